@@ -1,0 +1,59 @@
+# How all of plait's own code is compiled. None of it reaches a user's targets.
+add_library(plait_settings INTERFACE)
+target_compile_features(plait_settings INTERFACE cxx_std_20)
+target_include_directories(plait_settings INTERFACE ${PLAIT_INCLUDE_DIR})
+# Options structs are made to be filled in part, as in `Lbfgs{.iterations = 400}`.
+target_compile_options(plait_settings INTERFACE -Wall -Wextra -Wno-missing-field-initializers
+  $<$<BOOL:${PLAIT_WERROR}>:-Werror>
+  # GCC 12 sees overlaps in std::string's operator+ that cannot happen (its bug 105329).
+  $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict -fno-semantic-interposition>)
+# Kernels are built for AVX-512, AVX2 and the baseline. They size their register tiles at compile time, which rules out
+# the instruction sets whose vector length is not known then.
+target_compile_definitions(plait_settings INTERFACE
+  "HWY_DISABLED_TARGETS=(~(HWY_AVX3|HWY_AVX2|HWY_NEON|HWY_STATIC_BASELINES))"
+  "HWY_STATIC_BASELINES=(HWY_EMU128|HWY_SCALAR)")
+
+# The .cc files of the current folder, or of the listed ones.
+function(plait_glob_sources result)
+  set(folders . ${ARGN})
+  list(TRANSFORM folders APPEND /*.cc)
+  file(GLOB sources CONFIGURE_DEPENDS ${folders})
+  foreach(source IN LISTS sources)
+    # A Highway file includes itself once for each instruction set, so it cannot share a unity file.
+    file(STRINGS ${source} includes_itself REGEX "foreach_target.h" LIMIT_COUNT 1)
+    if(includes_itself)
+      set_source_files_properties(${source} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+    endif()
+  endforeach()
+  set(${result} ${sources} PARENT_SCOPE)
+endfunction()
+
+# Makes the current folder a part of the library. The other arguments are the libraries that it uses.
+function(plait_add_part name)
+  plait_glob_sources(sources)
+  add_library(plait_${name} OBJECT ${sources})
+  set_target_properties(plait_${name} PROPERTIES POSITION_INDEPENDENT_CODE ON)
+  target_link_libraries(plait_${name} PRIVATE plait_settings ${ARGN})
+  target_link_libraries(plait PRIVATE $<BUILD_INTERFACE:plait_${name}>)
+endfunction()
+
+# Makes the current folder a GoogleTest program. The other arguments are the libraries that it uses beside plait.
+function(plait_add_tests name)
+  plait_glob_sources(sources)
+  add_executable(${name}_tests ${sources})
+  target_include_directories(${name}_tests PRIVATE ${PROJECT_SOURCE_DIR})
+  target_link_libraries(${name}_tests PRIVATE plait::plait plait_settings GTest::gmock GTest::gtest_main ${ARGN})
+  # Tests spend their time in the library, so optimizing them would only slow the build.
+  target_compile_options(${name}_tests PRIVATE -O0)
+  set_target_properties(${name}_tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+  add_test(NAME ${name} COMMAND ${name}_tests --gtest_brief=1)
+endfunction()
+
+# Adds each subfolder that has a CMakeLists.txt.
+function(plait_add_subfolders)
+  file(GLOB lists CONFIGURE_DEPENDS */CMakeLists.txt)
+  foreach(list IN LISTS lists)
+    cmake_path(GET list PARENT_PATH folder)
+    add_subdirectory(${folder})
+  endforeach()
+endfunction()

@@ -1,0 +1,1 @@
+plait_add_part(graph TBB::tbb hwy::hwy fmt::fmt)

@@ -1,0 +1,110 @@
+#pragma once
+
+#include <optional>
+#include <string_view>
+#include <utility>
+
+#include "plait/graph/error.h"
+#include "plait/graph/value.h"
+
+namespace plait {
+
+inline constexpr int kMostNodes = 2'000'000;
+
+/// An append-only list of nodes. A Graph is a handle: copies share their nodes, and `clone` makes new ones.
+/// Any number of threads may read a graph, but none while another appends to it.
+class Graph {
+ public:
+  Graph();
+
+  /// A value that each run is fed. Names are unique within a graph.
+  Value input(const std::string& name, Shape shape, Kind kind = Kind::real, Site site = Site::current());
+  /// One class number, from 0, for each row.
+  Value labels(const std::string& name, Site site = Site::current());
+  /// A value that a Model stores and an optimizer changes.
+  Value parameter(const std::string& name, Shape shape, Initializer initializer, Site site = Site::current());
+  /// A copy of `values`: real if they are floats, else integer.
+  Value constant(const Tensor& values, Site site = Site::current());
+  Value constant(double number, Site site = Site::current());
+  /// The number of rows in the whole batch, as a real scalar.
+  Value batch_size(Site site = Site::current());
+
+  /// Appends a node. A mistake throws an Error that starts with `site` and the op's name.
+  Value apply(const Op& op, const std::vector<Value>& inputs, Attributes attributes = {}, Site site = Site::current());
+
+  /// Marks the scalar that training minimizes.
+  void loss(const Arg& value);
+  /// A null Value if none is marked.
+  Value loss() const;
+  /// Marks a result, which `find` then knows by this name. A value without a name takes it too.
+  void output(const std::string& name, const Arg& value);
+  std::vector<std::pair<std::string, Value>> outputs() const;
+  /// Names a value that has no name yet, for messages, files and `find`.
+  Value name(const std::string& name, const Arg& value);
+
+  /// The value or output of that name, or a null Value.
+  Value find(std::string_view name) const;
+  /// Like `find`, but throws with the names that there are.
+  Value operator[](std::string_view name) const;
+
+  int size() const;
+  Value at(int id) const;
+  std::vector<Value> inputs() const;
+  std::vector<Value> parameters() const;
+
+  /// An equal graph with the same ids, to which nodes can be added without touching this one.
+  Graph clone() const;
+
+  bool operator==(const Graph& other) const = default;
+
+ private:
+  friend class Value;
+  friend class Composite;
+
+  explicit Graph(std::shared_ptr<GraphData> data) : data_(std::move(data)) {}
+
+  std::shared_ptr<GraphData> data_;
+};
+
+/// Appends a node to the graph of its inputs, the first of which is `first`.
+Value apply(const Op& op, const Arg& first, std::vector<Value> others = {}, Attributes attributes = {});
+
+/// Appends a node whose inputs may be numbers, provided that one is a Value.
+Value apply_mixed(const Op& op, std::initializer_list<Operand> operands);
+
+/// Held by a builder function that is made of several ops. While it lives, new nodes and mistakes are attributed to
+/// that function's name and its caller's line. The outermost one wins.
+class Composite {
+ public:
+  Composite(std::string_view name, const Arg& argument);
+  Composite(std::string_view name, const Graph& graph, Site site);
+  Composite(const Composite&) = delete;
+  Composite& operator=(const Composite&) = delete;
+  ~Composite();
+
+  /// Throws an Error that starts with the caller's line and the function's name.
+  template <class... Parts>
+  [[noreturn]] void fail(const Parts&... parts) const {
+    plait::fail(prefix(), parts...);
+  }
+
+  /// `shape.axis(axis)`, failing as `fail` does.
+  int axis(const Value& value, int64_t axis) const;
+
+ private:
+  std::string prefix() const;
+
+  std::shared_ptr<GraphData> graph_;
+  bool outermost_;
+};
+
+/// `values` and all that they are computed from, in an order fit to run.
+std::vector<Value> ancestors(const std::vector<Value>& values);
+
+/// Builds `values` again in `target`, with their names, and returns the copies. Each first value of `replacements`
+/// becomes its second, a value of `target`; the nodes after it take their shapes from that. An input or a parameter
+/// that `target` already has under the same name is shared.
+std::vector<Value> copy_into(Graph& target, const std::vector<Value>& values,
+                             const std::vector<std::pair<Value, Value>>& replacements = {});
+
+}  // namespace plait

@@ -1,0 +1,86 @@
+#pragma once
+
+#include <functional>
+#include <span>
+#include <utility>
+
+#include "plait/graph/random.h"
+#include "plait/graph/value.h"
+
+namespace plait {
+
+/// What a kernel is made for. It is made once for each compiled program, so that is the place for any set-up.
+struct KernelSpec {
+  Value node;
+  DType precision = DType::float32;
+  int64_t rows = 0;  ///< The most batch rows that one call will get.
+  bool training = false;
+
+  /// Of the node's output.
+  DType dtype() const { return node.type().dtype(precision); }
+};
+
+/// One call of a kernel, on one tile. Operands are dense and row-major, with the sizes `shape.at(rows)`.
+struct Call {
+  const void* const* inputs = nullptr;
+  void* output = nullptr;
+  int64_t rows = 0;       ///< The batch rows in this tile; all of them unless the op is row-wise or summed.
+  int64_t first_row = 0;  ///< The place of the tile's first row in the whole batch.
+  int64_t batch = 0;      ///< The rows in the whole batch.
+  /// A summed op adds its tile's share to `output`, except when this is false: then it overwrites `output`.
+  bool accumulate = false;
+  int part = 0;  ///< See `Kernel::divisible`.
+  int parts = 1;
+  std::byte* scratch = nullptr;
+  Random random{0};  ///< Decided by the model's seed and the training step.
+
+  template <class T>
+  const T* in(size_t index) const {
+    return static_cast<const T*>(inputs[index]);
+  }
+
+  template <class T>
+  T* out() const {
+    return static_cast<T*>(output);
+  }
+
+  /// This part's share of `count` things, as a begin and an end, cut at multiples of `unit`.
+  std::pair<int64_t, int64_t> share(int64_t count, int64_t unit = 1) const {
+    if (parts == 1) return {0, count};
+    const int64_t units = (count + unit - 1) / unit;
+    return {std::min(count, units * part / parts * unit), std::min(count, units * (part + 1) / parts * unit)};
+  }
+};
+
+/// The code that computes a node. Several threads call `run` at once, so it must change nothing but its Call's memory.
+struct Kernel {
+  std::function<void(const Call&)> run;
+  int64_t scratch_bytes = 0;
+  /// Whether threads can share one tile: `run` is then called for each `Call::part`, and writes only that part's share.
+  bool divisible = false;
+  /// Whether a summed op's `Call::output` holds doubles, whatever the precision.
+  bool sums_in_double = false;
+};
+
+/// A kernel written once for both precisions: `real_kernel(spec, [=]<class T>(const Call& call, T) { ... })`.
+template <class Body>
+Kernel real_kernel(const KernelSpec& spec, Body body) {
+  return visit_real(spec.precision,
+                    [&]<class T>(T) { return Kernel{.run = [body](const Call& call) { body(call, T{}); }}; });
+}
+
+/// An operand of an elementwise loop. Element `i` is at `i & position_mask`, so a mask of 0 repeats one vector.
+struct LoopOperand {
+  const void* data = nullptr;
+  int64_t position_mask = -1;
+};
+
+/// Computes `count` elements of an elementwise op. `output` may be one of the operands.
+using Loop = void (*)(const LoopOperand* operands, void* output, int64_t count);
+
+struct Loops {
+  Loop float32 = nullptr;
+  Loop float64 = nullptr;
+};
+
+}  // namespace plait

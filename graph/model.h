@@ -1,0 +1,80 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "plait/graph/feeds.h"
+#include "plait/graph/graph.h"
+#include "plait/graph/team.h"
+
+namespace plait {
+
+class Profile;
+
+/// How a model's programs run. None of it changes a result beyond rounding.
+struct Execution {
+  int threads = 0;        ///< 0: as many as the process may use.
+  int64_t tile_rows = 0;  ///< 0: what fits the cache.
+  /// The most bytes kept between the stages of a program. Beyond it, values are computed again.
+  int64_t memory_budget = int64_t{1} << 30;
+  /// Runs each node as it was built, over the whole batch, on one thread: no passes, tiles or fusion. For checking.
+  bool plain = false;
+  std::shared_ptr<Profile> profile;
+};
+
+struct ModelOptions {
+  uint64_t seed = 1;  ///< Decides the first weights, dropout and shuffling.
+  DType precision = DType::float32;
+  int64_t rows = 0;  ///< The batch size, needed only when a parameter has a batch axis.
+  Execution execution;
+};
+
+/// Text that is saved with a model, such as the names of its classes.
+using Metadata = std::map<std::string, std::vector<std::string>>;
+
+/// A graph and the values of its parameters. A Model is a handle: copies share their weights, and `clone` makes new
+/// ones. Any number of threads may call `eval` at once, while none changes the weights.
+class Model {
+ public:
+  /// Initializes each parameter that the graph has now, from the seed and the parameter's name.
+  explicit Model(const Graph& graph, const ModelOptions& options = {});
+
+  Graph graph() const;
+  const ModelOptions& options() const;
+  DType precision() const { return options().precision; }
+  Team& team() const;
+  Metadata& metadata() const;
+
+  /// The parameters, in the order in which they lie in `weights`.
+  const std::vector<Value>& parameters() const;
+  /// All parameters as one flat vector, with no gaps. Writing to it changes the model.
+  const Tensor& weights() const;
+  /// Where a parameter starts in `weights`. Parameters are matched by name, so one from a copy of the graph will do.
+  int64_t offset(const Value& parameter) const;
+
+  /// A parameter's part of `weights`, in its own shape. Writing to it changes the model.
+  Tensor operator[](const Value& parameter) const;
+  Tensor operator[](std::string_view name) const;
+  /// Copies `values` into a parameter, checking their sizes.
+  void set(const Value& parameter, const Tensor& values);
+
+  /// Computes values for inference, without dropout. The program is compiled at the first call and kept.
+  Tensor eval(const Value& value, const Feeds& feeds = {}) const;
+  std::vector<Tensor> eval(const std::vector<Value>& values, const Feeds& feeds = {}) const;
+  std::vector<Tensor> eval(std::initializer_list<Value> values, const Feeds& feeds = {}) const {
+    return eval(std::vector<Value>(values), feeds);
+  }
+
+  /// A model of the same graph with a copy of the weights and the metadata, in another precision if so asked.
+  Model clone(const ModelOptions& options) const;
+  Model clone() const { return clone(options()); }
+
+ private:
+  struct State;
+
+  std::shared_ptr<State> state_;
+};
+
+}  // namespace plait

@@ -1,0 +1,111 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "plait/graph/graph.h"
+#include "plait/graph/kernel.h"
+
+namespace plait {
+
+/// How an op treats the rows of the batch, which decides whether it can run tile by tile.
+enum class BatchRule {
+  row_wise,    ///< Row i of the output needs only row i of the inputs that have rows.
+  summed,      ///< The output has no rows, and is the sum of what each tile of rows gives.
+  whole,       ///< All rows are needed at once. Always right, and the slowest.
+  batch_free,  ///< Neither the inputs nor the output follow the batch. Ops need not say so: see `batch_rule_of`.
+};
+
+/// What a shape rule is given. The attributes may come from a file, so the rule checks all that its kernel relies on.
+struct Application {
+  const std::vector<Value>& inputs;
+  const Attributes& attributes;
+
+  void expect_inputs(size_t count) const;
+  /// Also that all are real.
+  void expect_real_inputs(size_t count) const;
+};
+
+/// One kind of node. An op has no state of its own: what differs between nodes is in their attributes.
+/// Constructing one registers it under its name, by which files refer to it; so define each as a global constant.
+class Op {
+ public:
+  explicit Op(std::string name);
+  Op(const Op&) = delete;
+  Op& operator=(const Op&) = delete;
+  virtual ~Op();
+
+  const std::string& name() const { return name_; }
+
+  /// The type of the output. For a mistake it calls `fail`, and the graph adds the caller's line and the op's name.
+  virtual Type infer(const Application& application) const = 0;
+
+  /// The gradient for `node.input(index)`, built from ordinary ops, given the gradient `upstream` for `node`.
+  /// It may keep the axes that the input was broadcast along. A null Value means zero.
+  virtual Value gradient(const Value& node, const Value& upstream, size_t index) const = 0;
+
+  /// Asked only when some input or the output has rows, and the batch is on no other axis of any of them.
+  virtual BatchRule batch_rule(const Value& /*node*/) const { return BatchRule::whole; }
+
+  /// Every op has one, except views, elementwise ops and the values that a program is given.
+  virtual Kernel kernel(const KernelSpec& spec) const;
+
+  /// Whether the output is the first input's memory, unchanged.
+  virtual bool is_view() const { return false; }
+
+  /// Whether the output depends on `Call::random`.
+  virtual bool is_random() const { return false; }
+
+  /// The floating-point operations of a dense computation of the node, for sharing out work and for profiles.
+  virtual double flops(const Value& node, int64_t batch_size) const;
+
+ private:
+  std::string name_;
+};
+
+/// An op that maps real elements one by one, with broadcasting. Neighbouring ones are fused into one loop.
+class ElementwiseOp : public Op {
+ public:
+  using Gradient = Value (*)(const Value& node, const Value& upstream, size_t index);
+  static constexpr size_t kMostOperands = 3;
+
+  /// `loops` is called when a program is compiled, and may choose code for the CPU. A null `gradient` means zero.
+  ElementwiseOp(std::string name, size_t arity, Loops (*loops)(), Gradient gradient);
+
+  Type infer(const Application& application) const override;
+  Value gradient(const Value& node, const Value& upstream, size_t index) const override;
+  BatchRule batch_rule(const Value& node) const override;
+
+  Loop loop(DType precision) const;
+
+ private:
+  size_t arity_;
+  Loops (*loops_)();
+  Gradient gradient_;
+};
+
+/// The loops of an elementwise op from a plain formula: `scalar_loops<1, [](auto x) { return x * x * x; }>`.
+template <size_t Arity, auto Formula>
+Loops scalar_loops() {
+  constexpr auto loop = []<class T, size_t... Index>(T, std::index_sequence<Index...>) -> Loop {
+    return [](const LoopOperand* operands, void* output, int64_t count) {
+      for (int64_t i = 0; i < count; ++i) {
+        static_cast<T*>(output)[i] =
+            static_cast<T>(Formula(static_cast<const T*>(operands[Index].data)[i & operands[Index].position_mask]...));
+      }
+    };
+  };
+  return {loop(float{}, std::make_index_sequence<Arity>()), loop(double{}, std::make_index_sequence<Arity>())};
+}
+
+/// The rule that the executor follows: the op's own, where the shapes allow it.
+BatchRule batch_rule_of(const Value& node);
+
+/// The registered op of that name, or null.
+const Op* find_op(std::string_view name);
+/// In order of their names.
+std::vector<const Op*> registered_ops();
+
+}  // namespace plait

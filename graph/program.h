@@ -1,0 +1,70 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "plait/graph/function_ref.h"
+#include "plait/graph/model.h"
+
+namespace plait {
+
+struct ProgramOptions {
+  /// Whether dropout acts.
+  bool training = false;
+  /// How many of the last outputs are streamed: see `Program::stream`.
+  size_t streamed = 0;
+};
+
+/// A piece of a streamed output, small enough to be in the first-level cache.
+struct Chunk {
+  size_t output;  ///< Counted among the streamed outputs.
+  int64_t begin;  ///< The position of its first element in that output.
+  int64_t count;
+  const void* data;  ///< In the model's precision.
+  int part;          ///< Below the team's size. Chunks of one part come one after another, in a repeatable order.
+};
+
+/// A list of values, compiled to run with a model's current weights. It is planned for a batch size when it first meets
+/// it; from then on a run allocates nothing. One thread at a time may use a Program.
+class Program {
+ public:
+  /// The values may belong to the model's graph or to a copy of it: inputs and parameters are matched by name.
+  Program(const Model& model, const std::vector<Value>& outputs, const ProgramOptions& options = {});
+  Program(Program&& other) noexcept;
+  Program& operator=(Program&& other) noexcept;
+  ~Program();
+
+  /// Binds the feeds, runs on all their rows, and returns the outputs.
+  const std::vector<Tensor>& operator()(const Feeds& feeds = {});
+
+  /// Checks the feeds and keeps them for the following runs.
+  void bind(const Feeds& feeds);
+  /// The rows of the bound feeds; 0 if no input that the program needs has any.
+  int64_t rows() const;
+
+  /// Runs on all the bound rows, and returns the outputs that are not streamed. The next run reuses the memory of those
+  /// tensors of which the caller has kept no handle.
+  const std::vector<Tensor>& run();
+  /// Runs on the listed rows, which each thread gathers as it comes to them.
+  const std::vector<Tensor>& run(std::span<const int64_t> rows);
+
+  /// After a run, hands each element of the streamed outputs to `consume` once, from several threads. The threads'
+  /// shares of a gradient are added up on the way, so that an optimizer's update makes the only pass over memory.
+  /// `consume` may change the model's weights.
+  void stream(FunctionRef<void(const Chunk&)> consume);
+
+  /// Sets the training step, which with the model's seed and the row decides the random numbers of the next runs.
+  void set_step(int64_t step);
+
+  /// The bytes that a run on this many rows needs, beside the weights and the feeds.
+  int64_t memory(int64_t rows) const;
+
+ private:
+  friend class Model;
+  struct State;
+
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace plait

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <vector>
+
+#include "plait/graph/op.h"
+
+namespace plait {
+
+/// What a program is being compiled for.
+struct Target {
+  DType precision = DType::float32;
+  int64_t batch = 0;
+  bool training = false;
+};
+
+/// What a rewrite rule sees of the pass that calls it. The pass builds a new graph from an old one, node by node.
+class Rewriter {
+ public:
+  Rewriter(const Target& target, const std::vector<Value>& outputs);
+
+  const Target& target() const { return target_; }
+  Graph& graph() { return graph_; }
+
+  /// The new graph's version of an old node that the pass has already been through.
+  Value operator[](const Value& old) const { return copies_[old.id()]; }
+  /// Whether an old node has just one reader, so that absorbing it into that reader repeats no work.
+  bool used_once(const Value& old) const { return uses_[old.id()] == 1; }
+
+  /// The old node's op and attributes, applied to the new versions of its inputs.
+  Value copy(const Value& old);
+  void record(const Value& old, Value replacement) { copies_[old.id()] = std::move(replacement); }
+
+ private:
+  Target target_;
+  Graph graph_;
+  std::vector<Value> copies_;
+  std::vector<int> uses_;
+};
+
+/// A cheaper way to compute some nodes, which an op brings with it. Constructing one registers it.
+class RewriteRule {
+ public:
+  /// Looks at an old node, and returns a new one of the same type and values, or a null Value to leave it.
+  using Function = Value (*)(const Value& node, Rewriter& rewriter);
+
+  explicit RewriteRule(Function function);
+
+  static const std::vector<Function>& all();
+};
+
+}  // namespace plait

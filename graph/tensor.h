@@ -1,0 +1,118 @@
+#pragma once
+
+#include <cstddef>
+#include <initializer_list>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "plait/graph/dtype.h"
+
+namespace plait {
+
+/// The sizes of a tensor's axes.
+using Dims = std::vector<int64_t>;
+
+/// The product of the sizes. Throws if one is negative or the product is beyond any memory.
+int64_t element_count(const Dims& dims);
+
+/// "[100, 28, 28]".
+std::string to_string(const Dims& dims);
+
+/// A dense array in row-major order. A Tensor is a handle: copies share their elements, and `clone` makes new ones.
+class Tensor {
+ public:
+  /// No tensor at all; `defined` is false.
+  Tensor() = default;
+
+  /// Zeros.
+  explicit Tensor(Dims dims, DType dtype = DType::float32);
+
+  static Tensor uninitialized(Dims dims, DType dtype = DType::float32);
+  static Tensor full(Dims dims, double value, DType dtype = DType::float32);
+  static Tensor scalar(double value, DType dtype = DType::float64) { return full({}, value, dtype); }
+
+  /// A copy of the elements: `Tensor::of<float>({2, 2}, {1, 2, 3, 4})`.
+  template <Element T>
+  static Tensor of(Dims dims, const std::vector<T>& elements) {
+    return view(std::span(elements), std::move(dims)).clone();
+  }
+
+  /// The caller's memory, without a copy. It must outlive the tensor, unless `owner` keeps it alive.
+  static Tensor view(const void* elements, Dims dims, DType dtype, std::shared_ptr<const void> owner = {});
+
+  template <class T, size_t Extent>
+  static Tensor view(std::span<T, Extent> elements, Dims dims) {
+    const Dims flat{static_cast<int64_t>(elements.size())};
+    return view(elements.data(), flat, dtype_of<std::remove_const_t<T>>).reshaped(std::move(dims));
+  }
+
+  bool defined() const { return defined_; }
+  DType dtype() const { return dtype_; }
+  const Dims& dims() const { return dims_; }
+  int rank() const { return static_cast<int>(dims_.size()); }
+  /// A negative axis counts from the last.
+  int64_t dim(int axis) const;
+  int64_t rows() const { return dim(0); }
+  int64_t size() const { return size_; }
+  /// The number of elements under one index of the first axis.
+  int64_t row_size() const;
+  int64_t byte_size() const { return size_ * size_of(dtype_); }
+
+  std::byte* bytes() const { return data_; }
+
+  /// Throws unless `T` is the element type.
+  template <Element T>
+  T* data() const {
+    if (dtype_ != dtype_of<T>) refuse_access_as(dtype_of<T>);
+    return reinterpret_cast<T*>(data_);
+  }
+
+  template <Element T>
+  std::span<T> span() const {
+    return {data<T>(), static_cast<size_t>(size_)};
+  }
+
+  /// The element at a row-major position, whatever the element type. Checked, and too slow for inner loops.
+  double at(int64_t position) const;
+  void set(int64_t position, double value) const;
+  /// The only element.
+  double item() const;
+
+  /// The same elements under other sizes, one of which may be -1.
+  Tensor reshaped(Dims dims) const;
+  /// Rows `begin` to `end`, sharing the elements.
+  Tensor slice(int64_t begin, int64_t end) const;
+  /// A copy of the listed rows.
+  Tensor take(std::span<const int64_t> rows) const;
+  Tensor clone() const;
+  /// The same numbers in another type; this very tensor if it has that type. Throws if a number does not fit.
+  Tensor to(DType dtype) const;
+  /// As a graph's real input reads this tensor: like `to`, but 8-bit elements are pixels, scaled to [0, 1].
+  Tensor to_real(DType dtype = DType::float32) const;
+  /// Overwrites the elements with those of a tensor of the same size, converted.
+  void copy_from(const Tensor& source) const;
+
+  /// Whether another handle may see these elements.
+  bool shared() const { return owner_.use_count() != 1; }
+
+  /// Equal types, sizes and bits.
+  friend bool operator==(const Tensor& a, const Tensor& b);
+
+ private:
+  [[noreturn]] void refuse_access_as(DType wanted) const;
+  void check_position(int64_t position) const;
+
+  std::shared_ptr<const void> owner_;
+  std::byte* data_ = nullptr;
+  Dims dims_;
+  int64_t size_ = 0;
+  DType dtype_ = DType::float32;
+  bool defined_ = false;
+};
+
+/// "float32 [2, 2] {1, 2, 3, 4}", cut short when long.
+std::ostream& operator<<(std::ostream& out, const Tensor& tensor);
+
+}  // namespace plait

@@ -1,0 +1,2 @@
+find_package(GTest REQUIRED)
+plait_add_subfolders()
