@@ -1,9 +1,13 @@
 #pragma once
 
+#include "plait/frontends/onnx/onnx.h"
+#include "plait/graph/archive.h"
 #include "plait/graph/autodiff.h"
 #include "plait/graph/builtins.h"
+#include "plait/graph/dot.h"
 #include "plait/graph/graph.h"
 #include "plait/graph/model.h"
+#include "plait/graph/model_file.h"
 #include "plait/graph/op.h"
 #include "plait/graph/profile.h"
 #include "plait/graph/program.h"
