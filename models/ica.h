@@ -1,0 +1,26 @@
+#pragma once
+
+#include "plait/graph/graph.h"
+
+namespace plait {
+
+struct Ica {
+  Value filters;  ///< W, [inputs, features], made from the parameter `filters`.
+  Value codes;    ///< x·W.
+  Value loss;
+};
+
+/// Independent component analysis: Σ√((x·W)² + ε)/m. W starts orthonormal, and training must keep it so: see
+/// `orthonormalize`.
+Ica ica(const Arg& x, int64_t features, double epsilon = 1e-6);
+
+struct RicaOptions {
+  int64_t features = 50;
+  double sparsity_weight = 5e-4;  ///< λ.
+  double epsilon = 1e-2;
+};
+
+/// Reconstruction ICA: (‖x·W·Wᵀ − x‖²/2 + λ·Σ√((x·W)² + ε))/m, where W is the parameter with columns of unit length.
+Ica rica(const Arg& x, const RicaOptions& options = {});
+
+}  // namespace plait

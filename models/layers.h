@@ -1,0 +1,40 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "plait/ops/conv.h"
+
+namespace plait {
+
+// A layer adds the parameters `name.weights` and `name.bias` to the graph of its input. Biases start at 0.
+
+enum class Activation { linear, sigmoid, tanh, relu, softplus };
+
+Value activate(const Arg& x, Activation activation);
+
+struct DenseOptions {
+  bool bias = true;
+  Initializer weights = init::glorot;
+};
+
+/// x·W + b, with each row of `x` flattened.
+Value dense(const Arg& x, const std::string& name, int64_t units, const DenseOptions& options = {});
+
+struct ConvLayerOptions {
+  bool bias = true;
+  Initializer weights = init::normal(0.1);
+  ConvOptions sliding;
+};
+
+/// W∗images + b, for `images` [batch, height, width, channels].
+Value conv(const Arg& images, const std::string& name, int64_t maps, Extent window,
+           const ConvLayerOptions& options = {});
+
+/// A table for `ConvOptions::connections`, in which each of the `outputs` maps reads `reads` of the `inputs` maps.
+Tensor random_connections(int64_t inputs, int64_t outputs, int64_t reads, Random random);
+
+/// (λ/2)·ΣW² over the parameters of two or more axes that `value` is computed from, which leaves out the biases.
+Value weight_decay(const Arg& value, double lambda);
+
+}  // namespace plait
