@@ -40,7 +40,15 @@ Dims Shape::at(int64_t batch_size) const {
   return dims;
 }
 
-int64_t Shape::count(int64_t batch_size) const { return element_count(at(batch_size)); }
+int64_t Shape::count(int64_t batch_size) const {
+  // Kernels ask for each tile, so the ordinary case makes no list of sizes. A double holds such a product exactly.
+  double product = 1;
+  for (const Dim dim : *this) {
+    product *= static_cast<double>(dim.factor) * (dim.batched ? static_cast<double>(batch_size) : 1);
+    if (product < 1 || product > 0x1p40) return element_count(at(batch_size));
+  }
+  return static_cast<int64_t>(product);
+}
 
 std::optional<Shape> broadcast(const Shape& a, const Shape& b) {
   Shape result = a.rank() >= b.rank() ? a : b;
