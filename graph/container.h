@@ -1,0 +1,61 @@
+#pragma once
+
+// What model files and archives share: the header, the checksum, the text form and tensors.
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "plait/graph/graph.pb.h"
+#include "plait/graph/tensor.h"
+
+namespace plait {
+
+/// Collects the contents of a file, whose name decides between binary and text.
+class ContainerWriter {
+ public:
+  explicit ContainerWriter(std::filesystem::path path) : path_(std::move(path)) {}
+
+  proto::File& file() { return file_; }
+  /// The tensor must not change until `write`.
+  void encode(const Tensor& tensor, proto::Tensor& message);
+  void write();
+
+ private:
+  void write_binary() const;
+  void write_text();
+
+  std::filesystem::path path_;
+  proto::File file_;
+  std::vector<Tensor> tensors_;
+  uint64_t element_bytes_ = 0;
+};
+
+/// A file that has been read and found whole. Its errors leave the file's name to `naming_file`.
+class ContainerReader {
+ public:
+  explicit ContainerReader(const std::filesystem::path& path);
+  ContainerReader(const ContainerReader&) = delete;
+  ContainerReader& operator=(const ContainerReader&) = delete;
+
+  const proto::File& file() const { return file_; }
+  Tensor decode(const proto::Tensor& message);
+
+ private:
+  void parse_binary(const proto::File& header);
+  void parse_text();
+  std::string_view claim_elements(uint64_t offset, uint64_t count);
+
+  std::string bytes_;
+  std::string_view elements_;
+  uint64_t claimed_ = 0;
+  proto::File file_;
+};
+
+bool names_text_file(const std::filesystem::path& path);
+
+// The two enumerations list the types in the same order.
+inline proto::DType encode_dtype(DType dtype) { return static_cast<proto::DType>(dtype); }
+inline DType decode_dtype(proto::DType dtype) { return static_cast<DType>(dtype); }
+
+}  // namespace plait
