@@ -13,3 +13,8 @@
 #include "plait/graph/program.h"
 
 #include "plait/ops/ops.h"
+
+#include "plait/optim/gradient_check.h"
+#include "plait/optim/minimize.h"
+#include "plait/optim/model_objective.h"
+#include "plait/optim/stepper.h"

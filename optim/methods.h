@@ -1,0 +1,81 @@
+#pragma once
+
+#include <functional>
+#include <variant>
+
+#include "plait/graph/feeds.h"
+#include "plait/optim/sampler.h"
+#include "plait/optim/schedule.h"
+
+namespace plait {
+
+// The optimizers' settings. Each selects an overload of `minimize`.
+
+/// Limited-memory BFGS on the whole batch. An iteration is one strong-Wolfe line search.
+struct Lbfgs {
+  int64_t iterations = 100;
+  int64_t history = 20;  ///< How many past steps shape a direction. Each takes twice the parameters' memory.
+  double tolerance = 0;  ///< Stops when the gradient's norm is no more than this.
+};
+
+/// Polak-Ribière conjugate gradients on the whole batch, with the same line search.
+struct Cg {
+  int64_t iterations = 100;
+  double tolerance = 0;  ///< Stops when the gradient's norm is no more than this.
+};
+
+/// Gradient steps on the whole batch, each followed by a projection. A step that does not lower the loss is halved and
+/// tried again; after one that does, the next is a fifth longer.
+struct ProjectedGradient {
+  int64_t iterations = 100;
+  /// Moves the point, in place, to the nearest allowed one. A model's point is its own weights, so this may as well
+  /// write to `model[parameter]`.
+  std::function<void(const Tensor& point)> project;
+  double first_step = 0.1;
+};
+
+/// v ← momentum·v + rate·(gradient + weight_decay·W); W ← W − v.
+struct Sgd {
+  int64_t epochs = 10;
+  int64_t batch = 100;
+  Rate rate = "0.1,0.5@10";
+  Momentum momentum = "0.5,0.95@20";
+  double weight_decay = 1e-4;  ///< It spares biases, and is no part of the reported loss.
+  Sampling sampling = Sampling::shuffled;
+};
+
+struct Adam {
+  int64_t epochs = 10;
+  int64_t batch = 100;
+  Rate rate = 1e-3;
+  double weight_decay = 0;  ///< Added to the gradient, as by Sgd.
+  Sampling sampling = Sampling::shuffled;
+  double beta1 = 0.9;
+  double beta2 = 0.999;
+  double epsilon = 1e-8;
+};
+
+/// A few iterations of conjugate gradients on each batch.
+struct MinibatchCg {
+  int64_t epochs = 10;
+  int64_t batch = 100;
+  int64_t line_searches = 3;
+  Sampling sampling = Sampling::shuffled;
+};
+
+/// Rounds of phases, each of which changes some parameters while the others stay.
+struct Alternating {
+  /// A short optimization of some parameters.
+  struct Descend {
+    std::vector<Value> parameters;
+    std::variant<Cg, Lbfgs> method;
+  };
+  /// Sets parameters by itself, in closed form for example, given the round's rows of the feeds.
+  using Solve = std::function<void(const Feeds& batch)>;
+
+  int64_t rounds = 100;
+  int64_t batch = 0;  ///< Each round draws this many different rows. 0: it takes them all.
+  std::vector<std::variant<Descend, Solve>> phases;
+};
+
+}  // namespace plait

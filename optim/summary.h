@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstdint>
+#include <iosfwd>
+#include <string>
+
+namespace plait {
+
+enum class StopReason {
+  finished,     ///< It did all the iterations or epochs that were asked for.
+  converged,    ///< The gradient's norm is within the tolerance.
+  stalled,      ///< No step lowers the loss, at this precision.
+  interrupted,  ///< A callback asked to stop.
+  diverged,     ///< A value was not finite. The weights are the last good ones.
+};
+
+/// The enumerator's name.
+std::string to_string(StopReason reason);
+
+/// What an optimization did. The counts and the time include what came before a resumption.
+struct Summary {
+  /// The objective at the weights; on minibatches, its mean over the rows of the last epoch so far.
+  double loss = 0;
+  StopReason stop_reason = StopReason::finished;
+  std::string divergence;   ///< If it diverged: the first op that gave a non-finite value, and the line that built it.
+  int64_t steps = 0;        ///< Batches; or iterations of a full-batch method; or alternating rounds.
+  int64_t epochs = 0;       ///< Finished ones. 0 for a method that has none.
+  int64_t iterations = 0;   ///< Line searches. 0 for SGD and Adam.
+  int64_t evaluations = 0;  ///< Of the loss with its gradient.
+  double seconds = 0;       ///< Without those spent in `on_epoch` and on checkpoints.
+  int64_t resumed_at_step = 0;
+};
+
+/// One line: "finished after 400 steps and 415 evaluations, with loss 0.449".
+std::ostream& operator<<(std::ostream& out, const Summary& summary);
+
+}  // namespace plait
