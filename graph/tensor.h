@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "plait/graph/dtype.h"
+#include "plait/graph/error.h"
 
 namespace plait {
 
@@ -46,6 +47,21 @@ class Tensor {
   static Tensor view(std::span<T, Extent> elements, Dims dims) {
     const Dims flat{static_cast<int64_t>(elements.size())};
     return view(elements.data(), flat, dtype_of<std::remove_const_t<T>>).reshaped(std::move(dims));
+  }
+
+  /// An Eigen matrix, map or block, without a copy; a vector gives one axis. The rows must lie one after another, so
+  /// pass a column-major matrix as `matrix.transpose()`: its columns become the tensor's rows.
+  template <class Matrix>
+    requires Element<typename Matrix::Scalar>
+  static Tensor view(const Matrix& matrix) {
+    constexpr bool kIsVector = Matrix::IsVectorAtCompileTime;
+    static_assert(kIsVector || Matrix::IsRowMajor,
+                  "a Tensor is row-major: pass matrix.transpose(), or a RowMajor matrix");
+    if (matrix.innerStride() != 1 || (!kIsVector && matrix.rows() > 1 && matrix.outerStride() != matrix.cols())) {
+      fail("a tensor cannot view a matrix that has gaps between its elements");
+    }
+    return view(matrix.data(), kIsVector ? Dims{matrix.size()} : Dims{matrix.rows(), matrix.cols()},
+                dtype_of<typename Matrix::Scalar>);
   }
 
   bool defined() const { return defined_; }
