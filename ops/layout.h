@@ -35,4 +35,7 @@ Value stop_gradient(const Arg& x);
 /// Integers as reals.
 Value to_real(const Arg& x);
 
+/// Reals as integers, rounded towards zero and limited to ±2⁶². NaN becomes 0.
+Value to_integer(const Arg& x);
+
 }  // namespace plait

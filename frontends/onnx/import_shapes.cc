@@ -1,0 +1,198 @@
+// Constants, casts, and the ops that compute or change shapes.
+
+#include <algorithm>
+#include <cmath>
+
+#include "plait/frontends/onnx/import_node.h"
+#include "plait/frontends/onnx/messages.h"
+
+namespace plait::onnx_files {
+namespace {
+
+Results import_constant(const ImportNode& node) {
+  if (node.attributes.size() != 1) fail("it needs exactly one value");
+  const Attribute& value = node.attributes.begin()->second;
+  if (const auto* integer = std::get_if<int64_t>(&value)) return node.graph.constant(Tensor::of<int64_t>({}, {*integer}));
+  if (const auto* integers = std::get_if<Dims>(&value)) return node.graph.constant(Tensor::of({-1}, *integers));
+  if (const auto* number = std::get_if<double>(&value)) return node.graph.constant(*number);
+  return node.graph.constant(node.attributes.get<Tensor>(node.attributes.begin()->first));
+}
+
+Value spread(const Value& x, const Shape& shape) {
+  if (x.shape() == shape) return x;
+  const Value repeated = broadcast_to(as_real(x), shape);
+  return x.type().kind == Kind::real ? repeated : to_integer(repeated);
+}
+
+Results import_constant_of_shape(const ImportNode& node) {
+  const Value fill = node.graph.constant(node.get("value", Tensor::scalar(0)).reshaped({}));
+  return spread(fill, node.folder.sizes(node.input(0)));
+}
+
+/// The sizes that the second input lists for the first, with a first one that the file fixes made to follow the batch.
+Shape target_shape(const ImportNode& node) {
+  Shape shape = node.folder.sizes(node.input(1));
+  const bool hides_batch = node.fixed_batch > 0 && node.input(0).shape().has_rows() && !shape.batched();
+  if (hides_batch && !shape.empty() && shape[0].factor > 0 && shape[0].factor % node.fixed_batch == 0) {
+    shape[0] = Dim(shape[0].factor / node.fixed_batch, true);
+  }
+  return shape;
+}
+
+Results import_expand(const ImportNode& node) {
+  const Shape target = node.input(1).shape().count() == node.input(0).rank() ? target_shape(node)
+                                                                             : node.folder.sizes(node.input(1));
+  const std::optional<Shape> shape = broadcast(node.input(0).shape(), target);
+  if (!shape) fail(node.input(0).shape(), " cannot be expanded to ", target);
+  return spread(node.input(0), *shape);
+}
+
+Results import_reshape(const ImportNode& node) {
+  const Value x = node.input(0);
+  Shape shape = target_shape(node);
+  for (int axis = 0; axis < shape.rank(); ++axis) {
+    if (shape[axis] == Dim(0) && !node.attributes.flag("allowzero")) shape[axis] = x.shape()[x.shape().axis(axis)];
+  }
+  return reshaped(x, shape);
+}
+
+Results import_flatten(const ImportNode& node) {
+  const Shape shape = node.input(0).shape();
+  const int64_t given = node.integer("axis", 1);
+  const int64_t axis = given == shape.rank() ? given : shape.axis(given);
+  return reshaped(node.input(0), {joined_size(shape, 0, axis), joined_size(shape, axis, shape.rank())});
+}
+
+Results import_squeeze(const ImportNode& node) {
+  const Shape shape = node.input(0).shape();
+  Dims axes = node.list("axes", 1);
+  for (int64_t& axis : axes) axis = shape.axis(axis);
+  Shape kept;
+  for (int axis = 0; axis < shape.rank(); ++axis) {
+    const Dim size = shape[axis];
+    const bool is_one_in_file = size == Dim(1) || (size == batch && node.fixed_batch == 1);
+    if (axes.empty() ? !is_one_in_file : std::ranges::count(axes, axis) == 0) {
+      kept.push_back(size);
+    } else if (size != Dim(1)) {
+      fail("axis ", axis, " of ", shape, " does not have size 1");
+    }
+  }
+  return reshaped(node.input(0), kept);
+}
+
+Results import_unsqueeze(const ImportNode& node) {
+  Shape shape = node.input(0).shape();
+  Dims axes = node.list("axes", 1);
+  if (axes.size() > kMostAxes) fail("a shape may have ", kMostAxes, " axes at the most");
+  const Shape result(Dims(shape.size() + axes.size(), 1));
+  for (int64_t& axis : axes) axis = result.axis(axis);
+  std::ranges::sort(axes);
+  if (std::ranges::adjacent_find(axes) != axes.end()) fail("the axes ", to_string(axes), " name one twice");
+  for (const int64_t axis : axes) shape.insert(shape.begin() + axis, 1);
+  return reshaped(node.input(0), shape);
+}
+
+Results import_transpose(const ImportNode& node) {
+  Dims reversed = sequence(node.input(0).rank());
+  std::ranges::reverse(reversed);
+  return permuted(node.input(0), node.get("perm", reversed));
+}
+
+/// The sizes as a vector of integers, computed from the batch size where they follow it.
+Value size_list(const ImportNode& node, const Shape& shape) {
+  if (!shape.batched()) return node.graph.constant(Tensor::of({-1}, shape.at(1)));
+  const auto part = [&](bool batched) {
+    return node.table(shape.rank(), DType::float64, [&](int64_t axis) {
+      return shape[axis].batched == batched ? static_cast<double>(shape[axis].factor) : 0;
+    });
+  };
+  const Value fixed = part(false);
+  return to_integer(fixed + part(true) * node.graph.batch_size());
+}
+
+Results import_shape(const ImportNode& node) {
+  const Shape shape = node.input(0).shape();
+  const auto position = [&](int64_t given) {
+    return shape.begin() + std::clamp<int64_t>(given < 0 ? given + shape.rank() : given, 0, shape.rank());
+  };
+  const auto start = position(node.integer("start", 0));
+  return size_list(node, {start, std::max(start, position(node.integer("end", shape.rank())))});
+}
+
+Results import_size(const ImportNode& node) {
+  const Shape shape = node.input(0).shape();
+  return reshaped(size_list(node, {joined_size(shape, 0, shape.rank())}), {});
+}
+
+Results import_range(const ImportNode& node) {
+  const double start = node.known_number(0);
+  const double step = node.known_number(2);
+  const double count = std::ceil((node.known_number(1) - start) / step);
+  if (!(std::abs(count) < 0x1p48)) fail("the range has no end");
+  const DType dtype = node.input(0).type().dtype(DType::float64);
+  return node.table(std::max<int64_t>(static_cast<int64_t>(count), 0), dtype,
+                    [&](int64_t i) { return start + static_cast<double>(i) * step; });
+}
+
+Value cast_to(const Value& x, Kind kind) {
+  if (x.type().kind == kind) return x;
+  return elementwise({x}, [&](const Values& v) { return kind == Kind::real ? to_real(v[0]) : to_integer(v[0]); });
+}
+
+Results import_cast(const ImportNode& node) {
+  const auto type = node.attributes.get<int64_t>("to");
+  if (type == ::onnx::TensorProto::BOOL) return not_equal(node.real(0), 0);
+  const std::optional<Kind> kind = kind_of(type);
+  if (!kind) fail("the type ", type, " is not supported");
+  return cast_to(node.input(0), *kind);
+}
+
+/// Splits the axes of images into `parts`, puts those in `order`, and joins them into `result`.
+Value regroup(const Value& images, const Shape& parts, const Dims& order, const Shape& result) {
+  return reshaped(permuted(reshaped(images, parts), order), result);
+}
+
+Results import_blocks(const ImportNode& node, bool to_space) {
+  const Value x = node.input(0);
+  if (x.rank() != 4) fail("it needs images of 4 axes, not ", x.shape());
+  const int64_t block = checked_extent(node.attributes.get<int64_t>("blocksize"), 1, "blocksize");
+  const Dim rows = x.shape()[0];
+  const int64_t channels = x.shape().fixed(1);
+  const int64_t height = x.shape().fixed(2);
+  const int64_t width = x.shape().fixed(3);
+  if (!to_space) {
+    return regroup(x, {rows, channels, height / block, block, width / block, block}, {0, 3, 5, 1, 2, 4},
+                   {rows, Dim(channels) * block * block, height / block, width / block});
+  }
+  const Shape result{rows, channels / (block * block), Dim(height) * block, Dim(width) * block};
+  return node.word("mode", "DCR") == "DCR"
+             ? regroup(x, {rows, block, block, result[1], height, width}, {0, 3, 4, 1, 5, 2}, result)
+             : regroup(x, {rows, result[1], block, block, height, width}, {0, 1, 4, 2, 5, 3}, result);
+}
+
+}  // namespace
+
+ImportRules shape_rules() {
+  using Node = const ImportNode&;
+  return {
+      // All types but strings, and the floats of 8 and 16 bits, to which plait cannot round.
+      {"Cast", {{"to=1|2|3|4|5|6|7|9|11|12|13", "saturate"}, import_cast}},
+      {"CastLike", {{"saturate"}, [](Node node) { return cast_to(node.input(0), node.input(1).type().kind); }, 1}},
+      {"Constant", {{"value", "value_float", "value_floats", "value_int", "value_ints"}, import_constant}},
+      {"ConstantOfShape", {{"value"}, import_constant_of_shape}},
+      {"DepthToSpace", {{"blocksize", "mode=DCR|CRD"}, [](Node node) { return import_blocks(node, true); }}},
+      {"Expand", {{}, import_expand}},
+      {"Flatten", {{"axis"}, import_flatten}},
+      {"Identity", {{}, [](Node node) { return node.input(0); }}},
+      {"Range", {{}, import_range, 0}},
+      {"Reshape", {{"allowzero"}, import_reshape}},
+      {"Shape", {{"start", "end"}, import_shape}},
+      {"Size", {{}, import_size}},
+      {"SpaceToDepth", {{"blocksize"}, [](Node node) { return import_blocks(node, false); }}},
+      {"Squeeze", {{"axes"}, import_squeeze}},
+      {"Transpose", {{"perm"}, import_transpose}},
+      {"Unsqueeze", {{"axes"}, import_unsqueeze}},
+  };
+}
+
+}  // namespace plait::onnx_files

@@ -1,0 +1,288 @@
+// Convolutions and pools over 1 to 3 axes, all from plait's two-dimensional ones.
+
+#include <algorithm>
+#include <limits>
+
+#include "plait/frontends/onnx/import_node.h"
+#include "plait/graph/machine.h"
+
+namespace plait::onnx_files {
+namespace {
+
+/// How a window moves along one axis.
+struct Sweep {
+  int64_t size = 1;  ///< Of the input.
+  int64_t taps = 1;
+  int64_t stride = 1;
+  int64_t dilation = 1;
+  int64_t before = 0;
+  int64_t after = 0;
+
+  int64_t reach() const { return (taps - 1) * dilation + 1; }
+  int64_t padded() const { return before + size + after; }
+  int64_t count() const { return padded() < reach() ? 0 : (padded() - reach()) / stride + 1; }
+  /// The position of the i-th of all windows' taps, in the padded input.
+  int64_t tap(int64_t i) const { return i / taps * stride + i % taps * dilation; }
+  /// The size that a transposed convolution gives before its padding is cut off.
+  int64_t spread() const { return (size - 1) * stride + reach(); }
+
+  /// Shares out a total padding as "auto_pad" says.
+  void centre(int64_t total, const std::string& mode) {
+    before = (mode == "SAME_UPPER" ? total : total + 1) / 2;
+    after = total - before;
+  }
+};
+
+using Sweeps = std::vector<Sweep>;
+
+/// An attribute with `per_axis` numbers for each spatial axis.
+Dims window_list(const ImportNode& node, const char* name, int64_t least, size_t per_axis = 1) {
+  const size_t count = per_axis * (node.input(0).rank() - 2);
+  Dims list = node.get(name, Dims(count, least));
+  if (list.size() != count) fail(name, " must have ", count, " elements, not ", list.size());
+  for (const int64_t extent : list) checked_extent(extent, least, name);
+  return list;
+}
+
+Sweeps read_sweeps(const ImportNode& node, const Dims& taps) {
+  const Shape shape = node.input(0).shape();
+  if (shape.rank() < 3 || shape.rank() > 5) fail("it needs [batch, channels] and 1 to 3 more axes, not ", shape);
+  if (std::ssize(taps) != shape.rank() - 2 || node.get("kernel_shape", taps) != taps) {
+    fail("a window of ", to_string(taps), " does not fit ", shape, " or the kernel_shape");
+  }
+  const Dims strides = window_list(node, "strides", 1);
+  const Dims dilations = window_list(node, "dilations", 1);
+  const Dims pads = window_list(node, "pads", 0, 2);
+  Sweeps sweeps;
+  for (size_t i = 0; i < taps.size(); ++i) {
+    sweeps.push_back({checked_extent(shape[i + 2].fixed(), 1, "a size"), checked_extent(taps[i], 1, "a window"),
+                      strides[i], dilations[i], pads[i], pads[taps.size() + i]});
+  }
+  return sweeps;
+}
+
+/// `read_sweeps` with the padding that keeps the size, if the node asks for it.
+Sweeps sliding_sweeps(const ImportNode& node, const Dims& taps) {
+  Sweeps sweeps = read_sweeps(node, taps);
+  const std::string mode = node.word("auto_pad", "");
+  for (Sweep& sweep : sweeps) {
+    const int64_t needed = (ceil_div(sweep.size, sweep.stride) - 1) * sweep.stride + sweep.reach();
+    if (mode.starts_with("SAME")) sweep.centre(std::max<int64_t>(needed - sweep.size, 0), mode);
+    if (sweep.count() == 0) fail("a window of ", to_string(taps), " is larger than ", node.input(0).shape());
+  }
+  return sweeps;
+}
+
+Value channels_last(const Value& x) {
+  Dims order = sequence(x.rank());
+  std::ranges::rotate(order.begin() + 1, order.begin() + 2, order.end());
+  return permuted(x, order);
+}
+
+Value channels_first(const Value& x) {
+  Dims order = sequence(x.rank());
+  std::ranges::rotate(order.begin() + 1, order.end() - 1, order.end());
+  return permuted(x, order);
+}
+
+/// `x`, which has its channels last, with the sweeps' padding.
+Value padded(const Value& x, const Sweeps& sweeps, double fill = 0) {
+  Dims before(x.rank());
+  Dims after(x.rank());
+  for (size_t i = 0; i < sweeps.size(); ++i) {
+    before[i + 1] = sweeps[i].before;
+    after[i + 1] = sweeps[i].after;
+  }
+  return pad_or_crop(x, before, after, fill);
+}
+
+/// The sweeps down and across an image: the last two, or for a line one that stands still and the only one.
+struct Plane {
+  explicit Plane(const Sweeps& sweeps) : down(sweeps.size() > 1 ? sweeps.end()[-2] : Sweep()), across(sweeps.back()) {}
+
+  ConvOptions options(const ImportNode& node) const {
+    return {.stride = {down.stride, across.stride},
+            .dilation = {down.dilation, across.dilation},
+            .groups = node.integer("group", 1)};
+  }
+
+  /// ONNX's filters [a, b, ...] as [height, width, b, a]. A volume's depth joins b.
+  Value filters(const Value& weights) const {
+    return permuted(reshaped(weights, {weights.shape()[0], -1, down.taps, across.taps}), {2, 3, 1, 0});
+  }
+
+  Sweep down;
+  Sweep across;
+};
+
+Dims filter_window(const ImportNode& node) {
+  const Shape filters = node.input(1).shape();
+  if (filters.rank() < 3 || filters.batched()) fail(filters, " is not a shape for filters");
+  return Shape(filters.begin() + 2, filters.end()).at(1);
+}
+
+Value add_bias(const ImportNode& node, const Value& maps) {
+  if (!node.has(2)) return maps;
+  if (node.input(2).shape() != Shape{maps.shape().back()}) fail("its bias must have one element for each map");
+  return maps + node.real(2);
+}
+
+Results import_conv(const ImportNode& node) {
+  const Sweeps sweeps = sliding_sweeps(node, filter_window(node));
+  const Plane plane(sweeps);
+  Value x = padded(channels_last(node.real(0)), sweeps);
+  Shape result{x.shape()[0]};
+  for (const Sweep& sweep : sweeps) result.emplace_back(sweep.count());
+  result.push_back(node.input(1).shape()[0]);
+
+  Dim rows = result[0];
+  if (sweeps.size() == 3) {
+    // Each window along the depth becomes an image, whose channels are the window's layers.
+    const Sweep& depth = sweeps[0];
+    rows = rows * depth.count();
+    const Value layers = node.pick(x, 1, depth.count() * depth.taps, [&](int64_t i) { return depth.tap(i); });
+    x = permuted(reshaped(layers, {rows, depth.taps, -1}), {0, 2, 1});
+  }
+  const Value images = reshaped(x, {rows, plane.down.padded(), plane.across.padded(), -1});
+  const Value maps = conv2d(images, plane.filters(node.real(1)), plane.options(node));
+  return channels_first(reshaped(add_bias(node, maps), result));
+}
+
+/// Sweeps whose padding is negative: what is cut off the result of a transposed convolution.
+Sweeps cropping_sweeps(const ImportNode& node) {
+  Sweeps sweeps = read_sweeps(node, filter_window(node));
+  const Dims extra = window_list(node, "output_padding", 0);
+  const Dims wanted = window_list(node, "output_shape", 0);
+  const std::string mode = node.word("auto_pad", "");
+  for (size_t i = 0; i < sweeps.size(); ++i) {
+    Sweep& sweep = sweeps[i];
+    const int64_t size = wanted[i] > 0 ? wanted[i] : sweep.size * sweep.stride;
+    if (wanted[i] > 0 || mode.starts_with("SAME")) {
+      const int64_t excess = sweep.spread() + extra[i] - size;
+      sweep.centre(std::max<int64_t>(excess, 0), mode);
+      sweep.after = excess - sweep.before;
+    }
+    sweep.before = -sweep.before;
+    sweep.after = extra[i] - sweep.after;
+  }
+  return sweeps;
+}
+
+/// Adds up layers [rows, depth, ..., taps] where the windows along the depth overlap, as a product with zeros and ones.
+Value overlap_layers(const ImportNode& node, const Value& layers, Dim rows, const Sweep& depth) {
+  const int64_t from = depth.size * depth.taps;
+  const int64_t to = depth.spread();
+  const Value overlap = node.table(element_count({from, to}), DType::float32,
+                                   [&](int64_t i) { return depth.tap(i / to) == i % to ? 1.0 : 0.0; });
+  const Value lines = permuted(reshaped(layers, {rows, depth.size, -1, depth.taps}), {0, 2, 1, 3});
+  return permuted(matmul(reshaped(lines, {rows, -1, from}), reshaped(overlap, {from, to})), {0, 2, 1});
+}
+
+Results import_conv_transpose(const ImportNode& node) {
+  const Sweeps sweeps = cropping_sweeps(node);
+  const Plane plane(sweeps);
+  const Value x = channels_last(node.real(0));
+  const Dim rows = x.shape()[0];
+  const Value maps =
+      reshaped(x, {sweeps.size() == 3 ? rows * sweeps[0].size : rows, plane.down.size, plane.across.size, -1});
+  Value images = conv2d_transpose(maps, plane.filters(node.real(1)), {plane.down.spread(), plane.across.spread()},
+                                  plane.options(node));
+  if (sweeps.size() == 3) images = overlap_layers(node, images, rows, sweeps[0]);
+  Shape result{rows};
+  for (const Sweep& sweep : sweeps) result.emplace_back(sweep.spread());
+  result.emplace_back(-1);
+  return channels_first(add_bias(node, padded(reshaped(images, result), sweeps)));
+}
+
+using Pool = Value (*)(const Arg& images, Extent window, Extent stride);
+
+/// With the padding that "ceil_mode" adds for one more window, unless that would start beyond the input.
+Sweeps rounded_up(const ImportNode& node, Sweeps sweeps) {
+  for (Sweep& sweep : sweeps) {
+    const int64_t next = sweep.count() * sweep.stride;
+    const bool leaves_some = (sweep.padded() - sweep.reach()) % sweep.stride != 0;
+    if (node.attributes.flag("ceil_mode") && leaves_some && next < sweep.before + sweep.size) {
+      sweep.after += next + sweep.reach() - sweep.padded();
+    }
+  }
+  return sweeps;
+}
+
+Value pool_windows(const ImportNode& node, Sweeps sweeps, Pool pool, double fill) {
+  Value x = padded(channels_last(node.real(0)), sweeps, fill);
+  for (int axis = 1; Sweep & sweep : sweeps) {
+    if (sweep.dilation > 1) {
+      x = node.pick(x, axis, sweep.count() * sweep.taps, [&](int64_t i) { return sweep.tap(i); });
+      sweep.stride = sweep.taps;
+    }
+    ++axis;
+  }
+  if (sweeps.size() == 2) return pool(x, {sweeps[0].taps, sweeps[1].taps}, {sweeps[0].stride, sweeps[1].stride});
+  for (int axis = 1; const Sweep& sweep : sweeps) {
+    Shape shape = x.shape();
+    const Shape lines{joined_size(shape, 0, axis), 1, shape[axis], joined_size(shape, axis + 1, shape.rank())};
+    x = pool(reshaped(x, lines), {1, sweep.taps}, {1, sweep.stride});
+    shape[axis++] = x.shape()[2];
+    x = reshaped(x, shape);
+  }
+  return x;
+}
+
+Sweeps pool_sweeps(const ImportNode& node) { return sliding_sweeps(node, node.attributes.get<Dims>("kernel_shape")); }
+
+Results import_max_pool(const ImportNode& node) {
+  const Sweeps sweeps = rounded_up(node, pool_sweeps(node));
+  return channels_first(pool_windows(node, sweeps, max_pool, -std::numeric_limits<double>::infinity()));
+}
+
+Results import_average_pool(const ImportNode& node) {
+  const Sweeps given = pool_sweeps(node);
+  const Sweeps sweeps = rounded_up(node, given);
+  Value means = pool_windows(node, sweeps, mean_pool, 0);
+  const bool counts_padding = node.attributes.flag("count_include_pad");
+  for (size_t axis = 0; axis < sweeps.size(); ++axis) {
+    const Sweep& sweep = sweeps[axis];
+    // Only the taps from `begin` to `end` count, so the mean of a window that has others is scaled up.
+    const int64_t begin = counts_padding ? 0 : sweep.before;
+    const int64_t end = counts_padding ? given[axis].padded() : sweep.before + sweep.size;
+    if (begin == 0 && end == sweep.padded()) continue;
+    const Value scales = node.table(sweep.count(), DType::float64, [&](int64_t window) {
+      const auto taps_below = [&](int64_t limit) {
+        return std::min(ceil_div(std::max<int64_t>(limit - window * sweep.stride, 0), sweep.dilation), sweep.taps);
+      };
+      const int64_t counted = std::max<int64_t>(taps_below(end) - taps_below(begin), 1);
+      return static_cast<double>(sweep.taps) / static_cast<double>(counted);
+    });
+    means = means * column(scales, std::ssize(sweeps) - static_cast<int64_t>(axis));
+  }
+  return channels_first(means);
+}
+
+Results import_local_response_normalization(const ImportNode& node) {
+  if (node.input(0).rank() < 2) fail("it needs [batch, channels, ...], not ", node.input(0).shape());
+  const Value x = channels_last(node.real(0));
+  const int64_t size = checked_extent(node.attributes.get<int64_t>("size"), 1, "size");
+  const Value lines = reshaped(square(x), {x.shape()[0], -1, x.shape().back(), 1});
+  const Value means = mean_pool(pad(lines, {0, 0, (size - 1) / 2, 0}, {0, 0, size / 2, 0}), {1, size}, 1);
+  const Value base = node.number("bias", 1) + node.number("alpha", 1e-4) * reshaped(means, x.shape());
+  return channels_first(x * pow(base, -node.number("beta", 0.75)));
+}
+
+std::vector<std::string> window_attributes(std::vector<std::string> own) {
+  own.insert(own.end(), {"auto_pad=NOTSET|VALID|SAME_UPPER|SAME_LOWER", "dilations", "kernel_shape", "pads", "strides"});
+  return own;
+}
+
+}  // namespace
+
+ImportRules window_rules() {
+  return {
+      {"AveragePool", {window_attributes({"ceil_mode", "count_include_pad"}), import_average_pool}},
+      {"Conv", {window_attributes({"group"}), import_conv}},
+      {"ConvTranspose", {window_attributes({"group", "output_padding", "output_shape"}), import_conv_transpose}},
+      {"LRN", {{"alpha", "beta", "bias", "size"}, import_local_response_normalization}},
+      {"MaxPool", {window_attributes({"ceil_mode", "storage_order"}), import_max_pool}},
+  };
+}
+
+}  // namespace plait::onnx_files
