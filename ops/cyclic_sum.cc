@@ -117,7 +117,6 @@ class CyclicSum : public Op {
                       count = spec.node.attributes().get<int64_t>("count")](const Call& call) {
       AxisSplit split(shape, axis, call.rows);
       const int64_t ring = split.size * split.inner;
-      if (ring == 0) return;
       // A block's second pass finds it in the first-level cache.
       constexpr int64_t kBlock = 3072;
       const int64_t rings_per_block = std::max<int64_t>(1, kBlock / ring);

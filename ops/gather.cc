@@ -20,10 +20,7 @@ Shape gathered_shape(const Shape& table, int axis, const Value& indices) {
 /// Pairs the runs of elements in a table with those that the indices, a call's second input, pick from it.
 struct Picks {
   Picks(const Value& node, Shape table_shape, int table_axis)
-      : table(std::move(table_shape)),
-        indices(node.input(1).shape()),
-        axis(table_axis),
-        prefix(text(message_prefix(node.node().site), "gather: ")) {}
+      : table(std::move(table_shape)), indices(node.input(1).shape()), axis(table_axis) {}
 
   /// Calls `body(position in the table, position among the picked, length)`.
   template <class Body>
@@ -34,7 +31,7 @@ struct Picks {
       for (int64_t i = 0; i < count; ++i) {
         const int64_t index = call.in<int64_t>(1)[i];
         if (index < -split.size || index >= split.size) {
-          fail(prefix, "the index ", index, " is outside an axis of size ", split.size);
+          fail("the index ", index, " is outside an axis of size ", split.size);
         }
         const int64_t position = outer * split.size + (index < 0 ? index + split.size : index);
         body(position * split.inner, (outer * count + i) * split.inner, split.inner);
@@ -45,7 +42,6 @@ struct Picks {
   Shape table;
   Shape indices;
   int axis;
-  std::string prefix;
 };
 
 /// The gradient of gather: adds the picked elements to a table of zeros, each where it came from.

@@ -68,11 +68,8 @@ class Argmax : public Op {
 
   Type infer(const Application& application) const override {
     application.expect_real_inputs(1);
-    const Value& x = application.inputs[0];
-    const int axis = axis_of(application);
-    if (x.shape()[axis].factor == 0) fail("axis ", axis, " of ", x, " is empty");
-    Shape shape = x.shape();
-    shape.erase(shape.begin() + axis);
+    Shape shape = application.inputs[0].shape();
+    shape.erase(shape.begin() + axis_of(application));
     return {shape, Kind::integer};
   }
 

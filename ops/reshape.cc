@@ -35,9 +35,9 @@ const Reshape kReshape;
 /// Of several reshapes in a row only the last matters, and not even that one if it restores the shape.
 const RewriteRule kJoinReshapes([](const Value& node, Rewriter& rewriter) -> Value {
   if (!node.is(kReshape)) return {};
-  Value x = rewriter[node.input(0)];
-  while (x.is(kReshape)) x = x.input(0);
-  return x.shape() == node.shape() ? x : reshape({x, node.node().site}, node.shape());
+  const Value x = rewriter[node.input(0)];
+  if (x.is(kReshape)) return reshape(x.input(0), node.shape());
+  return x.shape() == node.shape() ? x : Value();
 });
 
 }  // namespace

@@ -154,9 +154,6 @@ void LoopNest::for_each(FunctionRef<void(int64_t from, int64_t to)> body) const 
 }
 
 void LoopNest::copy(DType dtype, const void* from, void* to, int part, int parts) const {
-  const auto is_empty = [](const StridedLoop& loop) { return loop.size == 0; };
-  if (std::any_of(loops_.begin(), loops_.begin() + depth_, is_empty)) return;
-
   // Parts share the outermost loop, and take whole squares of a matrix.
   constexpr int64_t kSquare = 16;
   LoopNest outer = *this;

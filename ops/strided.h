@@ -21,7 +21,7 @@ struct AxisSplit {
 /// How many elements lie between neighbours along each axis of a dense array.
 std::array<int64_t, kMostAxes> dense_steps(const Shape& shape, int64_t batch_size);
 
-/// One loop over two arrays, with the elements that each round advances in either.
+/// One loop of at least one round over two arrays, with the elements that each round advances in either.
 struct StridedLoop {
   int64_t size = 1;
   int64_t from_step = 0;

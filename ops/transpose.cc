@@ -67,14 +67,13 @@ bool moves_no_element(const Shape& shape, Dims order) {
 /// Two transpositions are one, and one that moves no element is at most a reshape.
 const RewriteRule kJoinTransposes([](const Value& node, Rewriter& rewriter) -> Value {
   if (!node.is(kTranspose)) return {};
-  Value x = rewriter[node.input(0)];
+  const Value x = rewriter[node.input(0)];
   Dims order = order_of(node);
   if (x.is(kTranspose)) {
     for (int64_t& axis : order) axis = order_of(x)[axis];
-    x = x.input(0);
+    return transpose(x.input(0), order);
   }
-  if (!moves_no_element(x.shape(), order)) return transpose({x, node.node().site}, order);
-  return x.shape() == node.shape() ? x : reshape({x, node.node().site}, node.shape());
+  return moves_no_element(x.shape(), order) ? reshape(x, node.shape()) : Value();
 });
 
 }  // namespace
