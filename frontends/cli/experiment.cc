@@ -1,0 +1,137 @@
+#include "plait/frontends/cli/experiment.h"
+
+#include <chrono>
+
+#include "plait/frontends/cli/checkpoints.h"
+#include "plait/frontends/cli/data_source.h"
+#include "plait/frontends/cli/progress.h"
+#include "plait/frontends/cli/results.h"
+#include "plait/frontends/cli/shared_options.h"
+#include "plait/graph/model_file.h"
+
+namespace plait::cli {
+namespace {
+
+std::string placeholder_of(Option::Type type) {
+  switch (type) {
+    case Option::Type::integer:
+      return "N";
+    case Option::Type::real:
+      return "X";
+    case Option::Type::text:
+      return "TEXT";
+    case Option::Type::file:
+      return "FILE";
+    default:
+      return "";
+  }
+}
+
+OptionSpec spec_of(const Option& option) {
+  const bool is_switch = option.type == Option::Type::flag;
+  const bool has_default = !option.preset.empty() && !(is_switch && option.preset == "false");
+  return {.name = option.name,
+          .value = placeholder_of(option.type),
+          .help = has_default ? option.help + " (default: " + option.preset + ")" : option.help,
+          .choices = is_switch ? Words{"true", "false"} : option.choices,
+          .many = true};
+}
+
+Settings checked_settings(const Recipe& recipe, const Arguments& arguments, const Session& session) {
+  Settings settings;
+  for (const Option& option : recipe.options) {
+    if (!arguments.has(option.name)) continue;
+    const Words values = arguments.values(option.name);
+    settings[option.name] = values.empty() ? Words{"true"} : values;
+  }
+  try {
+    check_settings(recipe, settings, session);
+  } catch (const Error& error) {
+    fail_usage(error.what());
+  }
+  return settings;
+}
+
+Dataset read_experiment_data(const Experiment& experiment, DataSource source, uint64_t seed) {
+  if (source.path.empty()) {
+    if (auto generated = generated_data(experiment.recipe.data, seed)) return *std::move(generated);
+  }
+  source.options.label_use = experiment.label_use;
+  return source.read(experiment.schema);
+}
+
+/// Turns the ways in which a run can stop early into messages that say what is left and how to go on.
+Result run_or_explain(const Recipe& recipe, const Dataset& data, const Settings& settings, const Session& session,
+                      const RunFolder& folder) {
+  try {
+    return run(recipe, data, settings, session);
+  } catch (const Interrupted&) {
+    fail("interrupted; ", folder.path().string(), " holds a checkpoint, from which --resume continues");
+  } catch (const TrainingDiverged& diverged) {
+    save(diverged.last_good, folder / RunFolder::kModel);
+    // Under --overwrite, these would still describe the earlier model.
+    for (const char* file : {RunFolder::kMetrics, RunFolder::kReport}) std::filesystem::remove(folder / file);
+    fail(diverged.what(), "; the last good weights are in ", (folder / RunFolder::kModel).string());
+  }
+}
+
+void resume_from(const RunFolder& folder, Session& session, const Arguments& arguments) {
+  if (folder.holds(RunFolder::kCheckpoint)) {
+    session.resume = load_archive(folder / RunFolder::kCheckpoint);
+  } else {
+    print_note(folder.path().string() + " has no checkpoint, so the run starts from the beginning.", arguments);
+  }
+}
+
+}  // namespace
+
+std::vector<OptionGroup> experiment_options(const Recipe& recipe) {
+  OptionGroup own{"Settings (several values of one make a sweep, scored on a validation split)"};
+  for (const Option& option : recipe.options) own.options.push_back(spec_of(option));
+  OptionGroup data = data_options(Parts::both);
+  if (recipe.data == DataKind::scenes || recipe.data == DataKind::points || recipe.data == DataKind::regression) {
+    std::string& help = data.options.front().help;
+    help.replace(help.rfind('('), std::string::npos, "(default: data generated on the spot)");
+  }
+  const OptionGroup general = general_options({
+      {"out", "DIR", "The folder for the results (default: a new one, such as runs/" + recipe.name + ")"},
+      {"resume", "", "Continue from the folder's checkpoint, or start if it has none"},
+      {"overwrite", "", "Replace the results that the folder holds"},
+      {"checkpoint-every", "SECONDS", "The time between checkpoints (default: 2 at first, growing to 60)"},
+      json_option(),
+      profile_option(),
+  });
+  return {own, data, general};
+}
+
+void conduct(const Experiment& experiment, const Arguments& arguments) {
+  const auto start = std::chrono::steady_clock::now();
+  const Recipe& recipe = experiment.recipe;
+  const ModelOptions options = model_options_of(arguments);
+  Session session{.seed = options.seed, .execution = options.execution, .files = experiment.files};
+  const Settings settings = checked_settings(recipe, arguments, session);
+  const std::optional<double> checkpoint_interval = arguments.amount("checkpoint-every");
+  const DataSource source(arguments);
+
+  const RunFolder folder({arguments.value("out"), recipe.name, arguments.has("resume"), arguments.has("overwrite")});
+  const Dataset data = read_experiment_data(experiment, source, session.seed);
+  print_data_notes(data, arguments);
+  if (arguments.has("resume")) resume_from(folder, session, arguments);
+  keep_checkpoints(session, folder / RunFolder::kCheckpoint, checkpoint_interval);
+
+  std::optional<ProgressDisplay> display;
+  if (!arguments.has("quiet")) {
+    display.emplace();
+    session.on_step = [&](const StageProgress& progress) { display->step(progress); };
+    session.on_epoch = [&](const EpochReport& report) { display->epoch(report); };
+  }
+  Result result = run_or_explain(recipe, data, settings, session, folder);
+  display.reset();
+
+  result.metrics.push_back(
+      {"seconds", std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count()});
+  publish({recipe, data, result}, folder, arguments);
+  print_profile(session.execution);
+}
+
+}  // namespace plait::cli

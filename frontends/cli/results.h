@@ -1,0 +1,18 @@
+#pragma once
+
+#include "plait/frontends/cli/arguments.h"
+#include "plait/frontends/cli/run_folder.h"
+#include "plait/models/recipe.h"
+
+namespace plait::cli {
+
+struct FinishedRun {
+  const Recipe& recipe;
+  const Dataset& data;
+  const Result& result;
+};
+
+/// Writes the model, the pictures, the report and the metrics into the folder, and prints the figures.
+void publish(const FinishedRun& run, const RunFolder& folder, const Arguments& arguments);
+
+}  // namespace plait::cli

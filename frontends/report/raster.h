@@ -1,0 +1,21 @@
+#pragma once
+
+#include <string>
+
+#include "plait/models/picture.h"
+
+namespace plait::report {
+
+/// The tiles in a grid, enlarged by a whole factor to fill a page: uint8 [height, width, channels].
+Tensor render(const Mosaic& mosaic);
+
+/// One pixel for each element, from blue at -`limit` through white to red at `limit`: uint8 [rows, columns, 3].
+Tensor render(const Heatmap& heatmap, float limit);
+
+/// The largest finite magnitude, or 1 if there is none above 0.
+float largest_magnitude(const Tensor& values);
+
+/// uint8 [height, width, 1 or 3] as a PNG file.
+std::string to_png(const Tensor& pixels);
+
+}  // namespace plait::report
