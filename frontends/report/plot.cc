@@ -50,6 +50,14 @@ struct Axis {
 
   std::vector<double> ticks() const {
     std::vector<double> values;
+    if (logarithmic && range.span() < 3) {
+      for (int decade = static_cast<int>(std::floor(range.low)); decade < range.high; ++decade) {
+        for (const double factor : {1, 2, 5}) values.push_back(factor * std::pow(10, decade));
+      }
+      std::erase_if(values,
+                    [&](double value) { return std::log10(value) < range.low || std::log10(value) > range.high; });
+      return values;
+    }
     const double step = tick_step();
     const double first = std::ceil(range.low / step);
     for (int i = 0; (first + i) * step <= range.high; ++i) {

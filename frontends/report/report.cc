@@ -37,6 +37,8 @@ table { width: 100%; border-collapse: collapse; font-variant-numeric: tabular-nu
 th, td { padding: 6px 8px; text-align: left; }
 th:last-child, td:last-child { text-align: right; }
 tr + tr { border-top: 1px solid var(--rule); }
+.sweep { width: fit-content; }
+.sweep td, .sweep th { padding-inline: 16px; }
 .marked { color: var(--accent); font-weight: 600; }
 .card p { margin: 4px 0; }
 </style>
@@ -112,7 +114,7 @@ std::string to_html(const Page& page) {
   html += fmt::format("<header>{}{}{}</header>\n", text_element("h1", page.title), text_element("p", page.summary),
                       text_element("code", page.command));
   html += html_headlines(page.headlines);
-  html += html_section("Sweep", "card", html_table(page.sweep));
+  html += html_section("Sweep", "card sweep", html_table(page.sweep));
   html += html_section("Pictures", "columns pictures", html_figures(page.drawings));
   html += fmt::format("<div class='columns'>\n{}{}</div>\n", html_section("Figures", "card", html_table(page.figures)),
                       html_section("Settings", "card", html_table(page.settings)));
