@@ -65,6 +65,11 @@ Dims first_input_sizes(const Graph& graph) {
   return {};
 }
 
+int64_t first_output_width(const Graph& graph) {
+  const auto outputs = graph.outputs();
+  return outputs.empty() || outputs[0].second.rank() != 2 ? 0 : outputs[0].second.shape()[1].at(1);
+}
+
 }  // namespace
 
 Examples Examples::slice(int64_t begin, int64_t end) const {
@@ -117,7 +122,8 @@ Dataset select_classes(Dataset data, const std::vector<std::string>& classes) {
 Schema schema_of(const Dataset& data) {
   const Tensor& x = data.scored().x;
   if (x.rank() == 0) fail("the data has no examples");
-  return {data.form, Dims(x.dims().begin() + 1, x.dims().end()), data.classes, data.columns, data.target};
+  return {data.form,           Dims(x.dims().begin() + 1, x.dims().end()), data.classes, data.columns, data.target,
+          data.is_regression()};
 }
 
 Schema schema_of(const Model& model) {
@@ -128,6 +134,8 @@ Schema schema_of(const Model& model) {
   Schema schema{
       .example = parse_example_sizes(kept("example")), .classes = kept("classes"), .columns = kept("columns")};
   if (schema.example.empty()) schema.example = first_input_sizes(model.graph());
+  if (kept("form").empty()) schema.outputs = first_output_width(model.graph());
+  schema.regression = kept("task") == std::vector<std::string>{"regression"};
   for (const std::string& target : kept("target")) schema.target = target;
   for (const std::string& form : kept("form")) {
     const auto* found = std::ranges::find(kFormNames, form);
@@ -146,6 +154,8 @@ void set_schema(const Model& model, const Schema& schema) {
   metadata["classes"] = schema.classes;
   metadata["columns"] = schema.columns;
   metadata["target"] = {schema.target};
+  metadata.erase("task");
+  if (schema.regression) metadata["task"] = {"regression"};
 }
 
 }  // namespace plait

@@ -66,14 +66,16 @@ struct Schema {
   std::vector<std::string> classes;
   std::vector<std::string> columns;
   std::string target;
+  bool regression = false;
+  int64_t outputs = 0;  ///< The width of the first output, for a model that remembers no data; else 0.
 };
 
 Schema schema_of(const Dataset& data);
 
-/// What `set_schema` kept. A model without it, such as an imported one, has only the sizes of its first real input.
+/// What `set_schema` kept. A model without it, such as an imported one, has only `example` and `outputs`.
 Schema schema_of(const Model& model);
 
-/// Keeps `schema` in the model's metadata, under "form", "example", "classes", "columns" and "target".
+/// Keeps `schema` in the model's metadata, under "form", "example", "classes", "columns", "target" and "task".
 void set_schema(const Model& model, const Schema& schema);
 
 }  // namespace plait

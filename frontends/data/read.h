@@ -43,6 +43,7 @@ struct DataOptions {
 
   LabelUse label_use = LabelUse::optional;
   Parts parts = Parts::both;
+  int threads = 0;  ///< For decoding pictures; 0 means all.
 };
 
 /// Reads a folder of IDX, NORB, MAT or NumPy files or of pictures, a table, a picture, a file of arrays, or one array

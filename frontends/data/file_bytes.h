@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <string>
+
+struct gzFile_s;
+
+namespace plait::reading {
+
+/// Refuses compressed data that grows beyond 32 MiB plus 256 times its stored size.
+void check_expansion(int64_t expanded_bytes, int64_t stored_bytes);
+
+/// Throws unless the path is a regular file.
+int64_t size_of_file(const std::filesystem::path& file);
+
+/// A file's contents from start to end, unpacked on the way if it is gzipped.
+class UnpackedFile {
+ public:
+  explicit UnpackedFile(const std::filesystem::path& file);
+
+  bool gzipped() const;
+  /// The next `count` bytes, or as many as are left.
+  std::string read(size_t count);
+
+ private:
+  std::unique_ptr<gzFile_s, int (*)(gzFile_s*)> file_;
+  int64_t bytes_read_ = 0;
+};
+
+struct Bytes {
+  std::shared_ptr<std::byte> memory;
+  int64_t size = 0;
+};
+
+/// Part of a file as it is stored. It starts on a cache line.
+Bytes read_stored(const std::filesystem::path& file, int64_t offset, int64_t size);
+
+/// All that follows a header, starting on a cache line. A plain or gzipped file that holds more or less than `size`
+/// bytes there is refused before they are allocated.
+Bytes read_after_header(const std::filesystem::path& file, int64_t header_size, int64_t size);
+
+/// Throws unless a file or an archive's member holds as much data as its header promises.
+void check_promised_size(int64_t promised, int64_t held);
+
+/// Unpacks a zlib stream that must give exactly `size` bytes.
+Bytes inflate_exactly(const Bytes& stream, int64_t size);
+
+/// The integer of `size` bytes at `bytes`.
+uint64_t unsigned_at(const void* bytes, int size, bool big_endian);
+
+}  // namespace plait::reading
