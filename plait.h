@@ -15,6 +15,8 @@
 #include "plait/graph/profile.h"
 #include "plait/graph/program.h"
 
+#include "plait/models/models.h"
+
 #include "plait/ops/ops.h"
 
 #include "plait/optim/gradient_check.h"

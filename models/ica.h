@@ -11,7 +11,7 @@ struct Ica {
 };
 
 /// Independent component analysis: Σ√((x·W)² + ε)/m. W starts orthonormal, and training must keep it so: see
-/// `orthonormalize`.
+/// `Orthonormalizer`.
 Ica ica(const Arg& x, int64_t features, double epsilon = 1e-6);
 
 struct RicaOptions {

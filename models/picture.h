@@ -51,4 +51,16 @@ struct Picture {
   std::variant<Mosaic, Heatmap, Plot, Confusion> content;
 };
 
+/// Rows as tiles of the sizes `image`, [height, width, channels]. Channels that make no colour get a tile each.
+Mosaic mosaic_of_rows(const Tensor& rows, const Dims& image, Mosaic::Scale scale = Mosaic::Scale::shared);
+
+/// The first 1024 filters of a layer's weights, which are [..., filters].
+Mosaic mosaic_of_filters(const Tensor& weights, const Dims& image);
+
+/// A line of tiles for each tensor, all with equally many rows, to compare them.
+Mosaic mosaic_of_versions(const std::vector<Tensor>& versions, const Dims& image);
+
+/// Dots at the rows of `points`, [n, 2].
+Series dots(std::string name, const Tensor& points);
+
 }  // namespace plait

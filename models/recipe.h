@@ -8,6 +8,7 @@
 #include "plait/models/dataset.h"
 #include "plait/models/options.h"
 #include "plait/models/picture.h"
+#include "plait/models/problem.h"
 
 namespace plait {
 
@@ -48,7 +49,7 @@ struct Result {
   Model model;                  ///< It takes raw examples, and knows their schema.
   std::vector<Metric> metrics;  ///< In the order in which to show them.
   std::vector<Picture> pictures;
-  std::vector<std::pair<std::string, std::string>> settings;  ///< Each option that has a value, in the recipe's order.
+  std::vector<std::pair<std::string, std::string>> settings;  ///< The options that took effect, in the recipe's order.
   std::vector<std::string> notes;                             ///< What was done to the data, a sentence each.
   std::optional<Sweep> sweep;                                 ///< After a sweep, all the above is of its best trial.
 
@@ -56,18 +57,12 @@ struct Result {
   double metric(std::string_view name) const;
 };
 
-/// A small float64 model with a loss, and data for it: what a gradient check needs.
-struct Problem {
-  Model model;
-  Feeds feeds;
-};
-
 /// An experiment from data to results. One that is registered is known to `recipes`.
 struct Recipe {
   std::string name;
   std::string summary;
   DataKind data = DataKind::any;
-  std::vector<Option> options;
+  Options options;
   std::function<Model(Context&)> run;
   /// Each of its losses at a small size.
   std::function<std::vector<Problem>(uint64_t seed)> problems;
@@ -87,10 +82,8 @@ const Recipe* find_recipe(std::string_view name);
 /// under that value.
 const Recipe& training_recipe();
 
-/// A signature's losses on small random data.
-std::vector<Problem> signature_problems(std::string_view signature, uint64_t seed);
-/// A model's loss, or else cross-entropy, on small random data.
-Problem model_problem(const Model& model, uint64_t seed);
+/// A signature's losses on the first few rows of `data`, or without it on small random data.
+std::vector<Problem> signature_problems(std::string_view signature, uint64_t seed, const Dataset* data = nullptr);
 
 /// How far a stage has come.
 struct StageProgress {
@@ -124,6 +117,7 @@ struct Session {
   std::function<bool()> interrupted;
   std::function<bool()> checkpoint_due;
   /// Gets the finished stages and the running optimizer's state. The tensors are valid during the call.
+  /// It is also called once when the run has finished.
   std::function<void(const Archive&)> save_checkpoint;
   /// A checkpoint to continue from. One of another recipe, seed, data or setting is refused, naming the difference.
   std::optional<Archive> resume;

@@ -43,14 +43,11 @@ class Signature {
   /// `sc:`.
   Value apply(const Arg& x, int64_t outputs, Random random = Random(1)) const;
 
+  /// Its `A` layers, for `rectified_autoencoder`, which names their parameters as `apply` does.
+  std::vector<EncoderLayer> encoders() const;
+
  private:
   std::vector<Layer> layers_;
 };
-
-/// One layer applied to `x`. Of an `A`, that is its encoder.
-Value apply_layer(const Arg& x, const Layer& layer, int64_t outputs = 0, Random random = Random(1));
-
-/// The whole autoencoder of an `A`, whose encoder has the parameters that `apply_layer` gives it.
-Autoencoder layer_autoencoder(const Arg& x, const Layer& layer);
 
 }  // namespace plait

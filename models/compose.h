@@ -1,0 +1,40 @@
+#pragma once
+
+#include <functional>
+
+#include "plait/graph/model.h"
+
+namespace plait {
+
+/// A function of examples that can be written into any graph, such as some preprocessing or a trained encoder.
+using Formula = std::function<Value(const Value& x)>;
+
+/// The first real input, which by convention takes the examples.
+Value examples_input(const Graph& graph);
+
+/// A new graph's only input, "x", for examples of these sizes, or like the rows of `examples`.
+Value input_of(const Dims& example);
+Value input_like(const Tensor& examples);
+/// Adds the input "labels" to the graph of `x`.
+Value labels_for(const Value& x);
+
+/// `second` of `first`.
+Formula chain(const Formula& first, const Formula& second);
+
+/// The formula's result for each of the rows.
+Tensor evaluate(const Formula& formula, const Tensor& rows, const ModelOptions& options = {});
+
+/// What the model computes as `value` from its examples. Its parameters start at the weights that it has by then.
+Formula trained_formula(const Model& model, const Value& value);
+
+/// A model that takes examples like the rows of `raw`, and gives `first` of them to a copy of `model`. So a model can
+/// be trained on features that were computed once, and still be saved whole.
+Model prepend(const Formula& first, const Tensor& raw, const Model& model);
+
+/// Copies the weights of each parameter that both models have under one name.
+void copy_shared_weights(const Model& from, const Model& to);
+
+/// A model of `graph`, which is `model`'s own or an extended copy, with its weights and metadata.
+Model with_graph(const Model& model, const Graph& graph);
+
+}  // namespace plait

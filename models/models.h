@@ -1,0 +1,16 @@
+#pragma once
+
+#include "plait/models/autoencoder.h"
+#include "plait/models/compose.h"
+#include "plait/models/dataset.h"
+#include "plait/models/features.h"
+#include "plait/models/ica.h"
+#include "plait/models/layers.h"
+#include "plait/models/orthonormal.h"
+#include "plait/models/pca.h"
+#include "plait/models/preprocess.h"
+#include "plait/models/recipe.h"
+#include "plait/models/score.h"
+#include "plait/models/signature.h"
+#include "plait/models/sparse_coding.h"
+#include "plait/models/supervised.h"
