@@ -1,6 +1,6 @@
 #pragma once
 
-#include <optional>
+#include <memory>
 #include <span>
 #include <vector>
 
@@ -9,12 +9,16 @@
 
 namespace plait {
 
+namespace optim {
+class FrozenCache;
+}
+
 /// Values may belong to the model's graph or to a copy of it.
 struct ObjectiveOptions {
   Value loss;                  ///< By default, the one that the model's graph marks.
   std::vector<Value> trained;  ///< By default, every parameter that the loss depends on.
   std::vector<Value> frozen;   ///< Parameters to leave out of those.
-  /// Computes costly values that no trained parameter affects once, in `bind` and `select`. It pays when a batch is
+  /// Computes costly values that no trained parameter affects once for each `bind` or `select`. It pays when a batch is
   /// evaluated many times, as by L-BFGS and CG. After changing a frozen parameter or the data, bind again.
   bool cache_frozen = false;
 };
@@ -23,11 +27,12 @@ struct ObjectiveOptions {
 class ModelObjective : public Objective {
  public:
   explicit ModelObjective(Model model, const ObjectiveOptions& options = {});
+  ~ModelObjective() override;
 
-  /// Keeps the feeds for the next evaluations, and selects all their rows. Only the first call compiles.
+  /// Keeps the feeds for the next evaluations, and selects all their rows. It compiles nothing.
   void bind(const Feeds& feeds);
   /// The rows of the bound feeds.
-  int64_t rows() const { return rows_; }
+  int64_t rows() const { return program_.rows(); }
   /// Limits the next evaluations to these rows of the bound feeds.
   void select(std::span<const int64_t> rows);
 
@@ -51,23 +56,20 @@ class ModelObjective : public Objective {
     bool is_bias;
   };
 
-  void compile(int64_t rows);
-  void bind_program(Feeds feeds);
+  /// The bound feeds, cut to the selected rows.
+  Feeds batch() const;
 
   Model model_;
   Value loss_;
   std::vector<Value> trained_;
   std::vector<Slot> slots_;
   Tensor point_;
-  bool cache_frozen_;
-
-  std::optional<Program> program_;
-  std::optional<Program> frozen_program_;
-  std::vector<std::string> cached_names_;
-  int64_t compiled_rows_ = 0;
+  Program program_;
+  std::unique_ptr<optim::FrozenCache> cache_;
+  bool cache_filled_ = false;
+  Program* evaluated_ = nullptr;  ///< The one that holds a gradient to stream.
 
   Feeds feeds_;
-  int64_t rows_ = 0;
   std::vector<int64_t> selected_;  ///< Empty for all rows.
   int64_t step_ = 0;
 };

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <span>
+#include <string>
 #include <vector>
 
 #include "plait/graph/random.h"
@@ -12,6 +13,9 @@ enum class Sampling {
   with_replacement,  ///< Each epoch draws as many rows as there are.
   in_order,
 };
+
+/// The enumerator's name.
+std::string to_string(Sampling sampling);
 
 /// Cuts epochs into batches; an epoch's last batch may be short. A batch follows from the seed and the step alone, so a
 /// sampler has no state to save.

@@ -53,4 +53,8 @@ class Momentum {
   std::vector<std::pair<double, int64_t>> changes_;  ///< Each value, and its first step.
 };
 
+/// The text forms.
+std::string to_string(const Rate& rate);
+std::string to_string(const Momentum& momentum);
+
 }  // namespace plait

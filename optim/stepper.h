@@ -1,7 +1,6 @@
 #pragma once
 
 #include <memory>
-#include <optional>
 
 #include "plait/graph/archive.h"
 #include "plait/optim/methods.h"
@@ -45,6 +44,8 @@ class Stepper {
 
   /// Notes why there is no step, and returns false.
   bool stop(StopReason reason, std::string divergence = {});
+  /// Stops, with what the objective finds wrong at its point.
+  bool diverge();
 
   Objective& objective_;
   Summary summary_;

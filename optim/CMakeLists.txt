@@ -1,0 +1,1 @@
+plait_add_part(optim hwy::hwy fmt::fmt)

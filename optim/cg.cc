@@ -1,0 +1,52 @@
+#include <algorithm>
+#include <array>
+
+#include "plait/optim/descent.h"
+
+namespace plait::optim {
+namespace {
+
+/// Conjugacy needs nearly exact line searches.
+constexpr double kCgFlatness = 0.1;
+
+class CgStepper : public Descent {
+ public:
+  CgStepper(Objective& objective, const Cg& method) : Descent(objective, "CG", method.tolerance, kCgFlatness) {}
+
+ private:
+  std::optional<Aim> aim() override {
+    if (next_step_ == 0) return std::nullopt;
+    terms_ = {{{beta_, &direction_}, {-1, &gradient_}}};
+    return Aim{.terms = terms_, .slope = next_slope_, .first_step = next_step_};
+  }
+
+  void learn(const Move& move) override {
+    constexpr double kMostGrowth = 10;
+    const Measurement& reached = move.reached;
+    beta_ = std::max(0.0, (reached.squared_norm - reached.overlap) / move.old_squared_norm);
+    next_slope_ = beta_ * reached.slope - reached.squared_norm;
+    // The next search first tries for the same decrease as this one made.
+    next_step_ = move.step * std::min(kMostGrowth, move.old_slope / next_slope_);
+  }
+
+  void forget() override { next_step_ = 0; }
+
+  void list_learned(Ledger& ledger) override {
+    ledger.tensor("direction", direction_);
+    ledger.number("beta", beta_);
+    ledger.number("next slope", next_slope_);
+    ledger.number("next step", next_step_);
+  }
+
+  std::array<Term, 2> terms_{};
+  double beta_ = 0;
+  double next_slope_ = 0;
+  double next_step_ = 0;
+};
+
+}  // namespace
+}  // namespace plait::optim
+
+std::unique_ptr<plait::Stepper> plait::make_stepper(Objective& objective, const Cg& method) {
+  return std::make_unique<optim::CgStepper>(objective, method);
+}

@@ -1,0 +1,57 @@
+#include "plait/optim/ledger.h"
+
+#include <fmt/core.h>
+
+#include "plait/graph/error.h"
+
+namespace plait::optim {
+
+void Ledger::setting(const std::string& name, const std::string& value) {
+  if (!restoring()) {
+    target_->texts[name] = value;
+  } else if (const std::string& saved = source_->text(name); saved != value) {
+    fail("cannot resume: the checkpoint has ", name, " ", saved, ", but this run has ", value);
+  }
+}
+
+void Ledger::setting(const std::string& name, double value) { setting(name, fmt::format("{}", value)); }
+
+void Ledger::tensor(const std::string& name, const Tensor& tensor) {
+  if (!restoring()) {
+    target_->tensors[name] = tensor.clone();
+    return;
+  }
+  const Tensor& saved = source_->tensor(name);
+  if (saved.dtype() != tensor.dtype() || saved.dims() != tensor.dims()) {
+    fail("cannot resume: the checkpoint has ", name, " of ", saved.dtype(), " ", to_string(saved.dims()),
+         ", but this run has ", tensor.dtype(), " ", to_string(tensor.dims()));
+  }
+  tensor.copy_from(saved);
+}
+
+void Ledger::numbers(const std::string& name, std::span<double> numbers) {
+  tensor(name, Tensor::view(numbers, {std::ssize(numbers)}));
+}
+
+void Ledger::count(const std::string& name, int64_t& count, int64_t most) {
+  int64_t carried = count;
+  tensor(name, Tensor::view(&carried, {}, DType::int64));
+  if (carried < 0 || carried > most) fail("cannot resume: the checkpoint's ", name, " cannot be ", carried);
+  count = carried;
+}
+
+void Ledger::flag(const std::string& name, bool& flag) {
+  int64_t carried = flag ? 1 : 0;
+  count(name, carried, 1);
+  flag = carried == 1;
+}
+
+void Ledger::summary(const std::string& name, Summary& summary) {
+  number(name + " loss", summary.loss);
+  count(name + " steps", summary.steps);
+  count(name + " epochs", summary.epochs);
+  count(name + " iterations", summary.iterations);
+  count(name + " evaluations", summary.evaluations);
+}
+
+}  // namespace plait::optim

@@ -1,0 +1,141 @@
+#include "plait/optim/schedule.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <charconv>
+#include <cmath>
+#include <numbers>
+
+#include "plait/optim/require.h"
+
+namespace plait {
+namespace {
+
+/// Reads a schedule's text from left to right, skipping blanks between its parts.
+class ScheduleReader {
+ public:
+  ScheduleReader(std::string_view form, std::string_view name, std::string_view examples)
+      : form_(form), rest_(form), name_(name), examples_(examples) {}
+
+  template <class Number>
+  Number number() {
+    skip_blanks();
+    Number number{};
+    const auto [end, error] = std::from_chars(rest_.data(), rest_.data() + rest_.size(), number);
+    if (error != std::errc()) refuse();
+    rest_.remove_prefix(end - rest_.data());
+    return number;
+  }
+
+  /// "0.5@10".
+  std::pair<double, int64_t> change() {
+    const auto value = number<double>();
+    if (!accept("@")) refuse();
+    return {value, number<int64_t>()};
+  }
+
+  bool accept(std::string_view word) {
+    skip_blanks();
+    if (!rest_.starts_with(word)) return false;
+    rest_.remove_prefix(word.size());
+    return true;
+  }
+
+  void expect_end() {
+    skip_blanks();
+    if (!rest_.empty()) refuse();
+  }
+
+ private:
+  void skip_blanks() { rest_.remove_prefix(std::min(rest_.size(), rest_.find_first_not_of(' '))); }
+  [[noreturn]] void refuse() const { fail("the ", name_, " '", form_, "' is not written like ", examples_); }
+
+  std::string_view form_;
+  std::string_view rest_;
+  std::string_view name_;
+  std::string_view examples_;
+};
+
+Rate parse_rate(std::string_view form) {
+  ScheduleReader reader(form, "rate", "0.1 or 0.1,0.5@10 or 0.1,cosine");
+  const auto start = reader.number<double>();
+  Rate rate = start;
+  if (reader.accept(",")) {
+    if (reader.accept("cosine")) {
+      rate = Rate::cosine(start);
+    } else {
+      const auto [factor, every_epochs] = reader.change();
+      rate = Rate::stepped(start, factor, every_epochs);
+    }
+  }
+  reader.expect_end();
+  return rate;
+}
+
+}  // namespace
+
+Rate::Rate(double constant) : start_(optim::require_at_least("the rate", constant, 0)) {}
+
+Rate::Rate(const std::string& form) : Rate(parse_rate(form)) {}
+
+Rate Rate::stepped(double start, double factor, int64_t every_epochs) {
+  Rate rate = start;
+  rate.factor_ = optim::require_at_least("the rate's factor", factor, 0);
+  rate.every_epochs_ = optim::require_at_least("the epochs between the rate's changes", every_epochs, 1);
+  return rate;
+}
+
+Rate Rate::cosine(double start) {
+  Rate rate = start;
+  rate.cosine_ = true;
+  return rate;
+}
+
+double Rate::at(int64_t steps_done, int64_t steps_per_epoch, int64_t epochs) const {
+  optim::require_at_least("the steps of an epoch", steps_per_epoch, 1);
+  if (cosine_) {
+    const double epochs_done = static_cast<double>(steps_done) / static_cast<double>(steps_per_epoch);
+    const auto length = static_cast<double>(epochs);
+    return epochs_done < length ? start_ * (1 + std::cos(std::numbers::pi * epochs_done / length)) / 2 : 0;
+  }
+  if (every_epochs_ == 0) return start_;
+  const int64_t changes = steps_done / steps_per_epoch / every_epochs_;
+  return start_ * std::pow(factor_, changes);
+}
+
+std::string to_string(const Rate& rate) {
+  if (rate.every_epochs_ > 0) return fmt::format("{},{}@{}", rate.start_, rate.factor_, rate.every_epochs_);
+  return fmt::format("{}{}", rate.start_, rate.cosine_ ? ",cosine" : "");
+}
+
+Momentum::Momentum(double constant) : start_(optim::require_fraction("the momentum", constant)) {}
+
+Momentum::Momentum(const std::string& form) {
+  ScheduleReader reader(form, "momentum", "0.9 or 0.5,0.95@20");
+  start_ = optim::require_fraction("the momentum", reader.number<double>());
+  while (reader.accept(",")) {
+    const auto [value, first_step] = reader.change();
+    if (first_step <= (changes_.empty() ? 0 : changes_.back().second)) {
+      fail("the steps in the momentum '", form, "' must be positive and rise");
+    }
+    changes_.emplace_back(optim::require_fraction("the momentum", value), first_step);
+  }
+  reader.expect_end();
+}
+
+double Momentum::at(int64_t steps_done) const {
+  double momentum = start_;
+  for (const auto& [value, first_step] : changes_) {
+    if (steps_done + 1 >= first_step) momentum = value;
+  }
+  return momentum;
+}
+
+std::string to_string(const Momentum& momentum) {
+  std::string form = fmt::format("{}", momentum.start_);
+  for (const auto& [value, first_step] : momentum.changes_) form += fmt::format(",{}@{}", value, first_step);
+  return form;
+}
+
+}  // namespace plait

@@ -1,0 +1,18 @@
+#include "plait/optim/summary.h"
+
+#include <ostream>
+
+namespace plait {
+
+std::string to_string(StopReason reason) {
+  constexpr const char* kNames[] = {"finished", "converged", "stalled", "interrupted", "diverged"};
+  return kNames[static_cast<int>(reason)];
+}
+
+std::ostream& operator<<(std::ostream& out, const Summary& summary) {
+  out << to_string(summary.stop_reason) << " after " << summary.steps << " steps and " << summary.evaluations
+      << " evaluations, with loss " << summary.loss;
+  return summary.divergence.empty() ? out : out << ": " << summary.divergence;
+}
+
+}  // namespace plait
