@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <boost/program_options.hpp>
-#include <cmath>
 
 #include "plait/frontends/cli/words.h"
 
@@ -22,7 +21,7 @@ std::vector<po::option> split_into_options(const Syntax& syntax, std::span<const
     } else if (spec.value.empty()) {
       semantic->zero_tokens();
     }
-    description.add_options()(spec.name.c_str(), semantic);
+    description.add_options()(name.substr(2).c_str(), semantic);
   }
   // Without short options, -1 is a value. Without guessing, a new option cannot change what an old call means.
   constexpr int kStyle = po::command_line_style::allow_long | po::command_line_style::long_allow_adjacent |
@@ -44,8 +43,9 @@ std::vector<po::option> split_into_options(const Syntax& syntax, std::span<const
 
 const OptionSpec* Syntax::find(const std::string& option) const {
   for (const OptionGroup& group : groups) {
-    const auto found = std::ranges::find(group.options, option, &OptionSpec::name);
-    if (found != group.options.end()) return &*found;
+    for (const OptionSpec& spec : group.options) {
+      if (!option.empty() && (option == spec.name || option == spec.alias)) return &spec;
+    }
   }
   return nullptr;
 }
@@ -53,7 +53,10 @@ const OptionSpec* Syntax::find(const std::string& option) const {
 Words Syntax::option_names() const {
   Words names;
   for (const OptionGroup& group : groups) {
-    for (const OptionSpec& spec : group.options) names.push_back("--" + spec.name);
+    for (const OptionSpec& spec : group.options) {
+      names.push_back("--" + spec.name);
+      if (!spec.alias.empty()) names.push_back("--" + spec.alias);
+    }
   }
   return names;
 }
@@ -100,21 +103,12 @@ std::string Arguments::value(const std::string& option) const { return has(optio
 
 std::optional<int64_t> Arguments::integer(const std::string& option, int64_t least, int64_t most) const {
   if (!has(option)) return std::nullopt;
-  const auto number = parse_number<int64_t>(value(option));
-  if (!number || *number < least || *number > most) {
-    fail_usage("--", option, " must be a whole number from ", least, most == INT64_MAX ? " up" : text(" to ", most),
-               ", not '", value(option), "'");
-  }
-  return number;
+  return as_usage("--" + option, [&] { return parse_integer(value(option), least, most); });
 }
 
 std::optional<double> Arguments::amount(const std::string& option) const {
   if (!has(option)) return std::nullopt;
-  const auto number = parse_number<double>(value(option));
-  if (!number || !std::isfinite(*number) || *number < 0) {
-    fail_usage("--", option, " must be a number from 0 up, not '", value(option), "'");
-  }
-  return number;
+  return as_usage("--" + option, [&] { return parse_real(value(option), kNotNegative); });
 }
 
 std::string describe_options(const Syntax& syntax) {
@@ -126,7 +120,8 @@ std::string describe_options(const Syntax& syntax) {
     po::options_description description(group.title, kLineLength, kLeastHelpLength);
     for (const OptionSpec& spec : group.options) {
       const std::string value = spec.choices.empty() || spec.value.empty() ? spec.value : join(spec.choices, "|");
-      description.add_options()(spec.name.c_str(), po::value<Words>()->value_name(value), spec.help.c_str());
+      const std::string help = spec.alias.empty() ? spec.help : spec.help + ". Also --" + spec.alias;
+      description.add_options()(spec.name.c_str(), po::value<Words>()->value_name(value), help.c_str());
     }
     all.add(description);
   }

@@ -24,6 +24,16 @@ template <class... Parts>
   throw UsageError(text(parts...));
 }
 
+/// Calls `check`. An Error that it throws becomes a UsageError about the option.
+template <class Check>
+auto as_usage(const std::string& option, const Check& check) {
+  try {
+    return check();
+  } catch (const Error& error) {
+    fail_usage(option, ": ", error.what());
+  }
+}
+
 /// What parsing, help and completion know of an option.
 struct OptionSpec {
   std::string name;
@@ -31,6 +41,7 @@ struct OptionSpec {
   std::string help;
   Words choices;      ///< If not empty, the only values.
   bool many = false;  ///< Whether it takes several values. A switch that does may also take none.
+  std::string alias;  ///< Another name for it, if not empty.
 };
 
 struct OptionGroup {
@@ -44,9 +55,9 @@ struct Syntax {
   Words operands;    ///< One that may be left out is in brackets: {"MODEL", "[DATA]"}.
   std::vector<OptionGroup> groups;
 
-  /// Null if there is no such option.
+  /// By its name or its alias. Null if there is no such option.
   const OptionSpec* find(const std::string& option) const;
-  /// Each with its dashes.
+  /// The names and the aliases, with their dashes.
   Words option_names() const;
 };
 

@@ -16,12 +16,10 @@ std::optional<bool> chooses(const Arguments& arguments, const std::string& optio
 }
 
 void set_image_size(DataOptions& options, const std::string& size) {
-  const size_t cross = size.find('x');
-  options.image_height = parse_number<int64_t>(size.substr(0, cross)).value_or(0);
-  options.image_width = parse_number<int64_t>(cross == std::string::npos ? size : size.substr(cross + 1)).value_or(0);
-  if (options.image_height < 1 || options.image_width < 1) {
-    fail_usage("--image-size must be a height and a width such as 28x28, not '", size, "'");
-  }
+  const Words sides = split(size, 'x');
+  if (sides.size() > 2) fail(in_quotes(size), " is not a height and a width, such as 28x28");
+  options.image_height = parse_integer(sides.front(), 1, INT32_MAX);
+  options.image_width = parse_integer(sides.back(), 1, INT32_MAX);
 }
 
 OptionGroup reading_options() {
@@ -41,11 +39,12 @@ OptionGroup reading_options() {
 
 }  // namespace
 
-OptionGroup data_options(Parts parts) {
+OptionGroup data_options(Parts parts, const std::string& fallback) {
   std::vector<OptionSpec> paths = {
       {"data", "PATH",
        "A folder of IDX files, a folder of pictures with a subfolder for each class, a picture, a table, or a .mat, "
-       ".npy or .npz file (default: Fashion-MNIST)"}};
+       ".npy or .npz file (default: " +
+           fallback + ")"}};
   if (parts == Parts::both) {
     paths.push_back({"test-data", "PATH", "Data to test on (default: the data's test part, or else a fifth of it)"});
     paths.push_back({"test-labels", "FILE[:VARIABLE]", "The labels of --test-data, when they are not with it"});
@@ -72,7 +71,10 @@ DataSource::DataSource(const Arguments& arguments, const std::string& operand)
   if (const auto rows = chooses(arguments, "examples-in", "rows")) {
     options.examples_in = *rows ? ExamplesIn::rows : ExamplesIn::columns;
   }
-  if (arguments.has("image-size")) set_image_size(options, arguments.value("image-size"));
+  if (arguments.has("image-size")) {
+    as_usage("--image-size", [&] { set_image_size(options, arguments.value("image-size")); });
+  }
+  options.threads = model_options_of(arguments).execution.threads;
 }
 
 Dataset DataSource::read(const std::optional<Schema>& schema) const {

@@ -6,7 +6,8 @@
 namespace plait::cli {
 
 /// --data and the options that say how to read it; for `Parts::both`, also the options of a separate test part.
-OptionGroup data_options(Parts parts);
+/// `fallback` names the data that is used without --data.
+OptionGroup data_options(Parts parts, const std::string& fallback = "Fashion-MNIST");
 
 /// The data that a call asks for. Making one checks the options, and reads nothing.
 struct DataSource {

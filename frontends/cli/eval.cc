@@ -35,7 +35,7 @@ void evaluate_model(const Arguments& arguments) {
   const int64_t batch_rows = arguments.integer("batch", 1).value_or(0);
   DataSource source(arguments, arguments.operand(1));
   const Model model = open_model(arguments.operand(0), model_options_of(arguments));
-  source.options.label_use = needs_labels(model) ? LabelUse::required : LabelUse::ignored;
+  source.options.label_use = needs_labels(model.graph()) ? LabelUse::required : LabelUse::ignored;
   source.options.parts = Parts::scored;
   const Dataset data = source.read(schema_of(model));
   print_data_notes(data, arguments);

@@ -5,6 +5,7 @@
 #include "plait/frontends/cli/checkpoints.h"
 #include "plait/frontends/cli/data_source.h"
 #include "plait/frontends/cli/progress.h"
+#include "plait/frontends/cli/recipe_inputs.h"
 #include "plait/frontends/cli/results.h"
 #include "plait/frontends/cli/shared_options.h"
 #include "plait/graph/model_file.h"
@@ -34,7 +35,8 @@ OptionSpec spec_of(const Option& option) {
           .value = placeholder_of(option.type),
           .help = has_default ? option.help + " (default: " + option.preset + ")" : option.help,
           .choices = is_switch ? Words{"true", "false"} : option.choices,
-          .many = true};
+          .many = true,
+          .alias = option.alias};
 }
 
 Settings checked_settings(const Recipe& recipe, const Arguments& arguments, const Session& session) {
@@ -52,12 +54,12 @@ Settings checked_settings(const Recipe& recipe, const Arguments& arguments, cons
   return settings;
 }
 
-Dataset read_experiment_data(const Experiment& experiment, DataSource source, uint64_t seed) {
+Dataset read_experiment_data(const Recipe& recipe, const RecipeInputs& inputs, DataSource source, uint64_t seed) {
   if (source.path.empty()) {
-    if (auto generated = generated_data(experiment.recipe.data, seed)) return *std::move(generated);
+    if (auto generated = generated_data(recipe.data, seed)) return *std::move(generated);
   }
-  source.options.label_use = experiment.label_use;
-  return source.read(experiment.schema);
+  source.options.label_use = inputs.label_use;
+  return source.read(inputs.schema);
 }
 
 /// Turns the ways in which a run can stop early into messages that say what is left and how to go on.
@@ -88,11 +90,9 @@ void resume_from(const RunFolder& folder, Session& session, const Arguments& arg
 std::vector<OptionGroup> experiment_options(const Recipe& recipe) {
   OptionGroup own{"Settings (several values of one make a sweep, scored on a validation split)"};
   for (const Option& option : recipe.options) own.options.push_back(spec_of(option));
-  OptionGroup data = data_options(Parts::both);
-  if (recipe.data == DataKind::scenes || recipe.data == DataKind::points || recipe.data == DataKind::regression) {
-    std::string& help = data.options.front().help;
-    help.replace(help.rfind('('), std::string::npos, "(default: data generated on the spot)");
-  }
+  const bool generated =
+      recipe.data == DataKind::scenes || recipe.data == DataKind::points || recipe.data == DataKind::regression;
+  const OptionGroup data = generated ? data_options(Parts::both, "generated data") : data_options(Parts::both);
   const OptionGroup general = general_options({
       {"out", "DIR", "The folder for the results (default: a new one, such as runs/" + recipe.name + ")"},
       {"resume", "", "Continue from the folder's checkpoint, or start if it has none"},
@@ -104,17 +104,17 @@ std::vector<OptionGroup> experiment_options(const Recipe& recipe) {
   return {own, data, general};
 }
 
-void conduct(const Experiment& experiment, const Arguments& arguments) {
+void conduct(const Recipe& recipe, const Arguments& arguments) {
   const auto start = std::chrono::steady_clock::now();
-  const Recipe& recipe = experiment.recipe;
+  const RecipeInputs inputs = read_recipe_inputs(recipe, arguments);
   const ModelOptions options = model_options_of(arguments);
-  Session session{.seed = options.seed, .execution = options.execution, .files = experiment.files};
+  Session session{.seed = options.seed, .execution = options.execution, .files = inputs.files};
   const Settings settings = checked_settings(recipe, arguments, session);
   const std::optional<double> checkpoint_interval = arguments.amount("checkpoint-every");
   const DataSource source(arguments);
 
   const RunFolder folder({arguments.value("out"), recipe.name, arguments.has("resume"), arguments.has("overwrite")});
-  const Dataset data = read_experiment_data(experiment, source, session.seed);
+  const Dataset data = read_experiment_data(recipe, inputs, source, session.seed);
   print_data_notes(data, arguments);
   if (arguments.has("resume")) resume_from(folder, session, arguments);
   keep_checkpoints(session, folder / RunFolder::kCheckpoint, checkpoint_interval);

@@ -1,7 +1,6 @@
 #pragma once
 
 #include "plait/frontends/cli/arguments.h"
-#include "plait/frontends/data/read.h"
 #include "plait/models/recipe.h"
 
 namespace plait::cli {
@@ -11,15 +10,7 @@ namespace plait::cli {
 /// The recipe's own options, then those of the data and of the run.
 std::vector<OptionGroup> experiment_options(const Recipe& recipe);
 
-/// What a command decides before its recipe can run.
-struct Experiment {
-  const Recipe& recipe;
-  decltype(Session::files) files;  ///< The contents of the files that options name.
-  LabelUse label_use = LabelUse::optional;
-  std::optional<Schema> schema;  ///< Of a model that the data must fit.
-};
-
 /// Reads the data, trains with checkpoints, and writes and prints the results.
-void conduct(const Experiment& experiment, const Arguments& arguments);
+void conduct(const Recipe& recipe, const Arguments& arguments);
 
 }  // namespace plait::cli

@@ -12,13 +12,7 @@ bool names_model(const std::string& path);
 /// Loads or imports such a model. The seed is for one that records none.
 Model open_model(const std::string& path, const ModelOptions& options);
 
-/// Whether training or scoring the model takes labels.
-bool needs_labels(const Model& model);
-
-/// Whether the model chooses among classes. Of an imported one, only its shapes can tell.
-bool classifies(const Model& model);
-
-/// Throws a UsageError unless `word` is a valid layer signature.
-void check_signature(const std::string& word);
+/// Says what a model file is, and that this path is none.
+[[noreturn]] void refuse_as_model(const std::string& path);
 
 }  // namespace plait::cli

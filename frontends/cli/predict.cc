@@ -13,7 +13,7 @@
 #include "plait/frontends/data/csv_output.h"
 #include "plait/graph/atomic_file.h"
 #include "plait/graph/builtins.h"
-#include "plait/models/score.h"
+#include "plait/models/roles.h"
 
 namespace plait::cli {
 namespace {
@@ -135,13 +135,14 @@ void predict_with_model(const Arguments& arguments) {
   check_predict_options(arguments);
   const DataSource source(arguments, arguments.operand(1));
   const Model model = open_model(arguments.operand(0), model_options_of(arguments));
-  if (arguments.has("probabilities") && !classifies(model)) fail_usage("--probabilities needs a model with classes");
+  if (arguments.has("probabilities") && !classifies(model.graph()))
+    fail_usage("--probabilities needs a model with classes");
   if (arguments.has("output")) check_writable(arguments.value("output"));
   const Feeds feeds = read_feeds(model, source, arguments);
 
   if (arguments.has("output")) {
     write_arrays(model, feeds, chosen_values(model.graph(), feeds, arguments), arguments.value("output"));
-  } else if (!arguments.has("node") && classifies(model)) {
+  } else if (!arguments.has("node") && classifies(model.graph())) {
     print_labels(model, feeds, arguments);
   } else {
     print_csv(model.eval(chosen_values(model.graph(), feeds, arguments)[0].second, feeds), {}, true);

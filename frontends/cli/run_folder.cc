@@ -6,8 +6,8 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <charconv>
 
-#include "plait/frontends/cli/words.h"
 #include "plait/graph/atomic_file.h"
 #include "plait/graph/error.h"
 
@@ -28,8 +28,9 @@ int64_t last_folder_number(const std::string& name) {
   std::error_code ignored;
   for (const fs::directory_entry& entry : fs::directory_iterator(kRuns, ignored)) {
     const std::string file = entry.path().filename();
-    const int64_t number = parse_number<int>(file.substr(file.rfind('-') + 1)).value_or(1);
-    if (entry.path() == numbered_folder(name, number)) last = std::max(last, number);
+    int number = 1;
+    std::from_chars(file.data() + std::min(name.size() + 1, file.size()), file.data() + file.size(), number);
+    if (entry.path() == numbered_folder(name, number)) last = std::max<int64_t>(last, number);
   }
   return last;
 }

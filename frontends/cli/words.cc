@@ -31,12 +31,6 @@ std::string_view without_dashes(std::string_view word) {
 
 }  // namespace
 
-std::string join(const std::vector<std::string>& words, std::string_view between) {
-  std::string joined;
-  for (size_t i = 0; i < words.size(); ++i) joined.append(i == 0 ? "" : between).append(words[i]);
-  return joined;
-}
-
 std::string shell_quoted(const std::string& word) {
   const auto plain = [](unsigned char letter) {
     return std::isalnum(letter) != 0 || std::string_view("+,-./:=@_").find(letter) != std::string_view::npos;

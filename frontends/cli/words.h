@@ -1,14 +1,13 @@
 #pragma once
 
-#include <charconv>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
-namespace plait::cli {
+#include "plait/models/words.h"
 
-std::string join(const std::vector<std::string>& words, std::string_view between);
+namespace plait::cli {
 
 /// The word in quotes, if a shell would not take it as it is.
 std::string shell_quoted(const std::string& word);
@@ -21,14 +20,5 @@ std::optional<std::string> suggestion(const std::string& word, const std::vector
 
 /// A file's extension in lower case, with its dot.
 std::string extension_of(const std::string& path);
-
-/// Nothing unless all of the word is one number.
-template <class Number>
-std::optional<Number> parse_number(std::string_view word) {
-  Number number{};
-  const char* end = word.data() + word.size();
-  const auto [stop, error] = std::from_chars(word.data(), end, number);
-  return error == std::errc() && stop == end ? std::optional(number) : std::nullopt;
-}
 
 }  // namespace plait::cli

@@ -1,2 +1,1 @@
-find_package(PNG REQUIRED)
 plait_add_part(report fmt::fmt PNG::PNG)
