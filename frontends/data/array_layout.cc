@@ -47,7 +47,9 @@ AxisChoice find_example_axis(const StoredArray& array, const Request& request) {
     return {request.options.examples_in == ExamplesIn::rows ? ExampleAxis::first : ExampleAxis::last};
   }
   bool first_fits = true;
-  bool last_fits = dims.size() > 1;
+  // Outside MATLAB, images are stacked along the last axis only if the first two look like their sides.
+  bool last_fits =
+      dims.size() == 2 || (dims.size() > 2 && (array.convention == Convention::matlab || dims[0] == dims[1]));
   if (request.has_schema()) {
     const int64_t size = element_count(dims);
     const int64_t example_size = element_count(request.schema.example);

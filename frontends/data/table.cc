@@ -1,6 +1,7 @@
 #include "plait/frontends/data/table.h"
 
 #include <algorithm>
+#include <charconv>
 #include <cmath>
 #include <limits>
 
@@ -90,6 +91,13 @@ class RowCollector {
     const std::string_view cell = record.cells[position];
     Column& column = table_.columns[position];
     if (column.spellings) column.spellings->add(cell, record.line);
+    // Most cells of a large table are small whole numbers, which need no thought about marks.
+    uint32_t whole = 0;
+    const char* end = cell.data() + cell.size();
+    if (const auto [stop, error] = std::from_chars(cell.data(), end, whole); error == std::errc() && stop == end) {
+      ++column.numbers;
+      return whole;
+    }
     const std::optional<double> number = marks_.parse(cell, record.line, position);
     if (number && std::abs(*number) <= largest_) {
       ++column.numbers;

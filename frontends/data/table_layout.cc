@@ -147,11 +147,12 @@ class Preamble {
  public:
   Preamble(SampleRows rows, char separator)
       : rows_(std::move(rows)), separator_(separator), width_(usual_width(rows_)) {
+    int64_t most_numbers = 0;
     for (const SampleRow& row : rows_) {
-      if (row.cells.size() == width_ &&
-          (typical_ == nullptr || row.count(CellKind::number) >= typical_->count(CellKind::number))) {
-        typical_ = &row;
-      }
+      if (row.cells.size() != width_ || row.count(CellKind::number) < most_numbers) continue;
+      // The first such row may be a header of numbers, so any later one replaces it.
+      if (typical_ != nullptr) most_numbers = row.count(CellKind::number);
+      typical_ = &row;
     }
   }
 

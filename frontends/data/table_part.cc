@@ -173,7 +173,9 @@ class TablePart {
     Positions labels = labels_by_content(table_, columns);
     if (!labels.empty() || table_.has_header || columns.size() < 2) return labels;
     if (are_unnamed_pixels(Positions(columns.begin() + 1, columns.end()))) return label_beside_pixels(columns);
-    return options_.label_use == LabelUse::required ? Positions{columns.back()} : Positions();
+    // By custom, a table of measurements has its target last.
+    const bool last_will_do = options_.label_use == LabelUse::required && !is_class_like(table_, columns.front());
+    return last_will_do ? Positions{columns.back()} : Positions();
   }
 
   /// Of the two ends, the one that varies while the other does not.

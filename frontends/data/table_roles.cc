@@ -11,22 +11,6 @@
 namespace plait::reading {
 namespace {
 
-/// Whether a column holds a few whole numbers, each several times, and is not nearly constant as a corner pixel is.
-bool is_class_like(const Table& table, size_t position) {
-  constexpr int64_t kMostLikelyClasses = 100;
-  const Column& column = table.columns[position];
-  if (!column.spellings || column.first_flaw) return false;
-  const auto& distinct = column.spellings->distinct();
-  if (distinct.size() < 2 || std::ssize(distinct) > std::min(kMostLikelyClasses, table.rows / 2)) return false;
-  for (const Spellings::Spelling& spelling : distinct) {
-    const double number = parse_any_number(spelling.text).value_or(0.5);
-    if (number != std::floor(number)) return false;
-  }
-  std::vector<int64_t> counts(distinct.size());
-  for (const int32_t spelling : column.spellings->rows()) ++counts[spelling];
-  return std::ranges::max(counts) * 10 < table.rows * 9;
-}
-
 bool is_likely_label_name(const std::string& name) {
   constexpr std::array<std::string_view, 6> kNames = {"y", "category", "digit", "outcome", "response", "species"};
   return std::ranges::find(kNames, folded(name)) != kNames.end();
@@ -106,12 +90,29 @@ Positions only_word_column(const Table& table, const Positions& candidates) {
   std::ranges::copy_if(candidates, std::back_inserter(wordy), [&](size_t position) {
     return table.columns[position].words > table.columns[position].numbers;
   });
+  if (wordy.size() > 1)
+    std::erase_if(wordy, [&](size_t column) { return !is_likely_label_name(table.columns[column].name); });
   if (wordy.size() != 1) return {};
   // Words that are all different name the rows, not classes.
   constexpr int64_t kTooManyForChance = 20;
   const Spellings* spellings = table.columns[wordy[0]].spellings.get();
   if (spellings == nullptr || spellings->too_many()) return {};
   return std::ssize(spellings->distinct()) == table.rows && table.rows >= kTooManyForChance ? Positions() : wordy;
+}
+
+bool is_class_like(const Table& table, size_t position) {
+  constexpr int64_t kMostLikelyClasses = 100;
+  const Column& column = table.columns[position];
+  if (!column.spellings || column.first_flaw) return false;
+  const auto& distinct = column.spellings->distinct();
+  if (distinct.size() < 2 || std::ssize(distinct) > std::min(kMostLikelyClasses, table.rows / 2)) return false;
+  for (const Spellings::Spelling& spelling : distinct) {
+    const double number = parse_any_number(spelling.text).value_or(0.5);
+    if (number != std::floor(number)) return false;
+  }
+  std::vector<int64_t> counts(distinct.size());
+  for (const int32_t spelling : column.spellings->rows()) ++counts[spelling];
+  return std::ranges::max(counts) * 10 < table.rows * 9;
 }
 
 Positions labels_by_content(const Table& table, const Positions& candidates) {

@@ -33,8 +33,11 @@ std::string name_or_position(const Table& table, size_t column);
 /// The label columns that the header alone makes evident, if any.
 Positions labels_by_name(const Table& table);
 
-/// The only one of `candidates` that holds words, if there is just one.
+/// The only one of `candidates` that holds words, or the only such one whose name suggests a label.
 Positions only_word_column(const Table& table, const Positions& candidates);
+
+/// Whether a column holds a few whole numbers, each several times, and is not nearly constant as a corner pixel is.
+bool is_class_like(const Table& table, size_t position);
 
 /// The label column that the contents of `candidates` make evident, if any.
 Positions labels_by_content(const Table& table, const Positions& candidates);

@@ -1,0 +1,131 @@
+#include "fixture.h"
+
+namespace plait {
+namespace {
+
+using LabelColumn = DataTest;
+using LabelFile = DataTest;
+
+class LabelValues : public DataTest {
+ protected:
+  Dataset with_labels(const Words& labels, const DataOptions& options = {}) const {
+    std::string contents = "a,label\n";
+    for (const std::string& label : labels) contents += "0.5," + label + "\n";
+    return table(contents, options);
+  }
+};
+
+constexpr const char* kHouses = "Größe,rooms,price\n50.5,2,1200.5\n70,3,1500\n90.5,2,990\n65,3,1800\n";
+
+TEST_F(LabelColumn, IsNamedInAnyLetterCaseOrByPosition) {
+  for (const char* label : {"price", "PRICE", "3", "-1", "last"})
+    EXPECT_EQ(table(kHouses, {.label = label}).target, "price");
+  for (const char* label : {"GRÖSSE", "1", "-3", "first"}) EXPECT_EQ(table(kHouses, {.label = label}).target, "Größe");
+  EXPECT_EQ(table(kHouses, {.label = "rooms"}).classes, (Words{"2", "3"}));
+  for (const char* label : {"cost", "0", "4", "1.5"}) {
+    EXPECT_THAT(table_refusal(kHouses, {.label = label}),
+                HasSubstr("from 1 to 3, or one of 'Größe', 'rooms', 'price'"));
+  }
+}
+
+TEST_F(LabelColumn, IsAskedForWhenNoneIsEvident) {
+  EXPECT_THAT(table_refusal(kHouses, kSupervised), HasSubstr("name one with --label"));
+  EXPECT_FALSE(table(kHouses).train.labelled());
+  EXPECT_THAT(table_refusal("1 0.5 0\n2 0.5 1\n1 0.5 1\n2 0.5 0\n", kSupervised), HasSubstr("--label"));
+}
+
+TEST_F(LabelColumn, IsEvidentByNameOrContent) {
+  EXPECT_EQ(table("a,Class,b\n1.5,0,2\n2.5,1,3\n").target, "Class");
+  EXPECT_EQ(table("x,kind,y\n1.5,p,2\n2.5,q,3\n").target, "kind");
+  EXPECT_EQ(table("x,y\n1.5,2.5\n2.5,3.5\n").target, "y");
+  EXPECT_EQ(table("a,sick\n1.5,0\n2.5,1\n3.5,0\n4.5,1\n").target, "sick");
+  EXPECT_EQ(table("1,1.5\n2,2.5\n1,3.5\n2,4.5\n").target, "1");
+}
+
+TEST_F(LabelColumn, IsTheLastOfPlainMeasurementsWhenOneIsNeeded) {
+  const Dataset data = table(" 0.1  18.00  24.0\n 0.2   0.00  21.6\n 0.3   5.50  34.7\n", kSupervised);
+  EXPECT_TRUE(data.is_regression());
+  EXPECT_EQ(data.train.y, Tensor::of<float>({3, 1}, {24, 21.6F, 34.7F}));
+  EXPECT_THAT(notes_of(data), HasSubstr("The label is column 3"));
+}
+
+TEST_F(LabelColumn, CanBeDeclinedOrSetAside) {
+  const std::string contents = "a,label\n1.5,0\n2.5,1\n";
+  EXPECT_EQ(table(contents, {.label = "none"}).train.x.dims(), (Dims{2, 2}));
+  const Dataset ignored = table(contents, {.label_use = LabelUse::ignored});
+  EXPECT_EQ(ignored.train.x.dims(), (Dims{2, 1}));
+  EXPECT_FALSE(ignored.train.labelled());
+}
+
+TEST_F(LabelColumn, OtherWordsMustBeIgnoredByName) {
+  const std::string contents = "name,a,label\nAnn,1,x\nBo,2,y\n";
+  EXPECT_THAT(table_refusal(contents),
+              HasSubstr("column 1 ('name'): 'Ann' is not a finite number; leave the column out"));
+  EXPECT_EQ(table(contents, {.ignore = {"NAME"}}).columns, Words{"a"});
+  EXPECT_THAT(table_refusal("a,species,note\n1,x,fine\n"), HasSubstr("column 3 ('note')"));
+  EXPECT_THAT(table_refusal("a,a,label\n1,2,x\n"), HasSubstr("have the same name"));
+}
+
+TEST_F(LabelColumn, MayBeSeveralOneHotColumns) {
+  const Dataset data = table("a,dog,cat\n0.5,0,1\n0.7,1,0\n", {.label = "dog,cat"});
+  EXPECT_EQ(data.classes, (Words{"dog", "cat"}));
+  EXPECT_EQ(numbers_of(data.train.y), (Numbers{1, 0}));
+  EXPECT_EQ(table("a,label_x,label_y\n0.5,0,1\n0.7,1,0\n").classes, (Words{"label_x", "label_y"}));
+}
+
+TEST_F(LabelValues, ComeBackAsTheyWereSpeltInOrderOfValue) {
+  EXPECT_EQ(with_labels({"10", "2", "1"}).classes, (Words{"1", "2", "10"}));
+  EXPECT_EQ(with_labels({"+1", "-1", "1", "-1.0"}).classes, (Words{"-1", "+1"}));
+  EXPECT_EQ(numbers_of(with_labels({"+1", "-1", "1", "-1.0"}).train.y), (Numbers{1, 0, 1, 0}));
+  EXPECT_EQ(with_labels({"\"b, \"\"c\"\"\"", "=A1", "猫"}).classes, (Words{"=A1", "b, \"c\"", "猫"}));
+}
+
+TEST_F(LabelValues, AccentsMatchHoweverTheyAreEncoded) {
+  EXPECT_EQ(with_labels({"caf\u00e9", "cafe\u0301", "tea"}).classes.size(), 2);
+}
+
+TEST_F(LabelValues, ClassesThatNearlyMatchAreNoted) {
+  EXPECT_THAT(notes_of(with_labels({"cat", "Cat.", "dog"})), HasSubstr("'Cat.' and 'cat' differ only"));
+}
+
+TEST_F(LabelValues, ContinuousOnesMakeARegressionUnlessToldOtherwise) {
+  EXPECT_TRUE(with_labels({"0.5", "1", "2"}).is_regression());
+  EXPECT_TRUE(with_labels({"1500", "2300", "990"}).is_regression());
+  EXPECT_TRUE(with_labels({"100", "200", "100", "200"}).is_classification());
+  EXPECT_TRUE(with_labels({"0", "1", "2"}, {.task = Task::regression}).is_regression());
+  EXPECT_EQ(with_labels({"0.5", "1.5"}, {.task = Task::classification}).classes, (Words{"0.5", "1.5"}));
+  EXPECT_THAT(error_of([&] { with_labels({"x", "y"}, {.task = Task::regression}); }), HasSubstr("line 2, column 2"));
+}
+
+TEST_F(LabelValues, OneThatTrainingNeverSawIsReported) {
+  const DataOptions options{.test_data = file("test.csv", "label,a\ncat,1\nowl,2\n")};
+  EXPECT_THAT(table_refusal("a,label\n1,cat\n2,dog\n", options),
+              HasSubstr("training never saw the label 'owl'; its classes are 'cat', 'dog'"));
+}
+
+TEST_F(LabelValues, ATestPartIsNumberedAsTheTrainingPartIs) {
+  const Dataset data = table("a,b,label\n1,2,cat\n3,4,dog\n", {.test_data = file("test.csv", "LABEL;B;A\ndog;6;5\n")});
+  EXPECT_EQ(numbers_of(data.test.x), (Numbers{5, 6}));
+  EXPECT_EQ(numbers_of(data.test.y), Numbers{1});
+}
+
+TEST_F(LabelFile, MayBeOfAnyKind) {
+  const std::string examples = file("x.csv", "1,2\n3,4\n5,6\n");
+  for (const std::string& labels :
+       {file("a.txt", "4\n2\n4\n"), file("b.txt", "4 2 4"), file("c.csv", "id,kind\n1,4\n2,2\n3,4\n"),
+        file("d.npy", samples::npy("<i8", {3}, {4, 2, 4})), file("e.idx", samples::idx({3}, {4, 2, 4})),
+        file("f.mat", samples::mat5("y", {1, 3}, {4, 2, 4}, '<')) + ":y"}) {
+    SCOPED_TRACE(labels);
+    const Dataset data = read_dataset(examples, {.labels = labels});
+    EXPECT_EQ(data.train.x.dims(), (Dims{3, 2}));
+    EXPECT_EQ(data.classes, (Words{"2", "4"}));
+    EXPECT_EQ(numbers_of(data.train.y), (Numbers{1, 0, 1}));
+  }
+  for (const char* words : {"big cat\ndog\nbig cat\n", "label\nbig cat\ndog\nbig cat\n"}) {
+    EXPECT_EQ(read_dataset(examples, {.labels = file("words.txt", words)}).classes, (Words{"big cat", "dog"}));
+  }
+  EXPECT_THAT(refusal(examples, {.labels = file("short.txt", "1\n2\n")}), HasSubstr("has 2 labels for 3 examples"));
+}
+
+}  // namespace
+}  // namespace plait
