@@ -11,7 +11,7 @@ find_package(nlohmann_json REQUIRED)
 find_package(PNG REQUIRED)
 find_package(JPEG REQUIRED)
 find_package(FastFloat REQUIRED)
-pkg_check_modules(data_libraries REQUIRED IMPORTED_TARGET matio libzip libdeflate libutf8proc)
+pkg_check_modules(data_libraries REQUIRED IMPORTED_TARGET matio hdf5 libzip libdeflate libutf8proc)
 find_library(CSV_LIBRARY csv REQUIRED)
 
 # Current protobuf needs its own CMake package, which Debian's version lacks.

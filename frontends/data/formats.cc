@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "plait/frontends/data/mat.h"
 #include "plait/frontends/data/text.h"
 
 namespace plait::reading {

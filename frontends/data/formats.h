@@ -51,12 +51,4 @@ ArrayHeader parse_npy_header(std::string_view head);
 std::string npy_header_for(const Tensor& array);
 
 std::vector<StoredArray> list_npz(const std::filesystem::path& file);
-std::vector<StoredArray> list_mat(const std::filesystem::path& file);
-
-/// Refuses a MAT file of version 4 to 7 whose sizes or checksums do not agree with its contents, which matio would
-/// take on trust.
-void check_mat_structure(const std::filesystem::path& file);
-
-inline constexpr int kDeepestMatNesting = 32;
-
 }  // namespace plait::reading

@@ -1,4 +1,4 @@
-// MATLAB's files, through matio.
+// MATLAB's files of versions 4 to 7, through matio.
 
 #include <matio.h>
 
@@ -8,7 +8,7 @@
 #include <optional>
 #include <span>
 
-#include "plait/frontends/data/formats.h"
+#include "plait/frontends/data/mat.h"
 #include "plait/frontends/data/text.h"
 
 namespace plait::reading {
@@ -18,10 +18,10 @@ using MatVariable = std::shared_ptr<matvar_t>;
 
 constexpr bool kBigEndianHost = std::endian::native == std::endian::big;
 
-/// An open MAT file. Only one exists at a time, because neither HDF5 nor matio's log may be shared among threads.
+/// An open MAT file. Only one exists at a time, so that matio's complaints are about this one.
 class MatFile {
  public:
-  explicit MatFile(const std::filesystem::path& file) : lock_(mutex_), mat_(nullptr, Mat_Close) {
+  explicit MatFile(const std::filesystem::path& file) : lock_(mat_library_mutex()), mat_(nullptr, Mat_Close) {
     complaint_.clear();
     Mat_LogInitFunc("plait", [](int level, char* message) {
       if (level <= MATIO_LOG_LEVEL_CRITICAL && complaint_.empty()) complaint_ = message;
@@ -49,7 +49,6 @@ class MatFile {
     fail("the MAT file is cut off or damaged", complaint_.empty() ? "" : ": " + excerpt(complaint_));
   }
 
-  static inline std::mutex mutex_;
   static inline std::string complaint_;
   std::lock_guard<std::mutex> lock_;
   std::unique_ptr<mat_t, decltype(&Mat_Close)> mat_;
@@ -65,19 +64,6 @@ std::span<matvar_t*> members_of(const matvar_t& variable) {
   const bool has_members = variable.class_type == MAT_C_CELL || variable.class_type == MAT_C_STRUCT;
   if (!has_members || variable.data == nullptr) return {};
   return {static_cast<matvar_t**>(variable.data), variable.nbytes / sizeof(matvar_t*)};
-}
-
-/// The least that reading a variable whole would allocate.
-int64_t bytes_to_read(const matvar_t& variable, int64_t file_size) {
-  int64_t bytes = 0;
-  if (variable.class_type != MAT_C_SPARSE) {
-    bytes = element_count(dims_of(variable)) * static_cast<int64_t>(Mat_SizeOfClass(variable.class_type));
-  }
-  for (const matvar_t* member : members_of(variable)) {
-    if (member != nullptr) bytes += bytes_to_read(*member, file_size);
-    check_expansion(bytes, file_size);
-  }
-  return bytes;
 }
 
 std::optional<ElementType> mat_element_type(const matvar_t& variable) {
@@ -97,30 +83,19 @@ Tensor mat_numbers(const MatVariable& variable) {
   return decode_numbers({{variable, static_cast<std::byte*>(variable->data)}, size}, *type, dims);
 }
 
-/// The rows of a matrix of characters, without the blanks that pad them.
-std::vector<std::string> character_rows(const matvar_t& matrix) {
+std::vector<std::string> mat_character_rows(const matvar_t& matrix) {
   const bool wide = matrix.data_type == MAT_T_UINT16 || matrix.data_type == MAT_T_UTF16;
   const char* wide_encoding = kBigEndianHost ? "UTF-16BE" : "UTF-16LE";
   const std::string_view bytes(static_cast<const char*>(matrix.data), matrix.data == nullptr ? 0 : matrix.nbytes);
-  const std::string characters = to_utf8(bytes, wide ? wide_encoding : "UTF-8");
-  if (characters.empty() || element_count(dims_of(matrix)) == 0) return {""};
-
-  std::vector<std::string> rows(matrix.dims[0]);
-  size_t started = 0;
-  for (const char byte : characters) {
-    if ((byte & 0xc0) != 0x80) ++started;
-    rows[(started - 1) % rows.size()] += byte;
-  }
-  for (std::string& row : rows) row.erase(row.find_last_not_of(' ') + 1);
-  return rows;
+  return character_rows(to_utf8(bytes, wide ? wide_encoding : "UTF-8"), dims_of(matrix)[0]);
 }
 
 std::vector<std::string> mat_words(const matvar_t& variable) {
-  if (variable.class_type == MAT_C_CHAR) return character_rows(variable);
+  if (variable.class_type == MAT_C_CHAR) return mat_character_rows(variable);
   std::vector<std::string> words;
   for (const matvar_t* cell : members_of(variable)) {
     if (cell == nullptr || cell->class_type != MAT_C_CHAR) fail("cell ", words.size() + 1, " does not hold a word");
-    words.push_back(character_rows(*cell).front());
+    words.push_back(mat_character_rows(*cell).front());
   }
   return words;
 }
@@ -157,15 +132,32 @@ void list_mat_variable(const matvar_t& outline, const std::string& name, const s
 
 }  // namespace
 
+std::vector<std::string> character_rows(const std::string& characters, int64_t row_count) {
+  if (characters.empty() || row_count == 0) return {""};
+  std::vector<std::string> rows(std::min(row_count, std::ssize(characters)));
+  size_t started = 0;
+  for (const char byte : characters) {
+    if ((byte & 0xc0) != 0x80) ++started;
+    rows[(started - 1) % rows.size()] += byte;
+  }
+  for (std::string& row : rows) row.erase(row.find_last_not_of(' ') + 1);
+  return rows;
+}
+
+std::mutex& mat_library_mutex() {
+  static std::mutex mutex;
+  return mutex;
+}
+
 std::vector<StoredArray> list_mat(const std::filesystem::path& file) {
+  if (is_mat_hdf5(file)) return list_mat_hdf5(file);
   check_mat_structure(file);
-  const int64_t file_size = size_of_file(file);
   std::vector<StoredArray> arrays;
   MatFile mat(file);
   while (const MatVariable outline = mat.next_outline()) {
     // MATLAB keeps the insides of its objects in a variable without a name.
     if (outline->name == nullptr || outline->name[0] == '\0') continue;
-    check_expansion(bytes_to_read(*outline, file_size), file_size);
+
     const std::string name = to_utf8(outline->name, "UTF-8");
     list_mat_variable(
         *outline, name, [file, name] { return MatFile(file).read(name); }, arrays);

@@ -7,7 +7,7 @@
 #include <array>
 #include <span>
 
-#include "plait/frontends/data/formats.h"
+#include "plait/frontends/data/mat.h"
 #include "plait/graph/error.h"
 
 namespace plait::reading {
@@ -136,7 +136,7 @@ class Mat5Walker {
 
   void check_matrix(ByteSpan rest, int depth) {
     constexpr int64_t kMostMatrices = 500'000;
-    if (depth > kDeepestMatNesting) fail("cells or structs are nested more than ", kDeepestMatNesting, " deep");
+    check_mat_nesting(depth);
     if (++matrices_ > kMostMatrices) fail("the file has more than ", kMostMatrices, " variables, cells and fields");
     if (rest.empty()) return;
     const ByteSpan flags = take(rest).body;
@@ -164,6 +164,17 @@ class Mat5Walker {
 
 }  // namespace
 
+void check_mat_nesting(int depth) {
+  constexpr int kDeepest = 32;
+  if (depth > kDeepest) fail("cells or structs are nested more than ", kDeepest, " deep");
+}
+
+bool is_mat_hdf5(const std::filesystem::path& file) {
+  using namespace std::string_view_literals;
+  const std::string header = UnpackedFile(file).read(kMatHeaderSize);
+  return header.ends_with("\0\2IM"sv) || header.ends_with("\2\0MI"sv);
+}
+
 void check_mat_structure(const std::filesystem::path& file) {
   const int64_t file_size = size_of_file(file);
   const std::string header = UnpackedFile(file).read(kMatHeaderSize);
@@ -174,9 +185,8 @@ void check_mat_structure(const std::filesystem::path& file) {
     return;
   }
   const uint64_t version = unsigned_at(&header[124], 2, big_endian);
-  if (version != 0x100 && version != 0x200) fail("the MAT header gives an unknown version, ", version);
-  // Version 7.3 is an HDF5 file, whose own library checks its length.
-  if (version == 0x100) Mat5Walker(big_endian).check_file(file, file_size);
+  if (version != 0x100) fail("the MAT header gives an unknown version, ", version);
+  Mat5Walker(big_endian).check_file(file, file_size);
 }
 
 }  // namespace plait::reading

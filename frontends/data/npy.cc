@@ -36,7 +36,8 @@ ElementType parse_npy_type(std::string_view value) {
   const std::string_view code = after_any_of(value, "'\"<>|=");
   if (code.starts_with('O')) fail("the array holds pickled Python objects; save numbers or strings, with astype");
   if (code.starts_with('c')) fail("the array holds complex numbers");
-  if (code.find_first_of("uifbSU") != 0) fail("the .npy type ", excerpt(value.substr(0, 8)), " is not supported");
+  if (code.find_first_of("uifbSU") != 0)
+    fail("the .npy type ", excerpt(code.substr(0, code.find('\''))), " is not supported");
 
   std::string_view rest = code.substr(1);
   const int64_t size = take_npy_size(rest);
@@ -69,10 +70,15 @@ ArrayHeader parse_npy_header(std::string_view head) {
   const std::string_view dictionary = head.substr(start, length);
   const std::string_view order = npy_value(dictionary, "fortran_order");
   if (!order.starts_with("True") && !order.starts_with("False")) fail("the .npy header gives no order of elements");
-  return {.size = static_cast<int64_t>(start + length),
-          .type = parse_npy_type(npy_value(dictionary, "descr")),
-          .dims = parse_npy_shape(npy_value(dictionary, "shape")),
-          .column_major = order.starts_with("True")};
+  ArrayHeader header{.size = static_cast<int64_t>(start + length),
+                     .dims = parse_npy_shape(npy_value(dictionary, "shape")),
+                     .column_major = order.starts_with("True")};
+  try {
+    header.type = parse_npy_type(npy_value(dictionary, "descr"));
+  } catch (const Error& error) {
+    header.refusal = error.what();
+  }
+  return header;
 }
 
 std::string npy_header_for(const Tensor& array) {

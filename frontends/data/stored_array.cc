@@ -127,7 +127,9 @@ Tensor permute_axes(const Tensor& tensor, const std::vector<int>& order) {
 
 StoredArray array_with_header(const ArrayHeader& header, const std::function<Bytes()>& read_data) {
   StoredArray array{.dims = header.dims, .column_major = header.column_major, .convention = header.convention};
-  if (header.type.is_word()) {
+  if (!header.refusal.empty()) {
+    array.numbers = [=]() -> Tensor { fail(header.refusal); };
+  } else if (header.type.is_word()) {
     array.words = [=] { return decode_words(read_data(), header.type); };
   } else {
     array.numbers = [=] { return decode_numbers(read_data(), header.type, header.dims); };

@@ -61,6 +61,8 @@ struct ArrayHeader {
   bool column_major = false;
   Convention convention = Convention::examples_first;
 
+  std::string refusal;  ///< Why the elements cannot be read, which matters only if they are asked for.
+
   int64_t data_size() const { return element_count({element_count(dims), type.size}); }
 };
 

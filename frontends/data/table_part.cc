@@ -202,9 +202,10 @@ class TablePart {
     } else if (!labels_.empty()) {
       part_.notes.push_back(text("The labels are the columns ", listed(names_of(table_, labels_)), "."));
     }
-    if (!left_out.empty())
-      part_.notes.push_back(
-          text("Left out the column", left_out.size() > 1 ? "s " : " ", listed(names_of(table_, left_out)), "."));
+    if (!left_out.empty()) {
+      const std::string others = left_out.size() > 1 ? text(" and ", left_out.size() - 1, " more") : "";
+      part_.notes.push_back(text("Left out ", table_.title(left_out[0]), others, "."));
+    }
     part_.why_no_labels = text(schema_.target.empty() ? "no column is evidently the label"
                                                       : "the label column " + excerpt(schema_.target) + " is not there",
                                "; name one with --label, ",

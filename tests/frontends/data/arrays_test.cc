@@ -1,3 +1,5 @@
+#include <hdf5.h>
+
 #include <cmath>
 
 #include "fixture.h"
@@ -58,6 +60,25 @@ TEST_F(ArrayFormats, MatOfEveryVersionByteOrderAndClass) {
       expect_the_matrix(path("a.mat:a"));
     }
   }
+}
+
+TEST_F(ArrayFormats, Mat73AsPythonWritesIt) {
+  const hid_t settings = H5Pcreate(H5P_FILE_CREATE);
+  H5Pset_userblock(settings, 512);
+  const hid_t hdf5 = H5Fcreate(path("a.mat").c_str(), H5F_ACC_TRUNC, settings, H5P_DEFAULT);
+  const hsize_t sizes[] = {3, 2};
+  const hid_t space = H5Screate_simple(2, sizes, nullptr);
+  const hid_t dataset = H5Dcreate2(hdf5, "a", H5T_STD_I16BE, space, H5P_DEFAULT, H5P_DEFAULT, H5P_DEFAULT);
+  H5Dwrite(dataset, H5T_NATIVE_DOUBLE, H5S_ALL, H5S_ALL, H5P_DEFAULT, kByColumns.data());
+  H5Lcreate_external("other.mat", "a", hdf5, "link", H5P_DEFAULT, H5P_DEFAULT);
+  for (const hid_t id : {dataset, space, hdf5, settings}) H5Idec_ref(id);
+  const std::string header = std::string("MATLAB 7.3 MAT-file").append(106, '\0') + "\2IM";
+  expect_the_matrix(file("a.mat", header + samples::read(path("a.mat")).substr(header.size())));
+}
+
+TEST_F(ArrayFormats, AnUnreadableArrayMattersOnlyIfItIsUsed) {
+  samples::write_npz(path("a.npz"), {{"x", npy("<f4", {2, 3}, kByRows)}, {"notes", raw_npy("|O", {}, "pickle")}});
+  EXPECT_EQ(read_dataset(path("a.npz")).train.rows(), 2);
 }
 
 TEST_F(ArrayFormats, AVariableIsNamedAfterAColon) {
