@@ -11,7 +11,11 @@ find_package(nlohmann_json REQUIRED)
 find_package(PNG REQUIRED)
 find_package(JPEG REQUIRED)
 find_package(FastFloat REQUIRED)
-pkg_check_modules(data_libraries REQUIRED IMPORTED_TARGET matio hdf5 libzip libdeflate libutf8proc)
+pkg_check_modules(data_libraries REQUIRED IMPORTED_TARGET libzip libdeflate libutf8proc)
+# conda-forge has no pkg-config file for HDF5, without which that of matio does not load either.
+find_package(HDF5 REQUIRED COMPONENTS C)
+find_library(MATIO_LIBRARY matio REQUIRED)
+target_link_libraries(PkgConfig::data_libraries INTERFACE HDF5::HDF5 ${MATIO_LIBRARY})
 find_library(CSV_LIBRARY csv REQUIRED)
 
 # Current protobuf needs its own CMake package, which Debian's version lacks.

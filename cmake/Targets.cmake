@@ -22,7 +22,9 @@ function(plait_glob_sources result)
     # A Highway file includes itself once for each instruction set, so it cannot share a unity file.
     file(STRINGS ${source} includes_itself REGEX "foreach_target.h" LIMIT_COUNT 1)
     if(includes_itself)
-      set_source_files_properties(${source} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+      # The checked build optimizes only these, where the tests spend their time.
+      set_source_files_properties(${source} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON
+        COMPILE_OPTIONS $<$<CONFIG:Checked>:-O1>)
     endif()
   endforeach()
   set(${result} ${sources} PARENT_SCOPE)
