@@ -73,8 +73,10 @@ class Model {
 
  private:
   struct State;
+  class Programs;
 
   std::shared_ptr<State> state_;
+  std::shared_ptr<Programs> programs_;  // Apart from the state, which the programs themselves hold.
 };
 
 }  // namespace plait

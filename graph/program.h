@@ -64,6 +64,9 @@ class Program {
   friend class Model;
   struct State;
 
+  /// Runs once, and keeps neither the feeds nor the outputs, nor much memory.
+  std::vector<Tensor> run_and_release(const Feeds& feeds);
+
   std::unique_ptr<State> state_;
 };
 

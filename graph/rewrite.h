@@ -16,13 +16,16 @@ struct Target {
 /// What a rewrite rule sees of the pass that calls it. The pass builds a new graph from an old one, node by node.
 class Rewriter {
  public:
-  Rewriter(const Target& target, const std::vector<Value>& outputs);
+  /// `nodes` are the ancestors of `outputs`.
+  Rewriter(const Target& target, const std::vector<Value>& nodes, const std::vector<Value>& outputs);
 
   const Target& target() const { return target_; }
   Graph& graph() { return graph_; }
 
   /// The new graph's version of an old node that the pass has already been through.
   Value operator[](const Value& old) const { return copies_[old.id()]; }
+  /// The new versions of an old node's inputs.
+  std::vector<Value> inputs(const Value& old) const;
   /// Whether an old node has just one reader, so that absorbing it into that reader repeats no work.
   bool used_once(const Value& old) const { return uses_[old.id()] == 1; }
 

@@ -14,6 +14,13 @@
 
 #include "plait/graph/kernel.h"
 
+/// Names a function that gives an elementwise op's Loops, in the version for the CPU that the program runs on.
+#define PLAIT_LOOPS(function) [] { return HWY_DYNAMIC_DISPATCH(function)(); }
+
+// An array of vectors stays in registers only if every loop over it is unrolled and every lambda that uses it inlined.
+#define PLAIT_UNROLLED _Pragma("GCC unroll 32")
+#define PLAIT_INLINE_LAMBDA HWY_ATTR __attribute__((always_inline))
+
 HWY_BEFORE_NAMESPACE();
 namespace plait::HWY_NAMESPACE {
 
@@ -54,7 +61,7 @@ class Partial {
     if constexpr (kMasksMemory) return hn::MaskedLoad(mask_, Tag<T>(), from);
     if (count_ == kLanes<T>) return hn::LoadU(Tag<T>(), from);
     T lanes[kLanes<T>] = {};
-    std::copy_n(from, count_, lanes);
+    std::copy_n(from, std::min(count_, kLanes<T>), lanes);
     return hn::LoadU(Tag<T>(), lanes);
   }
 
@@ -64,7 +71,7 @@ class Partial {
     if constexpr (kMasksMemory) return hn::BlendedStore(vector, mask_, Tag<T>(), to);
     T lanes[kLanes<T>];
     hn::StoreU(vector, Tag<T>(), lanes);
-    std::copy_n(lanes, count_, to);
+    std::copy_n(lanes, std::min(count_, kLanes<T>), to);
   }
 
   /// `vector`, with `filler` in the lanes that are not in use.

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "plait/graph/kernel.h"
+#include "plait/graph/model.h"
+
+namespace plait {
+
+/// The inputs of a program, and the feeds that it has been given for them.
+class Binding {
+ public:
+  struct Input {
+    /// Gathers and converts a call's share of its rows into its output: the listed ones, or else all in order.
+    void read(std::span<const int64_t> listed, const Call& call) const;
+
+    std::string name;
+    Type type;
+    DType dtype = DType::float32;  ///< What the program computes with.
+    int64_t row_size = 0;          ///< The elements for each row of the batch; 0 for an input without rows.
+    bool needed = false;           ///< One that is not can still tell the batch size.
+    Tensor data;
+  };
+
+  Binding(const std::vector<Value>& outputs, const Model& model);
+
+  /// Checks the feeds against the inputs and keeps them.
+  void bind(const Feeds& feeds);
+  void release();
+
+  /// Of the bound feeds; 0 if nothing in the program follows the batch.
+  int64_t rows() const { return rows_; }
+  /// Throws unless feeds are bound, and the listed rows, if any, can be taken from them.
+  void check(std::span<const int64_t> listed) const;
+
+  size_t index_of(const std::string& name) const;
+  const Input& operator[](size_t index) const { return inputs_[index]; }
+
+ private:
+  std::vector<Input> inputs_;
+  bool follows_batch_ = false;
+  std::string fixed_by_;  // What keeps rows from being picked: a parameter with a batch axis, or an input without rows.
+  int64_t parameter_rows_ = 0;
+  int64_t rows_ = 0;
+  bool bound_ = false;
+};
+
+}  // namespace plait

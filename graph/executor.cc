@@ -1,0 +1,253 @@
+#include "plait/graph/executor.h"
+
+#include <algorithm>
+#include <chrono>
+
+#include "plait/graph/denormals.h"
+#include "plait/graph/machine.h"
+#include "plait/graph/vectors.h"
+
+namespace plait {
+namespace {
+
+constexpr int64_t kChunk = 2048;
+constexpr int64_t kPage = 4096;
+
+/// Adds its own lifetime to a total, if it is given one.
+class Stopwatch {
+ public:
+  explicit Stopwatch(double* seconds)
+      : seconds_(seconds), start_(seconds != nullptr ? Clock::now() : Clock::time_point()) {}
+  Stopwatch(const Stopwatch&) = delete;
+  Stopwatch& operator=(const Stopwatch&) = delete;
+  ~Stopwatch() {
+    if (seconds_ != nullptr) *seconds_ += std::chrono::duration<double>(Clock::now() - start_).count();
+  }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  double* seconds_;
+  Clock::time_point start_;
+};
+
+/// Shares the elements of all `sums` among a team, and calls `visit(part, sum, begin, count)` for each chunk of them.
+template <class Visit>
+void for_each_chunk(Team& team, int threads, const std::vector<Sum>& sums, const Visit& visit) {
+  int64_t total = 0;
+  for (const Sum& sum : sums) total += sum.count;
+  const int parts = std::min(threads, team.parts_for(total));
+  team.run(parts, [&](int part) {
+    for (size_t index = 0; index < sums.size(); ++index) {
+      // The same share of each that a divided kernel takes, so that a thread meets its own cache lines again.
+      const auto [begin, end] = Call{.part = part, .parts = parts}.share(sums[index].count, kCacheLine);
+      for (int64_t start = begin; start < end; start += kChunk)
+        visit(part, index, start, std::min(kChunk, end - start));
+    }
+  });
+}
+
+/// The profile's lines for a plan: each stage's steps and then its sums, and last the stream.
+Profile::Entry profile_entry(const Plan& plan) {
+  Profile::Entry entry{text(plan.target.training ? "training" : "inference", " program, ", plan.target.batch, " rows"),
+                       plan.bytes()};
+  for (const Stage& stage : plan.stages) {
+    const Tiling& tiling = stage.tiling;
+    Profile::Stage& lines = entry.stages.emplace_back();
+    lines.label = stage.tiled ? text("tiles of ", tiling.rows, " rows, in ", tiling.parts,
+                                     tiling.parts == 1 ? " range" : " ranges")
+                              : "untiled";
+    lines.bytes = stage.tile_bytes * tiling.parts;
+    for (const Step& step : stage.steps)
+      lines.steps.push_back({step.label, step.flops, plan.bytes_of(step.task, tiling.rows)});
+    if (!stage.sums.empty()) lines.steps.push_back({"add up the threads' sums"});
+  }
+  if (!plan.streams.empty()) entry.stages.push_back({"streamed", 0, {{"add up the gradients and hand them on"}}});
+  return entry;
+}
+
+}  // namespace
+
+Executor::Executor(Plan plan, const Model& model, const Binding& binding)
+    : plan_(std::move(plan)), team_(model.team()), profile_(model.options().execution.profile) {
+  if (plan_.bytes() > available_memory()) {
+    fail("the program needs ", plan_.bytes() >> 20, " MiB for a batch of ", plan_.target.batch,
+         ", and this machine has ", available_memory() >> 20);
+  }
+  operand_bytes_ = round_up(static_cast<int64_t>(plan_.most_operands * sizeof(void*)), kCacheLine);
+  workspace_bytes_ = round_up(operand_bytes_ + plan_.scratch_bytes + plan_.tile_bytes, kPage);
+  memory_ = allocate(plan_.shared_bytes + plan_.threads * workspace_bytes_);
+  workspaces_ = memory_.get() + plan_.shared_bytes;
+  for (int slot = 0; slot < std::ssize(plan_.slots); ++slot) addresses_.push_back(address_of(slot, model));
+
+  loads_.resize(plan_.tasks.size());
+  for (int task = 0; task < std::ssize(plan_.tasks); ++task) {
+    if (plan_.tasks[task].action != Task::Action::load) continue;
+    loads_[task] = {binding.index_of(plan_.tasks[task].node.name()), addresses_[task]};
+    load_tasks_.push_back(task);
+  }
+  for (const int task : plan_.outputs) output_dims_.push_back(plan_.tasks[task].node.shape().at(plan_.target.batch));
+
+  if (!profile_) return;
+  entry_ = &profile_->enter(profile_entry(plan_));
+  for (const Profile::Stage& stage : entry_->stages) timers_ += stage.steps.size();
+  timers_ += kCacheLine;  // Keeps the threads' timers apart.
+  seconds_.resize(timers_ * plan_.threads);
+}
+
+Executor::Address Executor::address_of(int slot, const Model& model) {
+  const Slot& place = plan_.slots[slot];
+  switch (place.home) {
+    case Slot::Home::parameter:
+      return {model[plan_.tasks[slot].node].bytes(), 0, place.row_bytes};
+    case Slot::Home::constant: {
+      const Value& node = plan_.tasks[slot].node;
+      return {
+          constants_.emplace_back(node.attributes().get<Tensor>("values").to(node.type().dtype(plan_.target.precision)))
+              .bytes()};
+    }
+    case Slot::Home::shared:
+      return {memory_.get() + place.offset, place.part_bytes, place.row_bytes};
+    case Slot::Home::tile:
+      return {workspaces_ + operand_bytes_ + plan_.scratch_bytes + place.offset, workspace_bytes_, 0};
+    default:
+      return {nullptr, 0, place.row_bytes};
+  }
+}
+
+void Executor::attach(const Binding& binding, std::vector<Tensor>& outputs) {
+  binding_ = &binding;
+  for (const int task : load_tasks_) {
+    Load& load = loads_[task];
+    const Binding::Input& input = binding[load.input];
+    load.in_place = input.data.dtype() == input.dtype && (rows_.empty() || input.row_size == 0);
+    addresses_[task] =
+        load.in_place ? Address{input.data.bytes(), 0, input.row_size * size_of(input.dtype)} : load.buffer;
+  }
+  outputs.resize(plan_.outputs.size());
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    const int task = plan_.outputs[i];
+    if (outputs[i].shared() || outputs[i].dims() != output_dims_[i]) {
+      outputs[i] = {};  // First, so that the old memory and the new are not held at once.
+      outputs[i] = Tensor::uninitialized(output_dims_[i], plan_.tasks[task].node.type().dtype(plan_.target.precision));
+    }
+    addresses_[task].base = outputs[i].bytes();
+  }
+}
+
+void Executor::run(const Binding& binding, std::span<const int64_t> rows, Random random, std::vector<Tensor>& outputs) {
+  const FlushDenormals flush;
+  rows_ = rows;
+  random_ = random;
+  attach(binding, outputs);
+  size_t first_timer = 0;
+  for (const Stage& stage : plan_.stages) {
+    run_stage(stage, first_timer);
+    first_timer += stage.steps.size();
+    if (stage.sums.empty()) continue;
+    const Stopwatch watch(profile_ ? &timer(0, first_timer++) : nullptr);
+    finish_sums(stage.sums);
+  }
+  if (profile_) report(1);
+}
+
+void Executor::run_stage(const Stage& stage, size_t first_timer) {
+  const Tiling& tiling = stage.tiling;
+  team_.run(tiling.parts, [&](int part) {
+    const auto [begin, end] = Call{.part = part, .parts = tiling.parts}.share(plan_.target.batch);
+    for (int64_t first_row = begin; first_row < end; first_row += tiling.rows) {
+      const Tile tile{part, first_row, std::min(tiling.rows, end - first_row), first_row > begin};
+      size_t index = first_timer;
+      for (const Step& step : stage.steps) {
+        const Stopwatch watch(profile_ ? &timer(part, index++) : nullptr);
+        if (step.parts == 1) {
+          run_step(step, tile, 0);
+        } else {
+          team_.run(step.parts, [&](int share) { run_step(step, tile, share); });
+        }
+      }
+    }
+  });
+}
+
+void Executor::run_step(const Step& step, const Tile& tile, int share) {
+  // Either the tiles or the step are shared among threads, never both, so the sum of the two numbers is the thread's.
+  std::byte* workspace = workspaces_ + (tile.part + share) * workspace_bytes_;
+  auto** operands = reinterpret_cast<void**>(workspace);
+  for (size_t i = 0; i < step.operands.size(); ++i)
+    operands[i] = addresses_[step.operands[i]].at(tile.part, tile.first_row);
+  const Call call{.inputs = operands,
+                  .output = operands[step.operands.size() - 1],
+                  .rows = tile.rows,
+                  .first_row = tile.first_row,
+                  .batch = plan_.target.batch,
+                  .accumulate = step.summed && tile.accumulate,
+                  .part = share,
+                  .parts = step.parts,
+                  .scratch = workspace + operand_bytes_,
+                  .random = random_};
+  if (!step.kernel.run) return load(step, call);
+  try {
+    step.kernel.run(call);
+  } catch (const Error& error) {
+    const Value& node = plan_.tasks[step.task].node;
+    fail(message_prefix(node.node().site), node.op().name(), ": ", error.what());
+  }
+}
+
+void Executor::load(const Step& step, const Call& call) const {
+  if (!loads_[step.task].in_place) (*binding_)[loads_[step.task].input].read(rows_, call);
+}
+
+const void* Executor::add_copies(const Sum& sum, int64_t begin, int64_t count, void* to) const {
+  const Address& copies = addresses_[sum.copies];
+  const int64_t offset = begin * size_of(sum.dtype);
+  const void* so_far = copies.at(0, 0) + offset;
+  for (int part = 1; part < sum.parts; ++part) {
+    add_arrays(sum.dtype, so_far, copies.at(part, 0) + offset, to, count);
+    so_far = to;
+  }
+  return so_far;
+}
+
+void Executor::finish_sums(const std::vector<Sum>& sums) {
+  const DType precision = plan_.target.precision;
+  for_each_chunk(team_, plan_.threads, sums, [&](int, size_t index, int64_t begin, int64_t count) {
+    const Sum& sum = sums[index];
+    std::byte* total = addresses_[sum.total].base + begin * size_of(precision);
+    alignas(kCacheLine) double buffer[kChunk];
+    const void* added = add_copies(sum, begin, count, sum.dtype == precision ? static_cast<void*>(total) : buffer);
+    if (added != total) convert(added, sum.dtype, total, precision, count);
+  });
+}
+
+void Executor::stream(FunctionRef<void(const Chunk&)> consume) {
+  {
+    const Stopwatch watch(profile_ && !plan_.streams.empty() ? &timer(0, timers_ - kCacheLine - 1) : nullptr);
+    for_each_chunk(team_, plan_.threads, plan_.streams, [&](int part, size_t index, int64_t begin, int64_t count) {
+      alignas(kCacheLine) double buffer[kChunk];
+      consume({index, begin, count, add_copies(plan_.streams[index], begin, count, buffer), part});
+    });
+  }
+  if (profile_) report(0);
+}
+
+void Executor::report(int64_t runs) {
+  const std::lock_guard lock(profile_->mutex());
+  entry_->runs += runs;
+  size_t index = 0;
+  for (Profile::Stage& stage : entry_->stages) {
+    for (Profile::Step& step : stage.steps) {
+      double total = 0;
+      int threads = 0;
+      for (int part = 0; part < plan_.threads; ++part) {
+        threads += timer(part, index) > 0 ? 1 : 0;
+        total += std::exchange(timer(part, index), 0);
+      }
+      step.seconds += total / std::max(threads, 1);
+      ++index;
+    }
+  }
+}
+
+}  // namespace plait

@@ -1,0 +1,82 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "plait/graph/binding.h"
+#include "plait/graph/plan.h"
+#include "plait/graph/profile.h"
+#include "plait/graph/program.h"
+
+namespace plait {
+
+/// A plan with its memory, ready to run on a model's weights.
+class Executor {
+ public:
+  Executor(Plan plan, const Model& model, const Binding& binding);
+
+  const Plan& plan() const { return plan_; }
+
+  /// Computes the outputs from the listed rows of the feeds, or from all if none is listed.
+  void run(const Binding& binding, std::span<const int64_t> rows, Random random, std::vector<Tensor>& outputs);
+
+  void stream(FunctionRef<void(const Chunk&)> consume);
+
+ private:
+  /// A slot's address for a thread and a tile.
+  struct Address {
+    std::byte* at(int part, int64_t first_row) const { return base + part * per_part + first_row * per_row; }
+
+    std::byte* base = nullptr;
+    int64_t per_part = 0;
+    int64_t per_row = 0;
+  };
+
+  struct Load {
+    size_t input = 0;  ///< In the binding.
+    Address buffer;    ///< For rows that have to be gathered or converted.
+    bool in_place = false;
+  };
+
+  struct Tile {
+    int part;
+    int64_t first_row;
+    int64_t rows;
+    bool accumulate;
+  };
+
+  Address address_of(int slot, const Model& model);
+  void attach(const Binding& binding, std::vector<Tensor>& outputs);
+  void run_stage(const Stage& stage, size_t first_timer);
+  void run_step(const Step& step, const Tile& tile, int share);
+  void load(const Step& step, const Call& call) const;
+  const void* add_copies(const Sum& sum, int64_t begin, int64_t count, void* to) const;
+  void finish_sums(const std::vector<Sum>& sums);
+  double& timer(int part, size_t index) { return seconds_[part * timers_ + index]; }
+  void report(int64_t runs);
+
+  Plan plan_;
+  Team& team_;
+  std::shared_ptr<std::byte> memory_;
+  std::byte* workspaces_ = nullptr;  // For each thread: its operands' addresses, its scratch memory and its tiles.
+  int64_t workspace_bytes_ = 0;
+  int64_t operand_bytes_ = 0;
+  std::vector<Tensor> constants_;
+  std::vector<Address> addresses_;
+  std::vector<Load> loads_;  // By task.
+  std::vector<int> load_tasks_;
+  std::vector<Dims> output_dims_;
+
+  // Of the current run.
+  const Binding* binding_ = nullptr;
+  std::span<const int64_t> rows_;
+  Random random_{0};
+
+  std::shared_ptr<Profile> profile_;
+  Profile::Entry* entry_ = nullptr;
+  std::vector<double> seconds_;
+  size_t timers_ = 0;
+};
+
+}  // namespace plait

@@ -1,0 +1,94 @@
+#include "plait/graph/op.h"
+
+#include <algorithm>
+#include <map>
+
+namespace plait {
+namespace {
+
+std::map<std::string, const Op*, std::less<>>& op_registry() {
+  static std::map<std::string, const Op*, std::less<>> ops;
+  return ops;
+}
+
+}  // namespace
+
+void Application::expect_inputs(size_t count) const {
+  if (inputs.size() != count) fail("it takes ", count, count == 1 ? " input" : " inputs", ", not ", inputs.size());
+}
+
+void Application::expect_real_inputs(size_t count) const {
+  expect_inputs(count);
+  for (const Value& input : inputs) {
+    if (input.type().kind != Kind::real) fail(input, " holds integers, where reals are needed");
+  }
+}
+
+Op::Op(std::string name) : name_(std::move(name)) {
+  if (!op_registry().emplace(name_, this).second) fail("two ops are named '", name_, "'");
+}
+
+Op::~Op() { op_registry().erase(name_); }
+
+Kernel Op::kernel(const KernelSpec& /*spec*/) const { fail("the op '", name_, "' has no kernel"); }
+
+double Op::flops(const Value& node, int64_t batch_size) const {
+  int64_t elements = node.shape().count(batch_size);
+  for (const Value& input : node.inputs()) elements = std::max(elements, input.shape().count(batch_size));
+  return static_cast<double>(elements);
+}
+
+ElementwiseOp::ElementwiseOp(std::string name, size_t arity, Loops (*loops)(), Gradient gradient)
+    : Op(std::move(name)), arity_(arity), loops_(loops), gradient_(gradient) {
+  if (arity < 1 || arity > kMostOperands) fail("an elementwise op takes 1 to ", kMostOperands, " inputs, not ", arity);
+}
+
+Type ElementwiseOp::infer(const Application& application) const {
+  application.expect_real_inputs(arity_);
+  const std::vector<Value>& inputs = application.inputs;
+  Shape shape = inputs[0].shape();
+  for (size_t i = 1; i < arity_; ++i) {
+    for (size_t earlier = 0; earlier < i; ++earlier) {
+      if (!broadcast(inputs[earlier].shape(), inputs[i].shape())) {
+        fail(inputs[earlier], " and ", inputs[i], " do not broadcast: from the last axis, sizes must be equal or 1");
+      }
+    }
+    shape = broadcast(shape, inputs[i].shape()).value_or(shape);
+  }
+  return {shape};
+}
+
+Value ElementwiseOp::gradient(const Value& node, const Value& upstream, size_t index) const {
+  return gradient_ != nullptr ? gradient_(node, upstream, index) : Value();
+}
+
+BatchRule ElementwiseOp::batch_rule(const Value& /*node*/) const { return BatchRule::row_wise; }
+
+Loop ElementwiseOp::loop(DType precision) const {
+  return precision == DType::float32 ? loops_().float32 : loops_().float64;
+}
+
+BatchRule batch_rule_of(const Value& node) {
+  bool any_rows = false;
+  for (size_t i = 0; i <= node.input_count(); ++i) {
+    const Shape& shape = i < node.input_count() ? node.input(i).shape() : node.shape();
+    if (shape.batched() && !shape.has_rows()) return BatchRule::whole;
+    any_rows = any_rows || shape.batched();
+  }
+  if (!any_rows) return BatchRule::batch_free;
+  const BatchRule possible = node.shape().batched() ? BatchRule::row_wise : BatchRule::summed;
+  return node.op().batch_rule(node) == possible ? possible : BatchRule::whole;
+}
+
+const Op* find_op(std::string_view name) {
+  const auto found = op_registry().find(name);
+  return found == op_registry().end() ? nullptr : found->second;
+}
+
+std::vector<const Op*> registered_ops() {
+  std::vector<const Op*> ops;
+  for (const auto& [name, op] : op_registry()) ops.push_back(op);
+  return ops;
+}
+
+}  // namespace plait

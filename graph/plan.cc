@@ -1,0 +1,252 @@
+#include "plait/graph/plan.h"
+
+#include <algorithm>
+#include <cstring>
+#include <map>
+#include <set>
+
+#include "plait/graph/builtins.h"
+#include "plait/graph/machine.h"
+#include "plait/graph/memory_plan.h"
+#include "plait/graph/passes.h"
+
+namespace plait {
+namespace {
+
+using Home = Slot::Home;
+
+Kernel copy_kernel(const KernelSpec& spec) {
+  return {.run = [count = ElementCount(spec.node.shape()), size = size_of(spec.dtype())](const Call& call) {
+    std::memcpy(call.output, call.inputs[0], count(call.rows) * size);
+  }};
+}
+
+class Planner {
+ public:
+  Planner(Staging staging, size_t streamed, const Target& target, const Execution& execution, int threads)
+      : execution_(execution), groups_(fuse(staging, !execution.plain)) {
+    const auto first_streamed = staging.outputs.end() - static_cast<ptrdiff_t>(streamed);
+    streamed_.assign(first_streamed, staging.outputs.end());
+    plan_ = {.target = target,
+             .tasks = std::move(staging.tasks),
+             .outputs = {staging.outputs.begin(), first_streamed},
+             .threads = execution.plain ? 1 : threads};
+    plan_.slots.resize(plan_.tasks.size());
+    shared_.resize(plan_.tasks.size());
+    last_read_.resize(plan_.tasks.size(), -1);
+  }
+
+  Plan finish() && {
+    choose_homes();
+    for (int stage = 0; stage < std::ssize(groups_); ++stage) {
+      if (!groups_[stage].empty()) add_stage(groups_[stage], is_tiled(stage));
+    }
+    for (const int task : streamed_) {
+      const Sum whole{.copies = task, .count = elements(task), .dtype = plan_.target.precision};
+      plan_.streams.push_back(unfinished_.contains(task) ? unfinished_[task] : whole);
+      shared_[plan_.streams.back().copies].last = now_;
+    }
+    const MemoryPlan memory = plan_memory(shared_);
+    for (size_t slot = 0; slot < plan_.slots.size(); ++slot) {
+      if (plan_.slots[slot].home == Home::shared) plan_.slots[slot].offset = memory.offsets[slot];
+    }
+    plan_.shared_bytes = memory.bytes;
+    return std::move(plan_);
+  }
+
+ private:
+  const Task& task(int id) const { return plan_.tasks[id]; }
+  int64_t elements(int id) const { return task(id).node.shape().count(plan_.target.batch); }
+
+  /// A value stays in its tile unless it is a sum, or something after its stage reads it.
+  void choose_homes() {
+    for (int id = 0; id < std::ssize(plan_.tasks); ++id) {
+      if (task(id).action == Task::Action::given) {
+        plan_.slots[id].home = task(id).node.is(parameter_op()) ? Home::parameter : Home::constant;
+      }
+    }
+    for (int stage = 0; stage < std::ssize(groups_); ++stage) {
+      for (const Group& group : groups_[stage]) {
+        for (const int input : group.inputs) {
+          last_read_[input] = stage;
+          if (plan_.slots[input].home == Home::tile && task(input).stage != stage)
+            plan_.slots[input].home = Home::shared;
+        }
+        for (const int output : group.outputs) {
+          plan_.slots[output].home =
+              is_tiled(stage) && task(output).rule == BatchRule::row_wise ? Home::tile : Home::shared;
+        }
+      }
+    }
+    for (const int output : plan_.outputs) plan_.slots[output].home = Home::output;
+    for (const int output : streamed_) plan_.slots[output].home = Home::shared;
+    for (int id = 0; id < std::ssize(plan_.tasks); ++id) {
+      if (plan_.slots[id].home != Home::tile && task(id).node.shape().has_rows()) {
+        plan_.slots[id].row_bytes = plan_.bytes_of(id, 1);
+      }
+    }
+  }
+
+  /// Lays out a stage's tiles. Returns the bytes that one thread needs.
+  int64_t place_tiles(const std::vector<Group>& groups, int64_t rows) {
+    std::map<int, int> buffer_of;
+    std::vector<Lifetime> lifetimes;
+    for (int step = 0; step < std::ssize(groups); ++step) {
+      for (const int input : groups[step].inputs) {
+        if (buffer_of.contains(input)) lifetimes[buffer_of[input]].last = step;
+      }
+      for (const int output : groups[step].outputs) {
+        if (plan_.slots[output].home != Home::tile) continue;
+        buffer_of[output] = static_cast<int>(lifetimes.size());
+        lifetimes.push_back({plan_.bytes_of(output, rows), step, step});
+      }
+    }
+    for (int step = 0; step < std::ssize(groups) && !execution_.plain; ++step) {
+      if (groups[step].loop) work_in_place(groups[step], *groups[step].loop, step, buffer_of, lifetimes);
+    }
+    const MemoryPlan memory = plan_memory(lifetimes);
+    for (const auto& [id, buffer] : buffer_of) plan_.slots[id].offset = memory.offsets[buffer];
+    return memory.bytes;
+  }
+
+  /// Lets a loop's outputs overwrite the inputs that it is the last to read, which are in the cache already.
+  static void work_in_place(const Group& group, const FusedLoop& loop, int step, const std::map<int, int>& buffer_of,
+                            std::vector<Lifetime>& lifetimes) {
+    std::set<int> given_away;
+    for (size_t member = 0; member < group.tasks.size(); ++member) {
+      const auto heir = buffer_of.find(group.tasks[member]);
+      for (size_t input = 0; input < group.inputs.size() && heir != buffer_of.end(); ++input) {
+        const auto dying = buffer_of.find(group.inputs[input]);
+        if (dying == buffer_of.end() || lifetimes[dying->second].last != step || !loop.may_overwrite(member, input) ||
+            std::ranges::count(group.inputs, dying->first) > 1 || !given_away.insert(dying->second).second) {
+          continue;
+        }
+        lifetimes[heir->second].inherits = dying->second;
+        break;
+      }
+    }
+  }
+
+  StageCost cost_of(const std::vector<Group>& groups) {
+    constexpr int64_t kTrialRows = 16;
+    StageCost cost{.row_bytes = place_tiles(groups, kTrialRows) / kTrialRows};
+    std::set<int> whole;
+    for (const Group& group : groups) {
+      cost.work += work_of(group, plan_.tasks, plan_.target);
+      whole.insert(group.inputs.begin(), group.inputs.end());
+      whole.insert(group.outputs.begin(), group.outputs.end());
+    }
+    for (const int id : whole) {
+      cost.row_bytes += plan_.slots[id].row_bytes;
+      if (!task(id).node.shape().batched()) cost.weight_bytes += plan_.bytes_of(id, 1);
+    }
+    return cost;
+  }
+
+  void add_stage(const std::vector<Group>& groups, bool tiled) {
+    Stage stage{.tiled = tiled, .tiling = {plan_.target.batch, 1}};
+    if (tiled) {
+      stage.tiling = choose_tiling(cost_of(groups), plan_.target.batch, execution_, plan_.threads);
+      stage.tile_bytes = place_tiles(groups, stage.tiling.rows);
+    }
+    // Tiles come round to each step again, so in a tiled stage all that is shared is in use throughout.
+    for (const Group& group : groups) {
+      if (!tiled || stage.steps.empty()) ++now_;
+      Step step = make_step(group, stage.tiling);
+      for (const int input : group.inputs) shared_[input].last = now_;
+      for (const int output : group.outputs) {
+        if (plan_.slots[output].home == Home::shared)
+          shared_[output] = {plan_.bytes_of(output, plan_.target.batch), now_, now_};
+      }
+      if (step.summed) give_copies(step, stage);
+      plan_.scratch_bytes = std::max(plan_.scratch_bytes, round_up(step.kernel.scratch_bytes, kCacheLine));
+      plan_.most_operands = std::max(plan_.most_operands, step.operands.size());
+      stage.steps.push_back(std::move(step));
+    }
+    plan_.tile_bytes = std::max(plan_.tile_bytes, stage.tile_bytes);
+    plan_.stages.push_back(std::move(stage));
+  }
+
+  Step make_step(const Group& group, const Tiling& tiling) const {
+    const Target& target = plan_.target;
+    const Task& first = task(group.tasks[0]);
+    const KernelSpec spec{first.node, target.precision, tiling.rows, target.training};
+    Step step{.operands = group.inputs, .task = group.tasks[0], .summed = first.rule == BatchRule::summed};
+    step.operands.insert(step.operands.end(), group.outputs.begin(), group.outputs.end());
+    if (group.loop) {
+      step.kernel = group.loop->kernel(target.precision, tiling.rows);
+    } else if (first.action == Task::Action::compute) {
+      step.kernel = first.node.op().kernel(spec);
+    } else if (first.action == Task::Action::copy) {
+      step.kernel = copy_kernel(spec);
+    }
+    if (tiling.parts == 1 && (step.kernel.divisible || first.action == Task::Action::load)) {
+      const auto tiles = static_cast<double>(ceil_div(target.batch, tiling.rows));
+      step.parts = parts_worth(work_of(group, plan_.tasks, target) / tiles, plan_.threads);
+    }
+    if (execution_.profile) describe(step, group);
+    return step;
+  }
+
+  void describe(Step& step, const Group& group) const {
+    for (const int id : group.tasks) {
+      const Value& node = task(id).node;
+      const bool copies = task(id).action == Task::Action::copy;
+      step.label += copies ? "copy " : node.is(input_op()) ? "load " + node.name() + " " : node.op().name() + " ";
+      if (task(id).action == Task::Action::compute) step.flops += node.op().flops(node, plan_.target.batch);
+    }
+    step.label += text(task(step.task).node.shape());
+  }
+
+  /// Points a summed step at a copy for each thread, unless one thread can add to the result itself.
+  void give_copies(Step& step, Stage& stage) {
+    if (stage.tiling.parts == 1 && !step.kernel.sums_in_double) return;
+    const Sum sum{.copies = static_cast<int>(plan_.slots.size()),
+                  .total = step.task,
+                  .parts = stage.tiling.parts,
+                  .count = elements(step.task),
+                  .dtype = step.kernel.sums_in_double ? DType::float64 : plan_.target.precision};
+    // Two lines, since the processor fetches them in pairs and threads would contend for a shared pair.
+    const int64_t part_bytes = round_up(sum.count * size_of(sum.dtype), 2 * kCacheLine) + kCacheLine;
+    plan_.slots.push_back({.home = Home::shared, .part_bytes = part_bytes});
+    shared_.push_back({part_bytes * sum.parts, now_, now_});
+    step.operands.back() = sum.copies;
+    if (!step.kernel.sums_in_double && last_read_[step.task] < 0 && plan_.slots[step.task].home == Home::shared) {
+      unfinished_[step.task] = sum;
+      shared_[step.task].bytes = 0;
+    } else {
+      stage.sums.push_back(sum);
+    }
+  }
+
+  const Execution& execution_;
+  std::vector<std::vector<Group>> groups_;
+  std::vector<int> streamed_;
+  Plan plan_;
+  std::vector<Lifetime> shared_;   // By slot.
+  std::vector<int> last_read_;     // By task: the last stage that reads it, or -1.
+  std::map<int, Sum> unfinished_;  // By task: the streamed sums that nothing else reads.
+  int now_ = 0;
+};
+
+}  // namespace
+
+int64_t Plan::bytes_of(int task, int64_t rows) const {
+  const Type& type = tasks[task].node.type();
+  return type.shape.count(rows) * size_of(type.dtype(target.precision));
+}
+
+int64_t Plan::bytes() const {
+  int64_t total = shared_bytes + threads * (tile_bytes + scratch_bytes);
+  for (const int output : outputs) total += bytes_of(output, target.batch);
+  return total;
+}
+
+Plan make_plan(const std::vector<Value>& outputs, size_t streamed, const Target& target, const Execution& execution,
+               int threads) {
+  const int64_t budget = execution.memory_budget / size_of(target.precision);
+  Staging staging = stage(execution.plain ? outputs : simplify(outputs, target), target.batch, budget);
+  return Planner(std::move(staging), streamed, target, execution, threads).finish();
+}
+
+}  // namespace plait

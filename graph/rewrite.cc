@@ -1,0 +1,37 @@
+#include "plait/graph/rewrite.h"
+
+namespace plait {
+namespace {
+
+std::vector<RewriteRule::Function>& rule_registry() {
+  static std::vector<RewriteRule::Function> rules;
+  return rules;
+}
+
+}  // namespace
+
+Rewriter::Rewriter(const Target& target, const std::vector<Value>& nodes, const std::vector<Value>& outputs)
+    : target_(target), copies_(nodes.empty() ? 0 : nodes.back().id() + 1), uses_(copies_.size()) {
+  for (const Value& output : outputs) ++uses_[output.id()];
+  for (const Value& node : nodes) {
+    for (const int input : node.node().inputs) ++uses_[input];
+  }
+}
+
+std::vector<Value> Rewriter::inputs(const Value& old) const {
+  std::vector<Value> values;
+  values.reserve(old.input_count());
+  for (const int input : old.node().inputs) values.push_back(copies_[input]);
+  return values;
+}
+
+Value Rewriter::copy(const Value& old) {
+  const Value value = graph_.apply(old.op(), inputs(old), old.attributes(), old.node().site);
+  return old.name().empty() ? value : graph_.name(old.name(), value);
+}
+
+RewriteRule::RewriteRule(Function function) { rule_registry().push_back(function); }
+
+const std::vector<RewriteRule::Function>& RewriteRule::all() { return rule_registry(); }
+
+}  // namespace plait

@@ -1,0 +1,50 @@
+#include "plait/graph/schedule.h"
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "plait/graph/machine.h"
+
+namespace plait {
+
+double work_of(const Group& group, const std::vector<Task>& tasks, const Target& target) {
+  // A core does about this many operations of a matrix product in the time that it moves one element through its cache.
+  constexpr double kPerElement = 8;
+  double work = 0;
+  for (const int task : group.tasks) work += tasks[task].node.op().flops(tasks[task].node, target.batch);
+  for (const std::vector<int>* operands : {&group.inputs, &group.outputs}) {
+    for (const int task : *operands)
+      work += kPerElement * static_cast<double>(tasks[task].node.shape().count(target.batch));
+  }
+  return work;
+}
+
+int parts_worth(double work, int threads) {
+  constexpr double kLeastShare = 4e5;  // About two microseconds.
+  return static_cast<int>(std::clamp<double>(work / kLeastShare, 1, threads));
+}
+
+Tiling choose_tiling(const StageCost& cost, int64_t batch_size, const Execution& execution, int threads) {
+  constexpr int64_t kMostRows = 384;
+  constexpr int64_t kRowUnit = 24;  // A multiple of every height of the product kernel's register tiles.
+  if (execution.plain) return {batch_size, 1};
+  if (execution.tile_rows > 0) {
+    return {std::min(execution.tile_rows, batch_size),
+            static_cast<int>(std::min<int64_t>(threads, ceil_div(batch_size, execution.tile_rows)))};
+  }
+
+  // Each thread with rows of its own goes through all the weights, which does not pay when they outweigh the rows.
+  const int64_t row_bytes = std::max<int64_t>(cost.row_bytes, 1);
+  const bool shares_steps = cost.weight_bytes / row_bytes > 4 * batch_size;
+  const int parts = shares_steps ? 1 : static_cast<int>(std::min<int64_t>(parts_worth(cost.work, threads), batch_size));
+
+  // A tile fills part of the cache. If the weights cannot stay there anyway, it grows to make fetching them worthwhile.
+  const int64_t cache = core_cache_size();
+  const int64_t tile_bytes = std::clamp(cost.weight_bytes / 2, cache / 4, 4 * cache);
+  const int64_t share = ceil_div(batch_size, parts);
+  const int64_t fitting = std::clamp<int64_t>(tile_bytes / row_bytes, 1, kMostRows);
+  const int64_t even = ceil_div(share, ceil_div(share, fitting));
+  return {std::min(share, even > kRowUnit ? round_up(even, kRowUnit) : even), parts};
+}
+
+}  // namespace plait

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <vector>
+
+#include "plait/graph/op.h"
+
+namespace plait {
+
+/// One computation of one node. Most nodes have one task; an input has one in each stage that reads it, as has a value
+/// that is too large to keep between stages. A view has none: its readers read what it views.
+struct Task {
+  enum class Action : uint8_t {
+    given,    ///< A parameter or a constant, which is there already.
+    load,     ///< Reads a feed.
+    compute,  ///< Runs the node's kernel.
+    copy,     ///< Copies its input, for an output that needs memory of its own.
+  };
+
+  Value node;
+  Action action = Action::compute;
+  BatchRule rule = BatchRule::batch_free;
+  std::vector<int> inputs;  ///< Earlier tasks.
+  int stage = 0;
+};
+
+/// Odd stages carry tiles of rows through their row-wise and summed tasks. The even ones between them run the
+/// batch-free and whole tasks, once the sums before them are finished.
+constexpr bool is_tiled(int stage) { return stage % 2 == 1; }
+
+struct Staging {
+  std::vector<Task> tasks;   ///< Within a stage, in an order fit to run.
+  std::vector<int> outputs;  ///< A different task for each, which is neither given nor a load.
+  int stages = 1;
+};
+
+/// Shares the work for `outputs` among the fewest stages, each task as late as it can be so that little has to be kept
+/// between them. Values that would take what is kept past `budget` elements are computed again instead.
+Staging stage(const std::vector<Value>& outputs, int64_t batch_size, int64_t budget);
+
+}  // namespace plait

@@ -1,0 +1,139 @@
+#include "plait/graph/team.h"
+
+#include <hwy/cache_control.h>
+#include <oneapi/tbb/task_arena.h>
+
+#include <algorithm>
+#include <atomic>
+#include <chrono>
+#include <exception>
+#include <thread>
+#include <utility>
+#include <vector>
+
+#include "plait/graph/denormals.h"
+#include "plait/graph/error.h"
+#include "plait/graph/machine.h"
+
+namespace plait {
+namespace {
+
+using Job = FunctionRef<void(int)>;
+
+/// One part of the current job. It is meant for its own worker, whose cache holds that part's data from the last job,
+/// but any thread may take it: TBB does not promise us workers.
+struct alignas(2 * kCacheLine) Seat {
+  enum class State : uint8_t { idle, offered, taken };
+
+  bool try_run(int part) {
+    State expected = State::offered;
+    if (state.load(std::memory_order_relaxed) != expected ||
+        !state.compare_exchange_strong(expected, State::taken, std::memory_order_acquire)) {
+      return false;
+    }
+    try {
+      (*job)(part);
+    } catch (...) {
+      error = std::current_exception();
+    }
+    state.store(State::idle, std::memory_order_release);
+    return true;
+  }
+
+  std::atomic<State> state = State::idle;
+  std::atomic<bool> has_worker = false;
+  std::atomic<bool> dismissed = false;
+  const Job* job = nullptr;
+  std::exception_ptr error;
+};
+
+constexpr int kSpinsPerCheck = 64;
+
+/// A worker's task: it serves its seat until no job has come for a while. Waking a thread costs as much as a whole
+/// small training step, so it must not sleep between steps.
+void attend(Seat& seat, int part) {
+  using Clock = std::chrono::steady_clock;
+  constexpr auto kPatience = std::chrono::microseconds(500);
+  const FlushDenormals flush;
+  for (auto leave = Clock::now() + kPatience; Clock::now() < leave && !seat.dismissed;) {
+    bool worked = false;
+    for (int spin = 0; spin < kSpinsPerCheck; ++spin) {
+      if (seat.try_run(part)) worked = true;
+      hwy::Pause();
+    }
+    if (worked) leave = Clock::now() + kPatience;
+  }
+  seat.has_worker = false;
+}
+
+void await_idle(const Seat& seat) {
+  constexpr int64_t kSpinsBeforeYielding = 4096;
+  for (int64_t spins = 0; seat.state.load(std::memory_order_acquire) != Seat::State::idle; ++spins) {
+    if (spins < kSpinsBeforeYielding) {
+      hwy::Pause();
+    } else {
+      std::this_thread::yield();
+    }
+  }
+}
+
+}  // namespace
+
+struct Team::Crew {
+  explicit Crew(int size) : arena(size), seats(std::make_shared<std::vector<Seat>>(size)) {}
+
+  void offer(int part, const Job& job) {
+    Seat& seat = (*seats)[part];
+    seat.job = &job;
+    seat.state.store(Seat::State::offered, std::memory_order_release);
+    if (part > 0 && !seat.has_worker.load(std::memory_order_relaxed) && !seat.has_worker.exchange(true)) {
+      arena.enqueue([kept = seats, part] { attend((*kept)[part], part); });
+    }
+  }
+
+  tbb::task_arena arena;
+  std::shared_ptr<std::vector<Seat>> seats;  // Shared with the workers' tasks, which may outlive the team.
+  std::atomic<bool> busy = false;
+};
+
+Team::Team(int threads) : size_(threads == 0 ? std::min(available_threads(), kMostThreads) : threads) {
+  if (size_ < 1 || size_ > kMostThreads)
+    fail("the number of threads must be from 1 to ", kMostThreads, ", not ", threads);
+  crew_ = std::make_shared<Crew>(size_);
+}
+
+Team::~Team() {
+  for (Seat& seat : *crew_->seats) seat.dismissed = true;
+}
+
+void Team::run(int parts, Job job) {
+  const FlushDenormals flush;
+  if (parts > size_) fail("a team of ", size_, " threads cannot run ", parts, " parts");
+  if (parts <= 1 || crew_->busy.exchange(true, std::memory_order_acquire)) {
+    for (int part = 0; part < parts; ++part) job(part);
+    return;
+  }
+  std::vector<Seat>& seats = *crew_->seats;
+  for (int part = parts - 1; part >= 0; --part) crew_->offer(part, job);
+  for (int part = 0; part < parts; ++part) seats[part].try_run(part);
+  std::exception_ptr first_error;
+  for (int part = parts - 1; part >= 0; --part) {
+    await_idle(seats[part]);
+    if (seats[part].error) first_error = std::exchange(seats[part].error, nullptr);
+  }
+  crew_->busy.store(false, std::memory_order_release);
+  if (first_error) std::rethrow_exception(first_error);
+}
+
+int Team::parts_for(int64_t elements) const {
+  constexpr int64_t kLeastShare = 16384;
+  return static_cast<int>(std::clamp<int64_t>(elements / kLeastShare, 1, size_));
+}
+
+void Team::run_ranges(int64_t count, FunctionRef<void(int, int64_t, int64_t)> job) {
+  const int parts = parts_for(count);
+  const int64_t share = round_up(ceil_div(count, parts), kCacheLine);
+  run(parts, [&](int part) { job(part, std::min(count, part * share), std::min(count, (part + 1) * share)); });
+}
+
+}  // namespace plait

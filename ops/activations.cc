@@ -1,0 +1,132 @@
+#include "plait/ops/activations.h"
+
+#include <numbers>
+
+#include "plait/ops/arithmetic.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "plait/ops/activations.cc"
+#include <hwy/foreach_target.h>
+
+#include "plait/ops/math-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace plait::HWY_NAMESPACE {
+
+/// 1 + exp(x), in half the instructions of a full exp: results too small to matter beside 1 need no care.
+template <class D, class V, class T = hn::TFromD<D>>
+HWY_INLINE V one_plus_exp(D d, V x) {
+  constexpr int kFractionBits = std::numeric_limits<T>::digits - 1;
+  constexpr int kBias = std::numeric_limits<T>::max_exponent - 1;
+  constexpr int kTerms = sizeof(T) == 4 ? 6 : 13;
+  constexpr T kLn2 = std::numbers::ln2_v<T>;
+  constexpr T kLn2High = 0.693359375;  // Few enough bits that its product with `twos` is exact.
+  constexpr T kLn2Low = static_cast<T>(std::numbers::ln2_v<long double> - kLn2High);
+
+  // exp(x) = 2^twos · exp(rest). Adding `rounder` leaves twos + bias in the lowest bits, ready to become an exponent.
+  x = at_most(at_least(x, splat<T>(-kBias * kLn2)), splat<T>((kBias + 1) * kLn2));
+  const V rounder = splat<T>(T{1.5} * (uint64_t{1} << kFractionBits) + kBias);
+  const V rounded = hn::MulAdd(x, splat<T>(std::numbers::log2e_v<T>), rounder);
+  const V twos = hn::Sub(rounded, rounder);
+  const V rest = hn::NegMulAdd(twos, splat(kLn2Low), hn::NegMulAdd(twos, splat(kLn2High), x));
+  const V power = hn::BitCast(d, hn::ShiftLeft<kFractionBits>(hn::BitCast(hn::RebindToUnsigned<D>(), rounded)));
+
+  double factorial = 1;
+  PLAIT_UNROLLED
+  for (int term = 2; term <= kTerms; ++term) factorial *= term;
+  V series = splat(static_cast<T>(1 / factorial));
+  PLAIT_UNROLLED
+  for (int term = kTerms; term > 0; --term) {
+    factorial /= term;
+    series = hn::MulAdd(series, rest, splat(static_cast<T>(1 / factorial)));
+  }
+  return hn::MulAdd(series, power, splat<T>(1));
+}
+
+Loops sigmoid_loops() {
+  return loops_of<1>([](auto d, auto x) HWY_ATTR { return hn::Div(hn::Set(d, 1), one_plus_exp(d, hn::Neg(x))); });
+}
+
+Loops tanh_loops() {
+  return loops_of<1>([](auto d, auto x) HWY_ATTR { return keeping_nan(x, hn::Tanh(d, x)); });
+}
+
+Loops relu_loops() {
+  return loops_of<1>([](auto d, auto x) HWY_ATTR { return at_least(x, hn::Zero(d)); });
+}
+
+Loops softplus_loops() {
+  return loops_of<1>([](auto d, auto x) HWY_ATTR {
+    return hn::Add(at_least(x, hn::Zero(d)), hn::Log1p(d, exp_of(d, hn::Neg(hn::Abs(x)))));
+  });
+}
+
+Loops sigmoid_backward_loops() {
+  return loops_of<2>([](auto, auto g, auto y) HWY_ATTR { return hn::Mul(g, hn::NegMulAdd(y, y, y)); });
+}
+
+Loops tanh_backward_loops() {
+  return loops_of<2>([](auto d, auto g, auto y) HWY_ATTR { return hn::Mul(g, hn::NegMulAdd(y, y, hn::Set(d, 1))); });
+}
+
+Loops relu_backward_loops() {
+  return loops_of<2>([](auto d, auto g, auto y) HWY_ATTR { return hn::IfThenZeroElse(hn::Le(y, hn::Zero(d)), g); });
+}
+
+}  // namespace plait::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace plait {
+namespace {
+
+HWY_EXPORT(sigmoid_loops);
+HWY_EXPORT(tanh_loops);
+HWY_EXPORT(relu_loops);
+HWY_EXPORT(softplus_loops);
+HWY_EXPORT(sigmoid_backward_loops);
+HWY_EXPORT(tanh_backward_loops);
+HWY_EXPORT(relu_backward_loops);
+
+// A backward op multiplies its first input by an activation's slope, which it finds from the activation's output, its
+// second input. So the activation's own input need not be kept.
+
+Value same_slope(const Value& backward, const Value& g) { return apply(backward.op(), g, {backward.input(1)}); }
+
+const ElementwiseOp kSigmoidBackward("sigmoid_backward", 2, PLAIT_LOOPS(sigmoid_backward_loops),
+                                     [](const Value& node, const Value& g, size_t index) {
+                                       return index == 0 ? same_slope(node, g)
+                                                         : g * node.input(0) * (1 - 2 * node.input(1));
+                                     });
+
+const ElementwiseOp kTanhBackward("tanh_backward", 2, PLAIT_LOOPS(tanh_backward_loops),
+                                  [](const Value& node, const Value& g, size_t index) {
+                                    return index == 0 ? same_slope(node, g) : -2 * g * node.input(0) * node.input(1);
+                                  });
+
+const ElementwiseOp kReluBackward("relu_backward", 2, PLAIT_LOOPS(relu_backward_loops),
+                                  [](const Value& node, const Value& g, size_t index) {
+                                    return index == 0 ? same_slope(node, g) : Value();
+                                  });
+
+const ElementwiseOp kSigmoid("sigmoid", 1, PLAIT_LOOPS(sigmoid_loops),
+                             [](const Value& y, const Value& g, size_t) { return apply(kSigmoidBackward, g, {y}); });
+
+const ElementwiseOp kTanh("tanh", 1, PLAIT_LOOPS(tanh_loops),
+                          [](const Value& y, const Value& g, size_t) { return apply(kTanhBackward, g, {y}); });
+
+const ElementwiseOp kRelu("relu", 1, PLAIT_LOOPS(relu_loops),
+                          [](const Value& y, const Value& g, size_t) { return apply(kReluBackward, g, {y}); });
+
+const ElementwiseOp kSoftplus("softplus", 1, PLAIT_LOOPS(softplus_loops),
+                              [](const Value& y, const Value& g, size_t) { return g * sigmoid(y.input(0)); });
+
+}  // namespace
+
+Value sigmoid(const Arg& x) { return apply(kSigmoid, x); }
+Value tanh(const Arg& x) { return apply(kTanh, x); }
+Value relu(const Arg& x) { return apply(kRelu, x); }
+Value softplus(const Arg& x) { return apply(kSoftplus, x); }
+
+}  // namespace plait
+#endif

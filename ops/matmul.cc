@@ -1,0 +1,166 @@
+#include "plait/ops/matmul.h"
+
+#include "plait/graph/machine.h"
+#include "plait/ops/bias.h"
+#include "plait/ops/layout.h"
+#include "plait/ops/onednn.h"
+#include "plait/ops/product.h"
+
+namespace plait {
+namespace {
+
+/// The sizes of a matmul node: [rows, steps] by [steps, columns], once the transposes are done.
+struct MatmulSizes {
+  MatmulSizes(const Value& a, const Value& b, const Attributes& attributes)
+      : transpose_a(attributes.flag("transpose_a")),
+        transpose_b(attributes.flag("transpose_b")),
+        rows(a.shape()[transpose_a ? 1 : 0]),
+        steps(a.shape()[transpose_a ? 0 : 1]),
+        columns(b.shape()[transpose_b ? 0 : 1]) {}
+
+  explicit MatmulSizes(const Value& node) : MatmulSizes(node.input(0), node.input(1), node.attributes()) {}
+
+  bool transpose_a;
+  bool transpose_b;
+  Dim rows;
+  Dim steps;
+  Dim columns;
+};
+
+/// One thread's share of a call. Threads share out the rows of the result, or its columns if there are few rows.
+Product share_of(const MatmulSizes& sizes, DType dtype, bool has_bias, const Call& call) {
+  const int64_t rows = sizes.rows.at(call.rows);
+  const int64_t steps = sizes.steps.at(call.rows);
+  const int64_t columns = sizes.columns.at(call.rows);
+  const int64_t size = size_of(dtype);
+  const bool by_columns = !sizes.transpose_a && columns > rows && columns >= call.parts * kCacheLine / size;
+  const auto [first_row, end_row] = by_columns ? std::pair(int64_t{0}, rows) : call.share(rows);
+  const auto [first_column, end_column] =
+      by_columns ? call.share(columns, kCacheLine / size) : std::pair(int64_t{0}, columns);
+  const int64_t a_row_stride = sizes.transpose_a ? 1 : steps;
+  return {.dtype = dtype,
+          .rows = end_row - first_row,
+          .columns = end_column - first_column,
+          .steps = steps,
+          .a = call.in<std::byte>(0) + first_row * a_row_stride * size,
+          .a_rows = {a_row_stride},
+          .a_steps = {sizes.transpose_a ? rows : 1},
+          .b = call.in<std::byte>(1) + first_column * (sizes.transpose_b ? steps : 1) * size,
+          .b_stride = sizes.transpose_b ? steps : columns,
+          .c = call.out<std::byte>() + (first_row * columns + first_column) * size,
+          .c_rows = {columns},
+          .bias = has_bias ? call.in<std::byte>(2) + first_column * size : nullptr,
+          .accumulate = call.accumulate};
+}
+
+class Matmul : public Op {
+ public:
+  Matmul() : Op("matmul") {}
+
+  Type infer(const Application& application) const override {
+    application.expect_real_inputs(application.inputs.size() == 3 ? 3 : 2);
+    const Value& a = application.inputs[0];
+    const Value& b = application.inputs[1];
+    for (const Value& operand : {a, b}) {
+      if (operand.rank() != 2) fail(operand, " is not a matrix");
+    }
+    const MatmulSizes sizes(a, b, application.attributes);
+    if (sizes.transpose_a && sizes.transpose_b) fail("a node transposes one operand at most");
+    const Dim b_steps = b.shape()[sizes.transpose_b ? 1 : 0];
+    if (sizes.steps != b_steps) {
+      fail(a, " has ", sizes.steps, sizes.transpose_a ? " rows" : " columns", " but ", b, " has ", b_steps,
+           sizes.transpose_b ? " columns" : " rows");
+    }
+    check_bias(application, sizes.columns);
+    return {{sizes.rows, sizes.columns}};
+  }
+
+  Value gradient(const Value& node, const Value& g, size_t index) const override {
+    const MatmulSizes sizes(node);
+    const Value a = node.input(0);
+    const Value b = node.input(1);
+    if (index == 2) return g;
+    if (index == 0) {
+      return sizes.transpose_a ? matmul(b, g, {.transpose_b = true})
+                               : matmul(g, b, {.transpose_b = !sizes.transpose_b});
+    }
+    return sizes.transpose_b ? matmul(g, a, {.transpose_a = true}) : matmul(a, g, {.transpose_a = !sizes.transpose_a});
+  }
+
+  BatchRule batch_rule(const Value& node) const override {
+    if (MatmulSizes(node).steps.batched) return node.input_count() == 2 ? BatchRule::summed : BatchRule::whole;
+    return BatchRule::row_wise;
+  }
+
+  Kernel kernel(const KernelSpec& spec) const override {
+    const MatmulSizes sizes(spec.node);
+    return {.run =
+                [sizes, dtype = spec.precision, has_bias = spec.node.input_count() == 3](const Call& call) {
+                  const Product product = share_of(sizes, dtype, has_bias, call);
+                  if (onednn::suits(product, sizes.transpose_b)) return onednn::multiply(product, sizes.transpose_b);
+                  return sizes.transpose_b ? multiply_transposed(product) : multiply(product);
+                },
+            .divisible = true};
+  }
+
+  double flops(const Value& node, int64_t batch_size) const override {
+    return 2.0 * static_cast<double>(node.shape().count(batch_size)) *
+           static_cast<double>(MatmulSizes(node).steps.at(batch_size));
+  }
+};
+
+const Matmul kMatmul;
+
+Value matmul_node(const Arg& a, const Value& b, MatmulOptions options, const Value& bias = {}) {
+  Attributes flags{{"transpose_a", int64_t{options.transpose_a}}, {"transpose_b", int64_t{options.transpose_b}}};
+  return apply(kMatmul, a, bias ? std::vector{b, bias} : std::vector{b}, std::move(flags));
+}
+
+const RewriteRule kMatmulWithBias([](const Value& node, Rewriter& rewriter) {
+  return absorb_bias(kMatmul, node, rewriter);
+});
+
+/// The share of the vector lanes that hold something, along an axis of this size.
+double lane_use(int64_t size, DType precision) {
+  return static_cast<double>(size) / static_cast<double>(round_up(size, vector_lanes(precision)));
+}
+
+/// Vectors run along the columns of the result, or with a transposed `b` along the steps. This turns the product to
+/// the way that wastes fewer lanes, if there are enough rows to pay for transposing the weights once.
+const RewriteRule kFillLanes([](const Value& node, Rewriter& rewriter) {
+  constexpr int64_t kRowsToPay = 24;
+  constexpr double kStepsPerLaneSum = 8;  // What adding up a vector's lanes costs, in vector steps.
+  if (!node.is(kMatmul) || batch_rule_of(node) == BatchRule::whole) return Value();
+  const Target& target = rewriter.target();
+  const MatmulSizes sizes(node);
+  const int64_t rows = sizes.rows.at(target.batch);
+  const int64_t steps = sizes.steps.at(target.batch);
+  const double along_columns = lane_use(sizes.columns.at(target.batch), target.precision);
+  const std::vector<Value> inputs = rewriter.inputs(node);
+  const Value bias = inputs.size() == 3 ? inputs[2] : Value();
+
+  if (sizes.transpose_a) {
+    const bool swaps = !bias && steps >= kRowsToPay && lane_use(rows, target.precision) > 1.2 * along_columns;
+    return swaps ? transpose(matmul_node(inputs[1], inputs[0], {.transpose_a = true})) : Value();
+  }
+  const auto vectors = static_cast<double>(ceil_div(steps, vector_lanes(target.precision)));
+  const bool dots_win =
+      lane_use(steps, target.precision) * vectors / (vectors + kStepsPerLaneSum) > 1.1 * along_columns;
+  if (rows < kRowsToPay || dots_win == sizes.transpose_b) return Value();
+  return matmul_node(inputs[0], transpose(inputs[1]), {.transpose_b = dots_win}, bias);
+});
+
+}  // namespace
+
+Value matmul(const Arg& a, const Value& b, MatmulOptions options) {
+  const Composite call("matmul", a);
+  if (options.transpose_a && options.transpose_b) return matmul(a, transpose(b), {.transpose_a = true});
+  if (a.rank() <= 2 || options.transpose_a) return matmul_node(a, b, options);
+
+  Shape shape(a.shape().begin(), a.shape().end() - 1);
+  const Value product = matmul_node(reshape(a, {-1, a.shape().back()}), b, options);
+  shape.push_back(product.shape().back());
+  return reshape(product, shape);
+}
+
+}  // namespace plait

@@ -1,0 +1,356 @@
+#include "plait/ops/product.h"
+
+#include <array>
+#include <limits>
+
+#include "plait/graph/machine.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "plait/ops/product.cc"
+#include <hwy/foreach_target.h>
+
+#include "plait/graph/simd-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace plait::HWY_NAMESPACE {
+
+// A register tile holds as many sums as leave room for its operands: AVX-512 has 32 registers and AVX2 has 16.
+constexpr int kMostVectors = HWY_TARGET <= HWY_AVX3 ? 4 : 2;
+constexpr int kMostRows = HWY_TARGET == HWY_SCALAR ? 2 : 8;
+constexpr int rows_for(int64_t vectors) { return std::min(kMostRows, vectors < kMostVectors ? 8 : 6); }
+
+constexpr int64_t kMostSteps = 1024;
+
+/// The steps that a register tile takes, as offsets into A and B.
+struct Steps {
+  int64_t count = 0;
+  // With room to write a whole vector past the end.
+  alignas(kCacheLine) int32_t a[kMostSteps + kLanes<int32_t>];
+  alignas(kCacheLine) int32_t b[kMostSteps + kLanes<int32_t>];
+};
+
+/// A few rows of A and C.
+template <class T>
+struct RowBlock {
+  const T* a[kMostRows];
+  T* c[kMostRows];
+  const T* b;
+  const T* bias;
+  bool accumulate;
+};
+
+/// Computes `Rows` rows of C, from `column` on, in `Vectors` vectors of which the last holds `last_lanes` columns.
+template <class T, int Rows, int Vectors>
+void register_tile(const RowBlock<T>& block, const Steps& steps, int64_t column, int64_t last_lanes) {
+  // With few sums, each addition would wait for the one before it; so steps take turns at several sets of sums.
+  constexpr int kSets = std::clamp(8 / (Rows * Vectors), 1, 4);
+  const Partial<T> last(last_lanes);
+  const auto load = [&](const T* from, int v) PLAIT_INLINE_LAMBDA {
+    return v + 1 < Vectors ? Whole<T>().load(from + v * kLanes<T>) : last.load(from + v * kLanes<T>);
+  };
+
+  Vec<T> sums[kSets][Rows][Vectors];
+  const T* a[Rows];
+  PLAIT_UNROLLED
+  for (int r = 0; r < Rows; ++r) a[r] = block.a[r];
+  PLAIT_UNROLLED
+  for (int v = 0; v < Vectors; ++v) {
+    const Vec<T> start = block.bias != nullptr ? load(block.bias + column, v) : splat<T>(0);
+    PLAIT_UNROLLED
+    for (int i = 0; i < kSets * Rows; ++i) sums[i / Rows][i % Rows][v] = i < Rows ? start : splat<T>(0);
+  }
+
+  const T* const b = block.b + column;
+  const auto take_step = [&](int64_t step, int set) PLAIT_INLINE_LAMBDA {
+    const int64_t a_offset = steps.a[step];
+    const T* const b_row = b + steps.b[step];
+    Vec<T> from_b[Vectors];
+    PLAIT_UNROLLED
+    for (int v = 0; v < Vectors; ++v) from_b[v] = load(b_row, v);
+    PLAIT_UNROLLED
+    for (int r = 0; r < Rows; ++r) {
+      const Vec<T> from_a = splat(a[r][a_offset]);
+      PLAIT_UNROLLED
+      for (int v = 0; v < Vectors; ++v) sums[set][r][v] = hn::MulAdd(from_a, from_b[v], sums[set][r][v]);
+    }
+  };
+  int64_t step = 0;
+  for (const int64_t end = steps.count - kSets; step <= end; step += kSets) {
+    PLAIT_UNROLLED
+    for (int set = 0; set < kSets; ++set) take_step(step + set, set);
+  }
+  if constexpr (kSets > 1) {
+    for (; step < steps.count; ++step) take_step(step, 0);
+  }
+
+  const bool accumulate = block.accumulate;
+  PLAIT_UNROLLED
+  for (int r = 0; r < Rows; ++r) {
+    T* const c = block.c[r] + column;
+    Vec<T> totals[Vectors];
+    PLAIT_UNROLLED
+    for (int v = 0; v < Vectors; ++v) {
+      totals[v] = accumulate ? hn::Add(sums[0][r][v], load(c, v)) : sums[0][r][v];
+      PLAIT_UNROLLED
+      for (int set = 0; set < kSets - 1; ++set) totals[v] = hn::Add(totals[v], sums[set + 1][r][v]);
+    }
+    PLAIT_UNROLLED
+    for (int v = 0; v < Vectors - 1; ++v) Whole<T>().store(totals[v], c + v * kLanes<T>);
+    last.store(totals[Vectors - 1], c + (Vectors - 1) * kLanes<T>);
+  }
+}
+
+template <class T>
+using RegisterTile = void (*)(const RowBlock<T>&, const Steps&, int64_t, int64_t);
+
+/// The kernel for r rows and v vectors is at (v - 1) · kMostRows + r - 1.
+template <class T, int... Index>
+constexpr auto register_tiles(std::integer_sequence<int, Index...> /*indices*/) {
+  return std::array<RegisterTile<T>, sizeof...(Index)>{
+      register_tile<T, std::min(Index % kMostRows + 1, rows_for(Index / kMostRows + 1)), Index / kMostRows + 1>...};
+}
+
+/// Lists `count` steps from `first` on. The offsets are from that step's row of B and, without a table, its place in A.
+void list_steps(const Product& product, int64_t first, int64_t count, Steps& steps) {
+  const Tag<int32_t> d;
+  steps.count = count;
+  for (int64_t i = 0; i < count; i += kLanes<int32_t>) {
+    const auto index = hn::Min(hn::Iota(d, static_cast<int32_t>(i)), hn::Set(d, static_cast<int32_t>(count - 1)));
+    hn::Store(hn::Mul(index, hn::Set(d, static_cast<int32_t>(product.a_steps.stride))), d, steps.a + i);
+    hn::Store(hn::Mul(index, hn::Set(d, static_cast<int32_t>(product.b_stride))), d, steps.b + i);
+  }
+  if (product.a_steps.table != nullptr) std::copy_n(product.a_steps.table + first, count, steps.a);
+}
+
+/// Finds the steps in which a block of A's rows is not all zero, for as long as looking saves more than it costs.
+class ZeroSkipper {
+ public:
+  ZeroSkipper(const Product& product, int64_t rows, int64_t vectors)
+      : has_table_(product.a_steps.table != nullptr),
+        run_(product.a_steps.table != nullptr ? product.a_run
+             : product.a_steps.stride == 1    ? kMostSteps
+                                              : 1) {
+    // In cycles for each step.
+    const float computing = 0.5F * static_cast<float>(std::max<int64_t>(rows * vectors, 3));
+    const bool rows_adjacent = product.a_rows.table == nullptr && product.a_rows.stride == 1 && rows <= kLanes<float>;
+    const float looking =
+        run_ > 1 ? static_cast<float>(rows + 5) / static_cast<float>(std::min(run_, kLanes<float>)) : 2;
+    most_kept_ = 0.95F - looking / computing;
+    constexpr int64_t kFewestSteps = 16;
+    enabled_ = product.dtype == DType::float32 && (run_ > 1 || rows_adjacent) && product.steps >= kFewestSteps &&
+               most_kept_ > 0.6F;
+  }
+
+  /// How many steps may be listed together, given that `most` may: a list must not start in the middle of a run.
+  int64_t whole_runs(int64_t most) {
+    if (run_ < most) return most / run_ * run_;
+    enabled_ = enabled_ && !has_table_;
+    return most;
+  }
+
+  template <class T>
+  const Steps& needed(const RowBlock<T>& block, int64_t rows, const Steps& all) {
+    if constexpr (std::is_same_v<T, float>) {
+      if (!enabled_ || resting_-- > 0) return all;
+      if (run_ > 1) {
+        look_along_rows(block, rows, all);
+      } else {
+        look_across_rows(block, rows, all);
+      }
+      // Each time that looking is in vain, the rest before the next look doubles.
+      const bool paid = static_cast<float>(kept_.count) <= most_kept_ * static_cast<float>(all.count);
+      resting_ = paid ? 0 : rest_;
+      rest_ = paid ? 0 : 2 * rest_ + 1;
+      return kept_;
+    }
+    return all;
+  }
+
+ private:
+  static HWY_INLINE Vec<int32_t> bits_at(const float* from, Partial<float> lanes) {
+    return hn::BitCast(Tag<int32_t>(), lanes.load(from));
+  }
+
+  void look_along_rows(const RowBlock<float>& block, int64_t rows, const Steps& all) {
+    const Tag<int32_t> d;
+    int64_t count = 0;
+    for (int64_t start = 0; start < all.count; start += run_) {
+      const int64_t end = std::min(start + run_, all.count);
+      for (int64_t step = start; step < end; step += kLanes<float>) {
+        const Partial<float> lanes(std::min(end - step, kLanes<float>));
+        auto any = hn::Zero(d);
+        for (int64_t r = 0; r < rows; ++r) any = hn::Or(any, bits_at(block.a[r] + all.a[step], lanes));
+        const auto keep = hn::Ne(any, hn::Zero(d));
+        hn::StoreU(hn::Compress(hn::LoadU(d, all.a + step), keep), d, kept_.a + count);
+        hn::StoreU(hn::Compress(hn::LoadU(d, all.b + step), keep), d, kept_.b + count);
+        count += static_cast<int64_t>(hn::CountTrue(d, keep));
+      }
+    }
+    kept_.count = count;
+  }
+
+  void look_across_rows(const RowBlock<float>& block, int64_t rows, const Steps& all) {
+    const Tag<int32_t> d;
+    const Partial<float> lanes(rows);
+    const float* const a = block.a[0];
+    int64_t count = 0;
+    for (int64_t step = 0, end = all.count; step < end; ++step) {
+      kept_.a[count] = all.a[step];
+      kept_.b[count] = all.b[step];
+      count += hn::AllFalse(d, hn::Ne(bits_at(a + all.a[step], lanes), hn::Zero(d))) ? 0 : 1;
+    }
+    kept_.count = count;
+  }
+
+  bool has_table_;
+  int64_t run_;
+  float most_kept_;
+  bool enabled_;
+  int64_t resting_ = 0;
+  int64_t rest_ = 0;
+  Steps kept_;
+};
+
+/// `count` things cut into the fewest pieces of at most `most`, whose sizes differ by at most one.
+struct EvenPieces {
+  EvenPieces(int64_t count, int64_t most)
+      : pieces(ceil_div(count, most)), small(count / pieces), large_ones(count % pieces) {}
+
+  int64_t size(int64_t piece) const { return small + (piece < large_ones ? 1 : 0); }
+
+  int64_t pieces;
+  int64_t small;
+  int64_t large_ones;
+};
+
+/// Computes some columns of the product, few enough that a useful part of B stays in the cache while A goes by.
+template <class T>
+void multiply_columns(const Product& product, int64_t first_column, int64_t columns) {
+  static constexpr auto kTiles = register_tiles<T>(std::make_integer_sequence<int, kMostRows * kMostVectors>());
+  const int64_t vectors = ceil_div(columns, kLanes<T>);
+  const EvenPieces panels(vectors, kMostVectors);
+  const EvenPieces blocks(product.rows, rows_for(panels.size(0)));
+  ZeroSkipper skipper(product, blocks.size(0), vectors);
+
+  const int64_t fitting_cache = core_cache_size() / 3 / (columns * static_cast<int64_t>(sizeof(T)));
+  const int64_t fitting_offsets =
+      std::numeric_limits<int32_t>::max() / std::max({product.a_steps.stride, product.b_stride, int64_t{1}});
+  const int64_t most_steps = std::clamp<int64_t>(std::min(fitting_cache, fitting_offsets), 1, kMostSteps);
+  const int64_t stride =
+      skipper.whole_runs(product.steps <= most_steps ? most_steps : EvenPieces(product.steps, most_steps).size(0));
+
+  Steps all;
+  for (int64_t first_step = 0; first_step < product.steps; first_step += stride) {
+    list_steps(product, first_step, std::min(stride, product.steps - first_step), all);
+    const T* const a = static_cast<const T*>(product.a) + first_step * product.a_steps.stride;
+    RowBlock<T> block;
+    block.b = static_cast<const T*>(product.b) + first_step * product.b_stride;
+    block.bias = first_step == 0 ? static_cast<const T*>(product.bias) : nullptr;
+    block.accumulate = product.accumulate || first_step > 0;
+    for (int64_t piece = 0, row = 0; piece < blocks.pieces; ++piece) {
+      const int64_t rows = blocks.size(piece);
+      for (int64_t r = 0; r < rows; ++r, ++row) {
+        block.a[r] = a + product.a_rows[row];
+        block.c[r] = static_cast<T*>(product.c) + product.c_rows[row];
+      }
+      const Steps& steps = skipper.needed(block, rows, all);
+      if (steps.count == 0 && block.accumulate && block.bias == nullptr) continue;
+      for (int64_t panel = 0, column = 0; panel < panels.pieces; ++panel) {
+        const int64_t width = panels.size(panel);
+        const int64_t last_lanes = std::min(kLanes<T>, columns - column - (width - 1) * kLanes<T>);
+        kTiles[(width - 1) * kMostRows + rows - 1](block, steps, first_column + column, last_lanes);
+        column += width * kLanes<T>;
+      }
+    }
+  }
+}
+
+void multiply_in_tiles(const Product& product) {
+  visit_real(product.dtype, [&]<class T>(T) HWY_ATTR {
+    constexpr int64_t kMostColumns = 448;
+    const int64_t width = round_up(EvenPieces(product.columns, kMostColumns).size(0), kMostVectors * kLanes<T>);
+    for (int64_t column = 0; column < product.columns; column += width) {
+      multiply_columns<T>(product, column, std::min(width, product.columns - column));
+    }
+  });
+}
+
+/// The dot products of `Rows` rows of A, from `row` on, with `Columns` rows of B, from `column` on.
+template <class T, int Rows, int Columns>
+void dot_tile(const Product& product, int64_t row, int64_t column) {
+  const T* a[Rows];
+  const T* b[Columns];
+  Vec<T> sums[Rows][Columns];
+  PLAIT_UNROLLED
+  for (int r = 0; r < Rows; ++r) a[r] = static_cast<const T*>(product.a) + product.a_rows[row + r];
+  PLAIT_UNROLLED
+  for (int j = 0; j < Columns; ++j) b[j] = static_cast<const T*>(product.b) + (column + j) * product.b_stride;
+  PLAIT_UNROLLED
+  for (int i = 0; i < Rows * Columns; ++i) sums[i / Columns][i % Columns] = splat<T>(0);
+  for_each_vector<T>(product.steps, [&](int64_t step, auto lanes) PLAIT_INLINE_LAMBDA {
+    Vec<T> from_a[Rows];
+    PLAIT_UNROLLED
+    for (int r = 0; r < Rows; ++r) from_a[r] = lanes.load(a[r] + step);
+    PLAIT_UNROLLED
+    for (int j = 0; j < Columns; ++j) {
+      const Vec<T> from_b = lanes.load(b[j] + step);
+      PLAIT_UNROLLED
+      for (int r = 0; r < Rows; ++r) sums[r][j] = hn::MulAdd(from_a[r], from_b, sums[r][j]);
+    }
+  });
+  PLAIT_UNROLLED
+  for (int i = 0; i < Rows * Columns; ++i) {
+    T& c = static_cast<T*>(product.c)[product.c_rows[row + i / Columns] + column + i % Columns];
+    const T bias = product.bias != nullptr ? static_cast<const T*>(product.bias)[column + i % Columns] : 0;
+    c = sum_of_lanes<T>(sums[i / Columns][i % Columns]) + bias + (product.accumulate ? c : 0);
+  }
+}
+
+constexpr int kDotRows = HWY_TARGET <= HWY_AVX3 ? 4 : 2;
+constexpr int kDotColumns = 5;
+
+template <class T, int Rows, int... Columns>
+void dot_rows(const Product& product, int64_t row, std::integer_sequence<int, Columns...> /*widths*/) {
+  static constexpr std::array kTiles{dot_tile<T, Rows, Columns + 1>...};
+  const EvenPieces panels(product.columns, kDotColumns);
+  for (int64_t panel = 0, column = 0; panel < panels.pieces; column += panels.size(panel++)) {
+    kTiles[panels.size(panel) - 1](product, row, column);
+  }
+}
+
+void multiply_by_dots(const Product& product) {
+  visit_real(product.dtype, [&]<class T>(T) HWY_ATTR {
+    constexpr auto kWidths = std::make_integer_sequence<int, kDotColumns>();
+    int64_t row = 0;
+    for (; row + kDotRows <= product.rows; row += kDotRows) dot_rows<T, kDotRows>(product, row, kWidths);
+    for (; row < product.rows; ++row) dot_rows<T, 1>(product, row, kWidths);
+  });
+}
+
+int64_t lanes_of(DType dtype) { return dtype == DType::float32 ? kLanes<float> : kLanes<double>; }
+
+}  // namespace plait::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace plait {
+namespace {
+
+HWY_EXPORT(multiply_in_tiles);
+HWY_EXPORT(multiply_by_dots);
+HWY_EXPORT(lanes_of);
+
+}  // namespace
+
+void multiply(const Product& product) {
+  if (product.rows > 0 && product.columns > 0) HWY_DYNAMIC_DISPATCH(multiply_in_tiles)(product);
+}
+
+void multiply_transposed(const Product& product) {
+  if (product.columns > 0) HWY_DYNAMIC_DISPATCH(multiply_by_dots)(product);
+}
+
+int64_t vector_lanes(DType dtype) { return HWY_DYNAMIC_DISPATCH(lanes_of)(dtype); }
+
+}  // namespace plait
+#endif
