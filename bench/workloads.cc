@@ -1,0 +1,224 @@
+#include "workloads.h"
+
+#include <algorithm>
+#include <map>
+#include <memory>
+#include <sstream>
+
+namespace plait::bench {
+namespace {
+
+constexpr int64_t kClasses = 10;
+constexpr double kDeviation = 0.05;
+
+/// A specification's settings, and what every kind of workload is built with.
+class Setting {
+ public:
+  Setting(std::istream& pairs, const Examples& all_digits, const Execution& execution)
+      : digits(all_digits), execution_(execution) {
+    for (std::string pair; pairs >> pair;) {
+      const size_t equals = pair.find('=');
+      if (equals == std::string::npos) fail("'", pair, "' is not of the form name=value");
+      values_[pair.substr(0, equals)] = pair.substr(equals + 1);
+    }
+  }
+
+  int64_t operator[](const std::string& name) const {
+    int64_t number = 0;
+    if (!(std::istringstream(word(name)) >> number) || number < 0) fail(name, "=", word(name), " is not a count");
+    return number;
+  }
+
+  bool flag(const std::string& name) const { return values_.contains(name) && (*this)[name] != 0; }
+
+  Signature signature() const {
+    std::string layers = word("model");
+    std::ranges::replace(layers, '/', ' ');
+    return Signature(layers);
+  }
+
+  /// With weights drawn as the peers draw them.
+  Model model(const Graph& graph, int64_t rows = 0) const {
+    Model made(graph, {.rows = rows, .execution = execution_});
+    init::normal(kDeviation)(made.weights(), Random(1));
+    return made;
+  }
+
+  const Examples& digits;
+
+ private:
+  const std::string& word(const std::string& name) const {
+    if (!values_.contains(name)) fail("the specification lacks ", name, "=");
+    return values_.at(name);
+  }
+
+  const Execution& execution_;
+  std::map<std::string, std::string> values_;
+};
+
+Tensor noise(Dims dims, double deviation = kDeviation, double mean = 0) {
+  Tensor tensor = Tensor::uninitialized(std::move(dims));
+  init::normal(deviation, mean)(tensor, Random(2));
+  return tensor;
+}
+
+double dense_flops(const std::vector<Value>& values, int64_t rows) {
+  double flops = 0;
+  for (const Value& node : ancestors(values)) {
+    if (node.op().name() == "matmul" || node.op().name().starts_with("conv2d")) flops += node.op().flops(node, rows);
+  }
+  return flops;
+}
+
+double gradient_flops(const ModelObjective& objective, int64_t rows) {
+  return dense_flops(grad(objective.model().graph().loss(), objective.trained()), rows);
+}
+
+/// One evaluation of the loss and its whole gradient, as L-BFGS and CG ask for it.
+Job evaluation(const Model& model, const Feeds& feeds, const ObjectiveOptions& options = {}) {
+  const auto objective = std::make_shared<ModelObjective>(model, options);
+  objective->bind(feeds);
+  return {.run = [objective, gradient = objective->point().clone()] { objective->evaluate_into(gradient); },
+          .flops = gradient_flops(*objective, objective->rows())};
+}
+
+Job autoencoder_job(const Setting& setting) {
+  const int64_t visible = setting["visible"];
+  const bool digits = visible == setting.digits.x.row_size();
+  const Tensor data = digits ? setting.digits.x.slice(0, setting["n"]) : noise({setting["n"], visible}, 0.1, 0.5);
+  const Activation output = setting.flag("linear") ? Activation::linear : Activation::sigmoid;
+  Graph g;
+  const Value x = g.input("x", {batch, visible});
+  g.loss(sparse_autoencoder(x, {.hidden = setting["hidden"], .sparsity = 0.1, .decay = 3e-3, .output = output}).loss);
+  return evaluation(setting.model(g), {{x, data}});
+}
+
+Value cross_entropy(Graph& g, const Setting& setting) {
+  const Value logits = setting.signature().apply(g.input("x", Shape::batch_like(setting.digits.x)), kClasses);
+  return softmax_cross_entropy(logits, g.labels("y"));
+}
+
+Job fullbatch_job(const Setting& setting) {
+  Graph g;
+  const Value error = cross_entropy(g, setting);
+  g.loss(error + 1e-4 * l2(g[setting.signature().layers().back().name + ".weights"]));
+  const Examples data = setting.digits.slice(0, setting["n"]);
+  return evaluation(setting.model(g), {{"x", data.x}, {"y", data.y}});
+}
+
+Job coding_job(const Setting& setting) {
+  Graph g;
+  const Value x = g.input("x", {batch, setting["visible"]});
+  const SparseCoding coding = sparse_coding(x, {.bases = setting["side"] * setting["side"], .neighbourhood = 3});
+  g.loss(coding.loss);
+  return evaluation(setting.model(g, setting["n"]), {{x, noise({setting["n"], setting["visible"]})}},
+                    {.trained = {coding.codes}});
+}
+
+Job ica_job(const Setting& setting) {
+  Graph g;
+  const Value x = g.input("x", {batch, setting["visible"]});
+  g.loss(ica(x, setting["features"]).loss);
+  return evaluation(setting.model(g), {{x, noise({setting["n"], setting["visible"]})}});
+}
+
+Job sgd_job(const Setting& setting) {
+  Graph g;
+  g.loss(cross_entropy(g, setting));
+  const auto objective = std::make_shared<ModelObjective>(setting.model(g));
+  objective->bind({{"x", setting.digits.x}, {"y", setting.digits.y}});
+  // Whole batches only, so that every step is of the size asked for.
+  const int64_t size = setting["batch"];
+  const auto sampler = std::make_shared<Sampler>(objective->rows() / std::max<int64_t>(size, 1) * size, size);
+  const std::shared_ptr<Stepper> sgd =
+      make_stepper(*objective, Sgd{.rate = 0.01, .momentum = 0.9}, sampler->steps_per_epoch());
+  const auto run = [=, steps = setting["steps"]] {
+    for (int64_t i = 0; i < steps; ++i) {
+      objective->select(sampler->rows_of(sgd->summary().steps));
+      if (!sgd->step()) fail("training diverged: ", sgd->summary().divergence);
+    }
+  };
+  return {run, setting["steps"], gradient_flops(*objective, size)};
+}
+
+Job inference(const Model& model, const Value& output, const Tensor& data, int64_t calls) {
+  const auto run = [=, feeds = Feeds{{"x", data}}] {
+    for (int64_t i = 0; i < calls; ++i) model.eval(output, feeds);
+  };
+  return {run, calls, dense_flops({output}, data.rows())};
+}
+
+Job features_job(const Setting& setting) {
+  const Dims dims{setting["n"], setting["side"], setting["side"], setting["channels"]};
+  const bool digits = std::equal(dims.begin() + 1, dims.end(), setting.digits.x.dims().begin() + 1);
+  const Tensor images = digits ? setting.digits.x.slice(0, setting["n"]) : noise(dims);
+  Graph g;
+  const Value filters = g.parameter(
+      "filters", {setting["kernel"], setting["kernel"], setting["channels"], setting["filters"]}, init::zeros);
+  const Value bias = g.parameter("bias", {setting["filters"]}, init::zeros);
+  const Value features = convolved_features(g.input("x", Shape::batch_like(images)), filters, bias, setting["pool"]);
+  return inference(setting.model(g), features, images, 1);
+}
+
+/// `Model::eval` of a classifier's logits, called `steps` times.
+Job predict_job(const Setting& setting) {
+  Graph g;
+  const Value logits = setting.signature().apply(g.input("x", Shape::batch_like(setting.digits.x)), kClasses);
+  return inference(setting.model(g), logits, setting.digits.x.slice(0, setting["n"]), setting["steps"]);
+}
+
+/// Builds, differentiates, compiles and runs a recurrent net of about `nodes` nodes.
+Job compile_job(const Setting& setting) {
+  return {[nodes = setting["nodes"]] {
+    Graph g;
+    const Value x = g.input("x", {batch, 16});
+    const Value weights = g.parameter("weights", {16, 16}, init::glorot);
+    const Value bias = g.parameter("bias", {16}, init::zeros);
+    Value state = x;
+    while (g.size() < nodes) state = tanh(matmul(state, weights) + bias) + x;
+    Program(Model(g), grad(l2(state), {weights, bias}))({{x, noise({8, 16})}});
+  }};
+}
+
+}  // namespace
+
+const std::vector<std::pair<std::string, std::string>>& named_workloads() {
+  static const std::vector<std::pair<std::string, std::string>> workloads{
+      {"sae-patches", "autoencoder visible=64 hidden=25 n=10000"},
+      {"sae-mnist", "autoencoder visible=784 hidden=196 n=10000"},
+      {"linear-decoder", "autoencoder visible=192 hidden=400 n=100000 linear=1"},
+      {"softmax", "fullbatch model=F n=60000"},
+      {"finetune", "fullbatch model=F:200/F:200/F n=60000"},
+      {"sparse-coding", "coding visible=256 side=18 n=2000"},
+      {"ica", "ica visible=192 features=121 n=20000"},
+      {"sgd-single", "sgd model=F:15/F batch=1 steps=5000"},
+      {"sgd-mlp", "sgd model=F:200/F:100/F batch=100 steps=300"},
+      {"sgd-cnn", "sgd model=C:12@9x9/P:2x2,max/F batch=100 steps=100"},
+      {"sgd-ufldl-cnn", "sgd model=C:20@9x9/P:2x2/F batch=256 steps=50"},
+      {"sgd-lenet", "sgd model=C:12@5x5,relu/P:2x2/C:24@5x5,relu/P:2x2/F:30,relu/F batch=100 steps=100"},
+      {"features-stl", "features filters=400 kernel=8 channels=3 side=64 pool=19 n=64"},
+      {"features-mnist", "features filters=100 kernel=15 channels=1 side=28 pool=7 n=5000"},
+  };
+  return workloads;
+}
+
+Job make_job(const std::string& workload, const Examples& digits, const Execution& execution) {
+  static const std::map<std::string, Job (*)(const Setting&)> kinds{
+      {"autoencoder", autoencoder_job},
+      {"fullbatch", fullbatch_job},
+      {"coding", coding_job},
+      {"ica", ica_job},
+      {"sgd", sgd_job},
+      {"features", features_job},
+      {"predict", predict_job},
+      {"compile", compile_job},
+  };
+  const auto named = std::ranges::find(named_workloads(), workload, &std::pair<std::string, std::string>::first);
+  std::istringstream words(named != named_workloads().end() ? named->second : workload);
+  std::string kind;
+  words >> kind;
+  if (!kinds.contains(kind)) fail("'", kind, "' is neither a workload nor a kind of specification");
+  return kinds.at(kind)(Setting(words, digits, execution));
+}
+
+}  // namespace plait::bench
