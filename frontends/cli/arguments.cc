@@ -121,7 +121,8 @@ std::string describe_options(const Syntax& syntax) {
     for (const OptionSpec& spec : group.options) {
       const std::string value = spec.choices.empty() || spec.value.empty() ? spec.value : join(spec.choices, "|");
       const std::string help = spec.alias.empty() ? spec.help : spec.help + ". Also --" + spec.alias;
-      description.add_options()(spec.name.c_str(), po::value<Words>()->value_name(value), help.c_str());
+      auto* semantic = po::value<Words>()->value_name(value);
+      description.add_options()(spec.name.c_str(), value.empty() ? semantic->zero_tokens() : semantic, help.c_str());
     }
     all.add(description);
   }
