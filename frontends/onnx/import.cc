@@ -37,9 +37,8 @@ std::vector<std::string> unsupported_parts(const Source::Node& node, int64_t ops
   std::vector<std::string> parts;
   for (const auto& entry : node.attributes) {
     const std::string& name = entry.first;
-    const auto known = std::ranges::find_if(rule->second.attributes, [&](const std::string& listed) {
-      return listed.substr(0, listed.find('=')) == name;
-    });
+    const auto known = std::ranges::find_if(
+        rule->second.attributes, [&](const std::string& listed) { return listed.substr(0, listed.find('=')) == name; });
     if (known == rule->second.attributes.end()) {
       parts.push_back(text("the attribute ", name, " of ", node.op));
     } else if (known->size() > name.size()) {
@@ -73,11 +72,7 @@ class Importer {
       : source_(source), fixed_batch_(fixed_batch), trained_(trained_names(source)) {
     for (const Source::Input& input : source.inputs) add_input(input);
     for (const Source::Node& node : source.nodes) add_node(node);
-    for (const std::string& name : source.outputs) {
-      attempt("the output '" + name + "'", [&] {
-        if (const Value value = find(name)) draft_.output(name, value);
-      });
-    }
+    for (const std::string& name : source.outputs) attempt("the output '" + name + "'", [&] { add_output(name); });
   }
 
   const Graph& draft() const { return draft_; }
@@ -109,17 +104,22 @@ class Importer {
     });
   }
 
-  /// A null Value if a problem kept it from being built.
-  Value find(const std::string& name) {
+  /// Nothing if a problem kept it from being built, and a null Value if it has no elements.
+  std::optional<Value> find(const std::string& name) {
     if (lacking_.contains(name)) report(lacking_[name] + " is not supported");
-    if (const auto found = values_.find(name); found != values_.end()) return found->second;
-    const auto initializer = source_.initializers.find(name);
-    if (initializer == source_.initializers.end()) fail("nothing before it gives '", name, "': a cycle, or a missing node");
-    const Tensor& values = initializer->second.values;
-    // Identity nodes can copy a tensor any number of times.
+    if (!values_.contains(name)) values_.emplace(name, add_initializer(name));
+    return values_[name];
+  }
+
+  Value add_initializer(const std::string& name) {
+    const auto found = source_.initializers.find(name);
+    if (found == source_.initializers.end()) fail("nothing before it gives '", name, "': a cycle, or a missing node");
+    const Tensor& values = found->second.values;
+    // Identity nodes can copy a tensor any number of times, and an import holds four copies of each.
     if ((initializer_bytes_ += values.byte_size()) > available_memory() / 4) fail("the weights do not fit into memory");
-    return values_[name] = trained_.contains(name) ? draft_.parameter(name, Shape(values.dims()), init::from(values))
-                                                   : draft_.constant(values);
+    if (values.size() == 0) return {};
+    return trained_.contains(name) ? draft_.parameter(name, Shape(values.dims()), init::from(values))
+                                   : draft_.constant(values);
   }
 
   void add_node(const Source::Node& node) {
@@ -130,11 +130,11 @@ class Importer {
     for (size_t i = 0; i < node.outputs.size(); ++i) {
       const std::string& name = node.outputs[i];
       if (name.empty()) continue;
-      const Value value = i < results.size() ? results[i] : Value();
-      if (source_.initializers.contains(name) || !values_.emplace(name, value).second) {
+      if (source_.initializers.contains(name) || !values_.emplace(name, std::nullopt).second) {
         report("two values have the name '" + name + "'");
-      } else if (value) {
-        if (value.name().empty() && !is_leaf(value)) draft_.name(name, value);
+      } else if (i < results.size()) {
+        values_[name] = results[i];
+        if (results[i] && results[i].name().empty()) draft_.name(name, {results[i], Site()});
       } else if (!results.empty()) {
         lacking_[name] = text("output ", i + 1, " of ", node.op);
       }
@@ -144,11 +144,18 @@ class Importer {
   Results convert(const Source::Node& node) {
     Values inputs;
     for (const std::string& name : node.inputs) {
-      inputs.push_back(name.empty() ? Value() : find(name));
-      if (!name.empty() && !inputs.back()) return {};
+      const std::optional<Value> input = name.empty() ? Value() : find(name);
+      if (!input) return {};
+      inputs.push_back(*input);
     }
     return import_rules().at(node.op).convert(
         {inputs, node.attributes, std::ssize(node.outputs), source_.opset, fixed_batch_, draft_, folder_});
+  }
+
+  void add_output(const std::string& name) {
+    const std::optional<Value> value = find(name);
+    if (value && !*value) fail("it has no elements");
+    if (value) draft_.output(name, *value);
   }
 
   const Source& source_;
@@ -156,8 +163,9 @@ class Importer {
   std::set<std::string> trained_;
   Graph draft_;
   Folder folder_;
-  std::map<std::string, Value> values_;
-  std::map<std::string, std::string> lacking_;  ///< Optional outputs that are not computed, which matters if one is used.
+  std::map<std::string, std::optional<Value>> values_;
+  /// Optional outputs that are not computed, which matters only if one is used.
+  std::map<std::string, std::string> lacking_;
   int64_t initializer_bytes_ = 0;
   std::vector<std::string> problems_;
   std::set<std::string> reported_;
@@ -169,7 +177,8 @@ bool keeps_rows_apart(const Graph& graph) {
   for (const auto& [name, value] : graph.outputs()) outputs.push_back(value);
   const auto is_row_wise = [](const Value& value) {
     if (value.is(batch_size_op())) return false;
-    return is_leaf(value) || batch_rule_of(value) == BatchRule::row_wise || batch_rule_of(value) == BatchRule::batch_free;
+    return is_leaf(value) || batch_rule_of(value) == BatchRule::row_wise ||
+           batch_rule_of(value) == BatchRule::batch_free;
   };
   return std::ranges::all_of(outputs, [](const Value& output) { return output.shape().has_rows(); }) &&
          std::ranges::all_of(ancestors(outputs), is_row_wise);
@@ -191,7 +200,8 @@ std::string list_problems(const std::vector<std::string>& problems) {
 }
 
 Graph draft_graph(const Source& source) {
-  if (source.opset > kNewestOpset) fail("too new: it has opset ", source.opset, ", and plait reads up to ", kNewestOpset);
+  if (source.opset > kNewestOpset)
+    fail("too new: it has opset ", source.opset, ", and plait reads up to ", kNewestOpset);
   if (const int64_t fixed_batch = fixed_batch_of(source); fixed_batch > 0) {
     const Importer dynamic(source, fixed_batch);
     if (dynamic.problems().empty() && keeps_rows_apart(dynamic.draft())) return dynamic.draft();

@@ -106,7 +106,8 @@ Dims spatial_axes(const Value& x) {
 }
 
 ImportRule global_pool(Reducer reducer) {
-  return {{}, [=](const ImportNode& node) { return reduce_stored(node.real(0), spatial_axes(node.input(0)), reducer); }};
+  return {{},
+          [=](const ImportNode& node) { return reduce_stored(node.real(0), spatial_axes(node.input(0)), reducer); }};
 }
 
 ImportRule position_of_extreme(bool largest) {

@@ -27,7 +27,9 @@ Value slice_axis(const ImportNode& node, const Value& x, int axis, int64_t start
   if (step == 0) fail("a step must not be 0");
   const int64_t size = x.shape().fixed(axis);
   const int64_t least = step > 0 ? 0 : -1;
-  const auto position = [&](int64_t given) { return std::clamp(given < 0 ? given + size : given, least, size + least); };
+  const auto position = [&](int64_t given) {
+    return std::clamp(given < 0 ? given + size : given, least, size + least);
+  };
   step = std::clamp(step, -size - 1, size + 1);
   start = std::max<int64_t>(position(start), std::min<int64_t>(0, size + least));
   const int64_t distance = step > 0 ? position(end) - start : start - position(end);
@@ -43,7 +45,9 @@ Results import_slice(const ImportNode& node) {
     fail("its starts, ends, axes and steps differ in length");
   }
   Value x = node.input(0);
-  for (size_t i = 0; i < axes.size(); ++i) x = slice_axis(node, x, x.shape().axis(axes[i]), starts[i], ends[i], steps[i]);
+  for (size_t i = 0; i < axes.size() && x; ++i) {
+    x = slice_axis(node, x, x.shape().axis(axes[i]), starts[i], ends[i], steps[i]);
+  }
   return x;
 }
 
@@ -69,9 +73,11 @@ Results import_split(const ImportNode& node) {
 }
 
 Results import_concat(const ImportNode& node) {
-  const Stored first(node.input(0));
-  Values parts;
-  for (size_t i = 0; i < node.inputs.size(); ++i) parts.push_back(first.alike(node.input(i)));
+  Values parts = node.inputs;
+  std::erase(parts, Value());
+  if (parts.empty()) return Value();
+  const Stored first(parts[0]);
+  for (Value& part : parts) part = first.alike(part);
   return first.logical(concat(parts, first.axis(node.attributes.get<int64_t>("axis"))));
 }
 
@@ -79,7 +85,7 @@ Results import_gather(const ImportNode& node) { return gather(node.input(0), nod
 
 Results import_tile(const ImportNode& node) {
   Value x = node.input(0);
-  const Shape repeats = node.folder.sizes(node.input(1));
+  const Shape repeats = node.sizes(1);
   if (repeats.rank() != x.rank()) fail("it needs one count for each axis of ", x.shape());
   for (int axis = 0; axis < x.rank(); ++axis) {
     if (repeats[axis] == Dim(1)) continue;
@@ -109,7 +115,8 @@ Results import_pad(const ImportNode& node) {
     after[x.shape().axis(axes[i])] = checked_extent(pads[axes.size() + i], -kToEnd, "a width");
   }
   const std::string mode = node.word("mode", "constant");
-  if (mode == "constant") return pad_or_crop(x, before, after, node.has(2) ? node.known_number(2) : node.number("value", 0));
+  if (mode == "constant")
+    return pad_or_crop(x, before, after, node.has(2) ? node.known_number(2) : node.number("value", 0));
   for (int axis = 0; axis < x.rank(); ++axis) {
     if (before[axis] == 0 && after[axis] == 0) continue;
     const int64_t size = x.shape().fixed(axis);
@@ -123,7 +130,7 @@ Results import_pad(const ImportNode& node) {
 struct Resampling {
   Resampling(const ImportNode& resize, int64_t old_size, double wanted_size)
       : node(resize), from(static_cast<double>(old_size)), to(wanted_size) {
-    if (!(to >= 1 && to < 0x1p48) || old_size == 0) fail("an axis of size ", old_size, " cannot be resized to ", to);
+    if (!(to >= 1 && to < 0x1p48)) fail("an axis of size ", old_size, " cannot be resized to ", to);
   }
 
   int64_t count() const { return static_cast<int64_t>(to); }
@@ -194,7 +201,7 @@ Results import_resize(const ImportNode& node) {
   Value x = node.input(0);
   const Dims axes = node.get("axes", sequence(x.rank()));
   const bool by_sizes = node.has(3);
-  const Shape sizes = by_sizes ? node.folder.sizes(node.input(3)) : Shape();
+  const Shape sizes = by_sizes ? node.sizes(3) : Shape();
   Tensor scales = node.get("scales", Tensor());
   if (!by_sizes && !scales.defined()) scales = node.folder.tensor(node.input(node.opset < 11 ? 1 : 2));
   if ((by_sizes ? sizes.rank() : scales.size()) != std::ssize(axes)) fail("it needs one size or scale for each axis");

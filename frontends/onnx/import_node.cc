@@ -5,7 +5,7 @@
 namespace plait::onnx_files {
 
 Value ImportNode::input(size_t index) const {
-  if (!has(index)) fail("its input ", index + 1, " is missing");
+  if (!has(index)) fail("its input ", index + 1, " is missing or empty");
   return inputs[index];
 }
 
@@ -25,11 +25,12 @@ Value ImportNode::table(int64_t count, DType dtype, const std::function<double(i
   folder.spend(element_count({count}));
   const Tensor elements({count}, dtype);
   for (int64_t i = 0; i < count; ++i) elements.set(i, element(i));
-  return graph.constant(elements);
+  return constant(elements);
 }
 
 Value ImportNode::pick(const Value& x, int64_t axis, int64_t count,
                        const std::function<int64_t(int64_t)>& source) const {
+  if (count == 0) return {};
   const Stored stored(x);
   const Value indices = table(count, DType::int64, [&](int64_t i) { return static_cast<double>(source(i)); });
   return stored.logical(gather(stored.value, indices, stored.axis(axis)));

@@ -13,7 +13,7 @@ namespace plait::onnx_files {
 
 /// A node of an ONNX graph, whose inputs have been imported. They have ONNX's order of axes.
 struct ImportNode {
-  Values inputs;  ///< Null where an optional one is left out.
+  Values inputs;  ///< Null where one is left out or has no elements.
   const Attributes& attributes;
   int64_t output_count;
   int64_t opset;
@@ -23,7 +23,7 @@ struct ImportNode {
   Folder& folder;
 
   bool has(size_t index) const { return index < inputs.size() && inputs[index]; }
-  /// Throws if it is left out.
+  /// Throws if it is null.
   Value input(size_t index) const;
   /// The input, converted if it holds integers.
   Value real(size_t index) const;
@@ -31,6 +31,10 @@ struct ImportNode {
   Value typed_like(size_t index, const Value& result) const;
   /// An input of one element, which must be known at import.
   double known_number(size_t index) const;
+  /// Likewise, an input that lists sizes.
+  Shape sizes(size_t index) const {
+    return index < inputs.size() && !inputs[index] ? Shape() : folder.sizes(input(index));
+  }
 
   template <class T>
   T get(std::string_view name, T otherwise) const {
@@ -42,13 +46,15 @@ struct ImportNode {
   /// A list that is an attribute in older opsets and an input in newer ones.
   Dims list(std::string_view name, size_t index, Dims otherwise = {}) const;
 
+  /// Null for no elements, like the next two.
+  Value constant(const Tensor& values) const { return values.size() == 0 ? Value() : graph.constant(values); }
   /// A constant of `count` elements, `element(0)` and so on.
   Value table(int64_t count, DType dtype, const std::function<double(int64_t)>& element) const;
   /// Along an axis of `x`, `count` elements from the positions `source(0)` and so on.
   Value pick(const Value& x, int64_t axis, int64_t count, const std::function<int64_t(int64_t)>& source) const;
 };
 
-/// A node's outputs.
+/// A node's outputs. A null one has no elements, which a value of plait's cannot.
 struct Results : Values {
   using Values::vector;
   Results(Value only) : Values{std::move(only)} {}

@@ -12,10 +12,11 @@ namespace {
 Results import_constant(const ImportNode& node) {
   if (node.attributes.size() != 1) fail("it needs exactly one value");
   const Attribute& value = node.attributes.begin()->second;
-  if (const auto* integer = std::get_if<int64_t>(&value)) return node.graph.constant(Tensor::of<int64_t>({}, {*integer}));
-  if (const auto* integers = std::get_if<Dims>(&value)) return node.graph.constant(Tensor::of({-1}, *integers));
+  if (const auto* integer = std::get_if<int64_t>(&value))
+    return node.graph.constant(Tensor::of<int64_t>({}, {*integer}));
+  if (const auto* integers = std::get_if<Dims>(&value)) return node.constant(Tensor::of({-1}, *integers));
   if (const auto* number = std::get_if<double>(&value)) return node.graph.constant(*number);
-  return node.graph.constant(node.attributes.get<Tensor>(node.attributes.begin()->first));
+  return node.constant(node.attributes.get<Tensor>(node.attributes.begin()->first));
 }
 
 Value spread(const Value& x, const Shape& shape) {
@@ -26,12 +27,13 @@ Value spread(const Value& x, const Shape& shape) {
 
 Results import_constant_of_shape(const ImportNode& node) {
   const Value fill = node.graph.constant(node.get("value", Tensor::scalar(0)).reshaped({}));
-  return spread(fill, node.folder.sizes(node.input(0)));
+  const Shape shape = node.sizes(0);
+  return shape.count() == 0 ? Value() : spread(fill, shape);
 }
 
 /// The sizes that the second input lists for the first, with a first one that the file fixes made to follow the batch.
 Shape target_shape(const ImportNode& node) {
-  Shape shape = node.folder.sizes(node.input(1));
+  Shape shape = node.sizes(1);
   const bool hides_batch = node.fixed_batch > 0 && node.input(0).shape().has_rows() && !shape.batched();
   if (hides_batch && !shape.empty() && shape[0].factor > 0 && shape[0].factor % node.fixed_batch == 0) {
     shape[0] = Dim(shape[0].factor / node.fixed_batch, true);
@@ -40,8 +42,7 @@ Shape target_shape(const ImportNode& node) {
 }
 
 Results import_expand(const ImportNode& node) {
-  const Shape target = node.input(1).shape().count() == node.input(0).rank() ? target_shape(node)
-                                                                             : node.folder.sizes(node.input(1));
+  const Shape target = node.sizes(1).rank() == node.input(0).rank() ? target_shape(node) : node.sizes(1);
   const std::optional<Shape> shape = broadcast(node.input(0).shape(), target);
   if (!shape) fail(node.input(0).shape(), " cannot be expanded to ", target);
   return spread(node.input(0), *shape);
@@ -100,7 +101,7 @@ Results import_transpose(const ImportNode& node) {
 
 /// The sizes as a vector of integers, computed from the batch size where they follow it.
 Value size_list(const ImportNode& node, const Shape& shape) {
-  if (!shape.batched()) return node.graph.constant(Tensor::of({-1}, shape.at(1)));
+  if (!shape.batched()) return node.constant(Tensor::of({-1}, shape.at(1)));
   const auto part = [&](bool batched) {
     return node.table(shape.rank(), DType::float64, [&](int64_t axis) {
       return shape[axis].batched == batched ? static_cast<double>(shape[axis].factor) : 0;

@@ -269,7 +269,8 @@ Results import_local_response_normalization(const ImportNode& node) {
 }
 
 std::vector<std::string> window_attributes(std::vector<std::string> own) {
-  own.insert(own.end(), {"auto_pad=NOTSET|VALID|SAME_UPPER|SAME_LOWER", "dilations", "kernel_shape", "pads", "strides"});
+  own.insert(own.end(),
+             {"auto_pad=NOTSET|VALID|SAME_UPPER|SAME_LOWER", "dilations", "kernel_shape", "pads", "strides"});
   return own;
 }
 

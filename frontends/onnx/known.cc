@@ -22,6 +22,7 @@ Dims integers_in(const Tensor& tensor) {
 }
 
 std::vector<Tensor> compute(const std::vector<Value>& values, DType precision) {
+  if (values.empty()) return {};
   Graph graph;
   const std::vector<Value> copies = copy_into(graph, values);
   return Model(graph, {.precision = precision, .execution = {.threads = 1, .plain = true}}).eval(copies);
@@ -35,6 +36,12 @@ void Folder::spend(int64_t elements) {
 }
 
 std::vector<Tensor> Folder::probe(const Value& value) {
+  if (value.is(constant_op())) {
+    spend(value.shape().count());
+    return {value.attributes().get<Tensor>("values")};
+  }
+  // Finding the ancestors is a quick pass over the whole graph.
+  spend(value.graph().size() / 4);
   std::vector<Value> batch_sizes;
   for (const Value& part : ancestors({value})) {
     if (part.is(input_op())) fail("it needs a value at import that depends on the input '", part.name(), "'");
@@ -42,7 +49,6 @@ std::vector<Tensor> Folder::probe(const Value& value) {
     if (part.is(batch_size_op())) batch_sizes.push_back(part);
     spend(kElementsPerNode + part.shape().count());
   }
-  if (value.is(constant_op())) return {value.attributes().get<Tensor>("values")};
   if (batch_sizes.empty()) return compute({value}, DType::float64);
 
   std::vector<Tensor> probes;

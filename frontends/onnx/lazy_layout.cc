@@ -26,15 +26,16 @@ Value broadcast_alike(const Stored& lead, const Value& operand) {
   return reshaped(arranged, shape);
 }
 
-/// For each parameter, the last of the reshapes and transpositions that are its only readers, or else itself.
-std::vector<std::pair<Value, Value>> final_forms(const Values& results) {
+/// The parameters, and for each the last of the reshapes and transpositions that are its only readers, or else itself.
+std::pair<Values, Values> final_forms(const Values& results) {
   const Values needed = ancestors(results);
   std::map<int, Values> readers;
   for (const Value& result : results) readers[result.id()].emplace_back();
   for (const Value& value : needed) {
     for (const int input : value.node().inputs) readers[input].push_back(value);
   }
-  std::vector<std::pair<Value, Value>> forms;
+  Values parameters;
+  Values forms;
   for (const Value& parameter : needed) {
     if (!parameter.is(parameter_op())) continue;
     Value form = parameter;
@@ -43,9 +44,10 @@ std::vector<std::pair<Value, Value>> final_forms(const Values& results) {
       if (!reader || !(is_transpose(reader) || is_reshape(reader))) break;
       form = reader;
     }
-    forms.emplace_back(parameter, form);
+    parameters.push_back(parameter);
+    forms.push_back(form);
   }
-  return forms;
+  return {parameters, forms};
 }
 
 }  // namespace
@@ -95,7 +97,8 @@ Value elementwise(const Values& operands, const Formula& formula) {
     return std::tuple(x.rank(), x.shape().batched(), x.shape().count(), is_transpose(x));
   });
   Values arranged;
-  if (is_reshape(lead) && std::ranges::all_of(operands, [&](const Value& x) { return x == lead || is_one_number(x); })) {
+  if (is_reshape(lead) &&
+      std::ranges::all_of(operands, [&](const Value& x) { return x == lead || is_one_number(x); })) {
     for (const Value& x : operands) arranged.push_back(x == lead ? lead.input(0) : reshaped(x, {}));
     return reshaped(is_transpose(lead.input(0)) ? elementwise(arranged, formula) : formula(arranged), lead.shape());
   }
@@ -125,10 +128,12 @@ Graph settle_layouts(const Graph& draft, DType precision) {
   Values results;
   for (const auto& [name, value] : outputs) results.push_back(value);
 
+  const auto [parameters, forms] = final_forms(results);
+  const std::vector<Tensor> weights = compute(forms, precision);
   std::vector<std::pair<Value, Value>> replacements;
-  for (const auto& [parameter, form] : final_forms(results)) {
-    const Tensor weights = compute({form}, precision)[0];
-    replacements.emplace_back(form, graph.parameter(parameter.name(), form.shape(), init::from(weights), Site()));
+  for (size_t i = 0; i < forms.size(); ++i) {
+    const Value stored = graph.parameter(parameters[i].name(), forms[i].shape(), init::from(weights[i]), Site());
+    replacements.emplace_back(forms[i], stored);
   }
   results = copy_into(graph, results, replacements);
   for (size_t i = 0; i < outputs.size(); ++i) graph.output(outputs[i].first, {results[i], Site()});

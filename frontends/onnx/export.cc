@@ -1,0 +1,209 @@
+#include <algorithm>
+#include <limits>
+#include <set>
+
+#include "plait/frontends/onnx/exporter.h"
+#include "plait/frontends/onnx/known.h"
+#include "plait/frontends/onnx/messages.h"
+#include "plait/frontends/onnx/onnx.h"
+#include "plait/graph/atomic_file.h"
+#include "plait/graph/input_file.h"
+#include "plait/ops/layout.h"
+
+namespace plait::onnx_files {
+namespace {
+
+constexpr int64_t kExportedOpset = 17;
+constexpr int64_t kExportedIrVersion = 8;
+
+const ExportRules& export_rules() {
+  static const ExportRules all = [] {
+    ExportRules rules;
+    for (const auto family : {elementwise_exports, layout_exports, network_exports}) rules.merge(family());
+    return rules;
+  }();
+  return all;
+}
+
+void refuse_unknown_ops(const std::vector<Value>& values) {
+  std::set<std::string> unknown;
+  for (const Value& value : values) {
+    if (!is_leaf(value) && !export_rules().contains(value.op().name())) unknown.insert(value.op().name());
+  }
+  std::string list;
+  for (const std::string& name : unknown) list += (list.empty() ? "" : ", ") + name;
+  if (!list.empty()) fail("these ops cannot be written as ONNX: ", list);
+}
+
+void describe_value(const std::string& name, const Type& type, ::onnx::ValueInfoProto& message) {
+  message.set_name(name);
+  auto& tensor = *message.mutable_type()->mutable_tensor_type();
+  tensor.set_elem_type(type.kind == Kind::real ? ::onnx::TensorProto::FLOAT : ::onnx::TensorProto::INT64);
+  auto& shape = *tensor.mutable_shape();
+  for (const Dim dim : type.shape) {
+    dim.batched ? shape.add_dim()->set_dim_param(text(dim)) : shape.add_dim()->set_dim_value(dim.factor);
+  }
+}
+
+/// The named outputs but those that need labels: an integer for each row, in an input other than the first.
+std::vector<std::pair<std::string, Value>> inference_outputs(const Graph& graph) {
+  std::vector<bool> needs_labels(graph.size());
+  const std::vector<Value> inputs = graph.inputs();
+  for (size_t i = 1; i < inputs.size(); ++i) {
+    needs_labels[inputs[i].id()] = graph.loss() && inputs[i].type() == Type{{batch}, Kind::integer};
+  }
+  for (int id = 0; id < graph.size(); ++id) {
+    for (const int input : graph.at(id).node().inputs) needs_labels[id] = needs_labels[id] || needs_labels[input];
+  }
+  auto outputs = graph.outputs();
+  std::erase_if(outputs, [&](const auto& output) { return needs_labels[output.second.id()]; });
+  if (outputs.empty()) fail("the graph has no named output that needs no labels; mark one with Graph::output");
+  return outputs;
+}
+
+}  // namespace
+
+void Exporter::write(const std::vector<std::pair<std::string, Value>>& outputs) {
+  std::vector<Value> results;
+  for (const auto& [name, value] : outputs) {
+    results.push_back(value);
+    ++readers_[value.id()];
+  }
+  const std::vector<Value> needed = ancestors(results);
+  refuse_unknown_ops(needed);
+  for (const Value& value : needed) {
+    for (const int input : value.node().inputs) ++readers_[input];
+  }
+  for (const Value& input : model_.graph().inputs()) {
+    if (!readers_.contains(input.id())) continue;
+    inputs_.push_back(input);
+    plain_[input.id()] = input.name();
+    describe_value(input.name(), input.type(), *graph_.add_input());
+  }
+  for (const Value& value : needed) {
+    if (!is_leaf(value)) write_node(value);
+  }
+  for (const auto& [name, value] : outputs) {
+    if (const std::string written = plain(value); written != name) rename_last(emit("Identity", {written}), name);
+    describe_value(name, value.type(), *graph_.add_output());
+  }
+}
+
+void Exporter::write_node(const Value& value) {
+  Exported result = export_rules().at(value.op().name())(value, *this);
+  const auto is_result = [&](const auto& written, int id) {
+    return written.contains(id) && written.at(id) == result.name;
+  };
+  const bool passed_on = std::ranges::any_of(
+      value.node().inputs, [&](int id) { return is_result(plain_, id) || is_result(channels_first_, id); });
+  if (!result.channels_first && !passed_on && !value.name().empty())
+    result.name = rename_last(result.name, value.name());
+  (result.channels_first ? channels_first_ : plain_)[value.id()] = result.name;
+}
+
+std::string Exporter::rename_last(const std::string& old_name, const std::string& name) {
+  if (graph_.node().empty() || graph_.node().rbegin()->output(0) != old_name) return old_name;
+  graph_.mutable_node()->rbegin()->set_output(0, name);
+  return name;
+}
+
+std::string Exporter::emit(const std::string& op, const std::vector<std::string>& inputs,
+                           const Attributes& attributes) {
+  std::string name = text(op, '_', ++names_made_);
+  while (model_.graph().find(name)) name += '_';
+  auto& node = *graph_.add_node();
+  node.set_op_type(op);
+  node.set_name(name);
+  for (const std::string& input : inputs) node.add_input(input);
+  node.add_output(name);
+  write_attributes(attributes, node);
+  return name;
+}
+
+std::string Exporter::sizes(const Shape& shape) {
+  if (!shape.batched()) return integers(shape.at(1));
+  const auto fed = std::ranges::find_if(inputs_, [](const Value& x) { return x.rank() > 0 && x.shape()[0] == batch; });
+  if (fed == inputs_.end()) fail("the outputs need the batch size, but no input that they need has it");
+  Dims per_row;
+  for (const Dim dim : shape) per_row.push_back(dim.batched ? dim.factor : 0);
+  const std::string rows = emit("Shape", {fed->name()}, {{"end", int64_t{1}}});
+  return emit("Add", {integers(shape.at(0)), emit("Mul", {rows, integers(per_row)})});
+}
+
+std::string Exporter::reshape(const std::string& x, const Shape& shape) {
+  if (std::ranges::count(shape, true, &Dim::batched) > 1) {
+    return emit("Reshape", {x, sizes(shape)});
+  }
+  Dims dims;
+  for (const Dim dim : shape) dims.push_back(dim.batched ? -1 : dim.factor);
+  return emit("Reshape", {x, integers(dims)});
+}
+
+std::string Exporter::cast(const std::string& x, DType dtype) {
+  return emit("Cast", {x}, {{"to", int64_t{is_real(dtype) ? ::onnx::TensorProto::FLOAT : ::onnx::TensorProto::INT64}}});
+}
+
+std::string Exporter::to_boolean(const std::string& x) {
+  return emit("Cast", {x}, {{"to", int64_t{::onnx::TensorProto::BOOL}}});
+}
+
+Tensor Exporter::values_of(const Value& leaf) const {
+  return leaf.is(parameter_op()) ? model_[leaf] : leaf.attributes().get<Tensor>("values");
+}
+
+std::string Exporter::write_leaf(const Value& leaf, const Tensor& values) {
+  // Only parameters are initializers, so that an import trains what the model did.
+  if (leaf.is(constant_op())) return constant(values);
+  auto& initializer = *graph_.add_initializer();
+  initializer.set_name(leaf.name());
+  write_tensor(values, initializer);
+  return leaf.name();
+}
+
+bool Exporter::is_channels_first(const Value& value) const { return channels_first_.contains(value.id()); }
+
+std::string Exporter::plain(const Value& value) {
+  if (!plain_.contains(value.id())) {
+    plain_[value.id()] = is_channels_first(value)
+                             ? emit("Transpose", {channels_first_[value.id()]}, {{"perm", kChannelsLast}})
+                             : write_leaf(value, values_of(value));
+  }
+  return plain_[value.id()];
+}
+
+std::string Exporter::channels_first(const Value& value) {
+  if (is_channels_first(value)) return channels_first_[value.id()];
+  if (value.rank() == 0) return plain(value);
+  Shape shape = value.shape();
+  shape.insert(shape.begin(), 4 - value.rank(), 1);
+  return arranged(value, shape, kChannelsFirst);
+}
+
+std::string Exporter::arranged(const Value& value, const Shape& shape, const Dims& order) {
+  if (is_leaf(value) && !value.is(input_op()) && readers_[value.id()] == 1 && !shape.batched()) {
+    Graph graph;
+    const Value values = graph.constant(values_of(value).reshaped(shape.at(1)));
+    return write_leaf(value, compute({transpose(values, order)}, DType::float32)[0]);
+  }
+  return emit("Transpose", {shape == value.shape() ? plain(value) : reshape(plain(value), shape)}, {{"perm", order}});
+}
+
+}  // namespace plait::onnx_files
+
+namespace plait {
+
+void export_onnx(const Model& model, const std::filesystem::path& path) {
+  ::onnx::ModelProto message;
+  message.set_ir_version(onnx_files::kExportedIrVersion);
+  message.set_producer_name("plait");
+  message.add_opset_import()->set_version(onnx_files::kExportedOpset);
+  message.mutable_graph()->set_name("plait");
+  onnx_files::write_metadata(model.metadata(), message);
+  naming_file(path, [&] {
+    onnx_files::Exporter(model, *message.mutable_graph()).write(onnx_files::inference_outputs(model.graph()));
+    if (message.ByteSizeLong() > std::numeric_limits<int>::max()) fail("the model exceeds the 2 GiB of an ONNX file");
+  });
+  replace_file(path, message.SerializeAsString());
+}
+
+}  // namespace plait
