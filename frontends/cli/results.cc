@@ -33,7 +33,7 @@ std::string sweep_lines(const Sweep& sweep) {
   return tabulate(rows, sweep.options.size());
 }
 
-/// The sweep as flat keys: "best_decay", and "validation_accuracy[decay=1e-3]" for each trial.
+/// The sweep as flat keys: "best_decay", and "validation_accuracy[decay=0.001]" for each trial.
 void add_sweep_metrics(Metrics& metrics, const Sweep& sweep) {
   for (size_t i = 0; i < sweep.options.size(); ++i) {
     metrics.push_back({"best_" + sweep.options[i], sweep.trials.at(sweep.best).values[i]});

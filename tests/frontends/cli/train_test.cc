@@ -82,9 +82,9 @@ TEST_F(Cli, TheOutputNamesTheDefaultData) {
 }
 
 TEST_F(Cli, SeveralValuesMakeASweep) {
-  const std::string table = plait_output("run softmax --data bars --iterations 5 --decay 1e3 1e-4 --out out");
-  EXPECT_THAT(table, testing::ContainsRegex("^decay +validation accuracy\n1e3 .*\n1e-4 .*%"));
-  EXPECT_THAT(read_file("out/report.html"), HasSubstr("<td>1e3</td>"));
+  const std::string table = plait_output("run softmax --data bars --iterations 5 --decay 1e-2 1e-4 --out out");
+  EXPECT_THAT(table, testing::ContainsRegex("^decay +validation accuracy\n0.01 .*\n0.0001 .*%"));
+  EXPECT_THAT(read_file("out/report.html"), HasSubstr("<td>0.01</td>"));
 
   const auto figures = plait_figures("train --data bars --model F 'F:4 F' --epochs 1 2");
   EXPECT_THAT(figures, Contains(Key(testing::StartsWith("validation_accuracy["))).Times(4));
