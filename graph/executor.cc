@@ -86,7 +86,6 @@ Executor::Executor(Plan plan, const Model& model, const Binding& binding)
     loads_[task] = {binding.index_of(plan_.tasks[task].node.name()), addresses_[task]};
     load_tasks_.push_back(task);
   }
-  for (const int task : plan_.outputs) output_dims_.push_back(plan_.tasks[task].node.shape().at(plan_.target.batch));
 
   if (!profile_) return;
   entry_ = &profile_->enter(profile_entry(plan_));
@@ -127,9 +126,10 @@ void Executor::attach(const Binding& binding, std::vector<Tensor>& outputs) {
   outputs.resize(plan_.outputs.size());
   for (size_t i = 0; i < outputs.size(); ++i) {
     const int task = plan_.outputs[i];
-    if (outputs[i].shared() || outputs[i].dims() != output_dims_[i]) {
+    if (outputs[i].shared() || outputs[i].dims() != plan_.output_dims[i]) {
       outputs[i] = {};  // First, so that the old memory and the new are not held at once.
-      outputs[i] = Tensor::uninitialized(output_dims_[i], plan_.tasks[task].node.type().dtype(plan_.target.precision));
+      outputs[i] =
+          Tensor::uninitialized(plan_.output_dims[i], plan_.tasks[task].node.type().dtype(plan_.target.precision));
     }
     addresses_[task].base = outputs[i].bytes();
   }

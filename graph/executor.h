@@ -66,7 +66,6 @@ class Executor {
   std::vector<Address> addresses_;
   std::vector<Load> loads_;  // By task.
   std::vector<int> load_tasks_;
-  std::vector<Dims> output_dims_;
 
   // Of the current run.
   const Binding* binding_ = nullptr;

@@ -246,7 +246,9 @@ Plan make_plan(const std::vector<Value>& outputs, size_t streamed, const Target&
                int threads) {
   const int64_t budget = execution.memory_budget / size_of(target.precision);
   Staging staging = stage(execution.plain ? outputs : simplify(outputs, target), target.batch, budget);
-  return Planner(std::move(staging), streamed, target, execution, threads).finish();
+  Plan plan = Planner(std::move(staging), streamed, target, execution, threads).finish();
+  for (size_t i = 0; i < plan.outputs.size(); ++i) plan.output_dims.push_back(outputs[i].shape().at(target.batch));
+  return plan;
 }
 
 }  // namespace plait

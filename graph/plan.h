@@ -57,8 +57,9 @@ struct Plan {
   std::vector<Task> tasks;
   std::vector<Slot> slots;  ///< One for each task, and then one for the copies of each Sum.
   std::vector<Stage> stages;
-  std::vector<int> outputs;  ///< The tasks of the outputs that are not streamed.
-  std::vector<Sum> streams;  ///< A streamed output that is whole already is a Sum of one part.
+  std::vector<int> outputs;       ///< The tasks of the outputs that are not streamed.
+  std::vector<Dims> output_dims;  ///< An output may be a view of its task, with other sizes.
+  std::vector<Sum> streams;       ///< A streamed output that is whole already is a Sum of one part.
   int threads = 1;
   size_t most_operands = 0;
   int64_t shared_bytes = 0;

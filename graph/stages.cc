@@ -11,6 +11,9 @@ namespace {
 
 bool runs_in_tiles(const Task& task) { return task.rule == BatchRule::row_wise || task.rule == BatchRule::summed; }
 
+/// A copy of a leaf has the leaf as its node, but is computed like any other task.
+bool is_source(const Task& task) { return task.action == Task::Action::given || task.action == Task::Action::load; }
+
 Task::Action action_for(const Value& node) {
   if (node.is(input_op())) return Task::Action::load;
   if (is_leaf(node)) return Task::Action::given;
@@ -33,7 +36,7 @@ Staging list_tasks(const std::vector<Value>& outputs) {
   std::set<int> taken;
   for (const Value& output : outputs) {
     int task = task_of[output.id()];
-    if (is_leaf(tasks[task].node) || !taken.insert(task).second) {
+    if (is_source(tasks[task]) || !taken.insert(task).second) {
       const BatchRule rule = output.shape().has_rows() ? BatchRule::row_wise : BatchRule::whole;
       tasks.push_back({output, Task::Action::copy, rule, {task}});
       task = static_cast<int>(tasks.size()) - 1;
@@ -50,7 +53,7 @@ std::vector<int> earliest_stages(const std::vector<Task>& tasks) {
     for (const int input : task.inputs) {
       stage = std::max(stage, earliest[input] + (tasks[input].rule == BatchRule::summed ? 1 : 0));
     }
-    if (is_tiled(stage) != runs_in_tiles(task) && !is_leaf(task.node)) ++stage;
+    if (is_tiled(stage) != runs_in_tiles(task) && !is_source(task)) ++stage;
     earliest.push_back(stage);
   }
   return earliest;
@@ -72,14 +75,14 @@ void assign_stages(Staging& staging) {
   std::vector<int> first_reader(tasks.size(), staging.stages - 1);
   for (int id = static_cast<int>(tasks.size()) - 1; id >= 0; --id) {
     Task& task = tasks[id];
-    task.stage = is_leaf(task.node) ? 0 : latest_stage(task, first_reader[id]);
+    task.stage = is_source(task) ? 0 : latest_stage(task, first_reader[id]);
     for (const int input : task.inputs) first_reader[input] = std::min(first_reader[input], task.stage);
   }
   for (size_t id = 0; id < tasks.size(); ++id) {
     if (tasks[id].rule != BatchRule::summed) continue;
     int inputs_made = 0;
     for (const int input : tasks[id].inputs) {
-      if (is_leaf(tasks[input].node)) continue;
+      if (is_source(tasks[input])) continue;
       inputs_made = std::max(inputs_made, tasks[input].stage + (tasks[input].rule == BatchRule::summed ? 1 : 0));
     }
     if (!is_tiled(inputs_made)) ++inputs_made;

@@ -8,7 +8,7 @@ namespace {
 /// Follows an optimization: keeps its record, reports to the session, and saves checkpoints.
 class StageWatcher {
  public:
-  StageWatcher(const Stage& stage, const Session& session, const StageStore& store, StageRecord& record)
+  StageWatcher(const Optimization& stage, const Session& session, const StageStore& store, StageRecord& record)
       : stage_(stage), session_(session), store_(store), record_(record), by_epoch_(has_epochs(stage.method)) {}
 
   void after_step(Progress& progress) const {
@@ -42,7 +42,7 @@ class StageWatcher {
   }
 
  private:
-  const Stage& stage_;
+  const Optimization& stage_;
   const Session& session_;
   const StageStore& store_;
   StageRecord& record_;
@@ -61,7 +61,7 @@ std::pair<std::string, double> headline(const std::string& part, const Score& sc
   return {part + "_loss", score.loss};
 }
 
-StageRecord run_stage(const Stage& stage, const Session& session, StageStore& store) {
+StageRecord run_stage(const Optimization& stage, const Session& session, StageStore& store) {
   if (std::optional<StageRecord> finished = store.restore_finished(stage.key, stage.model)) return *finished;
 
   StageRecord record;

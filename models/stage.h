@@ -7,7 +7,7 @@
 namespace plait {
 
 /// One optimization within a run.
-struct Stage {
+struct Optimization {
   std::string key;
   const Model& model;
   const Split& data;
@@ -21,6 +21,6 @@ bool has_epochs(const Method& method);
 std::pair<std::string, double> headline(const std::string& part, const Score& score);
 
 /// Trains the stage's model, unless the store has its weights or can take it part of the way.
-StageRecord run_stage(const Stage& stage, const Session& session, StageStore& store);
+StageRecord run_stage(const Optimization& stage, const Session& session, StageStore& store);
 
 }  // namespace plait
