@@ -1,0 +1,43 @@
+#include <atomic>
+#include <cstdlib>
+
+#include "tests/optim/support.h"
+
+namespace {
+
+std::atomic<int64_t> allocations = 0;
+
+void* counted_allocation(size_t bytes, size_t alignment = alignof(std::max_align_t)) {
+  ++allocations;
+  return std::aligned_alloc(alignment, (bytes / alignment + 1) * alignment);
+}
+
+}  // namespace
+
+void* operator new(size_t bytes) { return counted_allocation(bytes); }
+void* operator new(size_t bytes, const std::nothrow_t& /*tag*/) noexcept { return counted_allocation(bytes); }
+void* operator new(size_t bytes, std::align_val_t alignment) { return counted_allocation(bytes, size_t(alignment)); }
+void operator delete(void* memory) noexcept { std::free(memory); }
+void operator delete(void* memory, size_t /*bytes*/) noexcept { std::free(memory); }
+void operator delete(void* memory, std::align_val_t /*alignment*/) noexcept { std::free(memory); }
+void operator delete(void* memory, size_t /*bytes*/, std::align_val_t /*alignment*/) noexcept { std::free(memory); }
+
+namespace plait {
+namespace {
+
+TEST(Allocation, NoneInTheSecondHalfOfARun) {
+  const Classifier net(53, 0.2);
+  for (const MethodCase& method : all_methods()) {
+    if (method.name == "Alternating") continue;  // Each round copies its rows, for the phases that are functions.
+    int64_t at_half = 0;
+    int64_t at_end = 0;
+    const auto count = [&](const Progress& progress) {
+      (2 * progress.summary().steps <= progress.total_steps() ? at_half : at_end) = allocations;
+    };
+    method.run(Model(net.graph), net, {.on_step = count});
+    EXPECT_EQ(at_end, at_half) << method.name;
+  }
+}
+
+}  // namespace
+}  // namespace plait

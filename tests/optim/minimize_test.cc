@@ -1,0 +1,198 @@
+#include "tests/optim/support.h"
+
+namespace plait {
+namespace {
+
+using testing::HasSubstr;
+
+class EveryMethod : public testing::TestWithParam<MethodCase> {
+ protected:
+  Summary run(const Model& model, const Classifier& net, const TrainOptions& options = {}) const {
+    return GetParam().run(model, net, options);
+  }
+};
+
+INSTANTIATE_TEST_SUITE_P(, EveryMethod, testing::ValuesIn(all_methods()), testing::PrintToStringParamName());
+
+TEST_P(EveryMethod, LearnsAndLeavesTheGraphAsItWas) {
+  const Classifier net;
+  const int nodes = net.graph.size();
+  for (const DType precision : {DType::float32, DType::float64}) {
+    const Model model(net.graph, {.precision = precision});
+    const double before = net.loss(model);
+    const Summary summary = run(model, net);
+    EXPECT_EQ(summary.stop_reason, StopReason::finished);
+    EXPECT_LT(net.loss(model), before / 2);
+    EXPECT_GT(summary.seconds, 0);
+  }
+  EXPECT_EQ(net.graph.size(), nodes);
+}
+
+TEST_P(EveryMethod, LeavesFrozenParametersAlone) {
+  const Classifier net;
+  const Model model(net.graph);
+  const Model start = model.clone();
+  run(model, net, {.frozen = {net.b1, net.w2}});
+  EXPECT_EQ(model[net.b1], start[net.b1]);
+  EXPECT_EQ(model[net.w2], start[net.w2]);
+  EXPECT_NE(model[net.w1], start[net.w1]);
+  EXPECT_NE(model[net.b2], start[net.b2]);
+}
+
+TEST_P(EveryMethod, CallsBackAfterEachStepAndEpoch) {
+  const Classifier net;
+  int64_t steps = 0;
+  int64_t epochs = 0;
+  int64_t total = 0;
+  const auto on_step = [&](const Progress& progress) {
+    EXPECT_EQ(progress.summary().steps, ++steps);
+    EXPECT_EQ(progress.summary().epochs, epochs);
+    total = progress.total_steps();
+  };
+  const Summary summary = run(Model(net.graph), net, {.on_step = on_step, .on_epoch = [&](Progress&) { ++epochs; }});
+  EXPECT_EQ(summary.steps, steps);
+  EXPECT_EQ(summary.steps, total);
+  EXPECT_EQ(summary.epochs, epochs);
+}
+
+TEST_P(EveryMethod, ResumesFromRandomMomentsToTheSameBits) {
+  const Classifier net(53, 0.2, 40, 50);
+  const ModelOptions options{.seed = 3, .execution = {.threads = 2, .tile_rows = 8}};
+  const Model unbroken(net.graph, options);
+  const Summary expected = run(unbroken, net);
+
+  std::optional<Archive> checkpoint;
+  int64_t stopped_at = 0;
+  for (int part = 0;; ++part) {
+    const int64_t stop_at = stopped_at + 1 + Random(7).below(expected.steps / 4, part);
+    const auto interrupt = [&](Progress& progress) {
+      if (progress.summary().steps < stop_at) return;
+      checkpoint = progress.checkpoint();
+      progress.stop();
+    };
+    const Model model(net.graph, options);
+    const Summary summary = run(model, net, {.on_step = interrupt, .resume = checkpoint});
+    EXPECT_EQ(summary.resumed_at_step, stopped_at);
+    stopped_at = summary.steps;
+    if (summary.stop_reason == StopReason::interrupted) continue;
+
+    EXPECT_GE(part, 3);
+    EXPECT_EQ(model.weights(), unbroken.weights());
+    EXPECT_EQ(std::tie(summary.loss, summary.steps, summary.epochs, summary.iterations, summary.evaluations),
+              std::tie(expected.loss, expected.steps, expected.epochs, expected.iterations, expected.evaluations));
+    break;
+  }
+}
+
+TEST_P(EveryMethod, RefusesACheckpointThatLacksAnEntryOrIsOfAnotherRun) {
+  const Classifier net;
+  Archive saved;
+  run(Model(net.graph), net, {.on_step = [&](Progress& progress) {
+        saved = progress.checkpoint();
+        progress.stop();
+      }});
+  const auto resume = [&](const Model& model, const Classifier& data, const Archive& archive) {
+    return refusal([&] { run(model, data, {.resume = archive}); });
+  };
+  EXPECT_THAT(resume(Model(net.graph, {.seed = 2}), net, saved), HasSubstr("has seed 1, but this run has 2"));
+  EXPECT_THAT(resume(Model(net.graph, {.precision = DType::float64}), net, saved), HasSubstr("float64"));
+  EXPECT_THAT(resume(Model(net.graph), Classifier(54), saved), HasSubstr("cannot resume"));
+  for (const auto& [name, tensor] : saved.tensors) {
+    Archive damaged = saved;
+    damaged.tensors.erase(name);
+    EXPECT_THAT(resume(Model(net.graph), net, damaged), HasSubstr(name));
+  }
+}
+
+TEST_P(EveryMethod, NamesAnInputThatIsNotFinite) {
+  const Classifier net;
+  for (int64_t row = 0; row < 53; row += 2) net.examples.set(row * 6, NAN);
+  const Model model(net.graph);
+  const Summary summary = run(model, net);
+  EXPECT_EQ(summary.stop_reason, StopReason::diverged);
+  EXPECT_THAT(summary.divergence, HasSubstr("input x [batch, 6] holds a non-finite value"));
+  EXPECT_EQ(largest_difference(model.weights(), model.weights()), 0);
+}
+
+TEST(Resume, NamesTheSettingThatDiffersButMayRunLonger) {
+  const Classifier net;
+  const Model model(net.graph);
+  TrainOptions options;
+  minimize(model, net.feeds, Sgd{.epochs = 1},
+           {.on_epoch = [&](Progress& progress) { options.resume = progress.checkpoint(); }});
+  const auto refused = [&](const auto& method) {
+    return refusal([&] { minimize(model, net.feeds, method, options); });
+  };
+  EXPECT_EQ(refused(Sgd{.rate = 0.3}), "cannot resume: the checkpoint has rate 0.1,0.5@10, but this run has 0.3");
+  EXPECT_THAT(refused(Sgd{.batch = 7}), HasSubstr("batch 100"));
+  EXPECT_THAT(refused(Adam{}), HasSubstr("method SGD"));
+  EXPECT_THAT(refused(Lbfgs{}), HasSubstr("method SGD"));
+  EXPECT_EQ(minimize(model, net.feeds, Sgd{.epochs = 3}, options).epochs, 3);
+}
+
+TEST(Minimize, AnotherLossTrainsOnlyWhatItDependsOn) {
+  const Classifier net;
+  const Model model(net.graph);
+  const Model start = model.clone();
+  const Value quiet = mean(square(net.hidden));
+  minimize(model, net.feeds, Sgd{.epochs = 50, .rate = 1, .weight_decay = 0.01}, {.loss = quiet});
+  EXPECT_LT(model.eval(quiet, net.feeds).item(), 0.05);
+  EXPECT_EQ(model[net.w2], start[net.w2]);
+}
+
+TEST(Minimize, TakesALossFromACopyOfTheGraph) {
+  const Classifier net;
+  const Model model(net.graph);
+  const Graph copy = net.graph.clone();
+  minimize(model, {}, Lbfgs{}, {.loss = l2(copy["b2"] - 1), .trained = {net.b2}});
+  EXPECT_LT(largest_difference(model[net.b2], Tensor::full({3}, 1)), 1e-6);
+}
+
+TEST(Minimize, RefusesWhatCannotBeTrained) {
+  const Classifier net;
+  const auto refused = [&](const TrainOptions& options) {
+    return refusal([&] { minimize(Model(net.graph), net.feeds, Lbfgs{}, options); });
+  };
+  Graph other;
+  const Value stranger = other.parameter("stranger", {2}, init::zeros);
+  EXPECT_THAT(refused({.loss = net.logits}), HasSubstr("real scalar"));
+  EXPECT_THAT(refused({.frozen = net.graph.parameters()}), HasSubstr("nothing to train"));
+  EXPECT_THAT(refused({.frozen = {net.hidden}}), HasSubstr("no parameter"));
+  EXPECT_THAT(refused({.frozen = {Value()}}), HasSubstr("null"));
+  EXPECT_THAT(refused({.trained = {stranger}}), HasSubstr("stranger"));
+  EXPECT_THAT(refusal([&] { minimize(Model(other), {}, Lbfgs{}); }), HasSubstr("no loss"));
+}
+
+TEST(Alternating, FactorsAMatrixWithAParameterThatHasRows) {
+  Graph g;
+  const Value x = g.input("x", {batch, 6});
+  const Value codes = g.parameter("codes", {batch, 2}, init::zeros);
+  const Value basis = g.parameter("basis", {2, 6}, init::glorot);
+  g.loss(squared_error(matmul(codes, basis), x));
+  Model model(g, {.rows = 20});
+  const Tensor data = model.eval(matmul(g.constant(normal_tensor({70, 2}, 1)), g.constant(normal_tensor({2, 6}, 2))));
+
+  std::vector<Tensor> batches;
+  const auto clear_codes = [&](const Feeds& rows) {
+    batches.push_back(rows[0].tensor);
+    model.set(codes, Tensor({20, 2}));
+  };
+  const Alternating::Descend find_codes{{codes}, Cg{.iterations = 5}};
+  const Alternating::Descend find_basis{{basis}, Lbfgs{.iterations = 5}};
+  const Summary summary = minimize(model, {{x, data}}, Alternating{10, 20, {clear_codes, find_codes, find_basis}});
+  ASSERT_EQ(batches.size(), 10);
+  EXPECT_NE(batches[0], batches[1]);
+  EXPECT_LT(summary.loss, 1e-6);
+  EXPECT_NEAR(summary.loss, model.eval(g.loss(), {{x, batches.back()}}).item(), 1e-9);
+}
+
+TEST(Alternating, RefusesFeedsOfUnequalRows) {
+  const Classifier net;
+  const Alternating method{.batch = 5, .phases = {Alternating::Descend{{net.w1}, Cg{}}}};
+  const Feeds feeds = {{net.x, net.examples.slice(0, 50)}, {net.y, net.labels}};
+  EXPECT_EQ(refusal([&] { minimize(Model(net.graph), feeds, method); }), "x is fed 50 rows but y 53");
+  EXPECT_THAT(refusal([&] { minimize(Model(net.graph), net.feeds, Alternating{}); }), HasSubstr("phase"));
+}
+
+}  // namespace
+}  // namespace plait
