@@ -35,6 +35,9 @@ std::vector<po::option> split_into_options(const Syntax& syntax, std::span<const
 }
 
 [[noreturn]] void refuse_option(const Syntax& syntax, const std::string& word) {
+  if (word == "--model" && std::ranges::count(syntax.operands, "MODEL") > 0) {
+    fail_usage("the model goes without --model: plait ", syntax.name, " ", join(syntax.operands, " "));
+  }
   fail_usage(syntax.name, " has no option ", word, "; ",
              suggestion(word, syntax.option_names()).value_or("see 'plait " + syntax.name + " --help'"));
 }

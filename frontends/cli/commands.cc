@@ -22,6 +22,7 @@ Command command_named(const std::string& name) {
     if (command.syntax.name == name) return std::move(command);
   }
   if (find_recipe(name) != nullptr) fail_usage(name, " is a recipe: plait run ", name);
+  if (const auto hint = suggestion(name, {"--version"})) fail_usage("there is no command '", name, "'; ", *hint);
   if (name.starts_with('-')) fail_usage("the command comes before ", name, "; see 'plait --help'");
   fail_usage("there is no command '", name, "'; ", suggestion(name, command_names()).value_or("see 'plait --help'"));
 }

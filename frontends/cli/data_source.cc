@@ -65,6 +65,9 @@ DataSource::DataSource(const Arguments& arguments, const std::string& operand)
               .decimal_comma = chooses(arguments, "decimal", "comma"),
               .encoding = arguments.value("encoding")} {
   if (!operand.empty() && arguments.has("data")) fail_usage("the data is given twice: '", operand, "' and --data");
+  for (const OptionSpec& option : data_options(Parts::both).options) {
+    if (path.empty() && arguments.has(option.name)) fail_usage("--", option.name, " needs --data");
+  }
   if (const auto classes = chooses(arguments, "task", "classification")) {
     options.task = *classes ? Task::classification : Task::regression;
   }
@@ -78,12 +81,15 @@ DataSource::DataSource(const Arguments& arguments, const std::string& operand)
 }
 
 Dataset DataSource::read(const std::optional<Schema>& schema) const {
-  if (path.empty() && !std::filesystem::exists(kFashionMnist)) {
+  const auto read_from = [&](const std::string& source) {
+    return schema ? read_dataset_for(*schema, source, options) : read_dataset(source, options);
+  };
+  if (!path.empty()) return read_from(path);
+  if (!std::filesystem::exists(kFashionMnist)) {
     fail("give --data, or install the default data: Debian's dataset-fashion-mnist fills ", kFashionMnist);
   }
-  const std::string source = path.empty() ? kFashionMnist : path;
-  Dataset data = schema ? read_dataset_for(*schema, source, options) : read_dataset(source, options);
-  if (path.empty()) data.name = "Fashion-MNIST (" + source + ")";
+  Dataset data = with_context("without --data, Fashion-MNIST is read", [&] { return read_from(kFashionMnist); });
+  data.name = "Fashion-MNIST (" + data.name + ")";
   return data;
 }
 

@@ -1,7 +1,5 @@
 #include "plait/frontends/cli/experiment.h"
 
-#include <chrono>
-
 #include "plait/frontends/cli/checkpoints.h"
 #include "plait/frontends/cli/data_source.h"
 #include "plait/frontends/cli/progress.h"
@@ -125,12 +123,10 @@ void conduct(const Recipe& recipe, const Arguments& arguments) {
     session.on_step = [&](const StageProgress& progress) { display->step(progress); };
     session.on_epoch = [&](const EpochReport& report) { display->epoch(report); };
   }
-  Result result = run_or_explain(recipe, data, settings, session, folder);
+  const Result result = run_or_explain(recipe, data, settings, session, folder);
   display.reset();
 
-  result.metrics.push_back(
-      {"seconds", std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count()});
-  publish({recipe, data, result}, folder, arguments);
+  publish({recipe, data, result, start}, folder, arguments);
   print_profile(session.execution);
 }
 

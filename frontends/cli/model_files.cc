@@ -1,6 +1,5 @@
 #include "plait/frontends/cli/model_files.h"
 
-#include "plait/frontends/cli/arguments.h"
 #include "plait/frontends/cli/run_folder.h"
 #include "plait/frontends/cli/words.h"
 #include "plait/frontends/onnx/onnx.h"
@@ -28,7 +27,8 @@ Model open_model(const std::string& path, const ModelOptions& options) {
 }
 
 void refuse_as_model(const std::string& path) {
-  fail_usage(path, " is not a model: that is a .plait, .txtpb or .onnx file, or a folder with a ", RunFolder::kModel);
+  if (!std::filesystem::exists(path)) fail(path, ": there is no such file or folder");
+  fail(path, " is not a model: that is a .plait, .txtpb or .onnx file, or a folder with a ", RunFolder::kModel);
 }
 
 }  // namespace plait::cli

@@ -12,7 +12,7 @@ bool names_model(const std::string& path);
 /// Loads or imports such a model. The seed is for one that records none.
 Model open_model(const std::string& path, const ModelOptions& options);
 
-/// Says what a model file is, and that this path is none.
+/// Throws an Error that says why this path is no model.
 [[noreturn]] void refuse_as_model(const std::string& path);
 
 }  // namespace plait::cli

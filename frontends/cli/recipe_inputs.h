@@ -16,7 +16,7 @@ struct RecipeInputs {
 /// Reads the files that the options name. Those of --model are models, and its other values are signatures.
 RecipeInputs read_recipe_inputs(const Recipe& recipe, const Arguments& arguments);
 
-/// Throws a UsageError unless `word` is a layer signature. Returns what that asks of the data.
+/// What a layer signature asks of the data. Throws if `word` is none: a UsageError, unless it looks like a path.
 LabelUse check_signature(const std::string& word);
 
 }  // namespace plait::cli

@@ -52,22 +52,33 @@ Words recipe_notes(const FinishedRun& run) {
   return notes;
 }
 
-report::Page page_of(const FinishedRun& run, const Arguments& arguments) {
-  constexpr size_t kMostHeadlines = 3;
+/// The first few figures that say how good the model is, and the time.
+report::NamedTexts headlines_of(const Metrics& metrics) {
+  constexpr size_t kMostScores = 3;
+  const Words bookkeeping = {"steps",         "iterations",      "evaluations", "stop_reason",
+                             "train_seconds", "resumed_at_step", "threads"};
+  report::NamedTexts headlines;
+  for (const Metric& metric : metrics) {
+    const bool is_score = !metric.name.ends_with("_rows") && std::ranges::count(bookkeeping, metric.name) == 0;
+    if (metric.name == "seconds" || (is_score && headlines.size() < kMostScores)) {
+      headlines.emplace_back(title_of(metric), reading_of(metric));
+    }
+  }
+  return headlines;
+}
+
+report::Page page_of(const FinishedRun& run, const Metrics& metrics, const Arguments& arguments) {
   report::Page page{.title = run.recipe.name,
                     .summary = run.recipe.summary,
                     .command = arguments.command_line(),
+                    .headlines = headlines_of(metrics),
                     .settings = run.result.settings,
-                    .data = describe(run.data)};
-  page.settings.emplace_back("seed", std::to_string(model_options_of(arguments).seed));
-  for (const std::string& note : recipe_notes(run)) page.data.push_back(note);
-  for (const Metric& metric : run.result.metrics) {
-    page.figures.emplace_back(title_of(metric), reading_of(metric));
-    const bool leads = page.figures.size() <= kMostHeadlines && !metric.name.ends_with("_seconds");
-    if (leads || metric.name == "seconds") page.headlines.push_back(page.figures.back());
-  }
-  for (const Picture& picture : run.result.pictures) page.drawings.push_back(report::draw(picture));
+                    .data = {run.data.name}};
   if (run.result.sweep) page.sweep = sweep_table(*run.result.sweep);
+  for (const Metric& metric : metrics) page.figures.emplace_back(title_of(metric), reading_of(metric));
+  page.settings.emplace_back("seed", std::to_string(model_options_of(arguments).seed));
+  std::ranges::copy(describe(run.data), std::back_inserter(page.data));
+  std::ranges::copy(recipe_notes(run), std::back_inserter(page.data));
   return page;
 }
 
@@ -76,12 +87,18 @@ report::Page page_of(const FinishedRun& run, const Arguments& arguments) {
 void publish(const FinishedRun& run, const RunFolder& folder, const Arguments& arguments) {
   // The model comes first, as what is hardest to replace, and the metrics last, as the sign of a complete folder.
   save(run.result.model, folder / RunFolder::kModel);
-  const report::Page page = page_of(run, arguments);
-  for (const report::Drawing& drawing : page.drawings) replace_file(folder / drawing.file_name, drawing.bytes);
+  std::vector<report::Drawing> drawings;
+  for (const Picture& picture : run.result.pictures) {
+    drawings.push_back(report::draw(picture));
+    replace_file(folder / drawings.back().file_name, drawings.back().bytes);
+  }
+  Metrics shown = run.result.metrics;
+  shown.push_back({"seconds", std::chrono::duration<double>(std::chrono::steady_clock::now() - run.start).count()});
+  report::Page page = page_of(run, shown, arguments);
+  page.drawings = std::move(drawings);
   replace_file(folder / RunFolder::kReport, report::to_html(page));
 
   const std::optional<Sweep>& sweep = run.result.sweep;
-  Metrics shown = run.result.metrics;
   shown.push_back({"data", run.data.name});
   shown.push_back({"out", folder.path().string()});
   Metrics recorded = shown;

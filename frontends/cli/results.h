@@ -1,5 +1,7 @@
 #pragma once
 
+#include <chrono>
+
 #include "plait/frontends/cli/arguments.h"
 #include "plait/frontends/cli/run_folder.h"
 #include "plait/models/recipe.h"
@@ -10,6 +12,7 @@ struct FinishedRun {
   const Recipe& recipe;
   const Dataset& data;
   const Result& result;
+  std::chrono::steady_clock::time_point start;
 };
 
 /// Writes the model, the pictures, the report and the metrics into the folder, and prints the figures.

@@ -11,6 +11,8 @@
 namespace plait::cli {
 namespace {
 
+constexpr size_t kFarthestSlip = 2;
+
 /// The fewest letters to insert, delete or replace.
 size_t edit_distance(std::string_view from, std::string_view to) {
   std::vector<size_t> row(to.size() + 1);
@@ -52,12 +54,13 @@ std::string printable(std::string_view text) {
 
 std::optional<std::string> suggestion(const std::string& word, const std::vector<std::string>& known) {
   const std::string_view typed = without_dashes(word);
-  size_t least = typed.size() < 4 ? 2 : 3;
+  size_t least = typed.size() < 3 ? kFarthestSlip : kFarthestSlip + 1;
   std::optional<std::string> best;
   for (const std::string& candidate : known) {
     const std::string_view name = without_dashes(candidate);
-    const bool is_part = typed.size() >= 3 && name.find(typed) != std::string_view::npos;
-    const size_t distance = is_part && name != typed ? 1 : edit_distance(typed, name);
+    const bool overlaps = std::min(typed.size(), name.size()) >= 3 &&
+                          (name.find(typed) != std::string_view::npos || typed.find(name) != std::string_view::npos);
+    const size_t distance = std::min(edit_distance(typed, name), overlaps ? kFarthestSlip : SIZE_MAX);
     if (distance >= least) continue;
     least = distance;
     best = "did you mean " + candidate + "?";

@@ -13,7 +13,8 @@
 namespace plait::report {
 namespace {
 
-constexpr int64_t kMosaicSide = 720;
+constexpr int64_t kMosaicWidth = 1020;
+constexpr int64_t kMosaicHeight = 720;
 constexpr int64_t kLargestZoom = 16;
 constexpr int64_t kTileGap = 2;
 constexpr double kGapShade = 24;
@@ -76,8 +77,8 @@ Tensor render(const Mosaic& mosaic) {
   const int64_t count = tiles.rows();
   const int64_t columns = mosaic.columns > 0 ? mosaic.columns : std::lround(std::ceil(std::sqrt(count)));
   const int64_t rows = ceil_div(count, columns);
-  const int64_t side = std::max(rows * tiles.dim(1), columns * tiles.dim(2));
-  const int64_t zoom = std::clamp<int64_t>(kMosaicSide / side, 1, kLargestZoom);
+  const int64_t fitting = std::min(kMosaicHeight / (rows * tiles.dim(1)), kMosaicWidth / (columns * tiles.dim(2)));
+  const int64_t zoom = std::clamp<int64_t>(fitting, 1, kLargestZoom);
   const int64_t down = tiles.dim(1) * zoom + kTileGap;
   const int64_t across = tiles.dim(2) * zoom + kTileGap;
 
@@ -100,7 +101,7 @@ Tensor render(const Heatmap& heatmap, float limit) {
   Tensor pixels({values.dim(0), values.dim(1), 3}, DType::uint8);
   uint8_t* pixel = pixels.data<uint8_t>();
   for (const float value : values.span<float>()) {
-    const int strength = Contrast{0, limit}.shade(std::abs(value));
+    const int strength = Contrast{0, 1}.shade(std::sqrt(std::abs(value) / limit));
     for (const int full : value < 0 ? kBlue : kRed)
       *pixel++ = static_cast<uint8_t>(255 - (255 - full) * strength / 255);
   }

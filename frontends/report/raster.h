@@ -9,7 +9,8 @@ namespace plait::report {
 /// The tiles in a grid, enlarged by a whole factor to fill a page: uint8 [height, width, channels].
 Tensor render(const Mosaic& mosaic);
 
-/// One pixel for each element, from blue at -`limit` through white to red at `limit`: uint8 [rows, columns, 3].
+/// One pixel for each element, from blue at -`limit` through white to red at `limit`: uint8 [rows, columns, 3]. A
+/// colour deepens as the square root of the magnitude, so that a few large elements do not hide the rest.
 Tensor render(const Heatmap& heatmap, float limit);
 
 /// The largest finite magnitude, or 1 if there is none above 0.

@@ -29,7 +29,8 @@ code { color: var(--faint); font: 13px/1.5 ui-monospace, monospace; white-space:
 .headlines .card { flex: 1 1 140px; }
 .headlines b { display: block; color: var(--accent); font-size: 28px; font-weight: 600; }
 .columns { display: grid; grid-template-columns: repeat(auto-fill, minmax(min(400px, 100%), 1fr)); gap: 0 16px; }
-.pictures { gap: 16px; }
+.pictures { gap: 16px; grid-auto-flow: dense; }
+.wide { grid-column: 1 / -1; }
 figure { display: flex; flex-direction: column; }
 figure img { max-width: 100%; margin: auto; border-radius: 4px; }
 figcaption { margin-top: 12px; color: var(--faint); font-size: 14px; }
@@ -85,8 +86,9 @@ std::string html_headlines(const NamedTexts& headlines) {
 std::string html_figures(const std::vector<Drawing>& drawings) {
   std::string html;
   for (const Drawing& drawing : drawings) {
-    html += fmt::format("<figure class='card'><img alt='{}' src='{}'>{}</figure>\n", escape(drawing.file_name),
-                        data_url(drawing.media_type, drawing.bytes), text_element("figcaption", drawing.caption));
+    html += fmt::format("<figure class='card{}'><img alt='{}' src='{}'>{}</figure>\n", drawing.wide ? " wide" : "",
+                        escape(drawing.file_name), data_url(drawing.media_type, drawing.bytes),
+                        text_element("figcaption", drawing.caption));
   }
   return html;
 }
@@ -97,7 +99,9 @@ Drawing draw(const Picture& picture) {
   return std::visit(
       [&]<class Content>(const Content& content) -> Drawing {
         if constexpr (std::is_same_v<Content, Mosaic>) {
-          return {picture.name + ".png", "image/png", picture.caption, to_png(render(content))};
+          const Tensor pixels = render(content);
+          return {picture.name + ".png", "image/png", picture.caption, to_png(pixels),
+                  pixels.dim(1) > 3 * pixels.dim(0)};
         } else {
           return {picture.name + ".svg", "image/svg+xml", picture.caption, to_svg(content)};
         }

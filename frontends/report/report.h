@@ -15,6 +15,7 @@ struct Drawing {
   std::string media_type;
   std::string caption;
   std::string bytes;
+  bool wide = false;  ///< Whether it is a strip that needs the whole width of a page.
 };
 
 /// A mosaic as PNG, and any other picture as SVG.

@@ -34,6 +34,7 @@ TEST_F(Cli, EvalRepeatsTheTestFigureInEachFormatAndBatchSize) {
 TEST_F(Cli, EvalTabulatesTheClasses) {
   train_on_flowers();
   EXPECT_THAT(plait_output("eval flowers flowers.csv"), testing::ContainsRegex("\nrose +30 +100.00% +0 +0 +30\n"));
+  expect_refusal("eval flowers", 1, "--data");
 }
 
 TEST_F(Cli, PredictSpellsLabelsAsTheDataDidAndMatchesColumnsByName) {
