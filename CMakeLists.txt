@@ -37,6 +37,8 @@ foreach(layer IN LISTS PLAIT_LAYERS)
   endif()
 endforeach()
 
+include(cmake/Install.cmake)
+
 if(PLAIT_BUILD_TESTS)
   enable_testing()
   add_subdirectory(tests)

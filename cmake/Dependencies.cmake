@@ -24,3 +24,6 @@ if(NOT Protobuf_FOUND)
   find_package(Protobuf REQUIRED)
 endif()
 find_package(ONNX REQUIRED)
+if(NOT TARGET ONNX::onnx_proto)
+  add_library(ONNX::onnx_proto ALIAS onnx_proto) # Its name in Debian's version.
+endif()

@@ -1,6 +1,6 @@
 #include "plait/graph/profile.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <ostream>

@@ -1,6 +1,7 @@
 #include "plait/graph/team.h"
 
 #include <hwy/cache_control.h>
+#include <oneapi/tbb/info.h>
 #include <oneapi/tbb/task_arena.h>
 
 #include <algorithm>
@@ -80,7 +81,9 @@ void await_idle(const Seat& seat) {
 }  // namespace
 
 struct Team::Crew {
-  explicit Crew(int size) : arena(size), seats(std::make_shared<std::vector<Seat>>(size)) {}
+  // TBB prints a warning for an arena larger than it can fill. The caller runs the parts that find no worker.
+  explicit Crew(int size)
+      : arena(std::min(size, tbb::info::default_concurrency())), seats(std::make_shared<std::vector<Seat>>(size)) {}
 
   void offer(int part, const Job& job) {
     Seat& seat = (*seats)[part];

@@ -1,6 +1,6 @@
 #include "plait/optim/ledger.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "plait/graph/error.h"
 

@@ -1,6 +1,6 @@
 #include "plait/optim/schedule.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <charconv>

@@ -1,6 +1,6 @@
 #include "plait/frontends/cli/commands.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "plait/frontends/cli/words.h"
 #include "plait/models/recipe.h"

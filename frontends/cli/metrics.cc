@@ -1,6 +1,6 @@
 #include "plait/frontends/cli/metrics.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>

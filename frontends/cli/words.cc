@@ -1,6 +1,6 @@
 #include "plait/frontends/cli/words.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cctype>

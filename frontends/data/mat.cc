@@ -23,7 +23,8 @@ class MatFile {
  public:
   explicit MatFile(const std::filesystem::path& file) : lock_(mat_library_mutex()), mat_(nullptr, Mat_Close) {
     complaint_.clear();
-    Mat_LogInitFunc("plait", [](int level, char* message) {
+    // Newer versions of matio pass the message as const.
+    Mat_LogInitFunc("plait", [](int level, auto* message) {
       if (level <= MATIO_LOG_LEVEL_CRITICAL && complaint_.empty()) complaint_ = message;
     });
     mat_.reset(Mat_Open(file.c_str(), MAT_ACC_RDONLY));

@@ -1,7 +1,7 @@
 #include "plait/frontends/data/text.h"
 
 #include <fast_float/fast_float.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <iconv.h>
 #include <utf8proc.h>
 

@@ -1,6 +1,6 @@
 #include "plait/frontends/report/markup.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <bit>
 #include <cstdint>

@@ -1,6 +1,6 @@
 #include "plait/frontends/report/report.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "plait/frontends/report/charts.h"
 #include "plait/frontends/report/markup.h"

@@ -1,0 +1,1 @@
+plait_add_tests(graph Eigen3::Eigen OpenMP::OpenMP_CXX)

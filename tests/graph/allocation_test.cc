@@ -1,0 +1,71 @@
+#include <dlfcn.h>
+
+#include <atomic>
+#include <cstdlib>
+#include <new>
+
+#include "tests/graph/network.h"
+
+namespace {
+
+std::atomic<bool> counting_allocations = false;
+std::atomic<int> allocations = 0;
+
+/// oneDNN allocates a little in each call, and so may TBB when it wakes a worker.
+void note_allocation(const void* caller) {
+  Dl_info place;
+  if (!counting_allocations || dladdr(caller, &place) == 0) return;
+  const std::string_view library = place.dli_fname;
+  if (library.find("libdnnl") == std::string_view::npos && library.find("libtbb") == std::string_view::npos)
+    ++allocations;
+}
+
+}  // namespace
+
+[[gnu::noinline]] void* operator new(size_t bytes, const std::nothrow_t& /*tag*/) noexcept {
+  return std::malloc(bytes);
+}
+
+[[gnu::noinline]] void* operator new(size_t bytes) {
+  note_allocation(__builtin_return_address(0));
+  if (void* memory = operator new(bytes, std::nothrow)) return memory;
+  throw std::bad_alloc();
+}
+
+[[gnu::noinline]] void operator delete(void* memory) noexcept { std::free(memory); }
+[[gnu::noinline]] void operator delete(void* memory, size_t /*bytes*/) noexcept { std::free(memory); }
+
+namespace plait {
+namespace {
+
+int allocations_in(FunctionRef<void()> action) {
+  allocations = 0;
+  counting_allocations = true;
+  action();
+  counting_allocations = false;
+  return allocations;
+}
+
+TEST(Allocation, ASteadyRunMakesNone) {
+  const Network net;
+  const Value rearranged = cyclic_sum(concat({slice(net.logits, 1, 2), softmax(net.logits)}, 1), 1, -1, 3);
+  const Value picked = gather(transpose(net.graph["w2"]), net.labels) * max(rearranged, {1}, true);
+  std::vector<Value> outputs = {net.graph.loss(), to_real(argmax(picked)), grad(sum(picked), net.graph["w2"])};
+  outputs.insert(outputs.end(), net.gradients.begin(), net.gradients.end());
+  const Dims rows = Random(1).permutation(200);
+
+  for (const int threads : {1, 2}) {
+    Program program(Model(net.graph, {.execution = {.threads = threads}}), outputs, {.training = true, .streamed = 2});
+    program.bind(net.feeds(200));
+    const auto step = [&] {
+      program.run();
+      program.run(rows);
+      program.stream([](const Chunk&) {});
+    };
+    EXPECT_GT(allocations_in(step), 0);
+    EXPECT_EQ(allocations_in(step), 0) << threads;
+  }
+}
+
+}  // namespace
+}  // namespace plait

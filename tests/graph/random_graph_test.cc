@@ -1,0 +1,199 @@
+#include <functional>
+
+#include "plait/graph/autodiff.h"
+#include "plait/graph/program.h"
+#include "plait/ops/ops.h"
+#include "tests/checks.h"
+
+namespace plait {
+namespace {
+
+/// Grows a graph of matrices with rows, each made from earlier ones, and sums some of them into a loss.
+class RandomGraph {
+ public:
+  explicit RandomGraph(uint64_t seed) : random_(seed) {
+    const int64_t rows = one_of<int64_t>({1, 2, 5, 16, 33, 70, 150});
+    for (const char* name : {"a", "b"}) {
+      pool_.push_back(graph.input(name, {batch, any_width()}));
+      feeds.emplace_back(name, uniform_tensor(pool_.back().shape().at(rows), random_.fork(name)));
+    }
+    labels_ = graph.labels("labels");
+    feeds.emplace_back(labels_, integer_tensor({rows}, random_.fork("labels"), 0, 3));
+
+    for (int64_t steps = 2 + below(14); steps > 0; --steps) pool_.push_back(step());
+    Value loss = loss_term(pool_.back());
+    for (int64_t terms = below(3); terms > 0; --terms) loss = loss + 0.3 * loss_term(any());
+
+    std::vector<Value> variables = graph.parameters();
+    variables.push_back(any());
+    outputs = grad(loss, variables);
+    if (below(4) == 0) outputs.push_back(grad(l2(outputs.front()), one_of(variables)));
+    outputs.insert(outputs.end(), {loss, any(), pool_.back()});
+  }
+
+  Execution any_execution() {
+    return {.threads = one_of({1, 2, 3}),
+            .tile_rows = one_of<int64_t>({0, 0, 1, 3, 8, 50}),
+            .memory_budget = one_of<int64_t>({0, 2000, Execution().memory_budget})};
+  }
+
+  Graph graph;
+  Feeds feeds;
+  std::vector<Value> outputs;
+
+ private:
+  int64_t below(int64_t bound) { return random_.below(bound, draws_++); }
+
+  template <class T>
+  T one_of(const std::vector<T>& choices) {
+    return choices[below(std::ssize(choices))];
+  }
+
+  template <class T>
+  T one_of(std::initializer_list<T> choices) {
+    return one_of(std::vector<T>(choices));
+  }
+
+  int64_t any_width() { return one_of<int64_t>({1, 3, 8, 16, 21, 36}); }
+  Value any() { return below(2) == 0 ? pool_.back() : one_of(pool_); }
+  static int64_t width(const Value& x) { return x.shape().fixed(1); }
+
+  /// Sometimes one that is in use already.
+  Value weights(const Shape& shape) {
+    for (const Value& parameter : graph.parameters()) {
+      if (parameter.shape() == shape && below(3) == 0) return parameter;
+    }
+    return graph.parameter(text("p", graph.size()), shape, init::uniform(-0.4, 0.4));
+  }
+
+  Value resized(const Value& x, int64_t columns) {
+    return width(x) == columns ? x : matmul(x, weights({width(x), columns}));
+  }
+
+  /// Anything that broadcasts against `x`.
+  Value partner(const Value& x) {
+    return one_of<std::function<Value()>>({
+        [&] { return resized(any(), width(x)); },
+        [&] { return weights({width(x)}); },
+        [&] { return tanh(weights({})); },
+        [&] { return mean(any(), {1}, true); },
+        [&] { return mean(x, {0}); },
+        [&] { return mean(any()); },
+        [&] {
+          return graph.constant(one_of({0.0, 1.0, -1.0, 0.5}));
+        },
+        [&] { return x; },
+    })();
+  }
+
+  Value activated(const Value& x) { return one_of({sigmoid(x), tanh(x), relu(x), softplus(x), x}); }
+
+  Value elementwise(const Value& x) {
+    const Value y = partner(x);
+    return one_of({x + y, y - x, x * y, x / (1 + square(y)), exp(-square(x)) * y, log(2 + tanh(x)), -x,
+                   sqrt(1 + square(x)), where(tanh(x) > 0.1, x, y), maximum(x, y + 0.3), x * stop_gradient(y)});
+  }
+
+  Value dense(const Value& x) {
+    const int64_t columns = any_width();
+    const Value product =
+        below(3) == 0 ? matmul(x, transpose(weights({columns, width(x)}))) : matmul(x, weights({width(x), columns}));
+    if (below(4) == 0) pool_.push_back(product);
+    return activated(below(4) == 0 ? product : product + weights({columns}));
+  }
+
+  Value convolved(const Value& x) {
+    const int64_t channels = one_of<int64_t>({1, 2});
+    const int64_t maps = one_of<int64_t>({1, 3, 8});
+    const Value images = reshape(resized(x, 36 * channels), {batch, 6, 6, channels});
+    const Value filters = weights({3, 3, channels, maps});
+    const Value filtered = conv2d(images, filters, {.padding = below(2)});
+    const Value hidden = activated(filtered + weights({maps}));
+    return flatten(one_of({max_pool(hidden, 2), mean_pool(hidden, 2), mean_pool(random_shift(hidden, 1), 3, 2)}));
+  }
+
+  Value rearranged(const Value& x) {
+    const int64_t columns = width(x);
+    return one_of<std::function<Value()>>({
+        [&] {
+          return concat({x, any()}, 1);
+        },
+        [&] { return slice(x, 1, below(columns)); },
+        [&] {
+          return pad(x, {0, below(3)}, {0, 1});
+        },
+        [&] { return cyclic_sum(x, 1, -1, std::min<int64_t>(columns, 3)) / 3; },
+        [&] {
+          return reshape(reshape(x, {batch * columns, 1}) * weights({2}), {batch, -1});
+        },
+        [&] {
+          return flatten(transpose(reshape(resized(x, 6), {batch, 2, 3}), {0, 2, 1}));
+        },
+        [&] {
+          return x + gather(weights({3, columns}), labels_);
+        },
+        [&] { return dropout(x, 0.3); },
+        [&] {
+          return one_of({softmax(x), log_softmax(x)});
+        },
+    })();
+  }
+
+  /// Steps that need sums over the batch, or all of it at once.
+  Value across_rows(const Value& x) {
+    const Value centred = x - mean(x, {0});
+    return one_of({centred / sqrt(0.1 + mean(square(centred), {0})), x - max(x, {0}, true),
+                   transpose(tanh(transpose(x))),
+                   tanh(matmul(x, matmul(x, x, {.transpose_a = true}) / graph.batch_size())),
+                   matmul(softmax(matmul(x, x, {.transpose_b = true})), x)});
+  }
+
+  Value step() {
+    const auto grow = one_of({&RandomGraph::dense, &RandomGraph::dense, &RandomGraph::elementwise,
+                              &RandomGraph::elementwise, &RandomGraph::convolved, &RandomGraph::rearranged,
+                              &RandomGraph::rearranged, &RandomGraph::across_rows});
+    return (this->*grow)(any());
+  }
+
+  Value loss_term(const Value& x) {
+    return one_of<std::function<Value()>>({
+        [&] { return softmax_cross_entropy(resized(x, 3), labels_); },
+        [&] { return squared_error(x, resized(any(), width(x))); },
+        [&] { return kl_sparsity(sigmoid(tanh(x)), 0.2); },
+        [&] {
+          return mean(x) + l2(weights({width(x), 3}));
+        },
+        [&] { return square(mean(x)); },
+    })();
+  }
+
+  Random random_;
+  uint64_t draws_ = 0;
+  std::vector<Value> pool_;
+  Value labels_;
+};
+
+class RandomGraphs : public testing::TestWithParam<int> {};
+
+TEST_P(RandomGraphs, GiveTheSameValuesAndGradientsPlainAndOptimized) {
+  RandomGraph sample(GetParam());
+  for (const DType precision : {DType::float64, DType::float32}) {
+    const auto run = [&](const Execution& execution) {
+      const Model model(sample.graph, {.precision = precision, .execution = execution});
+      return std::vector(Program(model, sample.outputs, {.training = true})(sample.feeds));
+    };
+    const std::vector<Tensor> plain = run({.plain = true});
+    for (int trial = 0; trial < 2; ++trial) {
+      const Execution execution = sample.any_execution();
+      // These graphs are several times as deep as one op and its gradients.
+      EXPECT_TRUE(agree(run(execution), plain, 10 * rounding_of(precision)))
+          << precision << ", " << execution.threads << " threads, tiles of " << execution.tile_rows << ", a budget of "
+          << execution.memory_budget;
+    }
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(, RandomGraphs, testing::Range(0, 200));
+
+}  // namespace
+}  // namespace plait

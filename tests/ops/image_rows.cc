@@ -1,0 +1,186 @@
+#include "tests/ops/table.h"
+
+namespace plait {
+namespace {
+
+struct ConvCase {
+  std::string variant;
+  Dims image;    // Height, width, channels.
+  Dims filters;  // Height, width, inputs / groups, outputs.
+  ConvOptions options;
+  int64_t rows = 5;
+  double zeros = 0;
+
+  int64_t map_size(int axis) const {
+    const auto along = [axis](Extent extent) { return axis == 0 ? extent.height : extent.width; };
+    const int64_t reach = (filters[axis] - 1) * along(options.dilation) + 1;
+    return (image[axis] + 2 * along(options.padding) - reach) / along(options.stride) + 1;
+  }
+
+  Shape image_shape() const { return {batch, image[0], image[1], image[2]}; }
+  Shape map_shape() const { return {batch, map_size(0), map_size(1), filters[3]}; }
+
+  /// A convolution is a sum of products of a pixel, a weight and a map's element. This calls `body` with the positions
+  /// of the three for each product.
+  void for_each_product(const std::function<void(int64_t pixel, int64_t weight, int64_t map)>& body) const {
+    const int64_t inputs = filters[2];
+    const int64_t outputs = filters[3];
+    const int64_t group_outputs = outputs / options.groups;
+    const Array connected = options.connections.defined() ? Array(options.connections) : Array({inputs, outputs}, 1);
+    const double* connections = connected.elements.data();
+    const Dims places{rows, map_size(0), map_size(1), filters[0], filters[1]};
+    for_each_index(places, [&](const Dims& at) {
+      const int64_t y = at[1] * options.stride.height + at[3] * options.dilation.height - options.padding.height;
+      const int64_t x = at[2] * options.stride.width + at[4] * options.dilation.width - options.padding.width;
+      if (y < 0 || y >= image[0] || x < 0 || x >= image[1]) return;
+      const int64_t pixel = ((at[0] * image[0] + y) * image[1] + x) * image[2];
+      const int64_t cell = (at[3] * filters[1] + at[4]) * inputs * outputs;
+      const int64_t map = ((at[0] * places[1] + at[1]) * places[2] + at[2]) * outputs;
+      for (int64_t pair = 0; pair < inputs * outputs; ++pair) {
+        const int64_t output = pair % outputs;
+        if (connections[pair] != 0)
+          body(pixel + output / group_outputs * inputs + pair / outputs, cell + pair, map + output);
+      }
+    });
+  }
+};
+
+void add_conv_rows(Table& table, const ConvCase& conv) {
+  const Sample images{conv.image_shape(), -1, 1, Kind::real, conv.zeros};
+  const Sample maps{conv.map_shape(), -1, 1, Kind::real, conv.zeros};
+  const Sample filters = reals(Shape(conv.filters), -0.5, 0.5);
+  const Extent size(conv.image[0], conv.image[1]);
+
+  const auto find_maps = [=](const Arrays& x) {
+    Array result = tabulate(maps.shape.at(conv.rows), [&](const Dims& index) { return x[2][index]; });
+    conv.for_each_product([&](auto pixel, auto weight, auto map) {
+      result.elements[map] += x[0].elements[pixel] * x[1].elements[weight];
+    });
+    return result;
+  };
+  const auto find_images = [=](const Arrays& x) {
+    Array result(images.shape.at(conv.rows));
+    conv.for_each_product([&](auto pixel, auto weight, auto map) {
+      result.elements[pixel] += x[0].elements[map] * x[1].elements[weight];
+    });
+    return result;
+  };
+  const auto find_filters = [=](const Arrays& x) {
+    Array result(conv.filters);
+    conv.for_each_product([&](auto pixel, auto weight, auto map) {
+      result.elements[weight] += x[0].elements[pixel] * x[2].elements[map];
+    });
+    return result;
+  };
+  table.push_back({"conv2d",
+                   conv.variant,
+                   {images, filters, reals({conv.filters[3]})},
+                   [=](const Values& x) { return conv2d(x[0], x[1], conv.options) + x[2]; },
+                   find_maps,
+                   conv.rows});
+  table.push_back({"conv2d_transpose",
+                   conv.variant,
+                   {maps, filters},
+                   [=](const Values& x) { return conv2d_transpose(x[0], x[1], size, conv.options); },
+                   find_images,
+                   conv.rows});
+  table.push_back({"conv2d_filters",
+                   conv.variant,
+                   {images, filters, maps},
+                   [=](const Values& x) { return pull_back(conv2d(x[0], x[1], conv.options), x[2], x[1]); },
+                   find_filters,
+                   conv.rows});
+}
+
+struct PoolCase {
+  std::string variant;
+  Dims image;
+  Extent window;
+  Extent stride;
+  bool by_maximum = false;
+
+  Shape pooled_shape() const {
+    return {batch, (image[0] - window.height) / stride.height + 1, (image[1] - window.width) / stride.width + 1,
+            image[2]};
+  }
+
+  /// Calls `body` with each window's index, the index of each pixel that counts for it, and that pixel's weight.
+  void for_each_share(const Array& ranked, const std::function<void(const Dims&, const Dims&, double)>& body) const {
+    for_each_index(pooled_shape().at(ranked.dims[0]), [&](const Dims& at) {
+      Dims best;
+      for_each_index({window.height, window.width}, [&](const Dims& cell) {
+        const Dims pixel{at[0], at[1] * stride.height + cell[0], at[2] * stride.width + cell[1], at[3]};
+        if (best.empty() || ranked[pixel] > ranked[best]) best = pixel;
+        if (!by_maximum) body(at, pixel, 1 / static_cast<double>(window.height * window.width));
+      });
+      if (by_maximum) body(at, best, 1);
+    });
+  }
+};
+
+void add_pool_rows(Table& table, const PoolCase& pool) {
+  const Sample images = reals({batch, pool.image[0], pool.image[1], pool.image[2]});
+  const Sample pooled = reals(pool.pooled_shape());
+  const auto forward = [=](const Values& x) {
+    return (pool.by_maximum ? max_pool : mean_pool)(x[0], pool.window, pool.stride);
+  };
+  const auto backward = [=](const Values& x) { return pull_back(forward(x), x[1], x[0]); };
+  const auto pool_last = [=](const Arrays& x) {
+    Array result(pooled.shape.at(x[0].dims[0]));
+    pool.for_each_share(
+        x[0], [&](const Dims& at, const Dims& pixel, double weight) { result[at] += weight * x.back()[pixel]; });
+    return result;
+  };
+  const auto spread = [=](const Arrays& x) {
+    Array result(x[0].dims);
+    pool.for_each_share(x[0],
+                        [&](const Dims& at, const Dims& pixel, double weight) { result[pixel] += weight * x[1][at]; });
+    return result;
+  };
+  const std::string kind = pool.by_maximum ? "max" : "mean";
+  table.push_back({kind + "_pool", pool.variant, {images}, forward, pool_last, 3});
+  table.push_back({kind + "_unpool", pool.variant, {images, pooled}, backward, spread, 3});
+  if (!pool.by_maximum) return;
+  table.push_back({"max_pool_select",
+                   pool.variant,
+                   {images, pooled, images},
+                   [=](const Values& x) { return pull_back(backward(x), x[2], x[1]); },
+                   pool_last,
+                   3});
+}
+
+}  // namespace
+
+void add_image_rows(Table& table) {
+  const Tensor connections = Tensor::of<float>({2, 3}, {1, 0, 1, 0, 1, 7});
+  for (const ConvCase& conv : std::vector<ConvCase>{
+           {"one_channel", {9, 8, 1}, {3, 4, 1, 5}},
+           {"many_channels", {5, 5, 18}, {2, 3, 18, 35}, {}, 3},
+           {"pointwise", {3, 4, 5}, {1, 1, 5, 3}},
+           {"one_position", {3, 4, 2}, {3, 4, 2, 3}},
+           {"strided", {8, 9, 2}, {3, 2, 2, 3}, {.stride = {2, 3}}},
+           {"padded", {4, 5, 2}, {3, 3, 2, 3}, {.padding = {1, 2}}},
+           {"dilated", {8, 9, 2}, {3, 2, 2, 3}, {.dilation = {2, 3}}},
+           {"grouped", {5, 5, 6}, {2, 2, 2, 9}, {.groups = 3}},
+           {"depthwise", {5, 5, 4}, {3, 3, 1, 4}, {.groups = 4}},
+           {"connected", {5, 5, 2}, {2, 2, 2, 3}, {.connections = connections}},
+           {"every_option",
+            {7, 8, 4},
+            {2, 3, 2, 6},
+            {{2, 1}, {1, 2}, {3, 2}, 2, connections.take(Dims{0, 1, 1, 0}).reshaped({2, 6})}},
+           {"many_positions", {27, 26, 1}, {2, 2, 1, 2}, {}, 3},
+           {"many_taps", {6, 5, 47}, {5, 5, 47, 2}, {}, 2},
+           {"sparse_grey", {14, 14, 1}, {7, 7, 1, 33}, {}, 3, 0.97},
+           {"sparse_maps", {5, 5, 17}, {3, 3, 17, 40}, {}, 3, 0.95},
+       }) {
+    add_conv_rows(table, conv);
+  }
+  for (const bool by_maximum : {false, true}) {
+    add_pool_rows(table, {"halving", {4, 6, 19}, 2, 2, by_maximum});
+    add_pool_rows(table, {"remainder", {5, 7, 1}, 2, 2, by_maximum});
+    add_pool_rows(table, {"overlapping", {6, 5, 3}, {3, 2}, {2, 1}, by_maximum});
+    add_pool_rows(table, {"gaps", {7, 8, 3}, 2, 3, by_maximum});
+  }
+}
+
+}  // namespace plait

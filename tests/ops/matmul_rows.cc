@@ -1,0 +1,62 @@
+#include "tests/ops/table.h"
+
+namespace plait {
+namespace {
+
+Array product(const Array& a, const Array& b, MatmulOptions options) {
+  const int64_t depth = b.dims[options.transpose_b ? 1 : 0];
+  const int64_t columns = b.dims[options.transpose_b ? 0 : 1];
+  const int64_t rows = std::ssize(a.elements) / depth;
+  Dims dims = options.transpose_a ? Dims{rows, depth} : a.dims;
+  dims.back() = columns;
+  Array result(dims);
+  const double* left = a.elements.data();
+  const double* right = b.elements.data();
+  double* out = result.elements.data();
+  for (int64_t i = 0; i < rows; ++i) {
+    for (int64_t j = 0; j < columns; ++j) {
+      for (int64_t k = 0; k < depth; ++k) {
+        out[i * columns + j] += left[options.transpose_a ? k * rows + i : i * depth + k] *
+                                right[options.transpose_b ? j * depth + k : k * columns + j];
+      }
+    }
+  }
+  return result;
+}
+
+Row matmul_row(const std::string& variant, const Sample& a, const Sample& b, int64_t rows, MatmulOptions options = {},
+               bool tiles = true) {
+  return {.op = "matmul",
+          .variant = variant,
+          .operands = {a, b},
+          .build = [=](const Values& x) { return matmul(x[0], x[1], options); },
+          .expect = [=](const Arrays& x) { return product(x[0], x[1], options); },
+          .rows = rows,
+          .tiles = tiles};
+}
+
+}  // namespace
+
+void add_matmul_rows(Table& table) {
+  table.insert(table.end(),
+               {
+                   matmul_row("small", reals({batch, 5}), reals({5, 3}), 7),
+                   matmul_row("narrow", reals({batch, 130}), reals({130, 3}), 30),
+                   matmul_row("sparse", {{batch, 70}, -2, 2, Kind::real, 0.95}, reals({70, 67}), 30),
+                   matmul_row("all_zeros", {{batch, 40}, -2, 2, Kind::real, 1}, reals({40, 67}), 13),
+                   matmul_row("stacked", reals({batch, 3, 5}), reals({5, 4}), 7),
+                   matmul_row("transposed_a", reals({batch, 19}), reals({batch, 21}), 7, {.transpose_a = true}),
+                   matmul_row("transposed_b", reals({batch, 19}), reals({21, 19}), 7, {.transpose_b = true}),
+                   matmul_row("transposed_both", reals({5, 19}), reals({21, 5}), 7, {true, true}),
+                   matmul_row("rows_by_rows", reals({batch, 5}), reals({batch, 5}), 7, {.transpose_b = true}, false),
+                   {"matmul",
+                    "with_bias",
+                    {reals({batch, 19}), reals({19, 21}), reals({21})},
+                    [](const Values& x) { return matmul(x[0], x[1]) + x[2]; },
+                    [](const Arrays& x) {
+                      return map_elements({product(x[0], x[1], {}), x[2]}, [](const double* e) { return e[0] + e[1]; });
+                    }},
+               });
+}
+
+}  // namespace plait

@@ -1,0 +1,73 @@
+#include <numeric>
+
+#include "plait/graph/model.h"
+#include "plait/ops/ops.h"
+#include "tests/checks.h"
+
+namespace plait {
+namespace {
+
+// Products too many or too large for the table. Their elements are small integers, so each result must be exact.
+
+/// A row vector times a matrix.
+std::vector<double> times_matrix(const std::vector<double>& vector, const Tensor& matrix) {
+  const int64_t rows = matrix.dim(0);
+  const int64_t columns = matrix.dim(1);
+  std::vector<double> result(columns);
+  const Tensor doubles = matrix.to(DType::float64);
+  const double* element = doubles.data<double>();
+  const double* from = vector.data();
+  double* to = result.data();
+  for (int64_t i = 0; i < rows; ++i) {
+    for (int64_t j = 0; j < columns; ++j) to[j] += from[i] * *element++;
+  }
+  return result;
+}
+
+/// Freivalds's check: v·(A·B + bias) equals (v·A)·B + v·bias for a random v, in quadratic time.
+void expect_exact_products(int64_t rows, int64_t steps, int64_t columns, const std::vector<ModelOptions>& settings) {
+  const Tensor left = integer_tensor({rows, steps}, Random(1), -3, 4);
+  const Tensor right = integer_tensor({steps, columns}, Random(2), -3, 4);
+  const Tensor shift = integer_tensor({1, columns}, Random(3), -3, 4);
+  const std::vector<double> probe = elements_of(integer_tensor({rows}, Random(4), 1, 1000));
+  std::vector<double> expected = times_matrix(times_matrix(probe, left), right);
+  for (int64_t j = 0; j < columns; ++j) expected[j] += std::reduce(probe.begin(), probe.end()) * shift.at(j);
+
+  Graph graph;
+  const Value a = graph.input("a", {rows, steps});
+  const Value b = graph.input("b", {steps, columns});
+  const Value bias = graph.input("bias", {columns});
+  const Feeds feeds = {{a, left}, {b, right}, {bias, shift}};
+  for (const Value& product :
+       {matmul(a, b), matmul(transpose(a), b, {.transpose_a = true}), matmul(a, transpose(b), {.transpose_b = true})}) {
+    for (const ModelOptions& options : settings) {
+      const Tensor result = Model(graph, options).eval(product + bias, feeds);
+      EXPECT_TRUE(times_matrix(probe, result) == expected)
+          << rows << " x " << steps << " x " << columns << ", node " << product.id();
+    }
+  }
+}
+
+TEST(Products, AreExactInEveryRegisterTile) {
+  for (int64_t rows = 1; rows <= 13; ++rows) {
+    for (const int64_t columns : {1, 2, 3, 4, 5, 8, 11, 16, 21, 32, 45, 64, 70}) {
+      expect_exact_products(
+          rows, rows + columns % 7 * 3, columns,
+          {{.execution = {.plain = true}}, {.precision = DType::float64, .execution = {.threads = 1}}});
+    }
+  }
+}
+
+TEST(Products, AreExactWhenCutIntoBlocksAndSharedAmongThreads) {
+  const std::vector<ModelOptions> settings = {{.execution = {.threads = 1}}, {.execution = {.threads = 3}}};
+  expect_exact_products(30, 2100, 10, settings);
+  expect_exact_products(1, 700, 1000, settings);
+  expect_exact_products(300, 20, 470, settings);
+}
+
+TEST(Products, AreExactWhenLargeEnoughForOneDnn) {
+  expect_exact_products(100, 1030, 1025, {{.execution = {.threads = 1}}});
+}
+
+}  // namespace
+}  // namespace plait

@@ -1,0 +1,203 @@
+#include "tests/ops/table.h"
+
+#include <unistd.h>
+
+#include <filesystem>
+#include <limits>
+
+#include "plait/graph/model_file.h"
+#include "plait/graph/program.h"
+#include "plait/optim/gradient_check.h"
+#include "tests/checks.h"
+
+namespace plait {
+namespace {
+
+const Table& whole_table() {
+  static const Table table = [] {
+    Table rows;
+    for (auto* add :
+         {add_elementwise_rows, add_layout_rows, add_reduction_rows, add_loss_rows, add_matmul_rows, add_image_rows}) {
+      add(rows);
+    }
+    return rows;
+  }();
+  return table;
+}
+
+Tensor draw_sample(const Sample& sample, int64_t rows, Random random) {
+  const Dims dims = sample.shape.at(rows);
+  if (sample.kind == Kind::integer) {
+    return integer_tensor(dims, random, static_cast<int64_t>(sample.low), static_cast<int64_t>(sample.high));
+  }
+  Tensor tensor = uniform_tensor(dims, random, sample.low, sample.high);
+  const Random holes = random.fork("zeros");
+  for (int64_t i = 0; sample.zeros > 0 && i < tensor.size(); ++i) {
+    if (holes.uniform(i) < sample.zeros) tensor.data<double>()[i] = 0;
+  }
+  return tensor;
+}
+
+Value sum_of_squares(const Values& values) {
+  Value total = l2(values.front());
+  for (size_t i = 1; i < values.size(); ++i) total = total + l2(values[i]);
+  return total;
+}
+
+std::vector<Tensor> run_for_training(const Model& model, const Values& outputs, const Feeds& feeds) {
+  Program program(model, outputs, {.training = true});
+  return program(feeds);
+}
+
+/// A row's graph, with first and second gradients, and its data.
+class OpTable : public testing::TestWithParam<size_t> {
+ protected:
+  OpTable() {
+    Values operands;
+    for (const Sample& sample : row.operands) {
+      const std::string name = text("x", operands.size());
+      const Tensor data = draw_sample(sample, row.rows, Random(1).fork(name));
+      const bool fed = sample.shape.batched() || sample.kind == Kind::integer;
+      operands.push_back(fed ? graph.input(name, sample.shape, sample.kind)
+                             : graph.parameter(name, sample.shape, init::from(data)));
+      if (fed) feeds.emplace_back(name, data);
+      if (sample.kind == Kind::real) variables.push_back(operands.back());
+      arrays.emplace_back(data);
+    }
+    result = row.build(operands);
+    outputs = {result};
+    if (result.type().kind == Kind::integer) variables.clear();
+    if (variables.empty()) return;
+    const Values first = grad(l2(result), variables);
+    const Values second = grad(sum_of_squares(first), variables);
+    outputs.insert(outputs.end(), first.begin(), first.end());
+    outputs.insert(outputs.end(), second.begin(), second.end());
+  }
+
+  Model model(DType precision, const Execution& execution = {}) const {
+    return Model(graph, {.precision = precision, .execution = execution});
+  }
+
+  std::vector<Tensor> run(DType precision, const Execution& execution) const {
+    return run_for_training(model(precision, execution), outputs, feeds);
+  }
+
+  const Row& row = whole_table()[GetParam()];
+  Graph graph;
+  Feeds feeds;
+  Arrays arrays;
+  Values variables;
+  Value result;
+  Values outputs;
+};
+
+TEST_P(OpTable, GivesWhatPlainLoopsGive) {
+  const Tensor expected = row.expect(arrays).tensor();
+  for (const DType precision : {DType::float32, DType::float64}) {
+    for (const bool plain : {false, true}) {
+      const Tensor actual = model(precision, {.plain = plain}).eval(result, feeds);
+      EXPECT_EQ(actual.dtype(), result.type().dtype(precision));
+      EXPECT_TRUE(agree(actual, expected, rounding_of(precision))) << precision << (plain ? ", plain" : "");
+    }
+  }
+}
+
+TEST_P(OpTable, HasFirstAndSecondGradientsThatMatchItsSlopes) {
+  if (variables.empty() || !row.smooth) return;
+  const GradientCheck check = check_gradient(model(DType::float64), feeds,
+                                             {.of = result, .with_respect_to = variables, .order = 2, .directions = 1});
+  EXPECT_LT(check.relative_error, 1e-7) << check;
+}
+
+TEST_P(OpTable, GivesTheSameInEitherPrecisionAndAnyTiles) {
+  const std::vector<Tensor> exact = run(DType::float64, {.plain = true});
+  EXPECT_TRUE(agree(run(DType::float64, {.threads = 3, .tile_rows = 2}), exact, rounding_of(DType::float64)));
+  for (const Execution& execution :
+       {Execution{.plain = true}, {.threads = 1}, {.threads = 2}, {.threads = 2, .tile_rows = 3}}) {
+    EXPECT_TRUE(agree(run(DType::float32, execution), exact, rounding_of(DType::float32)))
+        << execution.threads << " threads, tiles of " << execution.tile_rows;
+  }
+}
+
+TEST_P(OpTable, NeedsTheWholeBatchOnlyIfItMust) {
+  const auto is_whole = [](const Value& node) { return batch_rule_of(node) == BatchRule::whole; };
+  EXPECT_EQ(std::ranges::none_of(ancestors(outputs), is_whole), row.tiles);
+}
+
+TEST_P(OpTable, SurvivesSavingAndLoading) {
+  for (size_t i = 0; i < outputs.size(); ++i) graph.output(text("y", i), outputs[i]);
+  const Model original = model(DType::float32);
+  const std::filesystem::path path =
+      text(testing::TempDir(), "plait-op-", getpid(), GetParam() % 2 == 0 ? ".plait" : ".txtpb");
+  save(original, path);
+  const Model loaded = load(path);
+  std::filesystem::remove(path);
+
+  Values copies;
+  for (const auto& [name, value] : loaded.graph().outputs()) copies.push_back(value);
+  EXPECT_EQ(run_for_training(loaded, copies, feeds), run_for_training(original, outputs, feeds));
+}
+
+TEST_P(OpTable, UsesTheOpThatItNames) {
+  const Op* op = find_op(row.op);
+  if (op == nullptr) return;
+  EXPECT_TRUE(std::ranges::any_of(ancestors(outputs), [op](const Value& node) { return node.is(*op); }));
+}
+
+/// What a damaged file might hold in place of an attribute.
+std::vector<Attribute> damaged(const Attribute& attribute) {
+  std::vector<Attribute> versions = {"a word", std::numeric_limits<double>::quiet_NaN()};
+  for (const int64_t number : {int64_t{-1}, int64_t{0}, int64_t{5}, int64_t{1} << 40, INT64_MAX, INT64_MIN}) {
+    if (std::holds_alternative<int64_t>(attribute)) versions.emplace_back(number);
+    if (const auto* dims = std::get_if<Dims>(&attribute)) {
+      versions.insert(versions.end(), {Dims(dims->size(), number), Dims(dims->size() + 1, number), Dims()});
+    }
+    if (const auto* shape = std::get_if<Shape>(&attribute)) versions.emplace_back(Shape(Dims(shape->size(), number)));
+  }
+  return versions;
+}
+
+TEST_P(OpTable, RefusesADamagedNodeOrRunsItSafely) {
+  const Values nodes = ancestors({result});
+  const auto node = std::ranges::find(nodes, row.op, [](const Value& value) { return value.op().name(); });
+  if (node == nodes.end() || is_leaf(*node) || &*std::ranges::find(whole_table(), row.op, &Row::op) != &row) return;
+
+  const auto attempt = [&](const Values& inputs, const Attributes& attributes) {
+    try {
+      run_for_training(model(DType::float32), {graph.apply(node->op(), inputs, attributes)}, feeds);
+    } catch (const Error&) {
+      // A refusal is as good as a run. Any other exception, a crash or a sanitizer's report fails the test.
+    }
+  };
+  for (const auto& [name, attribute] : node->attributes()) {
+    Attributes attributes = node->attributes();
+    for (const Attribute& version : damaged(attribute)) {
+      attributes[name] = version;
+      attempt(node->inputs(), attributes);
+    }
+  }
+  for (size_t i = 0; i < node->input_count(); ++i) {
+    Values inputs = node->inputs();
+    const Value input = inputs[i];
+    for (const Value& wrong :
+         {sum(to_real(input)), to_integer(to_real(input)), transpose(input), reshape(input, {-1})}) {
+      inputs[i] = wrong;
+      attempt(inputs, node->attributes());
+    }
+  }
+  for (const size_t count : {0, 1, 2, 3, 4}) attempt(Values(count, nodes.front()), node->attributes());
+}
+
+INSTANTIATE_TEST_SUITE_P(, OpTable, testing::Range<size_t>(0, whole_table().size()), [](const auto& instance) {
+  const Row& row = whole_table()[instance.param];
+  return row.variant.empty() ? row.op : row.op + "_" + row.variant;
+});
+
+TEST(OpRegistry, HasNoOpWithoutARow) {
+  for (const Op* op : registered_ops()) {
+    EXPECT_GT(std::ranges::count(whole_table(), op->name(), &Row::op), 0) << "add a row for " << op->name();
+  }
+}
+
+}  // namespace
+}  // namespace plait
