@@ -123,7 +123,7 @@ Formula patch_clipper(const Tensor& patches, double deviations, const Execution&
 
 PatchFilters fold_into_filters(const Formula& affine, const Dims& patch, const Execution& execution) {
   if (patch.size() != 3) fail("a patch must be [height, width, channels], not ", to_string(patch));
-  constexpr double kLevel = 0.5;
+  constexpr double kLevel = 0.37;
   const int64_t size = element_count(patch);
   const Tensor responses = evaluate(affine, probe_patches(patch, kLevel), in_float64(execution));
   const int64_t outputs = responses.row_size();

@@ -1,0 +1,84 @@
+#include <cmath>
+
+#include "plait/ops/ops.h"
+#include "tests/models/fixtures.h"
+
+namespace plait::test {
+namespace {
+
+/// A model with no loss, as an imported one is.
+Model model_of(const Dims& example, const Formula& output) {
+  const Value x = input_of(example);
+  x.graph().output("y", output(x));
+  return Model(x.graph());
+}
+
+Examples three_class_rows() {
+  return {Tensor::of<float>({4, 3}, {1, 0, 0, 1, 0, 0, 0, 1, 0, 0, 0, 1}), Tensor::of<int64_t>({4}, {0, 1, 1, 1})};
+}
+
+TEST(Score, CountsEachClass) {
+  const Score scored = score(model_of({3}, [](const Value& x) { return 1 * x; }), three_class_rows());
+  EXPECT_EQ(scored.rows, 4);
+  EXPECT_EQ(scored.accuracy, 0.5);
+  EXPECT_NEAR(scored.loss, std::log(std::exp(1) + 2) - 0.5, 1e-6);
+  EXPECT_EQ(scored.confusion, Tensor::of<int64_t>({3, 3}, {1, 0, 0, 1, 1, 1, 0, 0, 0}));
+  EXPECT_THAT(scored.class_accuracy, testing::ElementsAre(1, testing::DoubleEq(1.0 / 3), testing::IsNan()));
+}
+
+TEST(Score, ALastSoftmaxIsNotAppliedTwice) {
+  const double expected = std::log(std::exp(1) + 2) - 0.5;
+  for (const Formula& last :
+       {Formula([](const Value& x) { return softmax(x); }), Formula([](const Value& x) { return log_softmax(x); })}) {
+    const Model model = model_of({3}, last);
+    EXPECT_TRUE(classifies(model.graph()));
+    EXPECT_NEAR(score(model, three_class_rows()).loss, expected, 1e-6);
+    const Model trainable = with_loss(model);
+    EXPECT_NEAR(trainable.eval(trainable.graph().loss(), feeds_for(trainable.graph(), three_class_rows())).item(),
+                expected, 1e-6);
+    EXPECT_FALSE(model.graph().loss());
+  }
+}
+
+TEST(Score, OneLogitMeansTwoClasses) {
+  const Examples rows{Tensor::of<float>({3, 1}, {-2, 2, 2}), Tensor::of<int64_t>({3}, {0, 1, 0})};
+  const Score scored = score(model_of({1}, [](const Value& x) { return sigmoid(x); }), rows);
+  EXPECT_EQ(scored.confusion, Tensor::of<int64_t>({2, 2}, {1, 1, 0, 1}));
+  EXPECT_NEAR(scored.loss, std::log1p(std::exp(-2)) + 2.0 / 3, 1e-6);
+}
+
+TEST(Score, IsTheSameAtAnyBatchSize) {
+  const Model model = model_of({14, 14, 1}, [](const Value& x) { return dense(x, "layer", 10); });
+  const Score whole = score(model, small_fashion().test);
+  for (const int64_t batch_rows : {1, 7, 499, 100'000}) {
+    const Score cut = score(model, small_fashion().test, batch_rows);
+    EXPECT_EQ(cut.confusion, whole.confusion);
+    EXPECT_NEAR(cut.loss, whole.loss, 1e-6);
+  }
+}
+
+TEST(Score, ARegressionHasAnRmse) {
+  const Examples rows{Tensor::of<float>({2, 2}, {1, 2, 3, 4}), Tensor::of<float>({2, 2}, {2, 4, 6, 4})};
+  const Model model = model_of({2}, [](const Value& x) { return 2 * x; });
+  EXPECT_EQ(score(model, rows).rmse, 2);
+  EXPECT_EQ(score(model, rows).loss, 4);
+  EXPECT_THAT([&] { score(model, {rows.x, Tensor({2, 1})}); }, fails_with("predicts 2 numbers"));
+}
+
+TEST(Score, RefusesLabelsThatTheModelCannotGive) {
+  const Model model = model_of({3}, [](const Value& x) { return slice(x, 1, 0, 2); });
+  const Examples rows = three_class_rows();
+  EXPECT_THROW(score(model, {rows.x, Tensor::of<int64_t>({4}, {0, 1, 2, 0})}), Error);
+  EXPECT_THAT([&] { score(model, {rows.x}); }, fails_with("no labels"));
+}
+
+TEST(Roles, ALossOnOneHotTargetsIsFedThem) {
+  const Value x = input_of({3});
+  Graph graph = x.graph();
+  graph.loss(softmax_cross_entropy(x, graph.input("targets", {batch, 3})));
+  EXPECT_EQ(feeds_for(graph, three_class_rows()).at(1).tensor,
+            Tensor::of<float>({4, 3}, {1, 0, 0, 0, 1, 0, 0, 1, 0, 0, 1, 0}));
+}
+
+}  // namespace
+}  // namespace plait::test

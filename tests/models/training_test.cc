@@ -1,0 +1,121 @@
+#include <cmath>
+
+#include "plait/ops/ops.h"
+#include "tests/models/fixtures.h"
+
+namespace plait::test {
+namespace {
+
+Result train_file(const Model& model, const Dataset& data, Settings settings) {
+  Session session = test_session();
+  session.files.emplace("saved.plait", model);
+  settings["model"] = {"saved.plait"};
+  return run_named("train", data, settings, session);
+}
+
+TEST(Training, EveryOptimizerLearnsATableAndSavesItsStandardization) {
+  const Dataset table = blob_table();
+  for (const char* optimizer : {"sgd", "adam", "lbfgs", "cg"}) {
+    const Result result =
+        run_named("train", table, {{"model", {"F:8,tanh F"}}, {"optimizer", {optimizer}}, {"batch", {"5"}}});
+    EXPECT_EQ(result.metric("test_rows"), 60) << optimizer;
+    EXPECT_GT(result.metric("test_accuracy"), 0.95) << optimizer;
+    EXPECT_GT(score(result.model, table.train).accuracy, 0.95) << optimizer;
+    EXPECT_EQ(schema_of(result.model).classes, table.classes);
+  }
+}
+
+TEST(Training, ReportsTheTestFigureAfterEachEpoch) {
+  std::vector<double> figures;
+  Session session = test_session();
+  session.on_epoch = [&](const EpochReport& report) {
+    EXPECT_EQ(report.metric, "test_accuracy");
+    EXPECT_EQ(report.epochs, 3);
+    figures.push_back(report.score);
+  };
+  const Result result =
+      run_named("train", small_fashion(), {{"model", {"F"}}, {"epochs", {"3"}}, {"batch", {"64"}}}, session);
+  ASSERT_EQ(figures.size(), 3U);
+  EXPECT_EQ(figures.back(), result.metric("test_accuracy"));
+  EXPECT_EQ(result.metric("steps"), 3 * 24);
+}
+
+TEST(Training, IterationsLimitTheStepsOfSgd) {
+  const Result result = run_named("train", small_fashion(), {{"model", {"F"}}, {"iterations", {"4"}}});
+  EXPECT_EQ(result.metric("steps"), 4);
+}
+
+TEST(Training, SaysWhenAnOptionHadNoEffect) {
+  const Result result =
+      run_named("train", blob_table(), {{"model", {"F"}}, {"optimizer", {"cg"}}, {"momentum", {"0.9"}}});
+  EXPECT_THAT(result.notes, testing::Contains(testing::HasSubstr("--momentum has no effect")));
+}
+
+TEST(Training, AContinuousTargetIsARegressionInItsOwnUnits) {
+  const Dataset table = generated_data(DataKind::regression, 1).value();
+  const Result result = run_named("train", table, {{"model", {"F"}}, {"epochs", {"40"}}});
+  EXPECT_LT(result.metric("test_rmse"), 1.3);  // The noise is 1.
+  EXPECT_LT(score(result.model, table.train).rmse, 1.3);
+}
+
+TEST(Training, AutoencodersAreTrainedGreedilyAndThenFineTuned) {
+  std::vector<std::string> stages;
+  Session session = test_session();
+  session.on_epoch = [&](const EpochReport& report) {
+    if (report.epoch == 1) stages.emplace_back(report.stage);
+  };
+  const Settings settings{
+      {"model", {"A:40,dropout:0.1 A:20,sparsity:0.2 F"}}, {"epochs", {"6"}}, {"batch", {"50"}}, {"rate", {"0.03"}}};
+  EXPECT_GT(run_named("train", small_fashion(), settings, session).metric("test_accuracy"), 0.55);
+  EXPECT_THAT(stages, testing::ElementsAre("autoencoder-a1", "autoencoder-a2", "fine-tuning"));
+}
+
+TEST(Training, AStackOfAutoencodersRebuildsSignedDataWithoutLabels) {
+  Dataset table = blob_table();
+  table.train.y = {};
+  table.classes.clear();
+  const Result result = run_named("train", table, {{"model", {"A:6 A:4"}}, {"optimizer", {"lbfgs"}}});
+  EXPECT_LT(result.metric("test_rmse"), 0.4);  // Guessing the mean gives 1.
+  EXPECT_EQ(output_of(result.model, "codes", table.train.x).dims(), (Dims{300, 4}));
+  EXPECT_THAT([&] { run_named("train", table, {{"model", {"F"}}}); }, fails_with("needs labels"));
+}
+
+TEST(Training, ASavedModelGoesOnFromItsWeights) {
+  const Dataset table = blob_table();
+  const Result first =
+      run_named("train", table, {{"model", {"F:5 F"}}, {"optimizer", {"lbfgs"}}, {"iterations", {"5"}}});
+  const Tensor before = first.model.weights().clone();
+  const Result second = train_file(first.model, table, {{"optimizer", {"lbfgs"}}, {"iterations", {"1"}}});
+  EXPECT_LT(second.metric("loss"), first.metric("loss"));
+  EXPECT_EQ(first.model.weights(), before);
+  EXPECT_EQ(schema_of(second.model).form, Form::table);
+}
+
+TEST(Training, AGraphWithoutALossGetsCrossEntropy) {
+  const Value x = input_of({1, 14, 14});
+  x.graph().output("y", softmax(dense(x, "layer", 10)));
+  const Result result = train_file(Model(x.graph()), small_fashion(), {{"epochs", {"5"}}});
+  EXPECT_GT(result.metric("test_accuracy"), 0.7);
+  EXPECT_EQ(result.model.graph().outputs().size(), 1U);
+}
+
+TEST(Training, ALossWithItsOwnDecayGetsNoMore) {
+  const Result first = run_named("softmax", blob_table(), {{"decay", {"0.1"}}});
+  const Result second = train_file(first.model, blob_table(), {{"optimizer", {"lbfgs"}}});
+  EXPECT_NEAR(second.metric("loss"), first.metric("loss"), 1e-6);
+}
+
+TEST(Training, DivergenceKeepsAUsableModel) {
+  const Dataset table = generated_data(DataKind::regression, 1).value();
+  try {
+    run_named("train", table, {{"model", {"F"}}, {"rate", {"1e6"}}});
+    ADD_FAILURE() << "it did not diverge";
+  } catch (const TrainingDiverged& diverged) {
+    EXPECT_THAT(diverged.what(), testing::HasSubstr("training diverged"));
+    for (const float weight : diverged.last_good.weights().span<float>()) EXPECT_TRUE(std::isfinite(weight));
+    EXPECT_EQ(schema_of(diverged.last_good).form, Form::table);
+  }
+}
+
+}  // namespace
+}  // namespace plait::test
