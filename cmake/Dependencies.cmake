@@ -16,7 +16,6 @@ pkg_check_modules(data_libraries REQUIRED IMPORTED_TARGET libzip libdeflate libu
 find_package(HDF5 REQUIRED COMPONENTS C)
 find_library(MATIO_LIBRARY matio REQUIRED)
 target_link_libraries(PkgConfig::data_libraries INTERFACE HDF5::HDF5 ${MATIO_LIBRARY})
-find_library(CSV_LIBRARY csv REQUIRED)
 
 # Current protobuf needs its own CMake package, which Debian's version lacks.
 find_package(Protobuf CONFIG QUIET)

@@ -1,15 +1,12 @@
 #pragma once
 
 #include <cstdint>
-#include <memory>
 #include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "plait/graph/function_ref.h"
-
-struct csv_parser;
 
 namespace plait::reading {
 
@@ -25,37 +22,38 @@ struct Record {
   size_t width = 0;  ///< The number of cells up to the last that is not empty.
 };
 
-/// Splits text into records with libcsv. Those with nothing in them are left out.
+/// Splits text into records, with quotes as in RFC 4180. Records with nothing in them are left out.
 class RecordSplitter {
  public:
+  /// Whether text after a closing quote, or a quote that is never closed, is an error.
   enum class Quotes { strict, lenient };
 
-  RecordSplitter(char separator, Quotes quotes);
-  RecordSplitter(const RecordSplitter&) = delete;
-  RecordSplitter& operator=(const RecordSplitter&) = delete;
-  ~RecordSplitter();
+  RecordSplitter(char separator, Quotes quotes) : separator_(separator), quotes_(quotes) {}
 
   /// Passes each record that `piece` completes to `use`. An empty piece ends the text.
   void feed(std::string_view piece, FunctionRef<void(const Record&)> use);
 
  private:
-  struct RowEnd {
-    size_t cells;  ///< How many of `cell_ends_` lie before it.
-    int terminator;
-  };
+  enum class State { before_cell, bare, quoted, after_quote, after_cell };
 
-  static void on_cell(void* cell, size_t size, void* splitter);
-  static void on_row_end(int terminator, void* splitter);
-  void pass_on_records(FunctionRef<void(const Record&)> use);
+  bool is_separator(char letter) const { return letter == separator_ || (separator_ == kBlanks && letter == '\t'); }
+  size_t cell_start() const { return cell_ends_.empty() ? 0 : cell_ends_.back(); }
 
-  std::unique_ptr<csv_parser> parser_;
+  void add_to_cell(char letter);
+  void end_cell();
+  void end_record(FunctionRef<void(const Record&)> use);
+  void refuse_quote() const;
+  void check_limits() const;
+
   char separator_;
-  std::string text_;  ///< The cells that have not been passed on, end to end.
+  Quotes quotes_;
+  State state_ = State::before_cell;
+  std::string text_;  ///< The cells of the current record, end to end.
   std::vector<size_t> cell_ends_;
-  std::vector<RowEnd> row_ends_;
   std::vector<std::string_view> cells_;
   int64_t line_ = 1;
-  bool after_carriage_return_ = false;
+  int64_t record_line_ = 1;
+  char last_letter_ = 0;
 };
 
 }  // namespace plait::reading

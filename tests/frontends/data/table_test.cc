@@ -168,6 +168,11 @@ TEST_F(TableRefusals, RaggedRowsAndOpenQuotesAreReported) {
   EXPECT_THAT(table_refusal("a,label\n1,x\n2,\"y\n3,x\n"), HasSubstr("line 3, column 2: a quotation mark"));
 }
 
+TEST_F(TableRefusals, AQuoteMayStandInsideACellButNothingMayFollowAClosingOne) {
+  EXPECT_EQ(table("a,label\n1,5\" nail\n2, \" x \" \n").classes, (Words{" x ", "5\" nail"}));
+  EXPECT_THAT(table_refusal("a,label\r1,\"x\ry\"\r2,\"x\"y\r"), HasSubstr("line 4, column 2: a quotation mark"));
+}
+
 TEST_F(TableRefusals, FilesWithoutRowsAreReported) {
   EXPECT_THAT(table_refusal(""), HasSubstr("the file is empty"));
   EXPECT_THAT(table_refusal("\n,,\n"), HasSubstr("no rows"));
