@@ -20,9 +20,8 @@ class ToInteger : public Op {
 
   Kernel kernel(const KernelSpec& spec) const override {
     return real_kernel(spec, [shape = spec.node.shape()]<class T>(const Call& call, T) {
-      std::transform(call.in<T>(0), call.in<T>(0) + shape.count(call.rows), call.out<int64_t>(), [](T x) {
-        return std::isnan(x) ? 0 : static_cast<int64_t>(std::clamp<T>(x, -0x1p62, 0x1p62));
-      });
+      std::transform(call.in<T>(0), call.in<T>(0) + shape.count(call.rows), call.out<int64_t>(),
+                     [](T x) { return std::isnan(x) ? 0 : static_cast<int64_t>(std::clamp<T>(x, -0x1p62, 0x1p62)); });
     });
   }
 };
