@@ -63,6 +63,9 @@ void add_typed_products(const T* a, const T* b, const T* c, const T* d, int64_t 
   Vec<double> bd = ac;
   int64_t i = 0;
   for (; i + kLanes<double> <= count; i += kLanes<double>) {
+    // A pass goes through many vectors in turn, which hides from the processor that each one's next stretch is due.
+    __builtin_prefetch(a + i + optim::kStretch, 0, 2);
+    __builtin_prefetch(b + i + optim::kStretch, 0, 2);
     const Vec<double> wide_a = load_as_doubles(a + i);
     const Vec<double> wide_b = load_as_doubles(b + i);
     const Vec<double> wide_c = load_as_doubles(c + i);

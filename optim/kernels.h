@@ -8,6 +8,9 @@ namespace plait::optim {
 
 // The optimizers' vector loops. All the tensors of one call have the same real type.
 
+/// How many elements a pass takes at a time.
+inline constexpr int64_t kStretch = 2048;
+
 struct Term {
   double factor;
   const Tensor* vector;

@@ -44,9 +44,6 @@ class VectorPass {
   std::vector<double> sums_;
 };
 
-/// How many elements a pass takes at a time.
-inline constexpr int64_t kStretch = 2048;
-
 /// Copies a piece to its place in the whole gradient.
 void store_piece(const GradientPiece& piece, const Tensor& gradient);
 
