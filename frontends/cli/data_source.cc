@@ -69,7 +69,7 @@ DataSource::DataSource(const Arguments& arguments, const std::string& operand)
     if (path.empty() && arguments.has(option.name)) fail_usage("--", option.name, " needs --data");
   }
   if (const auto classes = chooses(arguments, "task", "classification")) {
-    options.task = *classes ? Task::classification : Task::regression;
+    options.task = *classes ? LearningTask::classification : LearningTask::regression;
   }
   if (const auto rows = chooses(arguments, "examples-in", "rows")) {
     options.examples_in = *rows ? ExamplesIn::rows : ExamplesIn::columns;

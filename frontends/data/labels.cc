@@ -141,17 +141,18 @@ Targets encode_regression(const Labels& labels) {
   return targets;
 }
 
-Targets encode(Labels labels, Task task, const Schema& schema) {
-  if (schema.regression) task = Task::regression;
-  if (!schema.classes.empty()) task = Task::classification;
-  if (task == Task::regression) return encode_regression(labels);
+Targets encode(Labels labels, LearningTask task, const Schema& schema) {
+  if (schema.regression) task = LearningTask::regression;
+  if (!schema.classes.empty()) task = LearningTask::classification;
+  if (task == LearningTask::regression) return encode_regression(labels);
   if (!labels.numbers.defined()) return encode_classes(std::move(labels), schema);
 
   check_finite(labels.numbers, "label");
   if (is_one_hot(labels.numbers)) return encode_classes(from_one_hot(labels, schema), schema);
   const bool single = labels.numbers.dim(1) == 1;
-  if (task == Task::classification && !single) fail("the rows are not one-hot: each needs one 1, and 0 elsewhere");
-  if (task == Task::classification ||
+  if (task == LearningTask::classification && !single)
+    fail("the rows are not one-hot: each needs one 1, and 0 elsewhere");
+  if (task == LearningTask::classification ||
       (single && (schema.outputs > 1 || looks_like_classes(labels.numbers.span<double>())))) {
     return encode_classes(std::move(labels), schema);
   }
@@ -173,7 +174,7 @@ void Spellings::add(std::string_view text, int64_t line) {
   too_many_ = true;
 }
 
-Targets encode_labels(Labels labels, Task task, const Schema& schema) {
+Targets encode_labels(Labels labels, LearningTask task, const Schema& schema) {
   const std::string place = labels.place;
   return naming_file(place, [&] { return encode(std::move(labels), task, schema); });
 }

@@ -54,7 +54,7 @@ struct Targets {
 };
 
 /// Decides between classes and a regression, unless `task` or a model's `schema` has, and numbers the classes.
-Targets encode_labels(Labels labels, Task task, const Schema& schema);
+Targets encode_labels(Labels labels, LearningTask task, const Schema& schema);
 
 /// Whether each row of a float64 matrix with several columns has one 1, and 0 elsewhere.
 bool is_one_hot(const Tensor& numbers);

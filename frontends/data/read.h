@@ -9,7 +9,7 @@
 
 namespace plait {
 
-enum class Task { automatic, classification, regression };
+enum class LearningTask { automatic, classification, regression };
 enum class ExamplesIn { automatic, rows, columns };
 
 /// What the caller does with labels.
@@ -33,7 +33,7 @@ struct DataOptions {
   /// --label COLUMN: a name in any letter case, a position from 1 (or from -1, the last), "first", "last" or "none".
   std::string label;
   std::vector<std::string> ignore;                 ///< --ignore COLUMN...: columns that are not features.
-  Task task = Task::automatic;                     ///< --task classification|regression.
+  LearningTask task = LearningTask::automatic;     ///< --task classification|regression.
   ExamplesIn examples_in = ExamplesIn::automatic;  ///< --examples-in rows|columns: an array's first or last axis.
   std::optional<bool> header;                      ///< --header yes|no.
   std::optional<bool> decimal_comma;               ///< --decimal comma|point.

@@ -43,11 +43,11 @@ void check_word_labels(const Table& table, size_t position, bool surely_classes)
   }
 }
 
-Labels labels_in(Table& table, const Positions& columns, const std::filesystem::path& file, Task task) {
+Labels labels_in(Table& table, const Positions& columns, const std::filesystem::path& file, LearningTask task) {
   Labels labels{.place = file.string()};
   Column& first = table.columns[columns[0]];
-  if (columns.size() == 1 && first.first_flaw && task != Task::regression) {
-    check_word_labels(table, columns[0], task == Task::classification);
+  if (columns.size() == 1 && first.first_flaw && task != LearningTask::regression) {
+    check_word_labels(table, columns[0], task == LearningTask::classification);
   } else {
     table.require_numbers(columns);
     labels.numbers = table.gather(columns, DType::float64);
@@ -94,11 +94,11 @@ class TablePart {
  private:
   bool has_label_column() const { return !request_.labels && options_.label != "none"; }
 
-  Task task() const {
-    if (schema_.regression) return Task::regression;
+  LearningTask task() const {
+    if (schema_.regression) return LearningTask::regression;
     const bool has_words =
         std::ranges::any_of(schema_.classes, [](const std::string& name) { return !parse_any_number(name); });
-    return has_words ? Task::classification : options_.task;
+    return has_words ? LearningTask::classification : options_.task;
   }
 
   /// The label columns that the user, the model or the header names.

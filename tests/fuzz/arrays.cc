@@ -5,7 +5,7 @@
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* bytes, size_t size) {
   using namespace plait;
   fuzz::Input input(bytes, size);
-  // Version 7.3 is parsed by HDF5 alone, which is not ours to fuzz and is not safe against hostile files.
+  // HDF5 itself crashes on some damaged files of version 7.3, which docs/data.md warns of.
   const std::string_view version = input.contents.size() >= 128 ? input.contents.substr(124, 4) : "";
   if (version == std::string_view("\0\2IM", 4) || version == std::string_view("\2\0MI", 4)) return -1;
 

@@ -29,6 +29,7 @@ struct Input {
   /// Writes the contents to a file in the temporary folder, which the `run` script makes and removes.
   std::string save(std::string_view extension) const {
     const std::string file = std::filesystem::temp_directory_path() / text("input-", getpid(), extension);
+    std::filesystem::remove(file);  // Overwriting would make ext4 wait for the disk.
     std::ofstream(file, std::ios::binary) << contents;
     return file;
   }

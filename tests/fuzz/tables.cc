@@ -9,7 +9,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* bytes, size_t size) {
   const std::optional<bool> settings[] = {std::nullopt, true, false};
   const DataOptions options[] = {{},
                                  {.label_use = LabelUse::required},
-                                 {.label = "2", .task = Task::classification},
+                                 {.label = "2", .task = LearningTask::classification},
                                  {.label = "1,2", .ignore = {"last"}},
                                  {.labels = file},
                                  {.examples_in = ExamplesIn::columns},

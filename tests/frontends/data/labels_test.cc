@@ -92,9 +92,12 @@ TEST_F(LabelValues, ContinuousOnesMakeARegressionUnlessToldOtherwise) {
   EXPECT_TRUE(with_labels({"0.5", "1", "2"}).is_regression());
   EXPECT_TRUE(with_labels({"1500", "2300", "990"}).is_regression());
   EXPECT_TRUE(with_labels({"100", "200", "100", "200"}).is_classification());
-  EXPECT_TRUE(with_labels({"0", "1", "2"}, {.task = Task::regression}).is_regression());
-  EXPECT_EQ(with_labels({"0.5", "1.5"}, {.task = Task::classification}).classes, (Words{"0.5", "1.5"}));
-  EXPECT_THAT(error_of([&] { with_labels({"x", "y"}, {.task = Task::regression}); }), HasSubstr("line 2, column 2"));
+  EXPECT_TRUE(with_labels({"0", "1", "2"}, {.task = LearningTask::regression}).is_regression());
+  EXPECT_EQ(with_labels({"0.5", "1.5"}, {.task = LearningTask::classification}).classes, (Words{"0.5", "1.5"}));
+  EXPECT_THAT(error_of([&] {
+                with_labels({"x", "y"}, {.task = LearningTask::regression});
+              }),
+              HasSubstr("line 2, column 2"));
 }
 
 TEST_F(LabelValues, OneThatTrainingNeverSawIsReported) {

@@ -144,6 +144,7 @@ std::string jpeg(int height, int width, const Numbers& pixels) {
 
 void write(const std::filesystem::path& file, const std::string& contents) {
   create_directories(file.parent_path());
+  remove(file);  // Overwriting would make ext4 wait for the disk.
   std::ofstream(file, std::ios::binary) << contents;
 }
 

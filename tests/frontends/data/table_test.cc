@@ -155,7 +155,7 @@ TEST_F(TableRefusals, ABadLabelIsReported) {
   EXPECT_THAT(table_refusal("a,label\n1,0\n2,one\n3,1\n"), HasSubstr("line 3, column 2 ('label'): 'one'"));
   const std::string continents = "a,label\n1,EU\n2,NA\n";
   EXPECT_THAT(table_refusal(continents), HasSubstr("--task classification"));
-  EXPECT_EQ(table(continents, {.task = Task::classification}).classes, (Words{"EU", "NA"}));
+  EXPECT_EQ(table(continents, {.task = LearningTask::classification}).classes, (Words{"EU", "NA"}));
 }
 
 TEST_F(TableRefusals, LinesAreCountedThroughQuotedLineBreaks) {
