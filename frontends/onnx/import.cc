@@ -100,7 +100,7 @@ class Importer {
       if (!input.problem.empty()) fail(input.problem);
       Shape shape = input.type.shape;
       if (fixed_batch_ > 0 && !shape.empty() && shape[0] == Dim(fixed_batch_)) shape[0] = batch;
-      values_[input.name] = draft_.input(input.name, shape, input.type.kind);
+      values_[input.name] = shape.count() == 0 ? Value() : draft_.input(input.name, shape, input.type.kind);
     });
   }
 

@@ -176,8 +176,8 @@ Results import_blocks(const ImportNode& node, bool to_space) {
 ImportRules shape_rules() {
   using Node = const ImportNode&;
   return {
-      // All types but strings, and the floats of 8 and 16 bits, to which plait cannot round.
-      {"Cast", {{"to=1|2|3|4|5|6|7|9|11|12|13", "saturate"}, import_cast}},
+      // The numbers of the types that `kind_of` knows.
+      {"Cast", {{"to=1|2|3|4|5|6|7|9|10|11|12|13", "saturate"}, import_cast}},
       {"CastLike", {{"saturate"}, [](Node node) { return cast_to(node.input(0), node.input(1).type().kind); }, 1}},
       {"Constant", {{"value", "value_float", "value_floats", "value_int", "value_ints"}, import_constant}},
       {"ConstantOfShape", {{"value"}, import_constant_of_shape}},

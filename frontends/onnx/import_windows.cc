@@ -232,7 +232,8 @@ Sweeps pool_sweeps(const ImportNode& node) { return sliding_sweeps(node, node.at
 
 Results import_max_pool(const ImportNode& node) {
   const Sweeps sweeps = rounded_up(node, pool_sweeps(node));
-  return channels_first(pool_windows(node, sweeps, max_pool, -std::numeric_limits<double>::infinity()));
+  return node.typed_like(
+      0, channels_first(pool_windows(node, sweeps, max_pool, -std::numeric_limits<double>::infinity())));
 }
 
 Results import_average_pool(const ImportNode& node) {

@@ -75,9 +75,10 @@ Value permuted(const Value& x, const Dims& order) {
 }
 
 Value reshaped(const Value& x, const Shape& shape) {
-  if (x.shape() == shape) return x;
   const Value source = is_reshape(x) ? x.input(0) : x;
-  return source.shape() == shape ? source : reshape(source, shape);
+  const Value result = reshape(source, shape);
+  if (result.shape() == x.shape()) return x;
+  return result.shape() == source.shape() ? source : result;
 }
 
 Stored::Stored(const Value& logical)

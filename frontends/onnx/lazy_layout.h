@@ -16,7 +16,7 @@ using Formula = std::function<Value(const Values& operands)>;
 /// `count` integers, counting up from `first`.
 Dims sequence(int64_t count, int64_t first = 0);
 
-/// Like `transpose` and `reshape`, but they absorb one of their kind, and add no node that changes nothing.
+/// Like `transpose` and `reshape`, but they absorb one of their kind, and give `x` if nothing changes.
 Value permuted(const Value& x, const Dims& order);
 Value reshaped(const Value& x, const Shape& shape);
 

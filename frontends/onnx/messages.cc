@@ -1,6 +1,5 @@
 #include "plait/frontends/onnx/messages.h"
 
-#include <bit>
 #include <charconv>
 #include <cmath>
 #include <cstring>
@@ -24,8 +23,6 @@ float from_float16(uint16_t bits) {
   if (exponent == 31) size = fraction == 0 ? std::numeric_limits<float>::infinity() : std::nanf("");
   return bits >> 15 != 0 ? -size : size;
 }
-
-float from_bfloat16(uint16_t bits) { return std::bit_cast<float>(uint32_t{bits} << 16); }
 
 template <class From, class To>
 To plain_cast(From element) {
@@ -69,7 +66,6 @@ const std::map<int64_t, ElementType>& element_types() {
       {TensorProto::FLOAT, {Kind::real, 4, read_elements<float, float, kFloats>}},
       {TensorProto::DOUBLE, {Kind::real, 8, read_elements<double, double, kDoubles>}},
       {TensorProto::FLOAT16, {Kind::real, 2, read_elements<uint16_t, float, kInt32s, from_float16>}},
-      {TensorProto::BFLOAT16, {Kind::real, 2, read_elements<uint16_t, float, kInt32s, from_bfloat16>}},
       {TensorProto::BOOL, {Kind::real, 1, read_elements<uint8_t, float, kInt32s>}},
       {TensorProto::INT8, {Kind::integer, 1, read_elements<int8_t, int64_t, kInt32s>}},
       {TensorProto::INT16, {Kind::integer, 2, read_elements<int16_t, int64_t, kInt32s>}},

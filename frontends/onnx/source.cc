@@ -29,8 +29,8 @@ Source::Input read_input(const ::onnx::ValueInfoProto& message) {
   const auto& tensor = message.type().tensor_type();
   Source::Input input{.name = message.name(), .type = {.kind = kind_of(tensor.elem_type()).value_or(Kind::real)}};
   for (const auto& dim : tensor.shape().dim()) {
-    // Some exporters write -1 or 0 for a size that is not fixed.
-    const bool fixed = dim.dim_value() > 0;
+    // Some exporters write -1 for a size that is not fixed.
+    const bool fixed = dim.has_dim_value() && dim.dim_value() >= 0;
     if (!fixed && input.type.shape.rank() > 0) input.problem = "only its first axis may have a dynamic size";
     input.type.shape.push_back(fixed ? Dim(dim.dim_value()) : batch);
   }

@@ -1,0 +1,1 @@
+plait_add_tests(onnx onnx protobuf::libprotobuf)

@@ -1,0 +1,91 @@
+#include <onnx/checker.h>
+
+#include <set>
+
+#include "tests/frontends/onnx/every_op.h"
+#include "tests/frontends/onnx/models.h"
+
+namespace plait {
+namespace {
+
+onnx::ModelProto exported(const Model& model) {
+  const TemporaryFolder folder;
+  export_onnx(model, folder / "m.onnx");
+  onnx::ModelProto message;
+  message.ParseFromString(contents_of(folder / "m.onnx"));
+  onnx::checker::check_model(message);
+  return message;
+}
+
+std::string computing_ops(const onnx::ModelProto& model) {
+  std::string ops;
+  for (const auto& node : model.graph().node()) {
+    if (node.op_type() != "Constant") ops += (ops.empty() ? "" : " ") + node.op_type();
+  }
+  return ops;
+}
+
+TEST(OnnxExport, EveryOpComesBackWithTheSameResults) {
+  const Model model(network_of_every_op());
+  const Model again = imported(exported(model));
+  for (const int64_t rows : {1, 7}) {
+    const Feeds feeds{{"x", uniform_tensor({rows, 8, 8, 2}, Random(1))}};
+    EXPECT_TRUE(agree(outputs_of(again, feeds), outputs_of(model, feeds), 1e-5));
+  }
+  EXPECT_EQ(again.weights().size(), model.weights().size());
+  EXPECT_TRUE(again.graph().find("z"));
+}
+
+TEST(OnnxExport, OnlySomeGradientOpsAreLeftOut) {
+  std::set<std::string> left_out;
+  for (const Op* op : registered_ops()) left_out.insert(op->name());
+  const Graph graph = network_of_every_op();
+  for (const auto& [name, output] : graph.outputs()) {
+    for (const Value& value : ancestors({output})) left_out.erase(value.op().name());
+  }
+  EXPECT_EQ(left_out,
+            (std::set<std::string>{"conv2d_filters", "max_pool_select", "max_unpool", "mean_unpool", "scatter_add"}));
+}
+
+TEST(OnnxExport, AnImportedModelKeepsItsLayout) {
+  const auto message = exported(imported(onnx_model(R"((float[1, 3, 6, 6] x) => (float[1, 4, 2, 2] y) {
+    a = Conv(x, w, b)
+    c = Relu(a)
+    y = MaxPool <kernel_shape = [2, 2], strides = [2, 2]> (c)
+  })",
+                                                    {{"w", {4, 3, 3, 3}}, {"b", {4}}})));
+  EXPECT_EQ(computing_ops(message), "Conv Add Relu MaxPool Identity");
+  const auto& shape = message.graph().input(0).type().tensor_type().shape();
+  EXPECT_EQ(shape.dim(0).dim_param(), "batch");
+  EXPECT_EQ(shape.dim(1).dim_value(), 3);
+}
+
+TEST(OnnxExport, KeepsMetadataAndConstantsButNoLabels) {
+  Graph g;
+  const Value x = g.input("Add_1", {batch, 2});
+  const Value labels = g.labels("labels");
+  const Value logits = x * g.constant(Tensor::of<float>({2}, {3, 4})) + g.parameter("b", {2}, init::normal(1));
+  g.loss(softmax_cross_entropy(logits, labels));
+  g.output("surprise", label_surprise(logits, labels));
+  g.output("logits", logits);
+  g.output("again", logits);
+  const Model model(g, {.precision = DType::float64});
+  model.metadata() = {{"classes", {"größe", "\"\n"}}, {"none", {}}};
+
+  const Model again = imported(exported(model));
+  EXPECT_EQ(again.metadata(), model.metadata());
+  EXPECT_EQ(again.weights(), model.weights().to(DType::float32));
+  EXPECT_EQ(again.graph().inputs().size(), 1);
+  EXPECT_EQ(again.graph().outputs().size(), 2);
+}
+
+TEST(OnnxExport, SaysWhatItCannotWrite) {
+  Graph g;
+  const Value x = g.input("x", {batch, 4, 4, 1});
+  EXPECT_REFUSED(exported(Model(g)), "mark one with Graph::output");
+  g.output("slope", grad(sum(max_pool(x, 2) * mean_pool(x, 2)), x));
+  EXPECT_REFUSED(exported(Model(g)), "cannot be written as ONNX: max_unpool, mean_unpool");
+}
+
+}  // namespace
+}  // namespace plait

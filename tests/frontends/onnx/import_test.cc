@@ -1,0 +1,229 @@
+#include "tests/frontends/onnx/models.h"
+
+namespace plait {
+namespace {
+
+/// The ops that compute, in order.
+std::string ops_of(const Model& model) {
+  std::string ops;
+  for (int id = 0; id < model.graph().size(); ++id) {
+    if (const Value value = model.graph().at(id); !is_leaf(value)) ops += (ops.empty() ? "" : " ") + value.op().name();
+  }
+  return ops;
+}
+
+std::string parameters_of(const Model& model) {
+  std::string list;
+  for (const Value& parameter : model.parameters()) list += text(list.empty() ? "" : " ", parameter);
+  return list;
+}
+
+Shape input_shape(const std::string& graph, const std::map<std::string, Dims>& weights = {}) {
+  return imported(onnx_model(graph, weights)).graph()["x"].shape();
+}
+
+TEST(OnnxImport, LayoutChangesCancelOut) {
+  const Model model =
+      imported(onnx_model(R"((float[N, 1, 12, 12] x) => (float[N, 5] y) {
+    a = Conv(x, w1, b1)
+    b = Relu(a)
+    c = MaxPool <kernel_shape = [2, 2], strides = [2, 2]> (b)
+    d = Conv(c, w2)
+    e = Flatten(d)
+    f = Tanh(e)
+    y = Gemm <transB = 1> (f, w3, b3)
+  })",
+                          {{"w1", {3, 1, 3, 3}}, {"b1", {3}}, {"w2", {4, 3, 2, 2}}, {"w3", {5, 64}}, {"b3", {5}}}));
+  EXPECT_EQ(ops_of(model), "reshape conv2d add relu max_pool conv2d tanh reshape matmul add");
+  EXPECT_EQ(parameters_of(model), "w1 [3, 3, 1, 3] b1 [3] w2 [2, 2, 3, 4] w3 [64, 5] b3 [5]");
+  EXPECT_EQ(model.graph()["x"].shape(), (Shape{batch, 1, 12, 12}));
+}
+
+TEST(OnnxImport, AFlattenedImageMeetsTheRightWeights) {
+  const std::map<std::string, Dims> weights{{"w", {3, 2, 2, 2}}, {"v", {18, 4}}};
+  const Model model = imported(onnx_model(R"((float[N, 2, 3, 4] x) => (float[N, 18] flat, float[N, 4] y) {
+    maps = Conv(x, w)
+    flat = Flatten(maps)
+    y = MatMul(flat, v)
+  })",
+                                          weights));
+  const Model dense = imported(onnx_model("(float[N, 18] x) => (float[N, 4] y) { y = MatMul(x, v) }", weights));
+  const auto outputs = outputs_of(model, {{"x", uniform_tensor({3, 2, 3, 4}, Random(1))}});
+  EXPECT_TRUE(agree(outputs[1], outputs_of(dense, {{"x", outputs[0]}})[0], 1e-5));
+}
+
+TEST(OnnxImport, AResidualBlockTransposesOnlyItsInput) {
+  const Model model =
+      imported(onnx_model(R"((float[N, 2, 5, 5] x) => (float[N, 4] y) {
+    a = Conv <pads = [1, 1, 1, 1]> (x, w)
+    b = BatchNormalization(a, gain, shift, mean, variance)
+    c = Add(x, b)
+    d = Concat <axis = 1> (c, a)
+    e = GlobalAveragePool(d)
+    y = Flatten(e)
+  })",
+                          {{"w", {2, 2, 3, 3}}, {"gain", {2}}, {"shift", {2}}, {"mean", {2}}, {"variance", {2}}}));
+  const std::string ops = ops_of(model);
+  EXPECT_EQ(ops.find("transpose", ops.find("concat")), std::string::npos) << ops;
+  EXPECT_EQ(model.parameters().size(), 3) << "The statistics are not trained";
+}
+
+TEST(OnnxImport, ChannelsLastModelsNeedNoTransposition) {
+  const Model model = imported(onnx_model(R"((float[N, 5, 5, 2] x) => (float[N, 3, 3, 4] y) {
+    a = Transpose <perm = [0, 3, 1, 2]> (x)
+    b = Conv(a, w)
+    c = Add(b, bias)
+    y = Transpose <perm = [0, 2, 3, 1]> (c)
+  })",
+                                          {{"w", {4, 2, 3, 3}}, {"bias", {4, 1, 1}}}));
+  EXPECT_EQ(ops_of(model), "conv2d add");
+}
+
+TEST(OnnxImport, ShapeChainsAreFolded) {
+  const Model model = imported(onnx_model(R"((float[N, 2, 3] x) => (float[M, 3] y)
+      <int64 zero = {0}, int64[1] axes = {0}, int64 two = {2}, int64[1] rest = {-1}> {
+    shape = Shape(x)
+    rows = Gather(shape, zero)
+    twice = Mul(rows, two)
+    first = Unsqueeze(twice, axes)
+    target = Concat <axis = 0> (first, rest)
+    y = Reshape(x, target)
+  })"));
+  EXPECT_EQ(ops_of(model), "reshape");
+  EXPECT_EQ(model.graph()["y"].shape(), (Shape{batch * 2, 3}));
+}
+
+TEST(OnnxImport, AFixedBatchBecomesDynamicWhereRowsStayApart) {
+  EXPECT_EQ(input_shape("(float[1, 2, 3] x) => (float[1, 6] y) <int64[2] s = {1, 6}> { y = Reshape(x, s) }")[0], batch);
+  EXPECT_EQ(input_shape("(float[8, 2, 3] x) => (float[8, 6] y) <int64[2] s = {8, -1}> { y = Reshape(x, s) }")[0],
+            batch);
+  EXPECT_EQ(input_shape("(float[1, 3] x) => (float[1, 3] y) { m = ReduceMean(x) y = Sub(x, m) }")[0], Dim(1));
+  EXPECT_EQ(input_shape("(float[1, 3] x) => (float[1, 3] y) { y = Softmax <axis = 0> (x) }")[0], Dim(1));
+  EXPECT_EQ(input_shape("(float[4] x) => (float[2] y) { y = MatMul(x, w) }", {{"w", {4, 2}}})[0], Dim(4));
+}
+
+TEST(OnnxImport, TrainsWeightsButNotSettings) {
+  const Model model =
+      imported(onnx_model(R"((float[N, 3] x) => (float[N, 3] y) {
+    a = Sub(x, mean)
+    b = Div(a, deviation)
+    c = Mul(b, half)
+    copy = Identity(gain)
+    d = Mul(c, gain)
+    e = Mul(d, copy)
+    f = Sub(e, tied)
+    y = Add(f, tied)
+  })",
+                          {{"mean", {3}}, {"deviation", {3}}, {"half", {}}, {"gain", {3}}, {"tied", {3}}}));
+  EXPECT_EQ(parameters_of(model), "gain [3] copy [3] tied [3]");
+}
+
+TEST(OnnxImport, TiedWeightsStayTied) {
+  const Model model = imported(onnx_model(
+      "(float[N, 3] x) => (float[N, 3] y) { codes = Gemm <transB = 1> (x, w) y = MatMul(codes, w) }", {{"w", {2, 3}}}));
+  EXPECT_EQ(parameters_of(model), "w [2, 3]");
+  EXPECT_EQ(model.graph()["codes"].shape(), (Shape{batch, 2}));
+}
+
+TEST(OnnxImport, ActivationsNewerThanTheCases) {
+  const Model model = imported(onnx_model(R"((float[N] x) => (float[N] a, float[N] b, float[N] c) {
+    a = Gelu(x)
+    b = Gelu <approximate = "tanh"> (x)
+    c = Mish(x)
+  })",
+                                          {}, 20));
+  const auto outputs = outputs_of(model, {{"x", Tensor::of<float>({2}, {-1, 2})}});
+  EXPECT_TRUE(agree(outputs,
+                    {Tensor::of<float>({2}, {-0.1586553, 1.9544997}), Tensor::of<float>({2}, {-0.1588080, 1.9545977}),
+                     Tensor::of<float>({2}, {-0.3034015, 1.9439590})},
+                    1e-6));
+}
+
+TEST(OnnxImport, ListsAllThatIsNotSupportedInOneMessage) {
+  const auto model = onnx_model(R"((float[N, 1, 4, 4] x, float[N, T] z) => (float[N] a, float[N] b, int64[N] where) {
+    p = Sin(x)
+    q = Sin(p)
+    r = com.example.Magic(q)
+    s = Relu <sharpness = 2> (r)
+    a = Pad <mode = "mirror"> (s)
+    b = MatMul(x, w)
+    pooled, where = MaxPool <kernel_shape = [2, 2]> (x)
+  })",
+                                {{"w", {3, 3}}});
+  EXPECT_REFUSED(imported(model),
+                 "m.onnx: the input 'z': only its first axis may have a dynamic size; the op Sin is not supported; "
+                 "the op com.example.Magic is not supported; the attribute sharpness of Relu is not supported; "
+                 "Pad with mode = mirror is not supported; MatMul 'b': it cannot multiply [batch, 1, 4, 4] by [3, 3]; "
+                 "output 2 of MaxPool is not supported");
+}
+
+TEST(OnnxImport, RefusesBadGraphs) {
+  const auto import_nodes = [](const std::string& rest, int opset = 17) {
+    imported(onnx_model("(float[N, 1, 4, 4] x) => (float[N] y) " + rest, {}, opset));
+  };
+  EXPECT_REFUSED(import_nodes("{ y = Relu(x) }", 21), "too new: it has opset 21");
+  EXPECT_REFUSED(import_nodes("{ a = Relu(y) y = Relu(a) }"), "a cycle");
+  EXPECT_REFUSED(import_nodes("{ y = Relu(x) y = Relu(x) }"), "two values have the name 'y'");
+  EXPECT_REFUSED(import_nodes("{ y = Add(x) }"), "its input 2 is missing");
+  EXPECT_REFUSED(import_nodes("{ y = Reshape(x, x) }"), "depends on the input 'x'");
+  EXPECT_REFUSED(import_nodes("{ y = MaxPool <kernel_shape = [2, 2], strides = [0, 1]> (x) }"), "strides must be 1 to");
+  EXPECT_REFUSED(import_nodes("{ y = MaxPool <kernel_shape = [5, 5]> (x) }"), "is larger than");
+  EXPECT_REFUSED(import_nodes("<int64[4] r = {1, 1, 1, 9000000000}> { y = Tile(x, r) }"), "exceed 16777216 elements");
+  EXPECT_REFUSED(import_nodes("<float[9000000000] w = {1}> { y = Add(x, w) }"),
+                 "does not hold the 9000000000 elements");
+}
+
+TEST(OnnxImport, RefusesAFileThatIsCutOffAnywhere) {
+  const TemporaryFolder folder;
+  const std::string bytes =
+      onnx_model("(float[N, 3] x) => (float[N, 2] y) { y = MatMul(x, w) }", {{"w", {3, 2}}}).SerializeAsString();
+  for (size_t size = 0; size < bytes.size(); ++size) {
+    EXPECT_REFUSED(import_onnx(folder.write("m.onnx", bytes.substr(0, size))), "cut off");
+  }
+}
+
+class OnnxSideFile : public testing::Test {
+ protected:
+  OnnxSideFile() {
+    create_directory(folder_ / "model");
+    folder_.write("model/w.data", "skip" + inline_.graph().initializer(0).raw_data());
+    folder_.write("outside.data", contents_of(folder_ / "model/w.data"));
+  }
+
+  Model import_from(const std::string& location, const std::string& offset = "4") const {
+    onnx::ModelProto model = inline_;
+    onnx::TensorProto& weights = *model.mutable_graph()->mutable_initializer(0);
+    weights.clear_raw_data();
+    weights.set_data_location(onnx::TensorProto::EXTERNAL);
+    for (const auto& [key, value] : {std::pair("location", location), std::pair("offset", offset)}) {
+      auto& entry = *weights.add_external_data();
+      entry.set_key(key);
+      entry.set_value(value);
+    }
+    return import_onnx(folder_.write("model/m.onnx", model.SerializeAsString()));
+  }
+
+  TemporaryFolder folder_;
+  onnx::ModelProto inline_ = onnx_model("(float[N, 3] x) => (float[N, 2] y) { y = MatMul(x, w) }", {{"w", {3, 2}}});
+};
+
+TEST_F(OnnxSideFile, GivesTheSameWeights) {
+  EXPECT_EQ(import_from("w.data").weights(), imported(inline_).weights());
+  EXPECT_EQ(import_from("./w.data").weights(), imported(inline_).weights());
+}
+
+TEST_F(OnnxSideFile, MustLieBesideItsModel) {
+  create_symlink(folder_ / "outside.data", folder_ / "model/link.data");
+  EXPECT_REFUSED(import_from("../outside.data"), "must lie beside its model");
+  EXPECT_REFUSED(import_from(folder_ / "outside.data"), "must lie beside its model");
+  EXPECT_REFUSED(import_from("link.data"), "must lie beside its model");
+}
+
+TEST_F(OnnxSideFile, MustHoldWhatIsPromised) {
+  EXPECT_REFUSED(import_from("absent.data"), "the tensor 'w': absent.data: No such file");
+  EXPECT_REFUSED(import_from("w.data", "5"), "cut off");
+  EXPECT_REFUSED(import_from("w.data", "-4"), "not a byte count");
+}
+
+}  // namespace
+}  // namespace plait

@@ -1,0 +1,94 @@
+#include "plait/graph/atomic_file.h"
+
+#include <sys/resource.h>
+#include <sys/stat.h>
+
+#include <csignal>
+
+#include "tests/checks.h"
+#include "tests/temporary_folder.h"
+
+namespace plait {
+namespace {
+
+int64_t files_in(const TemporaryFolder& folder) {
+  return std::distance(std::filesystem::directory_iterator(folder.path()), {});
+}
+
+/// While it lives, writing beyond 1000 bytes fails as it would on a full disk.
+class SmallDisk {
+ public:
+  SmallDisk() : handler_(std::signal(SIGXFSZ, SIG_IGN)) {
+    getrlimit(RLIMIT_FSIZE, &old_);
+    const rlimit small{1000, old_.rlim_max};
+    setrlimit(RLIMIT_FSIZE, &small);
+  }
+  ~SmallDisk() {
+    setrlimit(RLIMIT_FSIZE, &old_);
+    std::signal(SIGXFSZ, handler_);
+  }
+
+ private:
+  void (*handler_)(int);
+  rlimit old_{};
+};
+
+TEST(AtomicFile, ReplacesContentsAndKeepsPermissions) {
+  const TemporaryFolder folder;
+  const auto path = folder.write("a", "old");
+  permissions(path, std::filesystem::perms::owner_read | std::filesystem::perms::owner_write);
+  const std::string_view pieces[] = {"ne", "", "w"};
+  replace_file(path, pieces);
+  EXPECT_EQ(contents_of(path), "new");
+  EXPECT_EQ(status(path).permissions(), std::filesystem::perms::owner_read | std::filesystem::perms::owner_write);
+  EXPECT_EQ(files_in(folder), 1);
+}
+
+TEST(AtomicFile, AFullDiskLeavesTheOldFile) {
+  const TemporaryFolder folder;
+  const auto path = folder.write("a", "old");
+  const auto write_too_much = [&] {
+    const SmallDisk disk;
+    replace_file(path, std::string(5000, 'x'));
+  };
+  EXPECT_REFUSED(write_too_much(), "cannot write " + path.string());
+  EXPECT_EQ(contents_of(path), "old");
+  EXPECT_EQ(files_in(folder), 1);
+}
+
+TEST(AtomicFile, AKillInMidWriteLeavesTheOldFile) {
+  const TemporaryFolder folder;
+  const auto path = folder.write("a", "old");
+  const auto die_writing = [&] {
+    const SmallDisk disk;
+    std::signal(SIGXFSZ, [](int) { std::raise(SIGKILL); });
+    replace_file(path, std::string(5000, 'x'));
+  };
+  EXPECT_EXIT(die_writing(), testing::KilledBySignal(SIGKILL), "");
+  EXPECT_EQ(contents_of(path), "old");
+}
+
+TEST(AtomicFile, WritesThroughALink) {
+  const TemporaryFolder folder;
+  create_symlink(folder.write("target", "old"), folder / "link");
+  replace_file(folder / "link", "new");
+  EXPECT_TRUE(is_symlink(folder / "link"));
+  EXPECT_EQ(contents_of(folder / "target"), "new");
+}
+
+TEST(AtomicFile, RefusesWhatIsNotAFile) {
+  const TemporaryFolder folder;
+  ASSERT_EQ(mkfifo((folder / "pipe").c_str(), 0600), 0);
+  EXPECT_REFUSED(replace_file(folder / "pipe", "x"), "not a regular file");
+  EXPECT_REFUSED(replace_file(folder.path(), "x"), "not a regular file");
+}
+
+TEST(AtomicFile, ChecksAheadWithoutLeavingAnything) {
+  const TemporaryFolder folder;
+  check_writable(folder / "a");
+  EXPECT_EQ(files_in(folder), 0);
+  EXPECT_REFUSED(check_writable(folder / "absent/a"), "No such file or directory");
+}
+
+}  // namespace
+}  // namespace plait
