@@ -7,7 +7,7 @@
 namespace plait::report {
 
 /// Lines and dots over labelled axes. Points that are not finite are left out, and positive values that span more than
-/// a factor of 20 get a logarithmic y axis, unless the axes are equal.
+/// a factor of 10 get a logarithmic y axis, unless the axes are equal.
 std::string to_svg(const Plot& plot);
 
 /// The matrix beside its scale of colours.

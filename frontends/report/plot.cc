@@ -108,7 +108,7 @@ std::array<Axis, 2> fit_axes(const std::vector<Points>& all_points, bool equal, 
       whole = whole && point[0] == std::round(point[0]);
     }
   }
-  const bool logarithmic = !equal && y.low > 0 && y.high > 20 * y.low;
+  const bool logarithmic = !equal && y.low > 0 && y.high > 10 * y.low;
   if (logarithmic) y = {std::log10(y.low), std::log10(y.high)};
   x = x.padded();
   y = y.padded();
@@ -158,7 +158,7 @@ std::string to_svg(const Plot& plot) {
   int top = 14;
   const auto colour = [](size_t index) { return kSeriesColours[index % kSeriesColours.size()]; };
   for (const Series& series : plot.series) {
-    if (!series.name.empty()) {
+    if (!series.name.empty() && series.name != plot.y_label) {
       legend += fmt::format("<circle cx='{}' cy='{}' r='4' fill='{}'/>", kPlotLeft + 4, top, colour(all_points.size()));
       legend += svg_text(kPlotLeft + 14, top, series.name, "start");
       top += kLegendLine;

@@ -14,7 +14,7 @@ namespace plait::report {
 namespace {
 
 constexpr int64_t kMosaicWidth = 1020;
-constexpr int64_t kMosaicHeight = 720;
+constexpr int64_t kMosaicHeight = 800;
 constexpr int64_t kLargestZoom = 16;
 constexpr int64_t kTileGap = 2;
 constexpr double kGapShade = 24;
