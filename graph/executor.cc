@@ -11,7 +11,6 @@ namespace plait {
 namespace {
 
 constexpr int64_t kChunk = 2048;
-constexpr int64_t kPage = 4096;
 
 /// Adds its own lifetime to a total, if it is given one.
 class Stopwatch {
@@ -31,18 +30,29 @@ class Stopwatch {
   Clock::time_point start_;
 };
 
-/// Shares the elements of all `sums` among a team, and calls `visit(part, sum, begin, count)` for each chunk of them.
+/// Reads a byte of each cache line. Prefetch instructions would not do: most of a long burst of them is dropped.
+void fetch(const volatile std::byte* from, int64_t bytes) {
+  for (int64_t byte = 0; byte < bytes; byte += kCacheLine) [[maybe_unused]]
+    const std::byte read = from[byte];
+}
+
+std::pair<int64_t, int64_t> share_of(const Sum& sum, int adder, int adders) {
+  return Call{.part = adder, .parts = adders}.share(sum.count, kCacheLine);
+}
+
+/// Calls `visit(adder, sum, begin, count)` for each chunk of each adder's share of each of `sums`.
 template <class Visit>
-void for_each_chunk(Team& team, int threads, const std::vector<Sum>& sums, const Visit& visit) {
+void for_each_chunk(Team& team, int adders, const std::vector<Sum>& sums, const Visit& visit) {
   int64_t total = 0;
   for (const Sum& sum : sums) total += sum.count;
-  const int parts = std::min(threads, team.parts_for(total));
-  team.run(parts, [&](int part) {
-    for (size_t index = 0; index < sums.size(); ++index) {
-      // The same share of each that a divided kernel takes, so that a thread meets its own cache lines again.
-      const auto [begin, end] = Call{.part = part, .parts = parts}.share(sums[index].count, kCacheLine);
-      for (int64_t start = begin; start < end; start += kChunk)
-        visit(part, index, start, std::min(kChunk, end - start));
+  const int threads = Team::parts_for(total, adders);
+  team.run(threads, [&](int thread) {
+    for (int adder = thread; adder < adders; adder += threads) {
+      for (size_t index = 0; index < sums.size(); ++index) {
+        const auto [begin, end] = share_of(sums[index], adder, adders);
+        for (int64_t start = begin; start < end; start += kChunk)
+          visit(adder, index, start, std::min(kChunk, end - start));
+      }
     }
   });
 }
@@ -60,6 +70,7 @@ Profile::Entry profile_entry(const Plan& plan) {
     lines.bytes = stage.tile_bytes * tiling.parts;
     for (const Step& step : stage.steps)
       lines.steps.push_back({step.label, step.flops, plan.bytes_of(step.task, tiling.rows)});
+    if (!stage.mailed.empty()) lines.steps.push_back({"pass sums between the threads"});
     if (!stage.sums.empty()) lines.steps.push_back({"add up the threads' sums"});
   }
   if (!plan.streams.empty()) entry.stages.push_back({"streamed", 0, {{"add up the gradients and hand them on"}}});
@@ -75,9 +86,10 @@ Executor::Executor(Plan plan, const Model& model, const Binding& binding)
          ", and this machine has ", available_memory() >> 20);
   }
   operand_bytes_ = round_up(static_cast<int64_t>(plan_.most_operands * sizeof(void*)), kCacheLine);
-  workspace_bytes_ = round_up(operand_bytes_ + plan_.scratch_bytes + plan_.tile_bytes, kPage);
-  memory_ = allocate(plan_.shared_bytes + plan_.threads * workspace_bytes_);
-  workspaces_ = memory_.get() + plan_.shared_bytes;
+  workspace_bytes_ = spaced_apart(operand_bytes_ + plan_.scratch_bytes + plan_.tile_bytes);
+  const int64_t shared_bytes = spaced_apart(plan_.shared_bytes);
+  memory_ = allocate(shared_bytes + plan_.threads * workspace_bytes_);
+  workspaces_ = memory_.get() + shared_bytes;
   for (int slot = 0; slot < std::ssize(plan_.slots); ++slot) addresses_.push_back(address_of(slot, model));
 
   loads_.resize(plan_.tasks.size());
@@ -143,7 +155,7 @@ void Executor::run(const Binding& binding, std::span<const int64_t> rows, Random
   size_t first_timer = 0;
   for (const Stage& stage : plan_.stages) {
     run_stage(stage, first_timer);
-    first_timer += stage.steps.size();
+    first_timer += stage.steps.size() + (stage.mailed.empty() ? 0 : 1);
     if (stage.sums.empty()) continue;
     const Stopwatch watch(profile_ ? &timer(0, first_timer++) : nullptr);
     finish_sums(stage.sums);
@@ -160,6 +172,11 @@ void Executor::run_stage(const Stage& stage, size_t first_timer) {
       size_t index = first_timer;
       for (const Step& step : stage.steps) {
         const Stopwatch watch(profile_ ? &timer(part, index++) : nullptr);
+        if (first_row == begin) {
+          for (const auto& [slot, bytes] : step.fetched) fetch(addresses_[slot].base, bytes);
+        } else if (step.preparation) {
+          continue;
+        }
         if (step.parts == 1) {
           run_step(step, tile, 0);
         } else {
@@ -167,6 +184,8 @@ void Executor::run_stage(const Stage& stage, size_t first_timer) {
         }
       }
     }
+    const Stopwatch watch(profile_ && !stage.mailed.empty() ? &timer(part, first_timer + stage.steps.size()) : nullptr);
+    for (const Sum& sum : stage.mailed) mail(sum, part);
   });
 }
 
@@ -179,7 +198,7 @@ void Executor::run_step(const Step& step, const Tile& tile, int share) {
   const Call call{.inputs = operands,
                   .output = operands[step.operands.size() - 1],
                   .rows = tile.rows,
-                  .first_row = tile.first_row,
+                  .first_row = step.preparation ? 0 : tile.first_row,
                   .batch = plan_.target.batch,
                   .accumulate = step.summed && tile.accumulate,
                   .part = share,
@@ -199,12 +218,23 @@ void Executor::load(const Step& step, const Call& call) const {
   if (!loads_[step.task].in_place) (*binding_)[loads_[step.task].input].read(rows_, call);
 }
 
-const void* Executor::add_copies(const Sum& sum, int64_t begin, int64_t count, void* to) const {
-  const Address& copies = addresses_[sum.copies];
-  const int64_t offset = begin * size_of(sum.dtype);
-  const void* so_far = copies.at(0, 0) + offset;
+void Executor::mail(const Sum& sum, int part) const {
+  const int64_t size = size_of(sum.dtype);
+  for (int adder = 0; adder < plan_.adders; ++adder) {
+    if (adder == part) continue;
+    const auto [begin, end] = share_of(sum, adder, plan_.adders);
+    publish(addresses_[sum.copies].at(part, 0) + begin * size, (end - begin) * size,
+            addresses_[sum.mail].at(part, 0) + begin * size);
+  }
+}
+
+const void* Executor::add_copies(const Sum& sum, int adder, int64_t begin, int64_t count, void* to) const {
+  const auto copy = [&](int part) {
+    return addresses_[part == adder ? sum.copies : sum.mail].at(part, 0) + begin * size_of(sum.dtype);
+  };
+  const void* so_far = copy(0);
   for (int part = 1; part < sum.parts; ++part) {
-    add_arrays(sum.dtype, so_far, copies.at(part, 0) + offset, to, count);
+    add_arrays(sum.dtype, so_far, copy(part), to, count);
     so_far = to;
   }
   return so_far;
@@ -212,21 +242,20 @@ const void* Executor::add_copies(const Sum& sum, int64_t begin, int64_t count, v
 
 void Executor::finish_sums(const std::vector<Sum>& sums) {
   const DType precision = plan_.target.precision;
-  for_each_chunk(team_, plan_.threads, sums, [&](int, size_t index, int64_t begin, int64_t count) {
+  for_each_chunk(team_, plan_.adders, sums, [&](int adder, size_t index, int64_t begin, int64_t count) {
     const Sum& sum = sums[index];
-    std::byte* total = addresses_[sum.total].base + begin * size_of(precision);
     alignas(kCacheLine) double buffer[kChunk];
-    const void* added = add_copies(sum, begin, count, sum.dtype == precision ? static_cast<void*>(total) : buffer);
-    if (added != total) convert(added, sum.dtype, total, precision, count);
+    const void* added = add_copies(sum, adder, begin, count, buffer);
+    convert(added, sum.dtype, addresses_[sum.total].base + begin * size_of(precision), precision, count);
   });
 }
 
 void Executor::stream(FunctionRef<void(const Chunk&)> consume) {
   {
     const Stopwatch watch(profile_ && !plan_.streams.empty() ? &timer(0, timers_ - kCacheLine - 1) : nullptr);
-    for_each_chunk(team_, plan_.threads, plan_.streams, [&](int part, size_t index, int64_t begin, int64_t count) {
+    for_each_chunk(team_, plan_.adders, plan_.streams, [&](int part, size_t index, int64_t begin, int64_t count) {
       alignas(kCacheLine) double buffer[kChunk];
-      consume({index, begin, count, add_copies(plan_.streams[index], begin, count, buffer), part});
+      consume({index, begin, count, add_copies(plan_.streams[index], part, begin, count, buffer), part});
     });
   }
   if (profile_) report(0);

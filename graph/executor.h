@@ -51,7 +51,8 @@ class Executor {
   void run_stage(const Stage& stage, size_t first_timer);
   void run_step(const Step& step, const Tile& tile, int share);
   void load(const Step& step, const Call& call) const;
-  const void* add_copies(const Sum& sum, int64_t begin, int64_t count, void* to) const;
+  void mail(const Sum& sum, int part) const;
+  const void* add_copies(const Sum& sum, int adder, int64_t begin, int64_t count, void* to) const;
   void finish_sums(const std::vector<Sum>& sums);
   double& timer(int part, size_t index) { return seconds_[part * timers_ + index]; }
   void report(int64_t runs);

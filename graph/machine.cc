@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <cstring>
 #include <filesystem>
 #include <fstream>
 #include <limits>
@@ -85,6 +86,14 @@ std::shared_ptr<std::byte> allocate(int64_t bytes) {
   if (memory == nullptr) fail("out of memory: could not get ", bytes >> 20, " MiB more");
   if (alignment == kHugePage) madvise(memory, size, MADV_HUGEPAGE);
   return {static_cast<std::byte*>(memory), std::free};
+}
+
+void publish(const void* from, int64_t bytes, void* to) {
+#if defined(__x86_64__)
+  asm volatile("rep movsb" : "+D"(to), "+S"(from), "+c"(bytes) : : "memory");
+#else
+  std::memcpy(to, from, bytes);
+#endif
 }
 
 }  // namespace plait

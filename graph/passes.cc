@@ -103,9 +103,10 @@ std::vector<Value> fold_constants(const std::vector<Value>& outputs, const Targe
   });
 }
 
-std::vector<Value> apply_rewrite_rules(const std::vector<Value>& outputs, const Target& target, bool& changed) {
+std::vector<Value> apply_rewrite_rules(const std::vector<Value>& outputs, const Target& target, bool& changed,
+                                       RewriteRule::When when) {
   return rebuild(outputs, target, [&](const Value& node, Rewriter& rewriter) {
-    for (const RewriteRule::Function rule : RewriteRule::all()) {
+    for (const RewriteRule::Function rule : RewriteRule::all(when)) {
       if (Value replacement = rule(node, rewriter)) {
         changed = true;
         return replacement;
@@ -123,7 +124,9 @@ std::vector<Value> simplify(const std::vector<Value>& outputs, const Target& tar
     changed = false;
     values = apply_rewrite_rules(merge_common_subexpressions(fold_constants(values, target)), target, changed);
   }
-  return values;
+  changed = false;
+  values = apply_rewrite_rules(values, target, changed, RewriteRule::When::last);
+  return changed ? merge_common_subexpressions(fold_constants(values, target)) : values;
 }
 
 }  // namespace plait

@@ -18,7 +18,8 @@ std::vector<Value> merge_common_subexpressions(const std::vector<Value>& outputs
 std::vector<Value> fold_constants(const std::vector<Value>& outputs, const Target& target);
 
 /// Offers each node once to the registered rewrite rules. Sets `changed` if one applied.
-std::vector<Value> apply_rewrite_rules(const std::vector<Value>& outputs, const Target& target, bool& changed);
+std::vector<Value> apply_rewrite_rules(const std::vector<Value>& outputs, const Target& target, bool& changed,
+                                       RewriteRule::When when = RewriteRule::When::first);
 
 /// All of the above, until the rules find nothing more.
 std::vector<Value> simplify(const std::vector<Value>& outputs, const Target& target);

@@ -15,6 +15,10 @@ namespace {
 
 using Home = Slot::Home;
 
+// Smaller sums are not worth a copy, and larger ones have left the caches by the next run. See `publish`.
+constexpr int64_t kFewestMailedBytes = 2 << 10;
+constexpr int64_t kMostMailedBytes = 16 << 20;
+
 Kernel copy_kernel(const KernelSpec& spec) {
   return {.run = [count = ElementCount(spec.node.shape()), size = size_of(spec.dtype())](const Call& call) {
     std::memcpy(call.output, call.inputs[0], count(call.rows) * size);
@@ -38,13 +42,14 @@ class Planner {
 
   Plan finish() && {
     choose_homes();
+    plan_.adders = choose_adders();
     for (int stage = 0; stage < std::ssize(groups_); ++stage) {
       if (!groups_[stage].empty()) add_stage(groups_[stage], is_tiled(stage));
     }
     for (const int task : streamed_) {
-      const Sum whole{.copies = task, .count = elements(task), .dtype = plan_.target.precision};
+      const Sum whole{.copies = task, .mail = task, .count = elements(task), .dtype = plan_.target.precision};
       plan_.streams.push_back(unfinished_.contains(task) ? unfinished_[task] : whole);
-      shared_[plan_.streams.back().copies].last = now_;
+      shared_[plan_.streams.back().copies].last = shared_[plan_.streams.back().mail].last = now_;
     }
     const MemoryPlan memory = plan_memory(shared_);
     for (size_t slot = 0; slot < plan_.slots.size(); ++slot) {
@@ -74,7 +79,7 @@ class Planner {
         }
         for (const int output : group.outputs) {
           plan_.slots[output].home =
-              is_tiled(stage) && task(output).rule == BatchRule::row_wise ? Home::tile : Home::shared;
+              is_tiled(stage) && task(output).rule != BatchRule::summed ? Home::tile : Home::shared;
         }
       }
     }
@@ -87,18 +92,28 @@ class Planner {
     }
   }
 
+  int choose_adders() const {
+    int64_t count = 0;
+    for (int id = 0; id < std::ssize(plan_.tasks); ++id) count += task(id).rule == BatchRule::summed ? elements(id) : 0;
+    int64_t streamed = 0;
+    for (const int id : streamed_) streamed += elements(id);
+    return Team::parts_for(std::max(count, streamed), plan_.threads);
+  }
+
   /// Lays out a stage's tiles. Returns the bytes that one thread needs.
   int64_t place_tiles(const std::vector<Group>& groups, int64_t rows) {
     std::map<int, int> buffer_of;
     std::vector<Lifetime> lifetimes;
     for (int step = 0; step < std::ssize(groups); ++step) {
       for (const int input : groups[step].inputs) {
-        if (buffer_of.contains(input)) lifetimes[buffer_of[input]].last = step;
+        if (buffer_of.contains(input) && !is_preparation(task(input))) lifetimes[buffer_of[input]].last = step;
       }
       for (const int output : groups[step].outputs) {
         if (plan_.slots[output].home != Home::tile) continue;
         buffer_of[output] = static_cast<int>(lifetimes.size());
-        lifetimes.push_back({plan_.bytes_of(output, rows), step, step});
+        const bool kept = is_preparation(task(output));
+        lifetimes.push_back(
+            {plan_.bytes_of(output, rows), kept ? -1 : step, kept ? static_cast<int>(groups.size()) : step});
       }
     }
     for (int step = 0; step < std::ssize(groups) && !execution_.plain; ++step) {
@@ -129,7 +144,7 @@ class Planner {
 
   StageCost cost_of(const std::vector<Group>& groups) {
     constexpr int64_t kTrialRows = 16;
-    StageCost cost{.row_bytes = place_tiles(groups, kTrialRows) / kTrialRows};
+    StageCost cost{.row_bytes = (place_tiles(groups, 2 * kTrialRows) - place_tiles(groups, kTrialRows)) / kTrialRows};
     std::set<int> whole;
     for (const Group& group : groups) {
       cost.work += work_of(group, plan_.tasks, plan_.target);
@@ -160,6 +175,7 @@ class Planner {
       }
       if (step.summed) give_copies(step, stage);
       plan_.scratch_bytes = std::max(plan_.scratch_bytes, round_up(step.kernel.scratch_bytes, kCacheLine));
+      plan_.threads_used = std::max({plan_.threads_used, stage.tiling.parts, step.parts});
       plan_.most_operands = std::max(plan_.most_operands, step.operands.size());
       stage.steps.push_back(std::move(step));
     }
@@ -171,7 +187,10 @@ class Planner {
     const Target& target = plan_.target;
     const Task& first = task(group.tasks[0]);
     const KernelSpec spec{first.node, target.precision, tiling.rows, target.training};
-    Step step{.operands = group.inputs, .task = group.tasks[0], .summed = first.rule == BatchRule::summed};
+    Step step{.operands = group.inputs,
+              .task = group.tasks[0],
+              .summed = first.rule == BatchRule::summed,
+              .preparation = is_preparation(first)};
     step.operands.insert(step.operands.end(), group.outputs.begin(), group.outputs.end());
     if (group.loop) {
       step.kernel = group.loop->kernel(target.precision, tiling.rows);
@@ -181,8 +200,14 @@ class Planner {
       step.kernel = copy_kernel(spec);
     }
     if (tiling.parts == 1 && (step.kernel.divisible || first.action == Task::Action::load)) {
-      const auto tiles = static_cast<double>(ceil_div(target.batch, tiling.rows));
+      const auto tiles = static_cast<double>(step.preparation ? 1 : ceil_div(target.batch, tiling.rows));
       step.parts = parts_worth(work_of(group, plan_.tasks, target) / tiles, plan_.threads);
+    }
+    for (const int input : group.inputs) {
+      const int64_t bytes = plan_.bytes_of(input, target.batch);
+      const bool is_weights = plan_.slots[input].home == Home::parameter && plan_.slots[input].row_bytes == 0;
+      if (is_weights && target.training && tiling.parts > 1 && bytes <= core_cache_size())
+        step.fetched.emplace_back(input, bytes);
     }
     if (execution_.profile) describe(step, group);
     return step;
@@ -198,18 +223,25 @@ class Planner {
     step.label += text(task(step.task).node.shape());
   }
 
+  int add_copies_slot(const Sum& sum) {
+    const int64_t part_bytes = spaced_apart(sum.count * size_of(sum.dtype));
+    plan_.slots.push_back({.home = Home::shared, .part_bytes = part_bytes});
+    shared_.push_back({part_bytes * sum.parts, now_, now_});
+    return static_cast<int>(plan_.slots.size()) - 1;
+  }
+
   /// Points a summed step at a copy for each thread, unless one thread can add to the result itself.
   void give_copies(Step& step, Stage& stage) {
     if (stage.tiling.parts == 1 && !step.kernel.sums_in_double) return;
-    const Sum sum{.copies = static_cast<int>(plan_.slots.size()),
-                  .total = step.task,
-                  .parts = stage.tiling.parts,
-                  .count = elements(step.task),
-                  .dtype = step.kernel.sums_in_double ? DType::float64 : plan_.target.precision};
-    // Two lines, since the processor fetches them in pairs and threads would contend for a shared pair.
-    const int64_t part_bytes = round_up(sum.count * size_of(sum.dtype), 2 * kCacheLine) + kCacheLine;
-    plan_.slots.push_back({.home = Home::shared, .part_bytes = part_bytes});
-    shared_.push_back({part_bytes * sum.parts, now_, now_});
+    Sum sum{.total = step.task,
+            .parts = stage.tiling.parts,
+            .count = elements(step.task),
+            .dtype = step.kernel.sums_in_double ? DType::float64 : plan_.target.precision};
+    sum.copies = add_copies_slot(sum);
+    const int64_t bytes = sum.count * size_of(sum.dtype);
+    const bool worth_mail = sum.parts > 1 && bytes >= kFewestMailedBytes && bytes <= kMostMailedBytes;
+    sum.mail = worth_mail ? add_copies_slot(sum) : sum.copies;
+    if (worth_mail) stage.mailed.push_back(sum);
     step.operands.back() = sum.copies;
     if (!step.kernel.sums_in_double && last_read_[step.task] < 0 && plan_.slots[step.task].home == Home::shared) {
       unfinished_[step.task] = sum;

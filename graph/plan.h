@@ -29,7 +29,11 @@ struct Step {
   std::vector<int> operands;  ///< Slots: the inputs, then the outputs.
   int task = 0;               ///< The first of its group.
   int parts = 1;              ///< The threads that share the kernel.
+  /// Parameters to fetch before a thread's first tile, as slots and bytes. After an update they are in main memory, and
+  /// reading them in order is several times as fast as in the order of a matrix product.
+  std::vector<std::pair<int, int64_t>> fetched;
   bool summed = false;
+  bool preparation = false;  ///< It runs only before a thread's first tile.
   std::string label;
   double flops = 0;
 };
@@ -37,7 +41,9 @@ struct Step {
 /// A summed task whose threads each add to a copy of their own.
 struct Sum {
   int copies = 0;  ///< A slot.
-  int total = 0;   ///< A slot; unused when the copies are added up as they are streamed.
+  /// A slot through which each thread passes on the shares of its copy that others add up; `copies` if it is small.
+  int mail = 0;
+  int total = 0;  ///< A slot; unused when the copies are added up as they are streamed.
   int parts = 1;
   int64_t count = 0;
   DType dtype = DType::float32;  ///< Of the copies.
@@ -47,7 +53,8 @@ struct Stage {
   bool tiled = false;
   Tiling tiling;
   std::vector<Step> steps;
-  std::vector<Sum> sums;  ///< To add up when the tiles are done.
+  std::vector<Sum> sums;    ///< To add up when the tiles are done.
+  std::vector<Sum> mailed;  ///< Those of its sums, streamed ones too, that have a mail slot.
   int64_t tile_bytes = 0;
 };
 
@@ -61,6 +68,8 @@ struct Plan {
   std::vector<Dims> output_dims;  ///< An output may be a view of its task, with other sizes.
   std::vector<Sum> streams;       ///< A streamed output that is whole already is a Sum of one part.
   int threads = 1;
+  int threads_used = 1;
+  int adders = 1;  ///< The threads among which the elements of each sum and stream are shared out.
   size_t most_operands = 0;
   int64_t shared_bytes = 0;
   int64_t tile_bytes = 0;     ///< For each thread.

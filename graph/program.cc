@@ -82,6 +82,8 @@ void Program::stream(FunctionRef<void(const Chunk&)> consume) {
   state_->executors.front().stream(consume);
 }
 
+int Program::threads_used() const { return state_->has_run ? state_->executors.front().plan().threads_used : 0; }
+
 void Program::set_step(int64_t step) { state_->step = step; }
 
 int64_t Program::memory(int64_t rows) const { return state_->plan_for(rows).bytes(); }

@@ -57,6 +57,9 @@ class Program {
   /// Sets the training step, which with the model's seed and the row decides the random numbers of the next runs.
   void set_step(int64_t step);
 
+  /// The most threads that any step of the last run used.
+  int threads_used() const;
+
   /// The bytes that a run on this many rows needs, beside the weights and the feeds.
   int64_t memory(int64_t rows) const;
 

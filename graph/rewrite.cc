@@ -3,9 +3,9 @@
 namespace plait {
 namespace {
 
-std::vector<RewriteRule::Function>& rule_registry() {
-  static std::vector<RewriteRule::Function> rules;
-  return rules;
+std::vector<RewriteRule::Function>& rule_registry(RewriteRule::When when) {
+  static std::vector<RewriteRule::Function> rules[2];
+  return rules[static_cast<int>(when)];
 }
 
 }  // namespace
@@ -30,8 +30,8 @@ Value Rewriter::copy(const Value& old) {
   return old.name().empty() ? value : graph_.name(old.name(), value);
 }
 
-RewriteRule::RewriteRule(Function function) { rule_registry().push_back(function); }
+RewriteRule::RewriteRule(Function function, When when) { rule_registry(when).push_back(function); }
 
-const std::vector<RewriteRule::Function>& RewriteRule::all() { return rule_registry(); }
+const std::vector<RewriteRule::Function>& RewriteRule::all(When when) { return rule_registry(when); }
 
 }  // namespace plait

@@ -46,9 +46,14 @@ class RewriteRule {
   /// Looks at an old node, and returns a new one of the same type and values, or a null Value to leave it.
   using Function = Value (*)(const Value& node, Rewriter& rewriter);
 
-  explicit RewriteRule(Function function);
+  enum class When : uint8_t {
+    first,
+    last,  ///< When the first rules find nothing more: for a rule whose result would hide their patterns.
+  };
 
-  static const std::vector<Function>& all();
+  explicit RewriteRule(Function function, When when = When::first);
+
+  static const std::vector<Function>& all(When when);
 };
 
 }  // namespace plait

@@ -1,7 +1,6 @@
 #include "plait/graph/schedule.h"
 
 #include <algorithm>
-#include <cstdlib>
 
 #include "plait/graph/machine.h"
 
@@ -40,7 +39,7 @@ Tiling choose_tiling(const StageCost& cost, int64_t batch_size, const Execution&
 
   // A tile fills part of the cache. If the weights cannot stay there anyway, it grows to make fetching them worthwhile.
   const int64_t cache = core_cache_size();
-  const int64_t tile_bytes = std::clamp(cost.weight_bytes / 2, cache / 4, 4 * cache);
+  const int64_t tile_bytes = std::clamp(cost.weight_bytes / 2, cache * 2 / 5, 4 * cache);
   const int64_t share = ceil_div(batch_size, parts);
   const int64_t fitting = std::clamp<int64_t>(tile_bytes / row_bytes, 1, kMostRows);
   const int64_t even = ceil_div(share, ceil_div(share, fitting));

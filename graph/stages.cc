@@ -117,6 +117,24 @@ std::vector<std::set<int>> choose_repeats(const Staging& staging, int64_t batch_
   return runs;
 }
 
+/// Moves light batch-free tasks, such as transposing weights, into the one tiled stage that reads them. Repeating them
+/// on each thread is quicker than waiting for them and fetching them from another core's cache.
+void prepare_in_each_thread(Staging& staging) {
+  constexpr double kMostFlops = 1 << 18;
+  std::vector<Task>& tasks = staging.tasks;
+  std::vector<std::set<int>> readers(tasks.size());
+  for (const int output : staging.outputs) readers[output].insert(staging.stages);
+  for (int id = static_cast<int>(tasks.size()) - 1; id >= 0; --id) {
+    Task& task = tasks[id];
+    const int next = task.stage + 1;
+    if (task.rule == BatchRule::batch_free && task.action == Task::Action::compute && next < staging.stages &&
+        readers[id] == std::set{next} && task.node.op().flops(task.node, 1) <= kMostFlops) {
+      task.stage = next;
+    }
+    for (const int input : task.inputs) readers[input].insert(task.stage);
+  }
+}
+
 }  // namespace
 
 Staging stage(const std::vector<Value>& outputs, int64_t batch_size, int64_t budget) {
@@ -139,6 +157,7 @@ Staging stage(const std::vector<Value>& outputs, int64_t batch_size, int64_t bud
     }
   }
   for (const int output : once.outputs) staging.outputs.push_back(instance_for(output, staging.stages));
+  prepare_in_each_thread(staging);
   return staging;
 }
 

@@ -27,6 +27,9 @@ struct Task {
 /// batch-free and whole tasks, once the sums before them are finished.
 constexpr bool is_tiled(int stage) { return stage % 2 == 1; }
 
+/// Whether a task is batch-free and yet in a tiled stage, where each thread runs it for itself before its first tile.
+inline bool is_preparation(const Task& task) { return task.rule == BatchRule::batch_free && is_tiled(task.stage); }
+
 struct Staging {
   std::vector<Task> tasks;   ///< Within a stage, in an order fit to run.
   std::vector<int> outputs;  ///< A different task for each, which is neither given nor a load.

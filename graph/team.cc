@@ -128,9 +128,9 @@ void Team::run(int parts, Job job) {
   if (first_error) std::rethrow_exception(first_error);
 }
 
-int Team::parts_for(int64_t elements) const {
+int Team::parts_for(int64_t elements, int threads) {
   constexpr int64_t kLeastShare = 16384;
-  return static_cast<int>(std::clamp<int64_t>(elements / kLeastShare, 1, size_));
+  return static_cast<int>(std::clamp<int64_t>(elements / kLeastShare, 1, threads));
 }
 
 void Team::run_ranges(int64_t count, FunctionRef<void(int, int64_t, int64_t)> job) {

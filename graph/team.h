@@ -27,7 +27,8 @@ class Team {
   void run(int parts, FunctionRef<void(int part)> job);
 
   /// How many parts are worth waking for a pass over `elements` numbers.
-  int parts_for(int64_t elements) const;
+  static int parts_for(int64_t elements, int threads);
+  int parts_for(int64_t elements) const { return parts_for(elements, size_); }
 
   /// Calls `job(part, begin, end)` on `parts_for(count)` consecutive ranges that cover `count` elements.
   void run_ranges(int64_t count, FunctionRef<void(int part, int64_t begin, int64_t end)> job);

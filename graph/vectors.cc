@@ -15,21 +15,31 @@
 HWY_BEFORE_NAMESPACE();
 namespace plait::HWY_NAMESPACE {
 
+// The processor's own prefetching falls behind in these short loops over data from main memory.
+constexpr int64_t kBytesAhead = 2048;
+
 void widen_pixels(const uint8_t* from, float* to, int64_t count) {
   const hn::Rebind<uint8_t, Tag<float>> bytes;
-  constexpr float kScale = 1.0F / 255;
+  const Vec<float> most = splat(255.0F);
+  const Vec<float> scale = splat(1 / 255.0F);
   int64_t i = 0;
-  for (; i + kLanes<float> <= count; i += kLanes<float>) {
+  for (; HWY_NATIVE_FMA && i + kLanes<float> <= count; i += kLanes<float>) {
+    __builtin_prefetch(from + i + kBytesAhead);
     const auto pixels = hn::ConvertTo(Tag<float>(), hn::PromoteTo(Tag<int32_t>(), hn::LoadU(bytes, from + i)));
-    hn::StoreU(hn::Mul(pixels, splat(kScale)), Tag<float>(), to + i);
+    // One correction makes the product the very quotient that a division would give.
+    const auto estimate = hn::Mul(pixels, scale);
+    hn::StoreU(hn::MulAdd(hn::NegMulAdd(estimate, most, pixels), scale, estimate), Tag<float>(), to + i);
   }
-  for (; i < count; ++i) to[i] = static_cast<float>(from[i]) * kScale;
+  for (; i < count; ++i) to[i] = static_cast<float>(from[i]) / 255;
 }
 
 template <class T>
 void add_typed(const T* a, const T* b, T* to, int64_t count) {
-  for_each_vector<T>(count, [=](int64_t i, auto lanes)
-                                HWY_ATTR { lanes.store(hn::Add(lanes.load(a + i), lanes.load(b + i)), to + i); });
+  for_each_vector<T>(count, [=](int64_t i, auto lanes) HWY_ATTR {
+    __builtin_prefetch(a + i + 2 * kBytesAhead / sizeof(T));
+    __builtin_prefetch(b + i + 2 * kBytesAhead / sizeof(T));
+    lanes.store(hn::Add(lanes.load(a + i), lanes.load(b + i)), to + i);
+  });
 }
 
 void add_reals(DType dtype, const void* a, const void* b, void* to, int64_t count) {

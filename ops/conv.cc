@@ -164,6 +164,10 @@ Value connected_filters(const Composite& call, const Value& filters, const ConvO
 
 }  // namespace
 
+const Op& conv_op(ConvResult result) {
+  return result == ConvResult::maps ? kConv2d : result == ConvResult::images ? kConv2dTranspose : kConv2dFilters;
+}
+
 ConvSizes conv_sizes(const Value& node) {
   return sizes_of(dynamic_cast<const Conv&>(node.op()).result(), node.inputs(), node.attributes());
 }

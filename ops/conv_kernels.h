@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "plait/graph/kernel.h"
+#include "plait/graph/op.h"
 #include "plait/ops/product.h"
 #include "plait/ops/window.h"
 
@@ -33,6 +33,8 @@ ConvSizes conv_sizes(const Value& node);
 
 /// Which of images, filters and maps a kernel computes from the other two.
 enum class ConvResult : uint8_t { maps, images, filters };
+
+const Op& conv_op(ConvResult result);
 
 /// Convolutions as matrix products over the images' patches, which are addressed where they lie and never copied.
 class PatchProducts {

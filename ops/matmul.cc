@@ -53,6 +53,30 @@ Product share_of(const MatmulSizes& sizes, DType dtype, bool has_bias, const Cal
           .accumulate = call.accumulate};
 }
 
+/// Whether a sample of A's elements are mostly zeros, as the pixels of digits are.
+bool looks_sparse(const Product& product) {
+  constexpr int64_t kSamples = 24;
+  constexpr Random kPlaces(0);
+  int64_t zeros = 0;
+  for (int64_t i = 0; i < kSamples; ++i) {
+    const auto row = static_cast<int64_t>(kPlaces.uniform(2 * i) * static_cast<double>(product.rows));
+    const auto step = static_cast<int64_t>(kPlaces.uniform(2 * i + 1) * static_cast<double>(product.steps));
+    zeros += static_cast<const float*>(product.a)[product.a_rows[row] + product.a_steps[step]] == 0 ? 1 : 0;
+  }
+  return 2 * zeros >= kSamples;
+}
+
+/// oneDNN is the fastest on dense float32 matrices, unless they are tiny, or long and narrow enough for dot products.
+bool suits_onednn(const Product& product, bool transpose_b) {
+  constexpr int64_t kFewestMultiplications = 8192;
+  constexpr int64_t kFewestStepsToSkip = 16;
+  constexpr int64_t kFewestToRepack = 64;
+  if (product.dtype != DType::float32 || product.rows * product.columns * product.steps < kFewestMultiplications)
+    return false;
+  if (transpose_b) return std::min(product.rows, product.columns) >= kFewestToRepack;
+  return product.steps < kFewestStepsToSkip || !looks_sparse(product);
+}
+
 class Matmul : public Op {
  public:
   Matmul() : Op("matmul") {}
@@ -97,7 +121,7 @@ class Matmul : public Op {
     return {.run =
                 [sizes, dtype = spec.precision, has_bias = spec.node.input_count() == 3](const Call& call) {
                   const Product product = share_of(sizes, dtype, has_bias, call);
-                  if (onednn::suits(product, sizes.transpose_b)) return onednn::multiply(product, sizes.transpose_b);
+                  if (suits_onednn(product, sizes.transpose_b)) return onednn::multiply(product, sizes.transpose_b);
                   return sizes.transpose_b ? multiply_transposed(product) : multiply(product);
                 },
             .divisible = true};

@@ -33,11 +33,6 @@ class SingleThreaded {
 
 }  // namespace
 
-bool suits(const Product& product, bool /*transpose_b*/) {
-  static const int64_t least = getenv("DN") ? atoi(getenv("DN")) : 1024;
-  return product.dtype == DType::float32 && std::min(product.columns, product.steps) >= least && product.rows >= 96;
-}
-
 void multiply(const Product& product, bool transpose_b) {
   auto* c = static_cast<float*>(product.c);
   const auto* bias = static_cast<const float*>(product.bias);

@@ -5,9 +5,7 @@
 /// All that plait asks of oneDNN. Its calls run on the calling thread alone.
 namespace plait::onednn {
 
-/// Whether oneDNN computes a product of evenly spaced matrices faster than our own kernels do.
-bool suits(const Product& product, bool transpose_b);
-
+/// A product of evenly spaced float32 matrices.
 void multiply(const Product& product, bool transpose_b);
 
 }  // namespace plait::onednn

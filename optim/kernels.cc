@@ -1,5 +1,7 @@
 #include "plait/optim/kernels.h"
 
+#include "plait/graph/machine.h"
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "plait/optim/kernels.cc"
 #include <hwy/foreach_target.h>
@@ -101,9 +103,9 @@ class FiniteWatch {
 };
 
 template <class T>
-bool sgd_typed(const optim::SgdUpdate& update, const GradientPiece& piece) {
+bool sgd_typed(const optim::SgdUpdate& update, const GradientPiece& piece, T* moved_weights) {
   const auto* const gradient = static_cast<const T*>(piece.data);
-  T* const weights = update.point.data<T>() + piece.begin;
+  const T* const weights = update.point.data<T>() + piece.begin;
   T* const velocities = update.velocity.data<T>() + piece.begin;
   const Vec<T> rate = splat_as<T>(update.rate);
   const Vec<T> momentum = splat_as<T>(update.momentum);
@@ -115,16 +117,16 @@ bool sgd_typed(const optim::SgdUpdate& update, const GradientPiece& piece) {
     const Vec<T> velocity = hn::MulAdd(momentum, lanes.load(velocities + i), push);
     const Vec<T> moved = hn::Sub(weight, velocity);
     lanes.store(velocity, velocities + i);
-    lanes.store(moved, weights + i);
+    lanes.store(moved, moved_weights + i);
     watch.see(moved);
   });
   return watch.all_finite();
 }
 
 template <class T>
-bool adam_typed(const optim::AdamUpdate& update, const GradientPiece& piece) {
+bool adam_typed(const optim::AdamUpdate& update, const GradientPiece& piece, T* moved_weights) {
   const auto* const gradient = static_cast<const T*>(piece.data);
-  T* const weights = update.point.data<T>() + piece.begin;
+  const T* const weights = update.point.data<T>() + piece.begin;
   T* const means = update.mean.data<T>() + piece.begin;
   T* const squares = update.mean_square.data<T>() + piece.begin;
   const Vec<T> rate = splat_as<T>(update.rate);
@@ -145,10 +147,27 @@ bool adam_typed(const optim::AdamUpdate& update, const GradientPiece& piece) {
     const Vec<T> moved = hn::NegMulAdd(rate, hn::Div(mean, spread), weight);
     lanes.store(mean, means + i);
     lanes.store(square, squares + i);
-    lanes.store(moved, weights + i);
+    lanes.store(moved, moved_weights + i);
     watch.see(lanes.or_else(hn::Add(moved, square), splat<T>(0)));
   });
   return watch.all_finite();
+}
+
+/// Calls `move(part, to)` to compute a piece's new weights, and puts them in place.
+template <class T, class Move>
+bool move_weights(const Tensor& point, const GradientPiece& piece, const Move& move) {
+  T* const weights = point.data<T>();
+  if (!piece.is_shared) return move(piece, weights + piece.begin);
+  constexpr int64_t kMost = 2048;
+  alignas(kCacheLine) T moved[kMost];
+  bool finite = true;
+  for (int64_t done = 0; done < piece.count; done += kMost) {
+    const GradientPiece part{piece.begin + done, std::min(kMost, piece.count - done),
+                             static_cast<const T*>(piece.data) + done, piece.part, piece.is_bias};
+    finite = move(part, moved) && finite;
+    publish(moved, part.count * static_cast<int64_t>(sizeof(T)), weights + part.begin);
+  }
+  return finite;
 }
 
 }  // namespace
@@ -165,11 +184,17 @@ void add_real_products(const Tensor& a, const Tensor& b, const Tensor& c, const 
 }
 
 bool sgd_reals(const optim::SgdUpdate& update, const GradientPiece& piece) {
-  return visit_real(update.point.dtype(), [&]<class T>(T) HWY_ATTR { return sgd_typed<T>(update, piece); });
+  return visit_real(update.point.dtype(), [&]<class T>(T) HWY_ATTR {
+    return move_weights<T>(update.point, piece,
+                           [&](const GradientPiece& part, T* to) HWY_ATTR { return sgd_typed(update, part, to); });
+  });
 }
 
 bool adam_reals(const optim::AdamUpdate& update, const GradientPiece& piece) {
-  return visit_real(update.point.dtype(), [&]<class T>(T) HWY_ATTR { return adam_typed<T>(update, piece); });
+  return visit_real(update.point.dtype(), [&]<class T>(T) HWY_ATTR {
+    return move_weights<T>(update.point, piece,
+                           [&](const GradientPiece& part, T* to) HWY_ATTR { return adam_typed(update, part, to); });
+  });
 }
 
 }  // namespace plait::HWY_NAMESPACE

@@ -81,9 +81,10 @@ double ModelObjective::evaluate() {
 
 void ModelObjective::stream_gradient(FunctionRef<void(const GradientPiece&)> consume) {
   if (evaluated_ == nullptr) fail("stream_gradient needs a call of evaluate before it");
+  const bool is_shared = evaluated_->threads_used() > 1;
   std::exchange(evaluated_, nullptr)->stream([&](const Chunk& chunk) {
     const Slot& slot = slots_[chunk.output];
-    consume({slot.offset + chunk.begin, chunk.count, chunk.data, chunk.part, slot.is_bias});
+    consume({slot.offset + chunk.begin, chunk.count, chunk.data, chunk.part, slot.is_bias, is_shared});
   });
 }
 

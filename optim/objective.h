@@ -12,9 +12,10 @@ namespace plait {
 struct GradientPiece {
   int64_t begin;  ///< The position of its first element in the objective's point.
   int64_t count;
-  const void* data;  ///< In the point's type.
-  int part;          ///< Below the team's size. Pieces of one part come one after another, in a repeatable order.
-  bool is_bias;      ///< Whether weight decay spares it.
+  const void* data;        ///< In the point's type.
+  int part;                ///< Below the team's size. Pieces of one part come one after another, in a repeatable order.
+  bool is_bias;            ///< Whether weight decay spares it.
+  bool is_shared = false;  ///< Whether several threads read the point in an evaluation.
 };
 
 /// What an optimizer sees: one flat vector, which it moves in place, and the loss and its gradient there.

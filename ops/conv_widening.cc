@@ -1,0 +1,82 @@
+#include "plait/graph/machine.h"
+#include "plait/graph/rewrite.h"
+#include "plait/ops/conv_kernels.h"
+#include "plait/ops/layout.h"
+
+namespace plait {
+namespace {
+
+// Vectors run along a convolution's outputs, so 12 of them waste a quarter of 16 lanes. But some neighbouring positions
+// together are one position of a wider convolution: it strides over them all, and its outputs are theirs side by side,
+// each with the filters shifted to its own place and padded with zeros. The maps of both lie alike in memory.
+
+int64_t widened_filter(const ConvSizes& sizes, int64_t positions) {
+  return sizes.filter.width + (positions - 1) * sizes.stride.width;
+}
+
+/// How many positions to join so that the most multiplications are useful ones.
+int64_t positions_to_join(const ConvSizes& sizes, const Target& target) {
+  constexpr int64_t kMostJoined = 8;
+  constexpr int64_t kFewestPositions = 512;  // To pay for widening the filters.
+  constexpr double kOneVectorSpeed = 0.65;   // A register tile one vector wide waits for its loads.
+  const int64_t lanes = vector_lanes(target.precision);
+  const auto speed = [&](int64_t positions) {
+    const int64_t columns = positions * sizes.outputs;
+    const auto useful = static_cast<double>(columns * sizes.filter.width);
+    return (columns <= lanes ? kOneVectorSpeed : 1) * useful /
+           static_cast<double>(round_up(columns, lanes) * widened_filter(sizes, positions));
+  };
+  if (sizes.groups > 1 || sizes.dilation.width > 1 ||
+      sizes.count.at(target.batch) * sizes.map.area() < kFewestPositions)
+    return 1;
+  int64_t best = 1;
+  for (int64_t positions = 2; positions <= kMostJoined; ++positions) {
+    if (sizes.map.width % positions == 0 && speed(positions) > std::max(speed(best), 1.15 * speed(1))) best = positions;
+  }
+  return best;
+}
+
+Value widened_maps(const Value& node, std::vector<Value> inputs, const ConvSizes& sizes, int64_t positions,
+                   const Attributes& attributes) {
+  std::vector<Value> shifted;
+  for (int64_t i = 0; i < positions; ++i) {
+    shifted.push_back(
+        pad(inputs[1], {0, i * sizes.stride.width, 0, 0}, {0, (positions - 1 - i) * sizes.stride.width, 0, 0}));
+  }
+  inputs[1] = concat(shifted, 3);
+  if (inputs.size() == 3) inputs[2] = concat(std::vector(positions, inputs[2]), 0);
+  return reshape(inputs[0].graph().apply(node.op(), inputs, attributes), node.shape());
+}
+
+Value widened_filters(const Value& node, const std::vector<Value>& inputs, const ConvSizes& sizes, int64_t positions,
+                      Attributes attributes) {
+  attributes["size"] = Dims{sizes.filter.height, widened_filter(sizes, positions)};
+  const Value maps =
+      reshape(inputs[1], {sizes.count, sizes.map.height, sizes.map.width / positions, positions * sizes.outputs});
+  const Value wide = apply(node.op(), inputs[0], {maps}, attributes);
+  Value total;
+  for (int64_t i = 0; i < positions; ++i) {
+    const int64_t shift = i * sizes.stride.width;
+    const Value share =
+        slice(slice(wide, 1, shift, shift + sizes.filter.width), 3, i * sizes.outputs, (i + 1) * sizes.outputs);
+    total = total ? total + share : share;
+  }
+  return total;
+}
+
+const RewriteRule kWidenConv(
+    [](const Value& node, Rewriter& rewriter) {
+      if (!node.is(conv_op(ConvResult::maps)) && !node.is(conv_op(ConvResult::filters))) return Value();
+      const ConvSizes sizes = conv_sizes(node);
+      const int64_t positions = positions_to_join(sizes, rewriter.target());
+      if (positions == 1) return Value();
+      Attributes attributes = node.attributes();
+      attributes["stride"] = Dims{sizes.stride.height, positions * sizes.stride.width};
+      return node.is(conv_op(ConvResult::maps))
+                 ? widened_maps(node, rewriter.inputs(node), sizes, positions, attributes)
+                 : widened_filters(node, rewriter.inputs(node), sizes, positions, attributes);
+    },
+    RewriteRule::When::last);
+
+}  // namespace
+}  // namespace plait
