@@ -9,7 +9,7 @@
 cmake_minimum_required(VERSION 3.25)
 
 set(mark "<!-- test(: compile|: global)? -->\n```cpp\n|<!-- test: hidden\n")
-set(includes "#include <plait/plait.h>\n\n#include <iostream>\n\n#include \"tests/docs/page.h\"\n")
+set(includes "#include <plait/plait.h>\n\n#include <iostream>\n\n#include \"tests/docs/manual.h\"\n")
 set(tests "")
 
 # Moves all of `rest` up to the first `ending`, and that too, to `read`. Sets `taken` to what came before the ending.
@@ -58,7 +58,7 @@ foreach(page IN LISTS PAGES)
     cmake_path(GET page STEM name)
     string(MAKE_C_IDENTIFIER ${name} name)
     string(APPEND tests
-      "namespace page_${name} {\nusing namespace plait;\n${globals}TEST_F(Page, ${name}) {\n${body}}\n}\n")
+      "namespace page_${name} {\nusing namespace plait;\n${globals}TEST_F(Manual, ${name}) {\n${body}}\n}\n")
   endif()
 endforeach()
 

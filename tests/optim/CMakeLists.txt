@@ -1,1 +1,5 @@
 plait_add_tests(optim)
+
+# The variable restricts our own kernels as well as those of oneDNN.
+add_test(NAME optim_avx2 COMMAND optim_tests --gtest_brief=1)
+set_tests_properties(optim_avx2 PROPERTIES ENVIRONMENT ONEDNN_MAX_CPU_ISA=AVX2)

@@ -26,7 +26,7 @@ namespace plait {
 namespace {
 
 TEST(Allocation, NoneInTheSecondHalfOfARun) {
-  const Classifier net(53, 0.2);
+  const SmallNet net(53, 0.2);
   for (const MethodCase& method : all_methods()) {
     if (method.name == "Alternating") continue;  // Each round copies its rows, for the phases that are functions.
     int64_t at_half = 0;

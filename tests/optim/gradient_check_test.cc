@@ -51,7 +51,7 @@ TEST(GradientCheck, PassesASmoothConvolutionalNet) { EXPECT_LT(conv_net_error(si
 TEST(GradientCheck, StepsBetweenKinks) { EXPECT_LT(conv_net_error(relu, max_pool), 1e-9); }
 
 TEST(GradientCheck, HoldsDropoutFixedAndChangesNothing) {
-  const Classifier net(53, 0.5);
+  const SmallNet net(53, 0.5);
   const Model model(net.graph, {.precision = DType::float64});
   const Tensor weights = model.weights().clone();
   const Tensor examples = net.examples.to(DType::float64);
@@ -99,14 +99,14 @@ TEST(GradientCheck, StaysInsideTheDomainAndNeverPassesANaN) {
 
 TEST(GradientCheck, RefusesWhatHasNoGradient) {
   using testing::HasSubstr;
-  const Classifier net;
+  const SmallNet net;
   const auto refused = [&](const GradientCheckOptions& options) {
     return refusal([&] { check_gradient(Model(net.graph), net.feeds, options); });
   };
   EXPECT_THAT(refused({.with_respect_to = {net.y}}), HasSubstr("integers"));
   EXPECT_THAT(refused({.of = argmax(net.logits)}), HasSubstr("integers"));
   EXPECT_THAT(refused({.of = net.x}), HasSubstr("no parameter"));
-  EXPECT_THAT(refused({.with_respect_to = {Classifier().w1}}), HasSubstr("not of the graph"));
+  EXPECT_THAT(refused({.with_respect_to = {SmallNet().w1}}), HasSubstr("not of the graph"));
   EXPECT_THAT(refused({.order = 0}), HasSubstr("order"));
   EXPECT_THAT(refused({.directions = 0}), HasSubstr("directions"));
 }

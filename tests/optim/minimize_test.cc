@@ -7,7 +7,7 @@ using testing::HasSubstr;
 
 class EveryMethod : public testing::TestWithParam<MethodCase> {
  protected:
-  Summary run(const Model& model, const Classifier& net, const TrainOptions& options = {}) const {
+  Summary run(const Model& model, const SmallNet& net, const TrainOptions& options = {}) const {
     return GetParam().run(model, net, options);
   }
 };
@@ -15,7 +15,7 @@ class EveryMethod : public testing::TestWithParam<MethodCase> {
 INSTANTIATE_TEST_SUITE_P(, EveryMethod, testing::ValuesIn(all_methods()), testing::PrintToStringParamName());
 
 TEST_P(EveryMethod, LearnsAndLeavesTheGraphAsItWas) {
-  const Classifier net;
+  const SmallNet net;
   const int nodes = net.graph.size();
   for (const DType precision : {DType::float32, DType::float64}) {
     const Model model(net.graph, {.precision = precision});
@@ -29,7 +29,7 @@ TEST_P(EveryMethod, LearnsAndLeavesTheGraphAsItWas) {
 }
 
 TEST_P(EveryMethod, LeavesFrozenParametersAlone) {
-  const Classifier net;
+  const SmallNet net;
   const Model model(net.graph);
   const Model start = model.clone();
   run(model, net, {.frozen = {net.b1, net.w2}});
@@ -40,7 +40,7 @@ TEST_P(EveryMethod, LeavesFrozenParametersAlone) {
 }
 
 TEST_P(EveryMethod, CallsBackAfterEachStepAndEpoch) {
-  const Classifier net;
+  const SmallNet net;
   int64_t steps = 0;
   int64_t epochs = 0;
   int64_t total = 0;
@@ -56,7 +56,7 @@ TEST_P(EveryMethod, CallsBackAfterEachStepAndEpoch) {
 }
 
 TEST_P(EveryMethod, ResumesFromRandomMomentsToTheSameBits) {
-  const Classifier net(53, 0.2, 40, 50);
+  const SmallNet net(53, 0.2, 40, 50);
   const ModelOptions options{.seed = 3, .execution = {.threads = 2, .tile_rows = 8}};
   const Model unbroken(net.graph, options);
   const Summary expected = run(unbroken, net);
@@ -85,18 +85,18 @@ TEST_P(EveryMethod, ResumesFromRandomMomentsToTheSameBits) {
 }
 
 TEST_P(EveryMethod, RefusesACheckpointThatLacksAnEntryOrIsOfAnotherRun) {
-  const Classifier net;
+  const SmallNet net;
   Archive saved;
   run(Model(net.graph), net, {.on_step = [&](Progress& progress) {
         saved = progress.checkpoint();
         progress.stop();
       }});
-  const auto resume = [&](const Model& model, const Classifier& data, const Archive& archive) {
+  const auto resume = [&](const Model& model, const SmallNet& data, const Archive& archive) {
     return refusal([&] { run(model, data, {.resume = archive}); });
   };
   EXPECT_THAT(resume(Model(net.graph, {.seed = 2}), net, saved), HasSubstr("has seed 1, but this run has 2"));
   EXPECT_THAT(resume(Model(net.graph, {.precision = DType::float64}), net, saved), HasSubstr("float64"));
-  EXPECT_THAT(resume(Model(net.graph), Classifier(54), saved), HasSubstr("cannot resume"));
+  EXPECT_THAT(resume(Model(net.graph), SmallNet(54), saved), HasSubstr("cannot resume"));
   for (const auto& [name, tensor] : saved.tensors) {
     Archive damaged = saved;
     damaged.tensors.erase(name);
@@ -105,7 +105,7 @@ TEST_P(EveryMethod, RefusesACheckpointThatLacksAnEntryOrIsOfAnotherRun) {
 }
 
 TEST_P(EveryMethod, NamesAnInputThatIsNotFinite) {
-  const Classifier net;
+  const SmallNet net;
   for (int64_t row = 0; row < 53; row += 2) net.examples.set(row * 6, NAN);
   const Model model(net.graph);
   const Summary summary = run(model, net);
@@ -114,8 +114,22 @@ TEST_P(EveryMethod, NamesAnInputThatIsNotFinite) {
   EXPECT_EQ(largest_difference(model.weights(), model.weights()), 0);
 }
 
+TEST(Minimize, ThreadsThatShareTheUpdateAgreeWithOneAndRepeatTheirBits) {
+  const SmallNet net(53, 0, 301, 203);
+  for (const MethodCase& method : {method_case("Lbfgs", Lbfgs{.iterations = 5}), method_case("Cg", Cg{.iterations = 3}),
+                                   method_case("Sgd", Sgd{.epochs = 2, .batch = 30})}) {
+    const auto weights_on = [&](int threads) {
+      const Model model(net.graph, {.precision = DType::float64, .execution = {.threads = threads, .tile_rows = 8}});
+      method.run(model, net, {});
+      return model.weights();
+    };
+    EXPECT_EQ(weights_on(2), weights_on(2)) << method.name;
+    EXPECT_LT(largest_difference(weights_on(2), weights_on(1)), 1e-10) << method.name;
+  }
+}
+
 TEST(Resume, NamesTheSettingThatDiffersButMayRunLonger) {
-  const Classifier net;
+  const SmallNet net;
   const Model model(net.graph);
   TrainOptions options;
   minimize(model, net.feeds, Sgd{.epochs = 1},
@@ -131,7 +145,7 @@ TEST(Resume, NamesTheSettingThatDiffersButMayRunLonger) {
 }
 
 TEST(Minimize, AnotherLossTrainsOnlyWhatItDependsOn) {
-  const Classifier net;
+  const SmallNet net;
   const Model model(net.graph);
   const Model start = model.clone();
   const Value quiet = mean(square(net.hidden));
@@ -141,7 +155,7 @@ TEST(Minimize, AnotherLossTrainsOnlyWhatItDependsOn) {
 }
 
 TEST(Minimize, TakesALossFromACopyOfTheGraph) {
-  const Classifier net;
+  const SmallNet net;
   const Model model(net.graph);
   const Graph copy = net.graph.clone();
   minimize(model, {}, Lbfgs{}, {.loss = l2(copy["b2"] - 1), .trained = {net.b2}});
@@ -149,7 +163,7 @@ TEST(Minimize, TakesALossFromACopyOfTheGraph) {
 }
 
 TEST(Minimize, RefusesWhatCannotBeTrained) {
-  const Classifier net;
+  const SmallNet net;
   const auto refused = [&](const TrainOptions& options) {
     return refusal([&] { minimize(Model(net.graph), net.feeds, Lbfgs{}, options); });
   };
@@ -187,7 +201,7 @@ TEST(Alternating, FactorsAMatrixWithAParameterThatHasRows) {
 }
 
 TEST(Alternating, RefusesFeedsOfUnequalRows) {
-  const Classifier net;
+  const SmallNet net;
   const Alternating method{.batch = 5, .phases = {Alternating::Descend{{net.w1}, Cg{}}}};
   const Feeds feeds = {{net.x, net.examples.slice(0, 50)}, {net.y, net.labels}};
   EXPECT_EQ(refusal([&] { minimize(Model(net.graph), feeds, method); }), "x is fed 50 rows but y 53");

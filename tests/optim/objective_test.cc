@@ -68,7 +68,7 @@ TEST(FrozenLayers, FollowNewWeightsAfterBind) {
 }
 
 TEST(ModelObjective, ItsPointIsTheModelsMemoryAndItsGradientMirrorsIt) {
-  const Classifier net;
+  const SmallNet net;
   const Model model(net.graph);
   ModelObjective objective(model, {.trained = {net.b2, net.b1}});
   objective.bind(net.feeds);
@@ -86,7 +86,7 @@ TEST(ModelObjective, ItsPointIsTheModelsMemoryAndItsGradientMirrorsIt) {
 
 TEST(ModelObjective, RefusesMisuse) {
   using testing::HasSubstr;
-  const Classifier net;
+  const SmallNet net;
   ModelObjective objective((Model(net.graph)));
   EXPECT_THROW(objective.evaluate(), Error);
   objective.bind(net.feeds);

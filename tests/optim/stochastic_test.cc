@@ -4,7 +4,7 @@ namespace plait {
 namespace {
 
 /// Runs `update(step, position, gradient with decay)`, which returns the change, on batches of 10 rows in order.
-Tensor train_by_formula(const Classifier& net, int64_t steps, double decay,
+Tensor train_by_formula(const SmallNet& net, int64_t steps, double decay,
                         const std::function<double(int64_t, int64_t, double)>& update) {
   const Model model(net.graph, {.precision = DType::float64});
   const std::vector<Value> gradients = grad(net.graph.loss(), model.parameters());
@@ -26,7 +26,7 @@ Tensor train_by_formula(const Classifier& net, int64_t steps, double decay,
 }
 
 template <class Method>
-void expect_weights(const Classifier& net, const Method& method, const Tensor& expected) {
+void expect_weights(const SmallNet& net, const Method& method, const Tensor& expected) {
   for (const auto& [precision, tolerance] : {std::pair(DType::float64, 1e-12), std::pair(DType::float32, 1e-5)}) {
     const Model model(net.graph, {.precision = precision});
     minimize(model, net.feeds, method);
@@ -35,7 +35,7 @@ void expect_weights(const Classifier& net, const Method& method, const Tensor& e
 }
 
 TEST(Sgd, FollowsItsFormula) {
-  const Classifier net;
+  const SmallNet net;
   std::map<int64_t, double> velocity;
   const Tensor expected = train_by_formula(net, 18, 0.01, [&](int64_t step, int64_t i, double slope) {
     velocity[i] = (step < 4 ? 0.5 : 0.9) * velocity[i] + (step < 12 ? 0.1 : 0.05) * slope;
@@ -45,7 +45,7 @@ TEST(Sgd, FollowsItsFormula) {
 }
 
 TEST(Adam, FollowsItsFormula) {
-  const Classifier net;
+  const SmallNet net;
   std::map<int64_t, double> mean;
   std::map<int64_t, double> square;
   const Tensor expected = train_by_formula(net, 12, 0.01, [&](int64_t step, int64_t i, double slope) {
@@ -58,7 +58,7 @@ TEST(Adam, FollowsItsFormula) {
 }
 
 TEST(Sgd, AnEpochsLossWeighsAShortLastBatchByItsRows) {
-  const Classifier net;
+  const SmallNet net;
   const Model model(net.graph);
   const Summary summary = minimize(model, net.feeds, Sgd{.epochs = 2, .batch = 25, .rate = 0});
   EXPECT_NEAR(summary.loss, net.loss(model), 1e-6);
@@ -68,7 +68,7 @@ TEST(Sgd, AnEpochsLossWeighsAShortLastBatchByItsRows) {
 }
 
 TEST(Sgd, DrawsNewDropoutAtEachStep) {
-  const Classifier net(53, 0.5);
+  const SmallNet net(53, 0.5);
   ModelObjective objective((Model(net.graph)));
   objective.bind(net.feeds);
   const auto sgd = make_stepper(objective, Sgd{.rate = 0}, 1);
@@ -79,7 +79,7 @@ TEST(Sgd, DrawsNewDropoutAtEachStep) {
 }
 
 TEST(Sgd, AHandWrittenLoopGivesTheBitsOfMinimize) {
-  const Classifier net(53, 0.2);
+  const SmallNet net(53, 0.2);
   const Sgd method{.epochs = 2, .batch = 8};
   const Model expected(net.graph, {.seed = 5});
   minimize(expected, net.feeds, method);
@@ -101,7 +101,7 @@ TEST(Sgd, AHandWrittenLoopGivesTheBitsOfMinimize) {
 }
 
 TEST(Adam, RestartsAsIfNew) {
-  const Classifier net;
+  const SmallNet net;
   ModelObjective objective((Model(net.graph)));
   objective.bind(net.feeds);
   const Tensor start = objective.point().clone();
@@ -117,7 +117,7 @@ TEST(Adam, RestartsAsIfNew) {
 
 TEST(Minibatches, RefuseWrongSettings) {
   using testing::HasSubstr;
-  const Classifier net;
+  const SmallNet net;
   const Model model(net.graph);
   const auto refused = [&](const auto& method) { return refusal([&] { minimize(model, net.feeds, method); }); };
   EXPECT_THAT(refused(Sgd{.epochs = -1}), HasSubstr("epochs"));

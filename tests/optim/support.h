@@ -37,8 +37,8 @@ inline std::string refusal(const std::function<void()>& action) {
 
 /// A net with one hidden layer, and data that it can learn: the label says which of the first three features is
 /// largest.
-struct Classifier {
-  explicit Classifier(int64_t rows = 53, double dropped = 0, int64_t features = 6, int64_t units = 7)
+struct SmallNet {
+  explicit SmallNet(int64_t rows = 53, double dropped = 0, int64_t features = 6, int64_t units = 7)
       : x(graph.input("x", {batch, features})),
         y(graph.labels("y")),
         w1(graph.parameter("w1", {features, units}, init::glorot)),
@@ -68,14 +68,14 @@ struct Classifier {
 /// One call of `minimize`, for the tests that every method must pass.
 struct MethodCase {
   std::string name;
-  std::function<Summary(const Model&, const Classifier&, const TrainOptions&)> run;
+  std::function<Summary(const Model&, const SmallNet&, const TrainOptions&)> run;
 
   friend void PrintTo(const MethodCase& method, std::ostream* out) { *out << method.name; }
 };
 
 template <class Method>
 MethodCase method_case(std::string name, Method method) {
-  return {std::move(name), [method](const Model& model, const Classifier& net, const TrainOptions& options) {
+  return {std::move(name), [method](const Model& model, const SmallNet& net, const TrainOptions& options) {
             return minimize(model, net.feeds, method, options);
           }};
 }
@@ -84,7 +84,7 @@ inline std::vector<MethodCase> all_methods() {
   const auto clamp = [](const Tensor& point) {
     for (int64_t i = 0; i < point.size(); ++i) point.set(i, std::clamp(point.at(i), -2.0, 2.0));
   };
-  const auto alternate = [](const Model& model, const Classifier& net, const TrainOptions& options) {
+  const auto alternate = [](const Model& model, const SmallNet& net, const TrainOptions& options) {
     const Alternating::Descend first{{net.w1, net.b1}, Cg{.iterations = 2}};
     const Alternating::Descend second{{net.w2, net.b2}, Lbfgs{.iterations = 2}};
     return minimize(model, net.feeds, Alternating{.rounds = 12, .batch = 40, .phases = {first, second}}, options);

@@ -7,7 +7,7 @@
 #include <string>
 
 /// Runs a page of the manual in an empty folder.
-class Page : public testing::Test {
+class Manual : public testing::Test {
  protected:
   void SetUp() override {
     std::filesystem::create_directory(folder_);
