@@ -29,7 +29,7 @@ struct GradientCheck {
   };
 
   /// ‖analytic − numerical‖ over the larger of their norms, for all the values together; the worst of the orders.
-  /// A right gradient gives under 1e-9, or about 1e-7 among many kinks. Infinite if anything was not finite.
+  /// A right gradient gives under 1e-9, unless kinks are very many. Infinite if anything was not finite.
   double relative_error = 0;
   std::vector<Entry> entries;
   int64_t evaluations = 0;
