@@ -31,6 +31,8 @@ class TemporaryFolder {
 
   /// Writes a file and returns its path.
   std::filesystem::path write(const std::string& name, const std::string& contents) const {
+    // Overwriting would make ext4 wait for the disk.
+    std::filesystem::remove(path_ / name);
     std::ofstream(path_ / name, std::ios::binary) << contents;
     return path_ / name;
   }

@@ -87,7 +87,7 @@ Results import_tile(const ImportNode& node) {
   Value x = node.input(0);
   const Shape repeats = node.sizes(1);
   if (repeats.rank() != x.rank()) fail("it needs one count for each axis of ", x.shape());
-  for (int axis = 0; axis < x.rank(); ++axis) {
+  for (int axis = 0; x && axis < x.rank(); ++axis) {
     if (repeats[axis] == Dim(1)) continue;
     const int64_t size = x.shape().fixed(axis);
     x = node.pick(x, axis, element_count({size, repeats.fixed(axis)}), [=](int64_t i) { return i % size; });
@@ -117,7 +117,7 @@ Results import_pad(const ImportNode& node) {
   const std::string mode = node.word("mode", "constant");
   if (mode == "constant")
     return pad_or_crop(x, before, after, node.has(2) ? node.known_number(2) : node.number("value", 0));
-  for (int axis = 0; axis < x.rank(); ++axis) {
+  for (int axis = 0; x && axis < x.rank(); ++axis) {
     if (before[axis] == 0 && after[axis] == 0) continue;
     const int64_t size = x.shape().fixed(axis);
     x = node.pick(x, axis, before[axis] + size + after[axis],

@@ -68,7 +68,10 @@ Sweeps sliding_sweeps(const ImportNode& node, const Dims& taps) {
   for (Sweep& sweep : sweeps) {
     const int64_t needed = (ceil_div(sweep.size, sweep.stride) - 1) * sweep.stride + sweep.reach();
     if (mode.starts_with("SAME")) sweep.centre(std::max<int64_t>(needed - sweep.size, 0), mode);
-    if (sweep.count() == 0) fail("a window of ", to_string(taps), " is larger than ", node.input(0).shape());
+    // Rounding up allows a first window that overhangs by less than a stride.
+    const int64_t overhang = node.attributes.flag("ceil_mode") ? sweep.stride - 1 : 0;
+    if (sweep.reach() > sweep.padded() + overhang)
+      fail("a window of ", to_string(taps), " is larger than ", node.input(0).shape());
   }
   return sweeps;
 }
