@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "plait/graph/machine.h"
 #include "plait/models/preprocess.h"
 #include "plait/models/signature.h"
 #include "plait/models/steps.h"
@@ -22,7 +23,8 @@ Options training_options() {
                   [](const std::string& value) { const Signature checked(value); }),
       examples_option(),
       choice_option("optimizer", "sgd", "lbfgs and cg take all rows at once", {"sgd", "adam", "lbfgs", "cg"}),
-      count_option("epochs", 10, "Passes over the rows, for sgd and adam"),
+      count_option("epochs", std::nullopt,
+                   "Passes over the rows, for sgd and adam. Without a number: 10, or up to 100 to make 2,000 steps"),
       count_option("iterations", std::nullopt,
                    "For lbfgs and cg, line searches: 100 unless given. Otherwise the most steps"),
       count_option("batch", 100, "Rows in a step"),
@@ -47,8 +49,11 @@ void train_stage(Context& context, const std::string& stage, const Model& model,
     return context.fit(stage, model, data, optimizer == "cg" ? Method(Cg{iterations}) : Method(Lbfgs{iterations}),
                        {.loss = decay > 0 ? loss + weight_decay(loss, decay) : loss});
   }
-  const int64_t epochs = context.integer("epochs");
   const int64_t rows = context.integer("batch");
+  if (!context.optional_integer("epochs")) {
+    context.prefer("epochs", std::clamp<int64_t>(2000 / ceil_div(data.train.rows(), rows), 10, 100));
+  }
+  const int64_t epochs = context.integer("epochs");
   const Rate rate(context.word("rate"));
   const Method method = optimizer == "adam" ? Method(Adam{epochs, rows, rate, decay})
                                             : Method(Sgd{epochs, rows, rate, context.word("momentum"), decay});

@@ -5,6 +5,7 @@ namespace plait {
 namespace {
 
 Model run_stacked_autoencoder(Context& context) {
+  context.limit("depth", 100, "that is the deepest stack");
   const Split data = context.split();
   Split codes = data;
   Formula encoders = std::identity();

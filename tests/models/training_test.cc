@@ -53,7 +53,7 @@ TEST(Training, SaysWhenAnOptionHadNoEffect) {
 
 TEST(Training, AContinuousTargetIsARegressionInItsOwnUnits) {
   const Dataset table = generated_data(DataKind::regression, 1).value();
-  const Result result = run_named("train", table, {{"model", {"F"}}, {"epochs", {"40"}}});
+  const Result result = run_named("train", table, {{"model", {"F"}}});
   EXPECT_LT(result.metric("test_rmse"), 1.3);  // The noise is 1.
   EXPECT_LT(score(result.model, table.train).rmse, 1.3);
 }
