@@ -1,28 +1,12 @@
 #include "plait/frontends/cli/checkpoints.h"
 
 #include <algorithm>
-#include <atomic>
-#include <csignal>
 
 #include "plait/frontends/cli/clock.h"
+#include "plait/frontends/cli/stop_signals.h"
 
 namespace plait::cli {
 namespace {
-
-/// When the first signal came; 0 until then.
-std::atomic<double> stop_asked_at = 0;
-
-/// A later signal ends the program without waiting for the step to end. One that follows at once is the same request:
-/// `timeout`, for one, signals both the process and its group.
-void ask_to_stop(int signal) {
-  constexpr double kEchoSeconds = 1;
-  if (stop_asked_at == 0) {
-    stop_asked_at = coarse_seconds();
-  } else if (coarse_seconds() > stop_asked_at + kEchoSeconds) {
-    std::signal(signal, SIG_DFL);
-    std::raise(signal);
-  }
-}
 
 /// The seconds from one checkpoint to the next: a quarter of the run so far, within bounds, but always enough that
 /// saving takes no more than a hundredth of the time.
@@ -35,9 +19,8 @@ double automatic_interval(double run_seconds, double save_seconds) {
 }  // namespace
 
 void keep_checkpoints(Session& session, const std::filesystem::path& file, std::optional<double> interval) {
-  std::signal(SIGINT, ask_to_stop);
-  std::signal(SIGTERM, ask_to_stop);
-  session.interrupted = [] { return stop_asked_at != 0; };
+  defer_stop_signals();
+  session.interrupted = stop_requested;
 
   const double start = coarse_seconds();
   const auto due = std::make_shared<double>(start + interval.value_or(automatic_interval(0, 0)));

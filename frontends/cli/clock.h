@@ -4,8 +4,7 @@
 
 namespace plait::cli {
 
-/// Seconds from some fixed moment, in ticks of a few milliseconds. It is quick enough to ask after the shortest step,
-/// and safe in a signal handler.
+/// Seconds from some fixed moment, in ticks of a few milliseconds. It is quick enough to ask after the shortest step.
 inline double coarse_seconds() {
   timespec now{};
   clock_gettime(CLOCK_MONOTONIC_COARSE, &now);

@@ -3,6 +3,7 @@
 
 #include "plait/frontends/cli/commands.h"
 #include "plait/frontends/cli/console.h"
+#include "plait/frontends/cli/stop_signals.h"
 #include "plait/frontends/cli/words.h"
 
 namespace plait::cli {
@@ -50,6 +51,7 @@ int main(int argc, char** argv) {
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
   try {
+    watch_stop_signals();
     dispatch({argv + 1, argv + argc});
     return 0;
   } catch (const UsageError& error) {

@@ -44,6 +44,18 @@ TEST_F(Cli, AFolderInUseOrWithAnUnfinishedRunIsRefused) {
   expect_refusal(kBrief + "--out out", 1, "unfinished run");
 }
 
+// A handler would corrupt the heap if its signal came within one of oneDNN's matrix products.
+TEST_F(Cli, ARunStopsForSignalsWithoutAHandler) {
+  Process run("echo $$ >pid; exec plait " + kEndless + "--out out");
+  run.wait_for_file("out/checkpoint.bin");
+  const uint64_t handled = std::stoull(shell("grep SigCgt /proc/$(<pid)/status | cut -f2").out, nullptr, 16);
+  for (const int signal : {SIGINT, SIGTERM}) {
+    EXPECT_EQ(handled >> (signal - 1) & 1, 0);
+    run.send(signal);
+  }
+  EXPECT_EQ(run.finish().status, 1);
+}
+
 TEST_F(Cli, AnUnwritableFolderIsFoundBeforeTraining) {
   expect_refusal(kEndless + "--out flowers.csv", 1, "flowers.csv");
   expect_refusal(kEndless + "--out flowers.csv/out", 1, "flowers.csv/out");
