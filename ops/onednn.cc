@@ -38,7 +38,7 @@ void multiply(const Product& product, bool transpose_b) {
   const auto* bias = static_cast<const float*>(product.bias);
   for (int64_t row = 0; bias != nullptr && row < product.rows; ++row)
     std::copy_n(bias, product.columns, c + product.c_rows[row]);
-  const bool transpose_a = product.a_steps.stride != 1;
+  const bool transpose_a = product.a_steps.stride != 1 || product.a_rows.stride < product.steps;
   const SingleThreaded guard;
   dnnl::error::wrap_c_api(
       dnnl_sgemm(transpose_a ? 'T' : 'N', transpose_b ? 'T' : 'N', product.rows, product.columns, product.steps, 1,
