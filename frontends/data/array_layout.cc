@@ -50,10 +50,12 @@ AxisChoice find_example_axis(const StoredArray& array, const Request& request) {
   // Outside MATLAB, images are stacked along the last axis only if the first two look like their sides.
   bool last_fits =
       dims.size() == 2 || (dims.size() > 2 && (array.convention == Convention::matlab || dims[0] == dims[1]));
-  if (request.has_schema()) {
+  // Images that are yet to be resized have nothing to do with the sizes that the model takes.
+  if (request.has_schema() && request.options.image_height == 0) {
     const int64_t size = element_count(dims);
     const int64_t example_size = element_count(request.schema.example);
-    if (size == example_size && dims[0] > 1) return {ExampleAxis::none};
+    const bool like_an_example = long_axes(dims).size() == 1 || long_axes(dims) == long_axes(request.schema.example);
+    if (size == example_size && like_an_example && dims[0] > 1) return {ExampleAxis::none};
     const bool rows_match = size / dims.front() == example_size;
     const bool columns_match = last_fits && size / dims.back() == example_size;
     if (rows_match != columns_match) return {rows_match ? ExampleAxis::first : ExampleAxis::last};

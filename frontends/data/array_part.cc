@@ -34,9 +34,7 @@ bool named_as_examples(const StoredArray& array) {
          !named_as_labels(array);
 }
 
-bool is_vector(const StoredArray& array) {
-  return std::ranges::count_if(array.dims, [](int64_t size) { return size != 1; }) <= 1;
-}
+bool is_vector(const StoredArray& array) { return long_axes(array.dims).size() <= 1; }
 
 /// Whether the first or the last axis of `examples` could be counted by `labels`.
 bool could_label(const StoredArray& labels, const StoredArray& examples) {

@@ -9,11 +9,6 @@
 namespace plait::reading {
 namespace {
 
-Dims long_axes(Dims dims) {
-  std::erase(dims, 1);
-  return dims;
-}
-
 Dims example_sizes(const Tensor& x) { return {x.dims().begin() + 1, x.dims().end()}; }
 
 /// A model that plait trained on images has its channels last, whatever its sizes look like.

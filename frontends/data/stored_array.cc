@@ -137,6 +137,11 @@ StoredArray array_with_header(const ArrayHeader& header, const std::function<Byt
   return array;
 }
 
+Dims long_axes(Dims dims) {
+  std::erase(dims, 1);
+  return dims;
+}
+
 void check_rank(int64_t rank) {
   if (rank > kMostAxes) fail("an array has ", rank, " axes, over the limit of ", kMostAxes);
 }

@@ -69,6 +69,9 @@ struct ArrayHeader {
 /// The array whose elements `read_data` will give.
 StoredArray array_with_header(const ArrayHeader& header, const std::function<Bytes()>& read_data);
 
+/// The sizes other than 1.
+Dims long_axes(Dims dims);
+
 /// Refuses an array with more axes than a graph's value may have.
 void check_rank(int64_t rank);
 

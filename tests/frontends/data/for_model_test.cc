@@ -77,6 +77,13 @@ TEST_F(ForModel, AnArrayMayBeOneExampleOrManyButMustHaveTheRightSize) {
   EXPECT_EQ(read_dataset_for(kDigitModel, larger, {.image_height = 2, .image_width = 2}).train.rows(), 1);
 }
 
+TEST_F(ForModel, SeveralExamplesAreNotTakenForOneBecauseTheCountMatches) {
+  const std::string pair = file("pair", samples::idx({2, 2, 1}, counting(4)));
+  EXPECT_EQ(read_dataset_for(kDigitModel, pair, {.image_height = 2, .image_width = 2}).train.rows(), 2);
+  const std::string narrow = file("narrow.npy", samples::npy("<f4", {2, 3}, counting(6)));
+  EXPECT_THAT(error_of([&] { read_dataset_for({Form::array, {6}}, narrow); }), HasSubstr("sizes [3]"));
+}
+
 TEST_F(ForModel, AnImportedModelKeepsItsLayoutAndNumbersItsOutputs) {
   const Schema schema = schema_of(model_with_input({batch, 3, 5, 5}));
   file("pictures/2/a.png", samples::png(5, 5, counting(75, 3)));
