@@ -124,7 +124,13 @@ Part read_array_part(const std::vector<StoredArray>& arrays, const StoredArray* 
   std::string doubt;
   const StoredArray* labels = request.seeks_labels() ? choose_labels(candidates, *chosen, doubt) : nullptr;
   if (labels != nullptr) request.labels = read_label_array(*labels);
-  Part part = read_examples(*chosen, request);
+  Part part;
+  try {
+    part = read_examples(*chosen, request);
+  } catch (const Error& error) {
+    if (candidates.size() <= 1 || request.labels) throw;
+    fail(error.what(), "; FILE:VARIABLE picks among ", listed(arrays));
+  }
   part.why_no_labels =
       doubt.empty() ? excerpt(chosen->short_name()) + " has no labels with it; name them with --labels" : doubt;
   if (arrays.size() > 1 && !chosen->variable.empty()) {

@@ -97,6 +97,7 @@ struct FolderContents {
       std::string name = path.filename().string();
       const Split split = split_named(name);
       if (entry.is_directory()) {
+        ++subfolder_count;
         // A class may be called "freight train", but a part has no other word in its name.
         if (split != Split::none && words_of(name).size() == 1) subfolders[split].push_back(path);
       } else if (named_as_table(path)) {
@@ -112,7 +113,8 @@ struct FolderContents {
 
   BySplit<std::filesystem::path> arrays;
   BySplit<std::filesystem::path> tables;
-  BySplit<std::filesystem::path> subfolders;
+  BySplit<std::filesystem::path> subfolders;  ///< Those named as parts.
+  int64_t subfolder_count = 0;
 };
 
 PartReader read_only_entry(const Files& paths) {
@@ -128,8 +130,8 @@ Source open_folder(const std::filesystem::path& folder) {
       return [=](Request& request) { return read_array_part(arrays_in(files), nullptr, request); };
     });
   }
-  // A lone folder called "train" is a class of pictures if it has sisters.
-  if (contents.subfolders.contains(Split::train) && contents.subfolders.size() > 1) {
+  // A folder called "train" is a class of pictures if it has sisters and none of them is a part.
+  if (contents.subfolders.contains(Split::train) && (contents.subfolders.size() > 1 || contents.subfolder_count == 1)) {
     return source_of(contents.subfolders, read_only_entry);
   }
   if (contents.tables.contains(Split::train)) return source_of(contents.tables, read_only_entry);

@@ -117,6 +117,7 @@ TEST_F(PictureFolders, MixGreyColourSizesAndStrays) {
 
 TEST_F(PictureFolders, MayBeDividedIntoTrainAndTest) {
   for (const char* name : {"train/2/a.png", "train/10/a.png"}) file(name, png(2, 2, counting(4)));
+  EXPECT_EQ(read_dataset(path()).classes, (Words{"2", "10"}));
   file("test/10/a.jpeg", samples::jpeg(8, 8, Numbers(64, 90)));
   const Dataset data = read_dataset(path());
   EXPECT_EQ(data.classes, (Words{"2", "10"}));
