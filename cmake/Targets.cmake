@@ -9,9 +9,11 @@ target_compile_options(plait_settings INTERFACE -Wall -Wextra -Wno-missing-field
   $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict -fno-semantic-interposition>)
 # Kernels are built for AVX-512, AVX2 and the baseline. They size their register tiles at compile time, which rules out
 # the instruction sets whose vector length is not known then.
+# To compile in good time, the checked build has a scalar baseline and no AVX2. So there the tests that are restricted to
+# AVX2 reach the baseline.
 target_compile_definitions(plait_settings INTERFACE
-  "HWY_DISABLED_TARGETS=(~(HWY_AVX3|HWY_AVX2|HWY_NEON|HWY_STATIC_BASELINES))"
-  "HWY_STATIC_BASELINES=(HWY_EMU128|HWY_SCALAR)")
+  "HWY_DISABLED_TARGETS=(~(HWY_AVX3|$<$<NOT:$<CONFIG:Checked>>:HWY_AVX2|>HWY_NEON|HWY_STATIC_BASELINES))"
+  "HWY_STATIC_BASELINES=(HWY_EMU128|HWY_SCALAR)" $<$<CONFIG:Checked>:HWY_BROKEN_EMU128=1>)
 
 # The .cc files of the current folder, or of the listed ones.
 function(plait_glob_sources result)

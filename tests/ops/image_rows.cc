@@ -169,6 +169,8 @@ void add_image_rows(Table& table) {
             {2, 3, 2, 6},
             {{2, 1}, {1, 2}, {3, 2}, 2, connections.take(Dims{0, 1, 1, 0}).reshaped({2, 6})}},
            {"many_positions", {27, 26, 1}, {2, 2, 1, 2}, {}, 3},
+           {"widened", {14, 18, 1}, {2, 3, 1, 12}, {}, 3},
+           {"widened_and_strided", {23, 25, 2}, {2, 3, 2, 20}, {.stride = {1, 2}}, 2},
            {"many_taps", {6, 5, 47}, {5, 5, 47, 2}, {}, 2},
            {"sparse_grey", {14, 14, 1}, {7, 7, 1, 33}, {}, 3, 0.97},
            {"sparse_maps", {5, 5, 17}, {3, 3, 17, 40}, {}, 3, 0.95},

@@ -41,6 +41,8 @@ void add_matmul_rows(Table& table) {
   table.insert(table.end(),
                {
                    matmul_row("small", reals({batch, 5}), reals({5, 3}), 7),
+                   matmul_row("dense", reals({batch, 67}), reals({67, 65}), 70),
+                   matmul_row("one_column", reals({batch, 130}), reals({130, 1}), 70),
                    matmul_row("narrow", reals({batch, 130}), reals({130, 3}), 30),
                    matmul_row("sparse", {{batch, 70}, -2, 2, Kind::real, 0.95}, reals({70, 67}), 30),
                    matmul_row("all_zeros", {{batch, 40}, -2, 2, Kind::real, 1}, reals({40, 67}), 13),

@@ -25,8 +25,10 @@ std::vector<double> times_matrix(const std::vector<double>& vector, const Tensor
 }
 
 /// Freivalds's check: v·(A·B + bias) equals (v·A)·B + v·bias for a random v, in quadratic time.
-void expect_exact_products(int64_t rows, int64_t steps, int64_t columns, const std::vector<ModelOptions>& settings) {
+void expect_exact_products(int64_t rows, int64_t steps, int64_t columns, const std::vector<ModelOptions>& settings,
+                           bool sparse = false) {
   const Tensor left = integer_tensor({rows, steps}, Random(1), -3, 4);
+  for (int64_t i = 0; sparse && i < left.size(); ++i) left.data<int64_t>()[i] *= Random(5).below(20, i) == 0 ? 1 : 0;
   const Tensor right = integer_tensor({steps, columns}, Random(2), -3, 4);
   const Tensor shift = integer_tensor({1, columns}, Random(3), -3, 4);
   const std::vector<double> probe = elements_of(integer_tensor({rows}, Random(4), 1, 1000));
@@ -59,14 +61,16 @@ TEST(Products, AreExactInEveryRegisterTile) {
 }
 
 TEST(Products, AreExactWhenCutIntoBlocksAndSharedAmongThreads) {
-  const std::vector<ModelOptions> settings = {{.execution = {.threads = 1}}, {.execution = {.threads = 3}}};
-  expect_exact_products(30, 2100, 10, settings);
-  expect_exact_products(1, 700, 1000, settings);
-  expect_exact_products(300, 20, 470, settings);
-}
-
-TEST(Products, AreExactWhenLargeEnoughForOneDnn) {
-  expect_exact_products(100, 1030, 1025, {{.execution = {.threads = 1}}});
+  const std::vector<ModelOptions> settings = {{.execution = {.plain = true}}, {.execution = {.threads = 3}}};
+  // In float32, oneDNN gets the dense ones, and our own kernel those whose zeros it can skip.
+  for (const bool sparse : {false, true}) {
+    expect_exact_products(30, 2100, 10, settings, sparse);
+    expect_exact_products(1, 700, 500, settings, sparse);
+    expect_exact_products(150, 20, 470, settings, sparse);
+    expect_exact_products(70, 300, 66, settings, sparse);
+    expect_exact_products(200, 100, 1, settings, sparse);
+    expect_exact_products(100, 1, 100, settings, sparse);
+  }
 }
 
 }  // namespace
