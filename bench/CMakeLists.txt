@@ -2,7 +2,8 @@ find_package(Boost REQUIRED CONFIG COMPONENTS program_options)
 
 plait_glob_sources(sources)
 add_executable(plait-bench ${sources})
-target_include_directories(plait-bench PRIVATE .)
+# For quoted includes only, or the script named compare would hide the standard header.
+target_compile_options(plait-bench PRIVATE -iquote${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(plait-bench PRIVATE plait::plait plait_settings Boost::program_options hwy::hwy)
 add_test(NAME bench COMMAND plait-bench --seconds 0 "sgd model=C:3@5x5/P:4x4/F batch=7 steps=2" "fullbatch model=F:9/F n=50"
   "autoencoder visible=20 hidden=7 n=50" "coding visible=16 side=4 n=30" "ica visible=9 features=4 n=30"

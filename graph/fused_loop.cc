@@ -32,7 +32,7 @@ struct Place {
 template <class T>
 class LoopRunner {
  public:
-  LoopRunner(const FusedLoop& loop, int64_t rows) : count_(loop.shape) {
+  LoopRunner(const FusedLoop& loop, int64_t rows) : shape_(loop.shape) {
     for (const Shape& input : loop.inputs) place_input(input, loop.shape, rows);
     place_results(loop);
     for (const FusedLoop::Instruction& instruction : loop.instructions) {
@@ -45,7 +45,7 @@ class LoopRunner {
 
   void operator()(const Call& call) const {
     for (size_t input = 0; input < patterns_.size(); ++input) spread(call, places_[input], patterns_[input]);
-    const auto [begin, end] = call.share(count_(call.rows), kCacheLine);
+    const auto [begin, end] = call.share(shape_.count(call.rows), kCacheLine);
     for (int64_t start = begin; start < end; start += kBlock) {
       const Place* result = &places_[patterns_.size()];
       for (const Code& code : code_) {
@@ -83,7 +83,7 @@ class LoopRunner {
       place.scratch_offset = reserve(round_up(place.period + kBlock, place.period) * kSize);
     } else {
       place.form = Place::Form::expanded;
-      place.scratch_offset = reserve(count_(rows) * kSize);
+      place.scratch_offset = reserve(shape_.count(rows) * kSize);
     }
   }
 
@@ -112,7 +112,7 @@ class LoopRunner {
     if (place.form == Place::Form::scalar) {
       std::fill_n(to, kCacheLine / kSize, *from);
     } else if (place.form == Place::Form::periodic) {
-      repeat(from, place.period, ceil_div(std::min(count_(call.rows), place.period + kBlock), place.period), to);
+      repeat(from, place.period, ceil_div(std::min(shape_.count(call.rows), place.period + kBlock), place.period), to);
     } else {
       pattern.for_each_block(call.rows, [&](int64_t small, int64_t large) {
         repeat(from + small, pattern.run(call.rows), pattern.times(call.rows), to + large);
@@ -139,7 +139,7 @@ class LoopRunner {
     return place.form == Place::Form::expanded ? scratch + start : scratch;
   }
 
-  ElementCount count_;
+  Shape shape_;
   std::vector<Repetition> patterns_;  // Of the inputs.
   std::vector<Place> places_;         // Of the inputs, then of the instructions' results.
   std::vector<Code> code_;

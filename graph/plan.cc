@@ -20,8 +20,8 @@ constexpr int64_t kFewestMailedBytes = 2 << 10;
 constexpr int64_t kMostMailedBytes = 16 << 20;
 
 Kernel copy_kernel(const KernelSpec& spec) {
-  return {.run = [count = ElementCount(spec.node.shape()), size = size_of(spec.dtype())](const Call& call) {
-    std::memcpy(call.output, call.inputs[0], count(call.rows) * size);
+  return {.run = [shape = spec.node.shape(), size = size_of(spec.dtype())](const Call& call) {
+    std::memcpy(call.output, call.inputs[0], shape.count(call.rows) * size);
   }};
 }
 
@@ -42,7 +42,7 @@ class Planner {
 
   Plan finish() && {
     choose_homes();
-    plan_.adders = choose_adders();
+
     for (int stage = 0; stage < std::ssize(groups_); ++stage) {
       if (!groups_[stage].empty()) add_stage(groups_[stage], is_tiled(stage));
     }
@@ -51,6 +51,7 @@ class Planner {
       plan_.streams.push_back(unfinished_.contains(task) ? unfinished_[task] : whole);
       shared_[plan_.streams.back().copies].last = shared_[plan_.streams.back().mail].last = now_;
     }
+    plan_.adders = choose_adders();
     const MemoryPlan memory = plan_memory(shared_);
     for (size_t slot = 0; slot < plan_.slots.size(); ++slot) {
       if (plan_.slots[slot].home == Home::shared) plan_.slots[slot].offset = memory.offsets[slot];
@@ -97,7 +98,7 @@ class Planner {
     for (int id = 0; id < std::ssize(plan_.tasks); ++id) count += task(id).rule == BatchRule::summed ? elements(id) : 0;
     int64_t streamed = 0;
     for (const int id : streamed_) streamed += elements(id);
-    return Team::parts_for(std::max(count, streamed), plan_.threads);
+    return Team::parts_for(std::max(count, streamed), plan_.threads_used);
   }
 
   /// Lays out a stage's tiles. Returns the bytes that one thread needs.
@@ -154,12 +155,14 @@ class Planner {
     for (const int id : whole) {
       cost.row_bytes += plan_.slots[id].row_bytes;
       if (!task(id).node.shape().batched()) cost.weight_bytes += plan_.bytes_of(id, 1);
+      if (task(id).rule == BatchRule::summed && task(id).stage == task(groups[0].tasks[0]).stage)
+        cost.sum_bytes += plan_.bytes_of(id, 1);
     }
     return cost;
   }
 
   void add_stage(const std::vector<Group>& groups, bool tiled) {
-    Stage stage{.tiled = tiled, .tiling = {plan_.target.batch, 1}};
+    Stage stage{.tiled = tiled, .tiling = {plan_.target.batch, 1, true}};
     if (tiled) {
       stage.tiling = choose_tiling(cost_of(groups), plan_.target.batch, execution_, plan_.threads);
       stage.tile_bytes = place_tiles(groups, stage.tiling.rows);
@@ -199,7 +202,7 @@ class Planner {
     } else if (first.action == Task::Action::copy) {
       step.kernel = copy_kernel(spec);
     }
-    if (tiling.parts == 1 && (step.kernel.divisible || first.action == Task::Action::load)) {
+    if (tiling.shares_steps && (step.kernel.divisible || first.action == Task::Action::load)) {
       const auto tiles = static_cast<double>(step.preparation ? 1 : ceil_div(target.batch, tiling.rows));
       step.parts = parts_worth(work_of(group, plan_.tasks, target) / tiles, plan_.threads);
     }

@@ -11,8 +11,9 @@ namespace plait {
 /// How a stage's rows are shared out.
 struct Tiling {
   int64_t rows = 1;  ///< The most in one tile.
-  /// The threads that each take a range of rows. When there is just one, threads share each large step instead.
-  int parts = 1;
+  int parts = 1;     ///< The threads that each take a range of rows.
+  /// Whether, with one range, threads share each large step instead.
+  bool shares_steps = false;
 };
 
 /// What a stage's speed depends on.
@@ -20,6 +21,7 @@ struct StageCost {
   double work = 0;           ///< For the whole batch: see `work_of`.
   int64_t row_bytes = 0;     ///< What is in use at once for each row of a tile.
   int64_t weight_bytes = 0;  ///< What each tile reads or adds to that has no rows.
+  int64_t sum_bytes = 0;     ///< The part of that which it adds to.
 };
 
 /// The time that a group takes for the whole batch, counted in floating-point operations at full speed.

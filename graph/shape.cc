@@ -50,9 +50,6 @@ int64_t Shape::count(int64_t batch_size) const {
   return static_cast<int64_t>(product);
 }
 
-ElementCount::ElementCount(const Shape& shape)
-    : for_one_row_(shape.count()), batched_axes_(std::ranges::count(shape, true, &Dim::batched)) {}
-
 std::optional<Shape> broadcast(const Shape& a, const Shape& b) {
   Shape result = a.rank() >= b.rank() ? a : b;
   const Shape& shorter = a.rank() >= b.rank() ? b : a;

@@ -53,22 +53,6 @@ class Shape : public std::vector<Dim> {
   int64_t count(int64_t batch_size = 1) const;
 };
 
-/// `Shape::count` for kernels: it allocates nothing.
-class ElementCount {
- public:
-  explicit ElementCount(const Shape& shape);
-
-  int64_t operator()(int64_t rows) const {
-    int64_t count = for_one_row_;
-    for (int64_t axis = 0; axis < batched_axes_; ++axis) count *= rows;
-    return count;
-  }
-
- private:
-  int64_t for_one_row_;
-  int64_t batched_axes_;
-};
-
 /// The shape of a result under NumPy's broadcasting rules, if the two are compatible.
 std::optional<Shape> broadcast(const Shape& a, const Shape& b);
 

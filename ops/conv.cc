@@ -2,6 +2,7 @@
 
 #include <limits>
 
+#include "plait/graph/machine.h"
 #include "plait/ops/arithmetic.h"
 #include "plait/ops/bias.h"
 #include "plait/ops/conv_kernels.h"
@@ -25,8 +26,9 @@ Value maps_of(const Value& images, const Value& filters, const ConvSizes& sizes)
 Value images_of(const Value& maps, const Value& filters, const ConvSizes& sizes);
 Value filters_of(const Value& images, const Value& maps, const ConvSizes& sizes);
 
-/// Checks the operands of an op that finds `result`, and works out all sizes from them.
-ConvSizes sizes_of(ConvResult result, const std::vector<Value>& inputs, const Attributes& attributes) {
+}  // namespace
+
+ConvSizes conv_sizes(ConvResult result, const std::vector<Value>& inputs, const Attributes& attributes) {
   const Value& first = inputs[0];
   const Value& second = inputs[1];
   const Extent first_size = image_size(first);
@@ -66,13 +68,15 @@ ConvSizes sizes_of(ConvResult result, const std::vector<Value>& inputs, const At
   return sizes;
 }
 
+namespace {
+
 class Conv : public Op {
  public:
   Conv(std::string name, ConvResult result) : Op(std::move(name)), result_(result) {}
 
   Type infer(const Application& application) const override {
     application.expect_real_inputs(result_ == ConvResult::maps && application.inputs.size() == 3 ? 3 : 2);
-    const ConvSizes sizes = sizes_of(result_, application.inputs, application.attributes);
+    const ConvSizes sizes = conv_sizes(result_, application.inputs, application.attributes);
     check_bias(application, sizes.outputs);
     if (result_ == ConvResult::maps) return {{sizes.count, sizes.map.height, sizes.map.width, sizes.outputs}};
     if (result_ == ConvResult::images) return {{sizes.count, sizes.image.height, sizes.image.width, sizes.inputs}};
@@ -97,6 +101,12 @@ class Conv : public Op {
   Kernel kernel(const KernelSpec& spec) const override {
     const ConvSizes sizes = conv_sizes(spec.node);
     const bool has_bias = spec.node.input_count() == 3;
+    // oneDNN is the faster for groups, and forward through filters that outgrow the cache. Patch products win
+    // elsewhere.
+    const bool large =
+        result_ == ConvResult::maps && sizes.taps() * sizes.outputs * size_of(spec.precision) > 2 * core_cache_size();
+    if (spec.precision == DType::float32 && (sizes.groups > 1 || large))
+      return onednn::conv_kernel(result_, sizes, has_bias);
     const auto run = [=, result = result_, size = size_of(spec.precision),
                       products = PatchProducts(sizes, spec.precision)](const Call& call) {
       if (result == ConvResult::images) return products.images(call);
@@ -108,11 +118,7 @@ class Conv : public Op {
     return {.run = run, .divisible = true};
   }
 
-  double flops(const Value& node, int64_t batch_size) const override {
-    const ConvSizes sizes = conv_sizes(node);
-    return 2.0 * static_cast<double>(sizes.count.at(batch_size) * sizes.map_elements()) *
-           static_cast<double>(sizes.taps());
-  }
+  double flops(const Value& node, int64_t batch_size) const override { return conv_sizes(node).flops(batch_size); }
 
   ConvResult result() const { return result_; }
 
@@ -169,7 +175,7 @@ const Op& conv_op(ConvResult result) {
 }
 
 ConvSizes conv_sizes(const Value& node) {
-  return sizes_of(dynamic_cast<const Conv&>(node.op()).result(), node.inputs(), node.attributes());
+  return conv_sizes(dynamic_cast<const Conv&>(node.op()).result(), node.inputs(), node.attributes());
 }
 
 Value conv2d(const Arg& images, const Value& filters, const ConvOptions& options) {

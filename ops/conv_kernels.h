@@ -16,6 +16,10 @@ struct ConvSizes {
   int64_t taps() const { return filter.area() * group_inputs(); }
   int64_t image_elements() const { return image.area() * inputs; }
   int64_t map_elements() const { return map.area() * outputs; }
+  double flops(int64_t batch_size) const {
+    return 2.0 * static_cast<double>(count.at(batch_size)) * static_cast<double>(map_elements()) *
+           static_cast<double>(taps());
+  }
 
   Dim count;  ///< Of images.
   Extent image = 0;
@@ -28,13 +32,15 @@ struct ConvSizes {
   int64_t groups = 1;
 };
 
-/// Of a node of any of the three convolution ops.
-ConvSizes conv_sizes(const Value& node);
-
 /// Which of images, filters and maps a kernel computes from the other two.
 enum class ConvResult : uint8_t { maps, images, filters };
 
 const Op& conv_op(ConvResult result);
+
+/// Checks the operands of the op that finds `result`, and works out all sizes from them.
+ConvSizes conv_sizes(ConvResult result, const std::vector<Value>& inputs, const Attributes& attributes);
+/// Of a node of any of the three ops.
+ConvSizes conv_sizes(const Value& node);
 
 /// Convolutions as matrix products over the images' patches, which are addressed where they lie and never copied.
 class PatchProducts {

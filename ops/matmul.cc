@@ -121,7 +121,8 @@ class Matmul : public Op {
     return {.run =
                 [sizes, dtype = spec.precision, has_bias = spec.node.input_count() == 3](const Call& call) {
                   const Product product = share_of(sizes, dtype, has_bias, call);
-                  if (suits_onednn(product, sizes.transpose_b)) return onednn::multiply(product, sizes.transpose_b);
+                  if (suits_onednn(product, sizes.transpose_b))
+                    return onednn::multiply(product, sizes.transpose_a, sizes.transpose_b);
                   return sizes.transpose_b ? multiply_transposed(product) : multiply(product);
                 },
             .divisible = true};
@@ -152,7 +153,7 @@ double lane_use(int64_t size, DType precision) {
 /// Vectors run along the columns of the result, or with a transposed `b` along the steps. This turns the product to
 /// the way that wastes fewer lanes, if there are enough rows to pay for transposing the weights once.
 const RewriteRule kFillLanes([](const Value& node, Rewriter& rewriter) {
-  constexpr int64_t kRowsToPay = 24;
+  constexpr int64_t kRowsToPay = 16;  // Transposing the weights takes as long as multiplying this many rows by them.
   constexpr double kStepsPerLaneSum = 8;  // What adding up a vector's lanes costs, in vector steps.
   if (!node.is(kMatmul) || batch_rule_of(node) == BatchRule::whole) return Value();
   const Target& target = rewriter.target();
@@ -168,10 +169,10 @@ const RewriteRule kFillLanes([](const Value& node, Rewriter& rewriter) {
     return swaps ? transpose(matmul_node(inputs[1], inputs[0], {.transpose_a = true})) : Value();
   }
   const auto vectors = static_cast<double>(ceil_div(steps, vector_lanes(target.precision)));
-  const bool dots_win =
-      lane_use(steps, target.precision) * vectors / (vectors + kStepsPerLaneSum) > 1.1 * along_columns;
-  if (rows < kRowsToPay || dots_win == sizes.transpose_b) return Value();
-  return matmul_node(inputs[0], transpose(inputs[1]), {.transpose_b = dots_win}, bias);
+  const double along_steps = lane_use(steps, target.precision) * vectors / (vectors + kStepsPerLaneSum);
+  const double gain = sizes.transpose_b ? along_columns / along_steps : along_steps / along_columns;
+  if (gain < 1.05 + static_cast<double>(kRowsToPay) / static_cast<double>(rows)) return Value();
+  return matmul_node(inputs[0], transpose(inputs[1]), {.transpose_b = !sizes.transpose_b}, bias);
 });
 
 }  // namespace

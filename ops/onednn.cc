@@ -19,27 +19,27 @@ namespace {
   return held_back;
 }();
 
-/// oneDNN threads with OpenMP, whose pool would fight ours for the cores.
-class SingleThreaded {
- public:
-  SingleThreaded() : saved_(omp_get_max_threads()) { omp_set_num_threads(1); }
-  SingleThreaded(const SingleThreaded&) = delete;
-  SingleThreaded& operator=(const SingleThreaded&) = delete;
-  ~SingleThreaded() { omp_set_num_threads(saved_); }
-
- private:
-  int saved_;
-};
-
 }  // namespace
 
-void multiply(const Product& product, bool transpose_b) {
+Guard::Guard() : threads_(omp_get_max_threads()) {
+  omp_set_num_threads(1);
+  sigset_t all;
+  sigfillset(&all);
+  pthread_sigmask(SIG_BLOCK, &all, &signals_);
+}
+
+Guard::~Guard() {
+  pthread_sigmask(SIG_SETMASK, &signals_, nullptr);
+  omp_set_num_threads(threads_);
+}
+
+void multiply(const Product& product, bool transpose_a, bool transpose_b) {
   auto* c = static_cast<float*>(product.c);
   const auto* bias = static_cast<const float*>(product.bias);
   for (int64_t row = 0; bias != nullptr && row < product.rows; ++row)
     std::copy_n(bias, product.columns, c + product.c_rows[row]);
-  const bool transpose_a = product.a_steps.stride != 1 || product.a_rows.stride < product.steps;
-  const SingleThreaded guard;
+
+  const Guard guard;
   dnnl::error::wrap_c_api(
       dnnl_sgemm(transpose_a ? 'T' : 'N', transpose_b ? 'T' : 'N', product.rows, product.columns, product.steps, 1,
                  static_cast<const float*>(product.a), transpose_a ? product.a_steps.stride : product.a_rows.stride,

@@ -53,12 +53,8 @@ class Pool : public Op {
 
   PoolSizes sizes_of(const Value& first, const Attributes& attributes) const {
     const Extent first_size = image_size(first);
-    PoolSizes sizes{.image = form_.backward && !form_.by_maximum ? extent_attribute(attributes, "size") : first_size,
-                    .window = extent_attribute(attributes, "window"),
-                    .stride = extent_attribute(attributes, "stride"),
-                    .channels = first.shape().fixed(3)};
-    sizes.pooled = window_count(sizes.image, sizes.window, sizes.stride);
-    return sizes;
+    const Extent image = form_.backward && !form_.by_maximum ? extent_attribute(attributes, "size") : first_size;
+    return pool_sizes(image, first.shape().fixed(3), attributes);
   }
 
  private:
@@ -85,6 +81,14 @@ Value Pool::gradient(const Value& node, const Value& g, size_t index) const {
 }
 
 }  // namespace
+
+PoolSizes pool_sizes(Extent image, int64_t channels, const Attributes& attributes) {
+  const Extent window = extent_attribute(attributes, "window");
+  const Extent stride = extent_attribute(attributes, "stride");
+  return {image, window, stride, window_count(image, window, stride), channels};
+}
+
+const Op& pool_op(bool by_maximum) { return by_maximum ? kMaxPool : kMeanPool; }
 
 Value max_pool(const Arg& images, Extent window, Extent stride) {
   return apply(kMaxPool, images, {}, pool_attributes(window, stride));

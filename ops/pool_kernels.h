@@ -15,6 +15,12 @@ struct PoolSizes {
   int64_t channels = 0;
 };
 
+/// Checks a pooling node's "window" and "stride" against its images.
+PoolSizes pool_sizes(Extent image, int64_t channels, const Attributes& attributes);
+
+/// "max_pool" or "mean_pool".
+const Op& pool_op(bool by_maximum);
+
 /// One call of a pooling kernel, in either direction, on `count` images.
 struct Pooling {
   DType dtype;

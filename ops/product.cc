@@ -310,10 +310,11 @@ constexpr int kDotRows = HWY_TARGET <= HWY_AVX3 ? 4 : 2;
 constexpr int kDotColumns = 5;
 
 template <class T, int Rows, int... Columns>
-void dot_rows(const Product& product, int64_t row, std::integer_sequence<int, Columns...> /*widths*/) {
+void dot_rows(const Product& product, int64_t row, int64_t first_column, int64_t columns,
+              std::integer_sequence<int, Columns...> /*widths*/) {
   static constexpr std::array kTiles{dot_tile<T, Rows, Columns + 1>...};
-  const EvenPieces panels(product.columns, kDotColumns);
-  for (int64_t panel = 0, column = 0; panel < panels.pieces; column += panels.size(panel++)) {
+  const EvenPieces panels(columns, kDotColumns);
+  for (int64_t panel = 0, column = first_column; panel < panels.pieces; column += panels.size(panel++)) {
     kTiles[panels.size(panel) - 1](product, row, column);
   }
 }
@@ -321,9 +322,15 @@ void dot_rows(const Product& product, int64_t row, std::integer_sequence<int, Co
 void multiply_by_dots(const Product& product) {
   visit_real(product.dtype, [&]<class T>(T) HWY_ATTR {
     constexpr auto kWidths = std::make_integer_sequence<int, kDotColumns>();
-    int64_t row = 0;
-    for (; row + kDotRows <= product.rows; row += kDotRows) dot_rows<T, kDotRows>(product, row, kWidths);
-    for (; row < product.rows; ++row) dot_rows<T, 1>(product, row, kWidths);
+    const int64_t fitting_cache = core_cache_size() / 4 / (product.steps * static_cast<int64_t>(sizeof(T)));
+    const int64_t width = round_up(fitting_cache + 1, kDotColumns);
+    for (int64_t column = 0; column < product.columns; column += width) {
+      const int64_t columns = std::min(width, product.columns - column);
+      int64_t row = 0;
+      for (; row + kDotRows <= product.rows; row += kDotRows)
+        dot_rows<T, kDotRows>(product, row, column, columns, kWidths);
+      for (; row < product.rows; ++row) dot_rows<T, 1>(product, row, column, columns, kWidths);
+    }
   });
 }
 

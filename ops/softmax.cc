@@ -150,10 +150,10 @@ class OverClasses : public Op {
 
   static Kernel row_kernel(const KernelSpec& spec, RowFunction function) {
     const Shape& shape = spec.node.input(0).shape();
-    const ElementCount count(all_but_last(shape));
-    const int64_t block = std::min(count(spec.rows), HWY_NAMESPACE::kBlockRows) * shape.back().at(spec.rows);
+    const Shape counted = all_but_last(shape);
+    const int64_t block = std::min(counted.count(spec.rows), HWY_NAMESPACE::kBlockRows) * shape.back().at(spec.rows);
     return {.run = [=, dtype = spec.precision, classes = shape.back()](
-                       const Call& call) { function(dtype, call, count(call.rows), classes.at(call.rows)); },
+                       const Call& call) { function(dtype, call, counted.count(call.rows), classes.at(call.rows)); },
             .scratch_bytes = block * size_of(spec.precision),
             .divisible = true};
   }
@@ -229,10 +229,10 @@ class OneHot : public Op {
   BatchRule batch_rule(const Value& /*node*/) const override { return BatchRule::row_wise; }
 
   Kernel kernel(const KernelSpec& spec) const override {
-    const ElementCount count(spec.node.input(0).shape());
+    const Shape counted = spec.node.input(0).shape();
     const int64_t classes = spec.node.shape().fixed(-1);
     return real_kernel(spec, [=]<class T>(const Call& call, T) {
-      const int64_t rows = count(call.rows);
+      const int64_t rows = counted.count(call.rows);
       const auto* labels = call.in<int64_t>(0);
       check_labels(labels, rows, classes);
       std::fill_n(call.out<T>(), rows * classes, T{0});

@@ -1,3 +1,5 @@
+#include <cmath>
+
 #include "tests/ops/table.h"
 
 namespace plait {
@@ -149,9 +151,41 @@ void add_pool_rows(Table& table, const PoolCase& pool) {
                    3});
 }
 
+/// The op that a rewrite rule makes of a convolution with tall filters, an activation and a pool: built by name, and
+/// reached through that rule.
+void add_conv_pool_rows(Table& table, const ConvCase& conv, Extent window, Extent stride, bool by_maximum) {
+  const Shape maps = conv.map_shape();
+  const PoolCase pool{"", {maps.fixed(1), maps.fixed(2), maps.fixed(3)}, window, stride, by_maximum};
+  const std::vector<Sample> operands{reals(conv.image_shape(), -1, 1), reals(Shape(conv.filters), -0.2, 0.2),
+                                     reals({conv.filters[3]}, -1, 1)};
+  const auto expect = [=](const Arrays& x) {
+    Array activated = tabulate(maps.at(conv.rows), [&](const Dims& index) { return x[2][index]; });
+    conv.for_each_product([&](auto pixel, auto weight, auto map) {
+      activated.elements[map] += x[0].elements[pixel] * x[1].elements[weight];
+    });
+    for (double& element : activated.elements) element = 1 / (1 + std::exp(-element));
+    Array result(pool.pooled_shape().at(conv.rows));
+    pool.for_each_share(
+        activated, [&](const Dims& at, const Dims& pixel, double weight) { result[at] += weight * activated[pixel]; });
+    return result;
+  };
+  const Attributes attributes{
+      {"window", window.dims()}, {"stride", stride.dims()}, {"max", int64_t{by_maximum}}, {"activation", "sigmoid"}};
+  const auto by_name = [=](const Values& x) { return apply(*find_op("conv2d_pool"), x[0], {x[1], x[2]}, attributes); };
+  const auto by_rule = [=](const Values& x) {
+    return (by_maximum ? max_pool : mean_pool)(sigmoid(conv2d(x[0], x[1]) + x[2]), window, stride);
+  };
+  table.push_back({"conv2d_pool", conv.variant, operands, by_name, expect, conv.rows});
+  table.push_back({"conv2d", conv.variant + "_then_pool", operands, by_rule, expect, conv.rows});
+}
+
 }  // namespace
 
 void add_image_rows(Table& table) {
+  add_conv_pool_rows(table, {"two_pieces", {17, 11, 2}, {8, 7, 2, 19}, {}, 2}, {3, 2}, {2, 2}, false);
+  add_conv_pool_rows(table, {"ragged_pieces", {18, 14, 1}, {7, 12, 1, 17}, {}, 2}, {5, 2}, {6, 1}, true);
+  add_conv_pool_rows(table, {"wide_image", {8, 52, 1}, {2, 2, 1, 3}, {}, 2}, 2, 2, false);
+
   const Tensor connections = Tensor::of<float>({2, 3}, {1, 0, 1, 0, 1, 7});
   for (const ConvCase& conv : std::vector<ConvCase>{
            {"one_channel", {9, 8, 1}, {3, 4, 1, 5}},

@@ -1,3 +1,7 @@
+#include <sys/time.h>
+
+#include <atomic>
+#include <csignal>
 #include <numeric>
 
 #include "plait/graph/model.h"
@@ -48,6 +52,29 @@ void expect_exact_products(int64_t rows, int64_t steps, int64_t columns, const s
           << rows << " x " << steps << " x " << columns << ", node " << product.id();
     }
   }
+}
+
+TEST(Products, SurviveSignalHandlers) {
+  static std::atomic<int> signals = 0;
+  const auto old_handler = std::signal(SIGALRM, [](int) {
+    volatile char frame[16384];
+    for (volatile char& byte : frame) byte = 0x7f;
+    ++signals;
+  });
+  Graph graph;
+  const Value x = graph.input("x", {batch, 700});
+  const Value product = matmul(x, graph.parameter("w", {700, 200}, init::constant(1)));
+  const Model model(graph, {.execution = {.threads = 1}});
+  const Feeds feeds = {{x, Tensor::full({96, 700}, 1)}};
+  const Tensor expected = Tensor::full({96, 200}, 700);
+  itimerval timer{{0, 200}, {0, 200}};
+  setitimer(ITIMER_REAL, &timer, nullptr);
+  bool right = true;
+  while (right && signals < 200) right = model.eval(product, feeds) == expected;
+  timer = {};
+  setitimer(ITIMER_REAL, &timer, nullptr);
+  std::signal(SIGALRM, old_handler);
+  EXPECT_TRUE(right);
 }
 
 TEST(Products, AreExactInEveryRegisterTile) {
