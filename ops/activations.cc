@@ -13,42 +13,58 @@
 HWY_BEFORE_NAMESPACE();
 namespace plait::HWY_NAMESPACE {
 
-/// 1 + exp(x), in half the instructions of a full exp: results too small to matter beside 1 need no care.
-template <class D, class V, class T = hn::TFromD<D>>
-HWY_INLINE V one_plus_exp(D d, V x) {
-  constexpr int kFractionBits = std::numeric_limits<T>::digits - 1;
-  constexpr int kBias = std::numeric_limits<T>::max_exponent - 1;
-  constexpr int kTerms = sizeof(T) == 4 ? 6 : 13;
-  constexpr T kLn2 = std::numbers::ln2_v<T>;
-  constexpr T kLn2High = 0.693359375;  // Few enough bits that its product with `twos` is exact.
-  constexpr T kLn2Low = static_cast<T>(std::numbers::ln2_v<long double> - kLn2High);
+/// exp(x) as power · (1 + rest · slope), where power is a power of two and |rest| ≤ ln(2)/2. It takes half the
+/// instructions of a full exp, as `x` must already lie where that power is normal, 0 or infinite.
+template <class T, int Terms>
+struct ExpParts {
+  static constexpr int kFractionBits = std::numeric_limits<T>::digits - 1;
+  static constexpr int kBias = std::numeric_limits<T>::max_exponent - 1;
+  static constexpr T kLowest = -kBias * std::numbers::ln2_v<T>;
+  static constexpr T kHighest = (kBias + 1) * std::numbers::ln2_v<T>;
 
-  // exp(x) = 2^twos · exp(rest). Adding `rounder` leaves twos + bias in the lowest bits, ready to become an exponent.
-  x = at_most(at_least(x, splat<T>(-kBias * kLn2)), splat<T>((kBias + 1) * kLn2));
-  const V rounder = splat<T>(T{1.5} * (uint64_t{1} << kFractionBits) + kBias);
-  const V rounded = hn::MulAdd(x, splat<T>(std::numbers::log2e_v<T>), rounder);
-  const V twos = hn::Sub(rounded, rounder);
-  const V rest = hn::NegMulAdd(twos, splat(kLn2Low), hn::NegMulAdd(twos, splat(kLn2High), x));
-  const V power = hn::BitCast(d, hn::ShiftLeft<kFractionBits>(hn::BitCast(hn::RebindToUnsigned<D>(), rounded)));
+  HWY_INLINE explicit ExpParts(Vec<T> x) {
+    constexpr T kLn2High = 0.693359375;  // Few enough bits that its product with `twos` is exact.
+    constexpr T kLn2Low = static_cast<T>(std::numbers::ln2_v<long double> - kLn2High);
+    // Adding this leaves twos + bias in the lowest bits, ready to become an exponent.
+    const Vec<T> rounder = splat<T>(T{1.5} * (uint64_t{1} << kFractionBits) + kBias);
+    const Vec<T> rounded = hn::MulAdd(x, splat<T>(std::numbers::log2e_v<T>), rounder);
+    const Vec<T> twos = hn::Sub(rounded, rounder);
+    power = hn::BitCast(Tag<T>(), hn::ShiftLeft<kFractionBits>(hn::BitCast(hn::RebindToUnsigned<Tag<T>>(), rounded)));
+    rest = hn::NegMulAdd(twos, splat(kLn2Low), hn::NegMulAdd(twos, splat(kLn2High), x));
 
-  double factorial = 1;
-  PLAIT_UNROLLED
-  for (int term = 2; term <= kTerms; ++term) factorial *= term;
-  V series = splat(static_cast<T>(1 / factorial));
-  PLAIT_UNROLLED
-  for (int term = kTerms; term > 0; --term) {
-    factorial /= term;
-    series = hn::MulAdd(series, rest, splat(static_cast<T>(1 / factorial)));
+    double factorial = 1;
+    PLAIT_UNROLLED
+    for (int term = 2; term <= Terms; ++term) factorial *= term;
+    slope = splat(static_cast<T>(1 / factorial));
+    PLAIT_UNROLLED
+    for (int term = Terms; term > 1; --term) {
+      factorial /= term;
+      slope = hn::MulAdd(slope, rest, splat(static_cast<T>(1 / factorial)));
+    }
   }
-  return hn::MulAdd(series, power, splat<T>(1));
-}
+
+  Vec<T> power;
+  Vec<T> rest;
+  Vec<T> slope;
+};
 
 Loops sigmoid_loops() {
-  return loops_of<1>([](auto d, auto x) HWY_ATTR { return hn::Div(hn::Set(d, 1), one_plus_exp(d, hn::Neg(x))); });
+  return loops_of<1>([]<class D, class T = hn::TFromD<D>>(D d, auto x) HWY_ATTR {
+    using Parts = ExpParts<T, sizeof(T) == 4 ? 6 : 13>;
+    const Parts exp(at_most(at_least(hn::Neg(x), splat(Parts::kLowest)), splat(Parts::kHighest)));
+    const auto one = hn::Set(d, 1);
+    return hn::Div(one, hn::MulAdd(hn::MulAdd(exp.slope, exp.rest, one), exp.power, one));
+  });
 }
 
 Loops tanh_loops() {
-  return loops_of<1>([](auto d, auto x) HWY_ATTR { return keeping_nan(x, hn::Tanh(d, x)); });
+  return loops_of<1>([]<class D, class T = hn::TFromD<D>>(D d, auto x) HWY_ATTR {
+    constexpr T kSaturated = 40;
+    const ExpParts<T, sizeof(T) == 4 ? 7 : 14> exp(at_most(hn::Abs(hn::Add(x, x)), splat(kSaturated)));
+    // exp - 1, without the cancellation that would spoil small results.
+    const auto excess = hn::MulAdd(hn::Mul(exp.rest, exp.slope), exp.power, hn::Sub(exp.power, hn::Set(d, 1)));
+    return hn::CopySign(hn::Div(excess, hn::Add(excess, hn::Set(d, 2))), x);
+  });
 }
 
 Loops relu_loops() {

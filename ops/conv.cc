@@ -63,8 +63,13 @@ ConvSizes conv_sizes(ConvResult result, const std::vector<Value>& inputs, const 
   const Value& maps = result == ConvResult::images ? first : second;
   if (result != ConvResult::maps && maps.shape() != map_shape)
     fail("the maps must have the shape ", map_shape, ", unlike ", maps);
+  // The kernels address an image with 32 bits, and keep a table of its positions.
+  constexpr int64_t kMostPixels = 1 << 26;
   const int64_t largest = element_count({sizes.image.height, sizes.image.width, std::max(sizes.inputs, sizes.outputs)});
-  if (largest > std::numeric_limits<int32_t>::max()) fail("one image or its maps may hold 2^31 numbers, not ", largest);
+  if (sizes.image.area() > kMostPixels || largest > std::numeric_limits<int32_t>::max()) {
+    fail("an image may have 2^26 pixels, and it or its maps 2^31 numbers; this has ", sizes.image.area(), " and ",
+         largest);
+  }
   return sizes;
 }
 
