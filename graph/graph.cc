@@ -113,7 +113,7 @@ void Graph::output(const std::string& name, const Arg& value) {
     check_member(*this, value);
     if (find(name) != value) check_name_is_free(*data_, name);
   });
-  if (std::ranges::count(data_->outputs, std::pair(name, value.id())) > 0) return;
+  if (!data_->output_names.insert(name).second) return;
   data_->names[name] = value.id();
   data_->outputs.emplace_back(name, value.id());
   if (value.name().empty()) data_->nodes[value.id()].name = name;

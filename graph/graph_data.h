@@ -2,6 +2,7 @@
 
 #include <deque>
 #include <map>
+#include <set>
 
 #include "plait/graph/value.h"
 
@@ -12,6 +13,7 @@ struct GraphData {
   std::deque<Node> nodes;  // A deque, so that a reference to a node survives appending others.
   std::map<std::string, int, std::less<>> names;
   std::vector<std::pair<std::string, int>> outputs;
+  std::set<std::string> output_names;
   int loss = -1;
 
   // Of the outermost living Composite.

@@ -1,1 +1,2 @@
 plait_add_tests(onnx onnx protobuf::libprotobuf)
+target_compile_definitions(onnx_tests PRIVATE ONNX_MANUAL="${PROJECT_SOURCE_DIR}/docs/onnx.md")

@@ -139,6 +139,32 @@ TEST(OnnxImport, ActivationsNewerThanTheCases) {
                     1e-6));
 }
 
+TEST(OnnxImport, EmptyTensorsMayTakePartInShapes) {
+  const Model model = imported(onnx_model(R"((float[N, 2, 3] x) => (float[N, 6] y) <int64[2] rest = {0, -1}> {
+    nothing = Shape <end = 0> (x)
+    target = Concat <axis = 0> (nothing, rest)
+    y = Reshape(x, target)
+  })"));
+  EXPECT_EQ(model.graph()["y"].shape(), (Shape{batch, 6}));
+}
+
+TEST(OnnxImport, APoolThatRoundsUpMayOverhang) {
+  const Model model = imported(onnx_model(R"((float[N, 1, 2] x) => (float[N, 1, 1] y) {
+    y = AveragePool <kernel_shape = [3], strides = [2], ceil_mode = 1, count_include_pad = 1> (x)
+  })"));
+  EXPECT_FLOAT_EQ(outputs_of(model, {{"x", Tensor::of<float>({1, 1, 2}, {1, 4})}})[0].item(), 2.5);
+}
+
+TEST(OnnxImport, TheManualListsEveryOp) {
+  const std::string manual = contents_of(ONNX_MANUAL);
+  const std::vector<std::string> ops = importable_onnx_ops();
+  for (const std::string& op : ops) {
+    EXPECT_TRUE(manual.find(" " + op + ",") != std::string::npos || manual.find(" " + op + " |") != std::string::npos)
+        << op;
+  }
+  EXPECT_NE(manual.find(text("these ", ops.size(), " operators")), std::string::npos) << ops.size();
+}
+
 TEST(OnnxImport, ListsAllThatIsNotSupportedInOneMessage) {
   const auto model = onnx_model(R"((float[N, 1, 4, 4] x, float[N, T] z) => (float[N] a, float[N] b, int64[N] where) {
     p = Sin(x)
