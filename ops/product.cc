@@ -122,6 +122,28 @@ void list_steps(const Product& product, int64_t first, int64_t count, Steps& ste
   if (product.a_steps.table != nullptr) std::copy_n(product.a_steps.table + first, count, steps.a);
 }
 
+/// The lanes that `keep` selects, moved to the front. Without AVX-512, Highway 1.0 rebuilds its table at every call.
+template <class V, class D = hn::DFromV<V>>
+HWY_INLINE V compressed(V vector, hn::Mask<D> keep) {
+  constexpr size_t kCount = hn::MaxLanes(D());
+  if constexpr (kCount == 1 || kCount > 8) {
+    return hn::Compress(vector, keep);
+  } else {
+    static constexpr auto kOrders = [] {
+      std::array<std::array<int32_t, kCount>, size_t{1} << kCount> orders{};
+      for (size_t bits = 0; bits < orders.size(); ++bits) {
+        for (size_t lane = 0, kept = 0; lane < kCount; ++lane) {
+          if ((bits >> lane) % 2 == 1) orders[bits][kept++] = static_cast<int32_t>(lane);
+        }
+      }
+      return orders;
+    }();
+    uint8_t bits[8];
+    hn::StoreMaskBits(D(), keep, bits);
+    return hn::TableLookupLanes(vector, hn::SetTableIndices(D(), kOrders[bits[0]].data()));
+  }
+}
+
 /// Finds the steps in which a block of A's rows is not all zero, for as long as looking saves more than it costs.
 class ZeroSkipper {
  public:
@@ -181,8 +203,8 @@ class ZeroSkipper {
         auto any = hn::Zero(d);
         for (int64_t r = 0; r < rows; ++r) any = hn::Or(any, bits_at(block.a[r] + all.a[step], lanes));
         const auto keep = hn::Ne(any, hn::Zero(d));
-        hn::StoreU(hn::Compress(hn::LoadU(d, all.a + step), keep), d, kept_.a + count);
-        hn::StoreU(hn::Compress(hn::LoadU(d, all.b + step), keep), d, kept_.b + count);
+        hn::StoreU(compressed(hn::LoadU(d, all.a + step), keep), d, kept_.a + count);
+        hn::StoreU(compressed(hn::LoadU(d, all.b + step), keep), d, kept_.b + count);
         count += static_cast<int64_t>(hn::CountTrue(d, keep));
       }
     }

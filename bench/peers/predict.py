@@ -5,7 +5,6 @@ from functools import partial
 from importlib.util import find_spec
 
 import numpy as np
-
 import workloads as w
 
 Job = Callable[[], object]
@@ -13,7 +12,6 @@ Job = Callable[[], object]
 
 def with_torch(compiled: bool, layers: list[w.Layer], images: np.ndarray) -> Job:
     import torch
-
     from torch_peer import layout, logits
 
     torch.set_grad_enabled(False)
@@ -24,7 +22,6 @@ def with_torch(compiled: bool, layers: list[w.Layer], images: np.ndarray) -> Job
 
 def with_jax(layers: list[w.Layer], images: np.ndarray) -> Job:
     import jax
-
     from jax_peer import ACTIVATIONS, timed
 
     def forward(params: list[jax.Array], x: jax.Array) -> jax.Array:
