@@ -13,6 +13,7 @@
 
 #include "plait/graph/atomic_file.h"
 #include "plait/graph/input_file.h"
+#include "plait/graph/node_limit.h"
 #include "plait/graph/shape.h"
 
 namespace plait {
@@ -193,8 +194,9 @@ void ContainerReader::parse_binary(const proto::File& header) {
   if (!found || count > rest.size()) fail("it lacks the elements that it promises");
   elements_ = rest.substr(0, count);
   rest.remove_prefix(count);
-  if (std::ssize(rest) > kMostMessageBytes ||
-      !file_.ParsePartialFromArray(rest.data(), static_cast<int>(rest.size())) || !file_.IsInitialized()) {
+  if (std::ssize(rest) > kMostMessageBytes) fail("all but its tensors may have 2 GiB at the most");
+  check_node_count(rest, proto::File::kModelFieldNumber, proto::Model::kNodesFieldNumber);
+  if (!file_.ParsePartialFromArray(rest.data(), static_cast<int>(rest.size())) || !file_.IsInitialized()) {
     fail("its contents do not follow graph.proto");
   }
 }

@@ -78,7 +78,6 @@ class GraphDecoder {
   GraphDecoder(ContainerReader& reader, const ModelOptions& options) : reader_(reader), options_(options) {}
 
   Graph decode(const proto::Model& message) {
-    if (message.nodes_size() > kMostNodes) fail("it has ", message.nodes_size(), " nodes; the limit is ", kMostNodes);
     for (const proto::Node& node : message.nodes()) {
       try {
         if (!values_.emplace(node.id(), decode_node(node)).second) fail("an earlier node has the same id");

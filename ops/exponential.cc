@@ -24,6 +24,26 @@ Loops log_loops() {
   return loops_of<1>([](auto d, auto x) HWY_ATTR { return log_of(d, x); });
 }
 
+/// For float32 only: x·P(x²) / Q(x²), fitted to a relative error of 3.5e-7. From 3.92 on, the result rounds to 1.
+Loops fitted_erf_loops() {
+  return loops_of<1>([](auto d, auto unbounded) HWY_ATTR {
+    constexpr int kTerms = 6;
+    constexpr float kP[kTerms] = {2.05008305e-6F, 2.84883912e-4F, 3.76565886e-3F,
+                                  0.0527488523F,  0.19040741F,    1.12837915F};
+    constexpr float kQ[kTerms] = {3.80917337e-5F, 1.16254615e-3F, 0.0149692999F, 0.114109506F, 0.502076914F, 1};
+    const auto x = at_most(at_least(unbounded, hn::Set(d, -3.92F)), hn::Set(d, 3.92F));
+    const auto squared = hn::Mul(x, x);
+    auto p = hn::Set(d, kP[0]);
+    auto q = hn::Set(d, kQ[0]);
+    PLAIT_UNROLLED
+    for (int i = 1; i < kTerms; ++i) {
+      p = hn::MulAdd(p, squared, hn::Set(d, kP[i]));
+      q = hn::MulAdd(q, squared, hn::Set(d, kQ[i]));
+    }
+    return at_most(at_least(hn::Div(hn::Mul(x, p), q), hn::Set(d, -1)), hn::Set(d, 1));
+  });
+}
+
 Loops pow_loops() {
   return loops_of<2>([](auto d, auto base, auto exponent) HWY_ATTR {
     const auto one = hn::Set(d, 1);
@@ -45,6 +65,7 @@ namespace {
 
 HWY_EXPORT(exp_loops);
 HWY_EXPORT(log_loops);
+HWY_EXPORT(fitted_erf_loops);
 HWY_EXPORT(pow_loops);
 
 const ElementwiseOp kExp("exp", 1, PLAIT_LOOPS(exp_loops),
@@ -61,10 +82,14 @@ const ElementwiseOp kPow("pow", 2, PLAIT_LOOPS(pow_loops), [](const Value& y, co
   return g * exponent * pow(base, where(not_equal(exponent, 0.0) + not_equal(base, 0.0), exponent - 1, 0.0));
 });
 
-const ElementwiseOp kErf("erf", 1, scalar_loops<1, [](auto x) { return std::erf(x); }>,
-                         [](const Value& y, const Value& g, size_t) {
-                           return 2 * std::numbers::inv_sqrtpi * g * exp(-square(y.input(0)));
-                         });
+Loops erf_loops() {
+  const Loops exact = scalar_loops<1, [](auto x) { return std::erf(x); }>();
+  return {HWY_DYNAMIC_DISPATCH(fitted_erf_loops)().float32, exact.float64};
+}
+
+const ElementwiseOp kErf("erf", 1, erf_loops, [](const Value& y, const Value& g, size_t) {
+  return 2 * std::numbers::inv_sqrtpi * g * exp(-square(y.input(0)));
+});
 
 /// Small whole powers are faster and more exact as products.
 const RewriteRule kPowerByProducts([](const Value& node, Rewriter& rewriter) {

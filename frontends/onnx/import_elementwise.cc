@@ -65,7 +65,7 @@ Value exponential_linear(const Value& x, double alpha, double scale = 1) {
 Value leaky(const Operand& x, const Operand& slope) { return where(x > 0, x, slope * x); }
 
 Value gelu(const Value& x, const ImportNode& node) {
-  if (node.word("approximate", "none") == "none") return 0.5 * x * (1 + erf(x / std::numbers::sqrt2));
+  if (node.word("approximate", "none") == "none") return 0.5 * x * (1 + erf(x * (1 / std::numbers::sqrt2)));
   return 0.5 * x * (1 + tanh(std::numbers::sqrt2 * std::numbers::inv_sqrtpi * (x + 0.044715 * x * square(x))));
 }
 

@@ -4,6 +4,7 @@
 
 #include "plait/frontends/onnx/messages.h"
 #include "plait/graph/input_file.h"
+#include "plait/graph/node_limit.h"
 
 namespace plait::onnx_files {
 namespace {
@@ -13,8 +14,10 @@ bool is_onnx_domain(const std::string& domain) { return domain.empty() || domain
 ::onnx::ModelProto parse_model(const std::filesystem::path& path) {
   InputFile file(path);
   if (file.size() > std::numeric_limits<int>::max()) fail("not an ONNX model, which has 2 GiB at the most");
+  const std::string bytes = file.read(0, file.size());
+  check_node_count(bytes, ::onnx::ModelProto::kGraphFieldNumber, ::onnx::GraphProto::kNodeFieldNumber);
   ::onnx::ModelProto model;
-  if (!model.ParseFromString(file.read(0, file.size())) || !model.has_graph()) fail("cut off, or not an ONNX model");
+  if (!model.ParseFromString(bytes) || !model.has_graph()) fail("cut off, or not an ONNX model");
   return model;
 }
 
@@ -54,7 +57,6 @@ Source::Node read_node(const ::onnx::NodeProto& message, TensorReader& reader) {
 Source read_source(const std::filesystem::path& path) {
   const ::onnx::ModelProto model = parse_model(path);
   const ::onnx::GraphProto& graph = model.graph();
-  if (graph.node_size() > kMostNodes) fail("it has ", graph.node_size(), " nodes; the limit is ", kMostNodes);
   if (graph.sparse_initializer_size() > 0) fail("sparse initializers are not supported");
   if (graph.output().empty()) fail("it has no outputs");
 

@@ -36,15 +36,15 @@ TEST(OnnxExport, EveryOpComesBackWithTheSameResults) {
   EXPECT_TRUE(again.graph().find("z"));
 }
 
-TEST(OnnxExport, OnlySomeGradientOpsAreLeftOut) {
+TEST(OnnxExport, OnlyOpsOfGradientsAndOfTheCompilerAreLeftOut) {
   std::set<std::string> left_out;
   for (const Op* op : registered_ops()) left_out.insert(op->name());
   const Graph graph = network_of_every_op();
   for (const auto& [name, output] : graph.outputs()) {
     for (const Value& value : ancestors({output})) left_out.erase(value.op().name());
   }
-  EXPECT_EQ(left_out,
-            (std::set<std::string>{"conv2d_filters", "max_pool_select", "max_unpool", "mean_unpool", "scatter_add"}));
+  EXPECT_EQ(left_out, (std::set<std::string>{"conv2d_filters", "conv2d_pool", "max_pool_select", "max_unpool",
+                                             "mean_unpool", "scatter_add"}));
 }
 
 TEST(OnnxExport, AnImportedModelKeepsItsLayout) {

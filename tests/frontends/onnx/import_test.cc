@@ -208,6 +208,13 @@ TEST(OnnxImport, RefusesAFileThatIsCutOffAnywhere) {
   }
 }
 
+TEST(OnnxImport, CountsNodesBeforeParsingThem) {
+  // An empty node is two bytes. The graph's field holds 2²¹ of them.
+  std::string bytes("\x3a\x80\x80\x80\x02");
+  for (int i = 0; i < 1 << 21; ++i) bytes.append("\x0a\0", 2);
+  EXPECT_REFUSED(import_onnx(TemporaryFolder().write("m.onnx", bytes)), "it has 2097152 nodes; the limit is 2000000");
+}
+
 class OnnxSideFile : public testing::Test {
  protected:
   OnnxSideFile() {
