@@ -9,5 +9,5 @@ add_test(NAME bench COMMAND plait-bench --seconds 0 "sgd model=C:3@5x5/P:4x4/F b
   "autoencoder visible=20 hidden=7 n=50" "coding visible=16 side=4 n=30" "ica visible=9 features=4 n=30"
   "features filters=3 kernel=3 channels=2 side=8 pool=2 n=3" "predict model=F n=1 steps=2" "compile nodes=50")
 
-add_executable(plait-onnx-bench onnx/predict.cc)
+add_executable(plait-onnx-bench onnx_peers/predict.cc)
 target_link_libraries(plait-onnx-bench PRIVATE plait::plait plait_settings)

@@ -1,6 +1,6 @@
 """Checks plait's ONNX import and export against PyTorch, ONNX Runtime and onnx.checker.
 
-    python bench/onnx/check.py [import] [export] [training-speed] [prediction-speed] [--data FOLDER]
+    python bench/onnx_peers/check.py [import] [export] [training-speed] [prediction-speed] [--data FOLDER]
 
 It needs torch, onnx, onnxscript and onnxruntime, and exits with 1 if a check fails.
 """
