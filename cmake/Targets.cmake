@@ -6,7 +6,9 @@ target_include_directories(plait_settings INTERFACE ${PLAIT_INCLUDE_DIR})
 target_compile_options(plait_settings INTERFACE -Wall -Wextra -Wno-missing-field-initializers
   $<$<BOOL:${PLAIT_WERROR}>:-Werror>
   # GCC 12 sees overlaps in std::string's operator+ that cannot happen (its bug 105329).
-  $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict -fno-semantic-interposition>)
+  $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict -fno-semantic-interposition>
+  # GCC takes the .cc files that a unity file includes for headers.
+  $<$<AND:$<CXX_COMPILER_ID:GNU>,$<BOOL:${CMAKE_UNITY_BUILD}>>:-Wno-subobject-linkage>)
 # Kernels are built for AVX-512, AVX2 and the baseline. They size their register tiles at compile time, which rules out
 # the instruction sets whose vector length is not known then.
 # To compile in good time, the checked build has a scalar baseline and no AVX2. So there the tests that are restricted to

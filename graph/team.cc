@@ -3,6 +3,7 @@
 #include <hwy/cache_control.h>
 #include <oneapi/tbb/info.h>
 #include <oneapi/tbb/task_arena.h>
+#include <oneapi/tbb/task_group.h>
 
 #include <algorithm>
 #include <atomic>
@@ -82,20 +83,21 @@ void await_idle(const Seat& seat) {
 
 struct Team::Crew {
   // TBB prints a warning for an arena larger than it can fill. The caller runs the parts that find no worker.
-  explicit Crew(int size)
-      : arena(std::min(size, tbb::info::default_concurrency())), seats(std::make_shared<std::vector<Seat>>(size)) {}
+  explicit Crew(int size) : arena(std::min(size, tbb::info::default_concurrency())), seats(size) {}
 
   void offer(int part, const Job& job) {
-    Seat& seat = (*seats)[part];
+    Seat& seat = seats[part];
     seat.job = &job;
     seat.state.store(Seat::State::offered, std::memory_order_release);
     if (part > 0 && !seat.has_worker.load(std::memory_order_relaxed) && !seat.has_worker.exchange(true)) {
-      arena.enqueue([kept = seats, part] { attend((*kept)[part], part); });
+      arena.enqueue(workers.defer([&seat, part] { attend(seat, part); }));
     }
   }
 
   tbb::task_arena arena;
-  std::shared_ptr<std::vector<Seat>> seats;  // Shared with the workers' tasks, which may outlive the team.
+  tbb::task_group workers;
+  std::vector<Seat> seats;
+
   std::atomic<bool> busy = false;
 };
 
@@ -106,7 +108,8 @@ Team::Team(int threads) : size_(threads == 0 ? std::min(available_threads(), kMo
 }
 
 Team::~Team() {
-  for (Seat& seat : *crew_->seats) seat.dismissed = true;
+  for (Seat& seat : crew_->seats) seat.dismissed = true;
+  if (crew_->arena.is_active()) crew_->arena.execute([this] { crew_->workers.wait(); });
 }
 
 void Team::run(int parts, Job job) {
@@ -116,7 +119,7 @@ void Team::run(int parts, Job job) {
     for (int part = 0; part < parts; ++part) job(part);
     return;
   }
-  std::vector<Seat>& seats = *crew_->seats;
+  std::vector<Seat>& seats = crew_->seats;
   for (int part = parts - 1; part >= 0; --part) crew_->offer(part, job);
   for (int part = 0; part < parts; ++part) seats[part].try_run(part);
   std::exception_ptr first_error;

@@ -83,7 +83,7 @@ const Recipe* find_recipe(std::string_view name);
 const Recipe& training_recipe();
 
 /// A signature's losses on the first few rows of `data`, or without it on small random data.
-std::vector<Problem> signature_problems(std::string_view signature, uint64_t seed, const Dataset* data = nullptr);
+std::vector<Problem> signature_problems(std::string_view text, uint64_t seed, const Dataset* data = nullptr);
 
 /// How far a stage has come.
 struct StageProgress {

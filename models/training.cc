@@ -1,6 +1,7 @@
 #include "plait/models/training.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "plait/graph/machine.h"
 #include "plait/models/preprocess.h"
@@ -181,11 +182,11 @@ Model train_named_model(Context& context, const std::string& usual_optimizer) {
 Dims small_image_for(const Signature& signature) {
   constexpr int64_t kLargestSide = 4096;
   Dims image{2, 2, 2};
-  for (auto layer = signature.layers().rbegin(); layer != signature.layers().rend(); ++layer) {
-    const Extent step = layer->type == Layer::Type::pool ? layer->window : Extent(layer->stride);
-    image[0] = (image[0] - 1) * step.height + layer->window.height;
-    image[1] = (image[1] - 1) * step.width + layer->window.width;
-    if (layer->type == Layer::Type::conv) image[2] = std::max<int64_t>(layer->reads, 2);
+  for (const Layer& layer : std::views::reverse(signature.layers())) {
+    const Extent step = layer.type == Layer::Type::pool ? layer.window : Extent(layer.stride);
+    image[0] = (image[0] - 1) * step.height + layer.window.height;
+    image[1] = (image[1] - 1) * step.width + layer.window.width;
+    if (layer.type == Layer::Type::conv) image[2] = std::max<int64_t>(layer.reads, 2);
     if (std::max(image[0], image[1]) > kLargestSide) fail("the signature needs images too large for a gradient check");
   }
   return image;

@@ -1,6 +1,7 @@
 #include "plait/optim/frozen_cache.h"
 
 #include <algorithm>
+#include <ranges>
 #include <set>
 
 #include "plait/graph/builtins.h"
@@ -65,12 +66,12 @@ std::unique_ptr<FrozenCache> FrozenCache::plan(const Model& model, const Value& 
   std::vector<bool> needed(lineages.size());
   needed[loss.id()] = true;
   std::vector<Value> kept;
-  for (auto value = values.rbegin(); value != values.rend(); ++value) {
-    if (!needed[value->id()]) continue;
-    if (worth_keeping(*value, lineages[value->id()])) {
-      kept.push_back(*value);
+  for (const Value& value : std::views::reverse(values)) {
+    if (!needed[value.id()]) continue;
+    if (worth_keeping(value, lineages[value.id()])) {
+      kept.push_back(value);
     } else {
-      for (const int input : value->node().inputs) needed[input] = true;
+      for (const int input : value.node().inputs) needed[input] = true;
     }
   }
   return kept.empty() ? nullptr : std::make_unique<FrozenCache>(model, loss, trained, std::move(kept));

@@ -56,6 +56,7 @@ std::vector<Tensor> Folder::probe(const Value& value) {
     Graph graph;
     const Value number = graph.constant(static_cast<double>(rows));
     std::vector<std::pair<Value, Value>> replacements;
+    replacements.reserve(batch_sizes.size());
     for (const Value& size : batch_sizes) replacements.emplace_back(size, number);
     probes.push_back(compute(copy_into(graph, {value}, replacements), DType::float64)[0]);
   }

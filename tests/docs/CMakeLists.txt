@@ -9,4 +9,4 @@ add_custom_command(OUTPUT ${extracted}
 plait_add_tests(docs)
 target_sources(docs_tests PRIVATE ${extracted})
 # A block may compute something only to show how.
-target_compile_options(docs_tests PRIVATE -Wno-unused)
+set_source_files_properties(${extracted} PROPERTIES COMPILE_OPTIONS "-Wno-unused;-Wno-unused-parameter")

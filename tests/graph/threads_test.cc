@@ -72,6 +72,13 @@ TEST(Teams, RunEachPartOnceEvenFromWithinAJob) {
   EXPECT_EQ(total, 200 * 63);
 }
 
+// What a task that no worker had time to start would leave behind, the checked build reports as a leak.
+TEST(Teams, MayEndRightAfterAJob) {
+  std::atomic<int> total = 0;
+  for (int repeat = 0; repeat < 50; ++repeat) Team(2).run(2, [&](int part) { total += part; });
+  EXPECT_EQ(total, 50);
+}
+
 TEST(Teams, RethrowWhatTheLowestFailingPartThrew) {
   Team team(3);
   const auto job = [](int part) {

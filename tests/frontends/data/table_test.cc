@@ -127,7 +127,7 @@ TEST_F(TableForms, PixelsWithoutAHeaderAreImagesWithTheLabelAtEitherEnd) {
   std::string pixels = "0";
   for (int i = 1; i < 63; ++i) pixels += text(",", 4 * i);
   pixels += ",0";
-  for (const std::string& contents : {"3," + pixels + "\n5," + pixels, pixels + ",3\n" + pixels + ",5"}) {
+  for (const std::string& contents : {text("3,", pixels, "\n5,", pixels), text(pixels, ",3\n", pixels, ",5")}) {
     const Dataset data = table(contents, kSupervised);
     EXPECT_EQ(data.train.x.dims(), (Dims{2, 8, 8, 1}));
     EXPECT_EQ(data.classes, (Words{"3", "5"}));
