@@ -31,9 +31,9 @@ const RegisteredRecipe kSgdAutoencoder(signature_recipe("sgd-autoencoder",
 
 const RegisteredRecipe kBestDigits(signature_recipe(
     "best-digits", "The most accurate here: two convolutions on shifted digits, by Adam", DataKind::labelled_images,
-    {{"model", "C:16@5x5,relu P:2x2,max C:48@5x5,relu P:2x2,max F:128,relu F"},
+    {{"model", "C:16@5x5,relu P:2x2,max C:48@5x5,relu P:2x2,max F:128,relu,dropout:0.2 F"},
      {"optimizer", "adam"},
-     {"rate", "0.002,cosine"},
+     {"rate", "0.004,cosine"},
      {"weight-decay", "0"},
      {"shift", "2"},
      {"epochs", "10"}}));
