@@ -5,6 +5,7 @@
 
 #include "plait/graph/denormals.h"
 #include "plait/graph/machine.h"
+#include "plait/graph/node_kernel.h"
 #include "plait/graph/vectors.h"
 
 namespace plait {
@@ -209,8 +210,7 @@ void Executor::run_step(const Step& step, const Tile& tile, int share) {
   try {
     step.kernel.run(call);
   } catch (const Error& error) {
-    const Value& node = plan_.tasks[step.task].node;
-    fail(message_prefix(node.node().site), node.op().name(), ": ", error.what());
+    blame(plan_.tasks[step.task].node, error);
   }
 }
 

@@ -30,7 +30,7 @@ Op::Op(std::string name) : name_(std::move(name)) {
 
 Op::~Op() { op_registry().erase(name_); }
 
-Kernel Op::kernel(const KernelSpec& /*spec*/) const { fail("the op '", name_, "' has no kernel"); }
+Kernel Op::kernel(const KernelSpec& /*spec*/) const { fail("the op has no kernel"); }
 
 double Op::flops(const Value& node, int64_t batch_size) const {
   int64_t elements = node.shape().count(batch_size);
@@ -76,6 +76,8 @@ BatchRule batch_rule_of(const Value& node) {
     any_rows = any_rows || shape.batched();
   }
   if (!any_rows) return BatchRule::batch_free;
+  // The threads' sums are added up as reals.
+  if (!node.shape().batched() && node.type().kind != Kind::real) return BatchRule::whole;
   const BatchRule possible = node.shape().batched() ? BatchRule::row_wise : BatchRule::summed;
   return node.op().batch_rule(node) == possible ? possible : BatchRule::whole;
 }

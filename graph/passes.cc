@@ -4,8 +4,8 @@
 #include <unordered_map>
 
 #include "plait/graph/builtins.h"
-#include "plait/graph/fused_loop.h"
 #include "plait/graph/machine.h"
+#include "plait/graph/node_kernel.h"
 
 namespace plait {
 namespace {
@@ -63,14 +63,18 @@ Tensor compute_constant(const Value& node, const std::vector<Value>& inputs, con
   if (node.op().is_view()) return operands[0].reshaped(node.shape().at(1));
 
   const KernelSpec spec{node, target.precision, target.batch, target.training};
-  const Kernel kernel = is_elementwise(node) ? unfused_kernel(spec) : node.op().kernel(spec);
+  const Kernel kernel = node_kernel(spec);
   Tensor result = Tensor::uninitialized(node.shape().at(1), spec.dtype());
   const std::shared_ptr<std::byte> scratch = allocate(kernel.scratch_bytes);
-  kernel.run({.inputs = addresses.data(),
-              .output = result.bytes(),
-              .rows = target.batch,
-              .batch = target.batch,
-              .scratch = scratch.get()});
+  try {
+    kernel.run({.inputs = addresses.data(),
+                .output = result.bytes(),
+                .rows = target.batch,
+                .batch = target.batch,
+                .scratch = scratch.get()});
+  } catch (const Error& error) {
+    blame(node, error);
+  }
   return result;
 }
 

@@ -8,6 +8,7 @@
 #include "plait/graph/builtins.h"
 #include "plait/graph/machine.h"
 #include "plait/graph/memory_plan.h"
+#include "plait/graph/node_kernel.h"
 #include "plait/graph/passes.h"
 
 namespace plait {
@@ -198,7 +199,7 @@ class Planner {
     if (group.loop) {
       step.kernel = group.loop->kernel(target.precision, tiling.rows);
     } else if (first.action == Task::Action::compute) {
-      step.kernel = first.node.op().kernel(spec);
+      step.kernel = node_kernel(spec);
     } else if (first.action == Task::Action::copy) {
       step.kernel = copy_kernel(spec);
     }

@@ -19,8 +19,8 @@ double work_of(const Group& group, const std::vector<Task>& tasks, const Target&
 }
 
 int parts_worth(double work, int threads) {
-  constexpr double kLeastShare =
-      2e6;  // About ten microseconds, since what a thread writes has to cross to other cores.
+  // About ten microseconds, since what a thread writes has to cross to other cores.
+  constexpr double kLeastShare = 2e6;
   return static_cast<int>(std::clamp<double>(work / kLeastShare, 1, threads));
 }
 

@@ -20,14 +20,32 @@ Task::Action action_for(const Value& node) {
   return node.op().is_view() ? Task::Action::copy : Task::Action::compute;
 }
 
+/// The inputs whose values a node needs. A view's others are there only for its gradient.
+std::span<const int> inputs_read(const Value& node) {
+  return std::span(node.node().inputs).first(node.op().is_view() ? 1 : node.input_count());
+}
+
+/// The ancestors whose values the outputs need, so that each task has a reader.
+std::vector<Value> nodes_read(const std::vector<Value>& outputs) {
+  std::vector<Value> nodes = ancestors(outputs);
+  std::vector<bool> read(nodes.empty() ? 0 : nodes.back().id() + 1);
+  for (const Value& output : outputs) read[output.id()] = true;
+  for (auto node = nodes.rbegin(); node != nodes.rend(); ++node) {
+    if (!read[node->id()]) continue;
+    for (const int input : inputs_read(*node)) read[input] = true;
+  }
+  std::erase_if(nodes, [&](const Value& node) { return !read[node.id()]; });
+  return nodes;
+}
+
 /// A task for each node, not yet in stages.
 Staging list_tasks(const std::vector<Value>& outputs) {
   Staging staging;
   std::vector<Task>& tasks = staging.tasks;
   std::map<int, int> task_of;
-  for (const Value& node : ancestors(outputs)) {
+  for (const Value& node : nodes_read(outputs)) {
     Task task{node, action_for(node), batch_rule_of(node)};
-    for (const int input : node.node().inputs) task.inputs.push_back(task_of[input]);
+    for (const int input : inputs_read(node)) task.inputs.push_back(task_of[input]);
     // A view that cuts across rows must wait for all of them, and so remains a task.
     const bool vanishes = node.op().is_view() && task.rule != BatchRule::whole;
     task_of[node.id()] = vanishes ? task.inputs[0] : static_cast<int>(tasks.size());

@@ -29,19 +29,15 @@ class SumTo : public Op {
 
   Kernel kernel(const KernelSpec& spec) const override {
     const Repetition pattern(spec.node.shape(), spec.node.input(0).shape());
-    const bool across_tiles = batch_rule_of(spec.node) == BatchRule::summed;
-    const Shape counted = spec.node.shape();
-    Kernel kernel = real_kernel(spec, [=]<class T>(const Call& call, T) {
-      double* sums = across_tiles ? call.out<double>() : reinterpret_cast<double*>(call.scratch);
-      if (!call.accumulate) std::fill_n(sums, counted.count(call.rows), 0.0);
+    Kernel kernel = real_kernel(spec, [pattern, shape = spec.node.shape()]<class T>(const Call& call, T) {
+      auto* sums = call.out<double>();
+      if (!call.accumulate) std::fill_n(sums, shape.count(call.rows), 0.0);
       pattern.for_each_block(call.rows, [&](int64_t sum, int64_t block) {
         add_column_sums(dtype_of<T>, call.in<T>(0) + block, pattern.times(call.rows), pattern.run(call.rows),
                         sums + sum);
       });
-      if (!across_tiles) convert(sums, DType::float64, call.output, dtype_of<T>, counted.count(call.rows));
     });
-    kernel.sums_in_double = across_tiles;
-    kernel.scratch_bytes = across_tiles ? 0 : counted.count(spec.rows) * size_of(DType::float64);
+    kernel.sums_in_double = true;
     return kernel;
   }
 };

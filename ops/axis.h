@@ -10,7 +10,7 @@ inline int axis_of(const Application& application) {
   return application.inputs[0].shape().axis(application.attributes.get<int64_t>("axis"));
 }
 
-inline int axis_of(const Value& node) { return axis_of({node.inputs(), node.attributes()}); }
+inline int axis_of(const Value& node) { return node.input(0).shape().axis(node.attributes().get<int64_t>("axis")); }
 
 /// Like `axis_of`, but refuses an axis that follows the batch.
 inline int fixed_axis_of(const Application& application) {

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "plait/ops/axis.h"
 #include "plait/ops/layout.h"
 #include "plait/ops/strided.h"
@@ -54,13 +56,26 @@ class Concat : public Op {
 
 const Concat kConcat;
 
+/// The gradient for a part counts through the parts before it, so a long list is joined in groups to stay linear.
+Value joined(Graph& graph, const std::vector<Value>& parts, int64_t axis) {
+  constexpr int64_t kMostParts = 1024;
+  if (std::ssize(parts) <= kMostParts) return graph.apply(kConcat, parts, {{"axis", axis}});
+  std::vector<Value> groups;
+  for (int64_t begin = 0; begin < std::ssize(parts); begin += kMostParts) {
+    const int64_t end = std::min(begin + kMostParts, std::ssize(parts));
+    groups.push_back(joined(graph, {parts.begin() + begin, parts.begin() + end}, axis));
+  }
+  return joined(graph, groups, axis);
+}
+
 }  // namespace
 
 Value concat(const std::vector<Value>& parts, int64_t axis, Site site) {
   if (parts.empty()) fail(message_prefix(site), "concat: there is nothing to join");
   const Arg first(parts.front(), site);
   const Composite composite("concat", first);
-  return apply(kConcat, first, {parts.begin() + 1, parts.end()}, {{"axis", int64_t{composite.axis(first, axis)}}});
+  Graph graph = first.graph();
+  return joined(graph, parts, composite.axis(first, axis));
 }
 
 }  // namespace plait

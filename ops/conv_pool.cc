@@ -1,7 +1,5 @@
-
 #include "plait/graph/fused_loop.h"
 #include "plait/graph/rewrite.h"
-
 #include "plait/ops/conv_pool_kernel.h"
 
 namespace plait {

@@ -1,3 +1,5 @@
+#include "plait/graph/autodiff.h"
+#include "plait/graph/model.h"
 #include "plait/ops/ops.h"
 #include "tests/checks.h"
 
@@ -57,6 +59,17 @@ TEST_F(Builders, OfReductionsLossesAndNoiseBlameTheCaller) {
   EXPECT_BLAMED(dropout(x, NAN), "dropout: ");
   EXPECT_BLAMED(random_shift(x, 1), "random_shift: x [batch, 6] must be [batch, height, width, channels]");
   EXPECT_BLAMED(random_shift(images, -1), "random_shift: ");
+}
+
+TEST_F(Builders, JoinThousandsOfPartsInOrder) {
+  constexpr int64_t kParts = 2049;
+  const Tensor numbers = uniform_tensor({kParts}, Random(1));
+  const Value all = graph.parameter("all", {kParts}, init::from(numbers));
+  std::vector<Value> parts(kParts);
+  for (int64_t i = 0; i < kParts; ++i) parts[i] = slice(all, 0, i, i + 1);
+  const Value joined = concat(parts, 0);
+  EXPECT_LT(joined.input_count(), kParts) << "its gradient would take quadratic time";
+  EXPECT_TRUE(agree(Model(graph).eval({joined, grad(l2(joined), all)}), {numbers, numbers}, 0));
 }
 
 TEST_F(Builders, OfProductsAndWindowsBlameTheCaller) {
