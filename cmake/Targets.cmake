@@ -7,6 +7,8 @@ target_compile_options(plait_settings INTERFACE -Wall -Wextra -Wno-missing-field
   $<$<BOOL:${PLAIT_WERROR}>:-Werror>
   # GCC 12 sees overlaps in std::string's operator+ that cannot happen (its bug 105329).
   $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict -fno-semantic-interposition>
+  # Later versions take `value.input(0).shape()` for a part of the temporary handle, though it lives in the graph.
+  $<$<AND:$<CXX_COMPILER_ID:GNU>,$<VERSION_GREATER_EQUAL:$<CXX_COMPILER_VERSION>,13>>:-Wno-dangling-reference>
   # GCC takes the .cc files that a unity file includes for headers.
   $<$<AND:$<CXX_COMPILER_ID:GNU>,$<BOOL:${CMAKE_UNITY_BUILD}>>:-Wno-subobject-linkage>)
 # Kernels are built for AVX-512, AVX2 and the baseline. They size their register tiles at compile time, which rules out

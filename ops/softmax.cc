@@ -174,7 +174,7 @@ class Softmax : public OverClasses {
   }
 
   Kernel kernel(const KernelSpec& spec) const override {
-    return row_kernel(spec, logarithm_ ? &HWY_DYNAMIC_DISPATCH(log_softmax_rows) : &HWY_DYNAMIC_DISPATCH(softmax_rows));
+    return row_kernel(spec, logarithm_ ? HWY_DYNAMIC_DISPATCH(log_softmax_rows) : HWY_DYNAMIC_DISPATCH(softmax_rows));
   }
 
  private:
