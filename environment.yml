@@ -27,5 +27,6 @@ dependencies:
   - libutf8proc
   - libpng
   - libjpeg-turbo
+  - openmpi
   - gtest
   - gmock

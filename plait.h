@@ -3,6 +3,7 @@
 #include "plait/frontends/data/arrays.h"
 #include "plait/frontends/data/csv_output.h"
 #include "plait/frontends/data/read.h"
+#include "plait/frontends/mpi/cluster.h"
 #include "plait/frontends/onnx/onnx.h"
 #include "plait/graph/archive.h"
 #include "plait/graph/autodiff.h"

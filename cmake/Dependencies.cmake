@@ -26,3 +26,9 @@ find_package(ONNX REQUIRED)
 if(NOT TARGET ONNX::onnx_proto)
   add_library(ONNX::onnx_proto ALIAS onnx_proto) # Its name in Debian's version.
 endif()
+
+find_package(MPI QUIET COMPONENTS C)
+option(PLAIT_MPI "Build the module with which plait runs under mpirun" ${MPI_FOUND})
+if(PLAIT_MPI)
+  find_package(MPI REQUIRED COMPONENTS C)
+endif()

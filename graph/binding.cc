@@ -111,11 +111,34 @@ void Binding::bind(const Feeds& feeds) {
     }
   }
   if (follows_batch_ && rows_ == 0) fail("the batch size is not known: feed an input that has rows");
+  keep_held_rows();
   bound_ = true;
+}
+
+void Binding::keep_held_rows() {
+  const auto first = std::ranges::find_if(inputs_, [](const Input& input) { return input.data.is_spread(); });
+  if (first == inputs_.end()) return;
+  spread_feed_ = first->data;
+  for (Input& input : inputs_) {
+    Tensor& data = input.data;
+    if (data.is_spread()) {
+      if (input.row_size == 0 || data.rows() != rows_) {
+        fail("the input ", input.name, " ", input.type.shape,
+             " needs all rows at once, but they are spread among ranks");
+      }
+      if (!std::ranges::equal(data.places(), spread_feed_.places())) {
+        fail("the rows of the inputs ", first->name, " and ", input.name, " are spread among ranks in different ways");
+      }
+      data = data.held();
+    } else if (data.defined() && input.row_size > 0 && spread_feed_.rows() == rows_) {
+      data = data.reshaped({rows_, -1}).take(spread_feed_.places());
+    }
+  }
 }
 
 void Binding::release() {
   bound_ = false;
+  spread_feed_ = {};
   for (Input& input : inputs_) input.data = {};
 }
 

@@ -31,6 +31,8 @@ class Binding {
 
   /// Of the bound feeds; 0 if nothing in the program follows the batch.
   int64_t rows() const { return rows_; }
+  /// One of the bound feeds that is spread among workers, or null. The inputs then have only this worker's rows.
+  const Tensor* spread_feed() const { return spread_feed_.defined() ? &spread_feed_ : nullptr; }
   /// Throws unless feeds are bound, and the listed rows, if any, can be taken from them.
   void check(std::span<const int64_t> listed) const;
 
@@ -38,11 +40,14 @@ class Binding {
   const Input& operator[](size_t index) const { return inputs_[index]; }
 
  private:
+  void keep_held_rows();
+
   std::vector<Input> inputs_;
   bool follows_batch_ = false;
   std::string fixed_by_;  // What keeps rows from being picked: a parameter with a batch axis, or an input without rows.
   int64_t parameter_rows_ = 0;
   int64_t rows_ = 0;
+  Tensor spread_feed_;
   bool bound_ = false;
 };
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <cstring>
 
 #include "plait/graph/denormals.h"
 #include "plait/graph/machine.h"
@@ -72,7 +73,11 @@ Profile::Entry profile_entry(const Plan& plan) {
     for (const Step& step : stage.steps)
       lines.steps.push_back({step.label, step.flops, plan.bytes_of(step.task, tiling.rows)});
     if (!stage.mailed.empty()) lines.steps.push_back({"pass sums between the threads"});
-    if (!stage.sums.empty()) lines.steps.push_back({"add up the threads' sums"});
+    const int64_t exchanged = stage.exchanged * size_of(plan.target.precision);
+    if (!stage.sums.empty()) {
+      lines.steps.push_back(
+          {exchanged > 0 ? text("add up the ranks' sums, ", exchanged, " bytes") : "add up the threads' sums"});
+    }
   }
   if (!plan.streams.empty()) entry.stages.push_back({"streamed", 0, {{"add up the gradients and hand them on"}}});
   return entry;
@@ -81,7 +86,10 @@ Profile::Entry profile_entry(const Plan& plan) {
 }  // namespace
 
 Executor::Executor(Plan plan, const Model& model, const Binding& binding)
-    : plan_(std::move(plan)), team_(model.team()), profile_(model.options().execution.profile) {
+    : plan_(std::move(plan)),
+      team_(model.team()),
+      workers_(model.options().execution.workers),
+      profile_(model.options().execution.profile) {
   if (plan_.bytes() > available_memory()) {
     fail("the program needs ", plan_.bytes() >> 20, " MiB for a batch of ", plan_.target.batch,
          ", and this machine has ", available_memory() >> 20);
@@ -98,6 +106,12 @@ Executor::Executor(Plan plan, const Model& model, const Binding& binding)
     if (plan_.tasks[task].action != Task::Action::load) continue;
     loads_[task] = {binding.index_of(plan_.tasks[task].node.name()), addresses_[task]};
     load_tasks_.push_back(task);
+  }
+
+  if (plan_.target.spread) {
+    int64_t most = 0;
+    for (const Stage& stage : plan_.stages) most = std::max(most, stage.exchanged);
+    parcel_ = allocate(most * size_of(plan_.target.precision));
   }
 
   if (!profile_) return;
@@ -139,7 +153,7 @@ void Executor::attach(const Binding& binding, std::vector<Tensor>& outputs) {
   outputs.resize(plan_.outputs.size());
   for (size_t i = 0; i < outputs.size(); ++i) {
     const int task = plan_.outputs[i];
-    if (outputs[i].shared() || outputs[i].dims() != plan_.output_dims[i]) {
+    if (outputs[i].shared() || outputs[i].is_spread() || outputs[i].dims() != plan_.output_dims[i]) {
       outputs[i] = {};  // First, so that the old memory and the new are not held at once.
       outputs[i] =
           Tensor::uninitialized(plan_.output_dims[i], plan_.tasks[task].node.type().dtype(plan_.target.precision));
@@ -148,9 +162,11 @@ void Executor::attach(const Binding& binding, std::vector<Tensor>& outputs) {
   }
 }
 
-void Executor::run(const Binding& binding, std::span<const int64_t> rows, Random random, std::vector<Tensor>& outputs) {
+void Executor::run(const Binding& binding, std::span<const int64_t> rows, std::span<const int64_t> places,
+                   Random random, std::vector<Tensor>& outputs) {
   const FlushDenormals flush;
   rows_ = rows;
+  places_ = places;
   random_ = random;
   attach(binding, outputs);
   size_t first_timer = 0;
@@ -160,14 +176,20 @@ void Executor::run(const Binding& binding, std::span<const int64_t> rows, Random
     if (stage.sums.empty()) continue;
     const Stopwatch watch(profile_ ? &timer(0, first_timer++) : nullptr);
     finish_sums(stage.sums);
+    if (stage.exchanged > 0) sum_over_workers(stage);
   }
   if (profile_) report(1);
 }
 
 void Executor::run_stage(const Stage& stage, size_t first_timer) {
   const Tiling& tiling = stage.tiling;
+  const int64_t rows = stage.tiled && plan_.target.spread ? std::ssize(places_) : plan_.target.batch;
   team_.run(tiling.parts, [&](int part) {
-    const auto [begin, end] = Call{.part = part, .parts = tiling.parts}.share(plan_.target.batch);
+    const auto [begin, end] = Call{.part = part, .parts = tiling.parts}.share(rows);
+    if (begin == end) {
+      for (const Sum& sum : stage.sums)
+        std::memset(addresses_[sum.copies].at(part, 0), 0, sum.count * size_of(sum.dtype));
+    }
     for (int64_t first_row = begin; first_row < end; first_row += tiling.rows) {
       const Tile tile{part, first_row, std::min(tiling.rows, end - first_row), first_row > begin};
       size_t index = first_timer;
@@ -200,7 +222,7 @@ void Executor::run_step(const Step& step, const Tile& tile, int share) {
                   .output = operands[step.operands.size() - 1],
                   .rows = tile.rows,
                   .first_row = step.preparation ? 0 : tile.first_row,
-                  .batch = plan_.target.batch,
+                  .batch = plan_.target.whole_batch(),
                   .accumulate = step.summed && tile.accumulate,
                   .part = share,
                   .parts = step.parts,
@@ -208,9 +230,21 @@ void Executor::run_step(const Step& step, const Tile& tile, int share) {
                   .random = random_};
   if (!step.kernel.run) return load(step, call);
   try {
-    step.kernel.run(call);
+    step.row_strides.empty() ? step.kernel.run(call) : run_row_by_row(step, call, operands);
   } catch (const Error& error) {
     blame(plan_.tasks[step.task].node, error);
+  }
+}
+
+void Executor::run_row_by_row(const Step& step, Call call, void** operands) const {
+  for (const int64_t place : places_.subspan(call.first_row, call.rows)) {
+    call.output = operands[step.operands.size() - 1];
+    call.rows = 1;
+    call.first_row = place;
+    step.kernel.run(call);
+    call.accumulate = step.summed;
+    for (size_t i = 0; i < step.operands.size(); ++i)
+      operands[i] = static_cast<std::byte*>(operands[i]) + step.row_strides[i];
   }
 }
 
@@ -248,6 +282,18 @@ void Executor::finish_sums(const std::vector<Sum>& sums) {
     const void* added = add_copies(sum, adder, begin, count, buffer);
     convert(added, sum.dtype, addresses_[sum.total].base + begin * size_of(precision), precision, count);
   });
+}
+
+void Executor::sum_over_workers(const Stage& stage) {
+  const int64_t size = size_of(plan_.target.precision);
+  std::byte* next = parcel_.get();
+  for (const Sum& sum : stage.sums) next = std::copy_n(addresses_[sum.total].base, sum.count * size, next);
+  workers_->sum(parcel_.get(), plan_.target.precision, stage.exchanged);
+  next = parcel_.get();
+  for (const Sum& sum : stage.sums) {
+    std::copy_n(next, sum.count * size, addresses_[sum.total].base);
+    next += sum.count * size;
+  }
 }
 
 void Executor::stream(FunctionRef<void(const Chunk&)> consume) {

@@ -18,8 +18,10 @@ class Executor {
 
   const Plan& plan() const { return plan_; }
 
-  /// Computes the outputs from the listed rows of the feeds, or from all if none is listed.
-  void run(const Binding& binding, std::span<const int64_t> rows, Random random, std::vector<Tensor>& outputs);
+  /// Computes the outputs from the listed rows of the feeds, or from all if none is listed. If the rows are spread
+  /// among workers, `places` has the place in the whole batch of each that this one is to take.
+  void run(const Binding& binding, std::span<const int64_t> rows, std::span<const int64_t> places, Random random,
+           std::vector<Tensor>& outputs);
 
   void stream(FunctionRef<void(const Chunk&)> consume);
 
@@ -50,15 +52,19 @@ class Executor {
   void attach(const Binding& binding, std::vector<Tensor>& outputs);
   void run_stage(const Stage& stage, size_t first_timer);
   void run_step(const Step& step, const Tile& tile, int share);
+  void run_row_by_row(const Step& step, Call call, void** operands) const;
   void load(const Step& step, const Call& call) const;
   void mail(const Sum& sum, int part) const;
   const void* add_copies(const Sum& sum, int adder, int64_t begin, int64_t count, void* to) const;
   void finish_sums(const std::vector<Sum>& sums);
+  void sum_over_workers(const Stage& stage);
   double& timer(int part, size_t index) { return seconds_[part * timers_ + index]; }
   void report(int64_t runs);
 
   Plan plan_;
   Team& team_;
+  std::shared_ptr<Workers> workers_;
+  std::shared_ptr<std::byte> parcel_;  // A stage's sums, side by side, for the workers to add up at once.
   std::shared_ptr<std::byte> memory_;
   std::byte* workspaces_ = nullptr;  // For each thread: its operands' addresses, its scratch memory and its tiles.
   int64_t workspace_bytes_ = 0;
@@ -71,6 +77,7 @@ class Executor {
   // Of the current run.
   const Binding* binding_ = nullptr;
   std::span<const int64_t> rows_;
+  std::span<const int64_t> places_;
   Random random_{0};
 
   std::shared_ptr<Profile> profile_;

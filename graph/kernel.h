@@ -25,7 +25,7 @@ struct Call {
   const void* const* inputs = nullptr;
   void* output = nullptr;
   int64_t rows = 0;       ///< The batch rows in this tile; all of them unless the op is row-wise or summed.
-  int64_t first_row = 0;  ///< The place of the tile's first row in the whole batch.
+  int64_t first_row = 0;  ///< The place of the tile's first row in the whole batch. See `Op::is_random`.
   int64_t batch = 0;      ///< The rows in the whole batch.
   /// A summed op adds its tile's share to `output`, except when this is false: then it overwrites `output`.
   bool accumulate = false;

@@ -46,7 +46,8 @@ class BatchSize : public Source {
 const BatchSize kBatchSize;
 
 const RewriteRule kBatchSizeIsKnown([](const Value& node, Rewriter& rewriter) {
-  return node.is(kBatchSize) ? rewriter.graph().constant(static_cast<double>(rewriter.target().batch)) : Value();
+  return node.is(kBatchSize) ? rewriter.graph().constant(static_cast<double>(rewriter.target().whole_batch()))
+                             : Value();
 });
 
 }  // namespace

@@ -8,6 +8,7 @@
 #include "plait/graph/feeds.h"
 #include "plait/graph/graph.h"
 #include "plait/graph/team.h"
+#include "plait/graph/workers.h"
 
 namespace plait {
 
@@ -22,6 +23,9 @@ struct Execution {
   /// Runs each node as it was built, over the whole batch, on one thread: no passes, tiles or fusion. For checking.
   bool plain = false;
   std::shared_ptr<Profile> profile;
+  /// Other processes to share the rows with. A program that is fed spread tensors sums over all of them, and its
+  /// outputs that have rows are spread too. `minimize` spreads its feeds, if they are not.
+  std::shared_ptr<Workers> workers;
 };
 
 struct ModelOptions {

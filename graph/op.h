@@ -55,7 +55,8 @@ class Op {
   /// Whether the output is the first input's memory, unchanged.
   virtual bool is_view() const { return false; }
 
-  /// Whether the output depends on `Call::random`.
+  /// Whether the output depends on `Call::random` or `Call::first_row`. Where rows are spread among workers, only such
+  /// an op is told their places in the whole batch.
   virtual bool is_random() const { return false; }
 
   /// The floating-point operations of a dense computation of the node, for sharing out work and for profiles.

@@ -70,7 +70,7 @@ Tensor compute_constant(const Value& node, const std::vector<Value>& inputs, con
     kernel.run({.inputs = addresses.data(),
                 .output = result.bytes(),
                 .rows = target.batch,
-                .batch = target.batch,
+                .batch = target.whole_batch(),
                 .scratch = scratch.get()});
   } catch (const Error& error) {
     blame(node, error);

@@ -26,6 +26,23 @@ Kernel copy_kernel(const KernelSpec& spec) {
   }};
 }
 
+/// Throws for the first thing that a worker cannot do with only its own rows.
+void check_spreadable(const std::vector<Task>& tasks, std::span<const Value> streamed) {
+  for (const Task& task : tasks) {
+    const Value& node = task.node;
+    const std::string site = message_prefix(node.node().site);
+    if (node.is(parameter_op()) && node.shape().batched()) {
+      fail(site, "the parameter ", node, " has a batch axis, so its rows cannot be split among ranks");
+    }
+    if (batch_rule_of(node) == BatchRule::whole) {
+      fail(site, node.op().name(), " needs all rows at once, so they cannot be split among ranks");
+    }
+  }
+  for (const Value& output : streamed) {
+    if (output.shape().batched()) fail(output, " has rows, so it cannot be streamed when they are split among ranks");
+  }
+}
+
 class Planner {
  public:
   Planner(Staging staging, size_t streamed, const Target& target, const Execution& execution, int threads)
@@ -99,7 +116,8 @@ class Planner {
     for (int id = 0; id < std::ssize(plan_.tasks); ++id) count += task(id).rule == BatchRule::summed ? elements(id) : 0;
     int64_t streamed = 0;
     for (const int id : streamed_) streamed += elements(id);
-    return Team::parts_for(std::max(count, streamed), plan_.threads_used);
+    // An optimizer's products follow these shares, and must not differ between workers whose caches do.
+    return Team::parts_for(std::max(count, streamed), plan_.target.spread ? plan_.threads : plan_.threads_used);
   }
 
   /// Lays out a stage's tiles. Returns the bytes that one thread needs.
@@ -175,7 +193,7 @@ class Planner {
       for (const int input : group.inputs) shared_[input].last = now_;
       for (const int output : group.outputs) {
         if (plan_.slots[output].home == Home::shared)
-          shared_[output] = {plan_.bytes_of(output, plan_.target.batch), now_, now_};
+          shared_[output] = {plan_.bytes_of(output, plan_.target.most_rows()), now_, now_};
       }
       if (step.summed) give_copies(step, stage);
       plan_.scratch_bytes = std::max(plan_.scratch_bytes, round_up(step.kernel.scratch_bytes, kCacheLine));
@@ -213,6 +231,11 @@ class Planner {
       if (is_weights && target.training && tiling.parts > 1 && bytes <= core_cache_size())
         step.fetched.emplace_back(input, bytes);
     }
+    if (target.spread && first.action == Task::Action::compute && first.node.op().is_random() &&
+        first.rule != BatchRule::batch_free) {
+      for (const int id : step.operands)
+        step.row_strides.push_back(task(id).node.shape().has_rows() ? plan_.bytes_of(id, 1) : 0);
+    }
     if (execution_.profile) describe(step, group);
     return step;
   }
@@ -236,7 +259,8 @@ class Planner {
 
   /// Points a summed step at a copy for each thread, unless one thread can add to the result itself.
   void give_copies(Step& step, Stage& stage) {
-    if (stage.tiling.parts == 1 && !step.kernel.sums_in_double) return;
+    const bool needs_finishing = step.kernel.sums_in_double || plan_.target.spread;
+    if (stage.tiling.parts == 1 && !needs_finishing) return;
     Sum sum{.total = step.task,
             .parts = stage.tiling.parts,
             .count = elements(step.task),
@@ -247,7 +271,8 @@ class Planner {
     sum.mail = worth_mail ? add_copies_slot(sum) : sum.copies;
     if (worth_mail) stage.mailed.push_back(sum);
     step.operands.back() = sum.copies;
-    if (!step.kernel.sums_in_double && last_read_[step.task] < 0 && plan_.slots[step.task].home == Home::shared) {
+    if (plan_.target.spread) stage.exchanged += sum.count;
+    if (!needs_finishing && last_read_[step.task] < 0 && plan_.slots[step.task].home == Home::shared) {
       unfinished_[step.task] = sum;
       shared_[step.task].bytes = 0;
     } else {
@@ -274,7 +299,7 @@ int64_t Plan::bytes_of(int task, int64_t rows) const {
 
 int64_t Plan::bytes() const {
   int64_t total = shared_bytes + threads * (tile_bytes + scratch_bytes);
-  for (const int output : outputs) total += bytes_of(output, target.batch);
+  for (const int output : outputs) total += bytes_of(output, target.most_rows());
   return total;
 }
 
@@ -282,8 +307,10 @@ Plan make_plan(const std::vector<Value>& outputs, size_t streamed, const Target&
                int threads) {
   const int64_t budget = execution.memory_budget / size_of(target.precision);
   Staging staging = stage(execution.plain ? outputs : simplify(outputs, target), target.batch, budget);
+  if (target.spread) check_spreadable(staging.tasks, std::span(outputs).last(streamed));
   Plan plan = Planner(std::move(staging), streamed, target, execution, threads).finish();
-  for (size_t i = 0; i < plan.outputs.size(); ++i) plan.output_dims.push_back(outputs[i].shape().at(target.batch));
+  for (size_t i = 0; i < plan.outputs.size(); ++i)
+    plan.output_dims.push_back(outputs[i].shape().at(target.most_rows()));
   return plan;
 }
 

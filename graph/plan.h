@@ -32,6 +32,9 @@ struct Step {
   /// Parameters to fetch before a thread's first tile, as slots and bytes. After an update they are in main memory, and
   /// reading them in order is several times as fast as in the order of a matrix product.
   std::vector<std::pair<int, int64_t>> fetched;
+  /// Each operand's bytes for a row, if the step must take its rows one by one: a worker's are not consecutive in the
+  /// batch, and their places there decide their random numbers.
+  std::vector<int64_t> row_strides;
   bool summed = false;
   bool preparation = false;  ///< It runs only before a thread's first tile.
   std::string label;
@@ -56,6 +59,7 @@ struct Stage {
   std::vector<Sum> sums;    ///< To add up when the tiles are done.
   std::vector<Sum> mailed;  ///< Those of its sums, streamed ones too, that have a mail slot.
   int64_t tile_bytes = 0;
+  int64_t exchanged = 0;  ///< The elements that are then summed over the workers.
 };
 
 /// All that is decided before a program runs at one batch size. It holds no memory.

@@ -4,26 +4,29 @@
 #include <list>
 
 #include "plait/graph/executor.h"
+#include "plait/graph/held_rows.h"
+#include "plait/graph/machine.h"
 #include "plait/graph/passes.h"
 
 namespace plait {
 
 struct Program::State {
-  Plan plan_for(int64_t rows) const {
-    const Target target{model.precision(), std::max<int64_t>(rows, 1), options.training};
+  Target target_for(int64_t rows) const { return {model.precision(), std::max<int64_t>(rows, 1), options.training}; }
+
+  Plan plan_for(const Target& target) const {
     return make_plan(outputs, options.streamed, target, model.options().execution, model.team().size());
   }
 
-  /// Moves the executor for a batch size to the front, making it if need be.
-  Executor& executor_for(int64_t rows) {
+  /// Moves the executor for a target to the front, making it if need be.
+  Executor& executor_for(const Target& target) {
     constexpr size_t kMostKept = 4;
-    const auto found = std::ranges::find(executors, std::max<int64_t>(rows, 1),
-                                         [](const Executor& executor) { return executor.plan().target.batch; });
+    const auto found =
+        std::ranges::find_if(executors, [&](const Executor& executor) { return executor.plan().target == target; });
     if (found != executors.end()) {
       executors.splice(executors.begin(), executors, found);
     } else {
       if (executors.size() == kMostKept) executors.pop_back();
-      executors.emplace_front(plan_for(rows), model, binding);
+      executors.emplace_front(plan_for(target), model, binding);
     }
     return executors.front();
   }
@@ -31,9 +34,32 @@ struct Program::State {
   const std::vector<Tensor>& run(std::span<const int64_t> listed) {
     has_run = false;
     binding.check(listed);
-    executor_for(listed.empty() ? binding.rows() : std::ssize(listed)).run(binding, listed, noise.fork(step), results);
+    const int64_t rows = listed.empty() ? binding.rows() : std::ssize(listed);
+    if (const Tensor* feed = binding.spread_feed()) {
+      run_spread(listed, rows, feed->places());
+    } else {
+      executor_for(target_for(rows)).run(binding, listed, {}, noise.fork(step), results);
+    }
     has_run = true;
     return results;
+  }
+
+  /// Runs on those of the batch's `rows` that this worker holds.
+  void run_spread(std::span<const int64_t> listed, int64_t rows, std::span<const int64_t> held) {
+    const Workers* workers = model.options().execution.workers.get();
+    if (workers == nullptr) fail("the feeds are spread among workers, but the model's Execution::workers is not set");
+    selected.find(listed, held);
+    const std::span<const int64_t> places = listed.empty() ? held : selected.places;
+    // A worker's part of a list varies from step to step. One plan serves them all, and its tiles have room to spare.
+    const int64_t even = ceil_div(rows, workers->size());
+    Target target = target_for(std::min(rows, even + even / 4));
+    target.spread = {rows, listed.empty() ? std::max<int64_t>(std::ssize(held), 1) : rows};
+    executor_for(target).run(binding, selected.rows, places, noise.fork(step), results);
+    for (size_t i = 0; i < results.size(); ++i) {
+      if (!outputs[i].shape().has_rows()) continue;
+      const Tensor own = results[i].reshaped({target.most_rows(), -1}).slice(0, std::ssize(places));
+      results[i] = Tensor::spread_from(own, {places.begin(), places.end()}, rows).reshaped(outputs[i].shape().at(rows));
+    }
   }
 
   Model model;
@@ -45,6 +71,7 @@ struct Program::State {
   bool has_run = false;
   std::list<Executor> executors;
   std::vector<Tensor> results;
+  HeldRows selected;
 };
 
 Program::Program(const Model& model, const std::vector<Value>& outputs, const ProgramOptions& options)
@@ -86,7 +113,7 @@ int Program::threads_used() const { return state_->has_run ? state_->executors.f
 
 void Program::set_step(int64_t step) { state_->step = step; }
 
-int64_t Program::memory(int64_t rows) const { return state_->plan_for(rows).bytes(); }
+int64_t Program::memory(int64_t rows) const { return state_->plan_for(state_->target_for(rows)).bytes(); }
 
 std::vector<Tensor> Program::run_and_release(const Feeds& feeds) {
   constexpr int64_t kMostBytesKept = 32 << 20;

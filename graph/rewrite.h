@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "plait/graph/op.h"
@@ -11,6 +12,21 @@ struct Target {
   DType precision = DType::float32;
   int64_t batch = 0;
   bool training = false;
+
+  /// For rows that are spread among workers. `batch` is then only about what each has, and is the same for all of them,
+  /// so that they make the same choices.
+  struct Spread {
+    int64_t whole_batch = 0;
+    int64_t most_rows = 0;  ///< That this worker will have.
+
+    bool operator==(const Spread& other) const = default;
+  };
+  std::optional<Spread> spread;
+
+  int64_t whole_batch() const { return spread ? spread->whole_batch : batch; }
+  int64_t most_rows() const { return spread ? spread->most_rows : batch; }
+
+  bool operator==(const Target& other) const = default;
 };
 
 /// What a rewrite rule sees of the pass that calls it. The pass builds a new graph from an old one, node by node.

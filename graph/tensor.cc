@@ -6,6 +6,7 @@
 #include <limits>
 
 #include "plait/graph/error.h"
+#include "plait/graph/held_rows.h"
 #include "plait/graph/machine.h"
 #include "plait/graph/vectors.h"
 
@@ -63,6 +64,46 @@ Tensor Tensor::view(const void* elements, Dims dims, DType dtype, std::shared_pt
   return tensor;
 }
 
+Tensor Tensor::spread_from(const Tensor& held, std::vector<int64_t> places, int64_t rows) {
+  const bool in_order = std::ranges::adjacent_find(places, std::greater_equal()) == places.end();
+  if (std::ssize(places) != held.rows() || !in_order || (!places.empty() && (places[0] < 0 || places.back() >= rows))) {
+    fail("a spread tensor needs a place for each row that it holds, ascending and below ", rows);
+  }
+  Dims dims = held.dims_;
+  dims[0] = rows;
+  Tensor whole = view(held.bytes(), std::move(dims), held.dtype_, held.owner_);
+  whole.places_ = std::make_shared<const std::vector<int64_t>>(std::move(places));
+  return whole;
+}
+
+Tensor Tensor::held() const {
+  if (!places_) return *this;
+  Dims dims = dims_;
+  dims[0] = std::ssize(*places_);
+  return view(data_, std::move(dims), dtype_, owner_);
+}
+
+Tensor Tensor::holding(Tensor held) const {
+  held.dims_[0] = rows();
+  held.size_ = element_count(held.dims_);
+  held.places_ = places_;
+  return held;
+}
+
+/// Each row may become several, but none may take in elements of another.
+Tensor Tensor::spread_reshaped(Dims dims) const {
+  const int64_t all_rows = dims.empty() ? 0 : dims[0];
+  const int64_t pieces = all_rows / std::max<int64_t>(rows(), 1);
+  if (dims.empty() || all_rows != pieces * rows()) refuse_spread_access();
+  dims[0] = pieces * std::ssize(*places_);
+  if (pieces == 1) return holding(held().reshaped(std::move(dims)));
+  std::vector<int64_t> finer;
+  for (const int64_t place : *places_) {
+    for (int64_t piece = 0; piece < pieces; ++piece) finer.push_back(place * pieces + piece);
+  }
+  return spread_from(held().reshaped(std::move(dims)), std::move(finer), all_rows);
+}
+
 int64_t Tensor::dim(int axis) const {
   if (axis < -rank() || axis >= rank()) fail("a tensor of sizes ", to_string(dims_), " has no axis ", axis);
   return dims_[axis < 0 ? axis + rank() : axis];
@@ -73,6 +114,10 @@ int64_t Tensor::row_size() const {
 }
 
 void Tensor::refuse_access_as(DType wanted) const { fail("the tensor holds ", dtype_, ", not ", wanted); }
+
+void Tensor::refuse_spread_access() const {
+  fail("this needs all rows of a tensor of sizes ", to_string(dims_), " at once, but they are spread among ranks");
+}
 
 void Tensor::check_position(int64_t position) const {
   if (position < 0 || position >= size_) fail("a tensor of sizes ", to_string(dims_), " has no element ", position);
@@ -85,7 +130,7 @@ double Tensor::at(int64_t position) const {
 
 void Tensor::set(int64_t position, double value) const {
   check_position(position);
-  convert(&value, DType::float64, data_ + position * size_of(dtype_), dtype_, 1);
+  convert(&value, DType::float64, bytes() + position * size_of(dtype_), dtype_, 1);
 }
 
 double Tensor::item() const {
@@ -100,11 +145,18 @@ Tensor Tensor::reshaped(Dims dims) const {
   }
   if (element_count(dims) != size_)
     fail("a tensor of sizes ", to_string(dims_), " cannot be seen as ", to_string(dims));
-  return view(data_, std::move(dims), dtype_, owner_);
+  return places_ ? spread_reshaped(std::move(dims)) : view(data_, std::move(dims), dtype_, owner_);
 }
 
 Tensor Tensor::slice(int64_t begin, int64_t end) const {
   if (begin < 0 || begin > end || end > rows()) fail("a tensor of ", rows(), " rows has no rows ", begin, " to ", end);
+  if (places_) {
+    const auto first = std::ranges::lower_bound(*places_, begin);
+    const auto last = std::ranges::lower_bound(*places_, end);
+    std::vector<int64_t> kept(first, last);
+    for (int64_t& place : kept) place -= begin;
+    return spread_from(held().slice(first - places_->begin(), last - places_->begin()), std::move(kept), end - begin);
+  }
   Dims dims = dims_;
   dims[0] = end - begin;
   return view(data_ + begin * row_size() * size_of(dtype_), std::move(dims), dtype_, owner_);
@@ -112,19 +164,25 @@ Tensor Tensor::slice(int64_t begin, int64_t end) const {
 
 Tensor Tensor::take(std::span<const int64_t> rows) const {
   const int64_t row_bytes = row_size() * size_of(dtype_);
+  for (const int64_t row : rows) {
+    if (row < 0 || row >= dims_[0]) fail("a tensor of ", dims_[0], " rows has no row ", row);
+  }
+  if (places_) {
+    HeldRows found;
+    found.find(rows, *places_);
+    return spread_from(held().take(found.rows), std::move(found.places), std::ssize(rows));
+  }
   Dims dims = dims_;
   dims[0] = std::ssize(rows);
   Tensor taken = uninitialized(std::move(dims), dtype_);
   std::byte* next = taken.data_;
-  for (const int64_t row : rows) {
-    if (row < 0 || row >= dims_[0]) fail("a tensor of ", dims_[0], " rows has no row ", row);
-    next = std::copy_n(data_ + row * row_bytes, row_bytes, next);
-  }
+  for (const int64_t row : rows) next = std::copy_n(data_ + row * row_bytes, row_bytes, next);
   return taken;
 }
 
 Tensor Tensor::clone() const {
   if (!defined_) return {};
+  if (places_) return holding(held().clone());
   Tensor copy = uninitialized(dims_, dtype_);
   copy.copy_from(*this);
   return copy;
@@ -132,6 +190,7 @@ Tensor Tensor::clone() const {
 
 Tensor Tensor::to(DType dtype) const {
   if (dtype == dtype_ || !defined_) return *this;
+  if (places_) return holding(held().to(dtype));
   Tensor converted = uninitialized(dims_, dtype);
   converted.copy_from(*this);
   return converted;
@@ -140,6 +199,7 @@ Tensor Tensor::to(DType dtype) const {
 Tensor Tensor::to_real(DType dtype) const {
   if (!is_real(dtype)) fail("to_real needs float32 or float64, not ", dtype);
   if (dtype_ != DType::uint8) return to(dtype);
+  if (places_) return holding(held().to_real(dtype));
   Tensor pixels = uninitialized(dims_, dtype);
   convert_fed(data_, dtype_, pixels.data_, dtype, size_);
   return pixels;
@@ -147,18 +207,20 @@ Tensor Tensor::to_real(DType dtype) const {
 
 void Tensor::copy_from(const Tensor& source) const {
   if (source.size_ != size_) fail("cannot copy sizes ", to_string(source.dims_), " into sizes ", to_string(dims_));
-  convert(source.data_, source.dtype_, data_, dtype_, size_);
+  convert(source.bytes(), source.dtype_, bytes(), dtype_, size_);
 }
 
 bool operator==(const Tensor& a, const Tensor& b) {
   return a.defined_ == b.defined_ && a.dtype_ == b.dtype_ && a.dims_ == b.dims_ &&
-         (a.size_ == 0 || a.data_ == b.data_ || std::memcmp(a.data_, b.data_, a.byte_size()) == 0);
+         (a.size_ == 0 || a.bytes() == b.bytes() || std::memcmp(a.data_, b.data_, a.byte_size()) == 0);
 }
 
 std::ostream& operator<<(std::ostream& out, const Tensor& tensor) {
   constexpr int64_t kShown = 16;
   if (!tensor.defined()) return out << "no tensor";
-  out << tensor.dtype() << ' ' << to_string(tensor.dims()) << " {";
+  out << tensor.dtype() << ' ' << to_string(tensor.dims());
+  if (tensor.is_spread()) return out << ", spread among ranks";
+  out << " {";
   for (int64_t i = 0; i < std::min(tensor.size(), kShown); ++i) out << (i > 0 ? ", " : "") << tensor.at(i);
   return out << (tensor.size() > kShown ? ", ...}" : "}");
 }

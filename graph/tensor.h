@@ -22,6 +22,9 @@ int64_t element_count(const Dims& dims);
 std::string to_string(const Dims& dims);
 
 /// A dense array in row-major order. A Tensor is a handle: copies share their elements, and `clone` makes new ones.
+///
+/// The rows of a *spread* tensor lie with several workers (see workers.h). It has the sizes of the whole, and can be
+/// sliced, taken from, converted and fed like any other; but whatever reads or writes its elements directly throws.
 class Tensor {
  public:
   /// No tensor at all; `defined` is false.
@@ -64,6 +67,15 @@ class Tensor {
                 dtype_of<typename Matrix::Scalar>);
   }
 
+  /// A spread tensor of `rows` rows, of which this worker has those at `places`, in ascending order.
+  static Tensor spread_from(const Tensor& held, std::vector<int64_t> places, int64_t rows);
+
+  bool is_spread() const { return places_ != nullptr; }
+  /// The rows that this worker has, sharing the elements: all of them, unless the tensor is spread.
+  Tensor held() const;
+  /// Where those lie among the rows of a spread tensor.
+  std::span<const int64_t> places() const { return places_ ? std::span(*places_) : std::span<const int64_t>(); }
+
   bool defined() const { return defined_; }
   DType dtype() const { return dtype_; }
   const Dims& dims() const { return dims_; }
@@ -76,13 +88,16 @@ class Tensor {
   int64_t row_size() const;
   int64_t byte_size() const { return size_ * size_of(dtype_); }
 
-  std::byte* bytes() const { return data_; }
+  std::byte* bytes() const {
+    if (places_) refuse_spread_access();
+    return data_;
+  }
 
   /// Throws unless `T` is the element type.
   template <Element T>
   T* data() const {
     if (dtype_ != dtype_of<T>) refuse_access_as(dtype_of<T>);
-    return reinterpret_cast<T*>(data_);
+    return reinterpret_cast<T*>(bytes());
   }
 
   template <Element T>
@@ -118,9 +133,14 @@ class Tensor {
 
  private:
   [[noreturn]] void refuse_access_as(DType wanted) const;
+  [[noreturn]] void refuse_spread_access() const;
   void check_position(int64_t position) const;
+  /// A tensor that is spread as this one is, with other elements.
+  Tensor holding(Tensor held) const;
+  Tensor spread_reshaped(Dims dims) const;
 
   std::shared_ptr<const void> owner_;
+  std::shared_ptr<const std::vector<int64_t>> places_;
   std::byte* data_ = nullptr;
   Dims dims_;
   int64_t size_ = 0;

@@ -123,6 +123,7 @@ Result Context::result(const Recipe& recipe, Model model) const {
   }
   if (const auto step = store_.resumed_at_step()) metrics.push_back({"resumed_at_step", *step});
   metrics.push_back({"threads", int64_t{result.model.team().size()}});
+  if (const auto& workers = session_.execution.workers) metrics.push_back({"ranks", int64_t{workers->size()}});
 
   for (const Option& option : recipe.options) {
     if (read().contains(option.name)) {

@@ -31,6 +31,8 @@ class Context : public Choices {
 
   const Session& session() const { return session_; }
   ModelOptions model_options() const { return {.seed = session_.seed, .execution = session_.execution}; }
+  /// All the rows of a tensor that may be spread among workers, for a picture.
+  Tensor gathered(const Tensor& tensor) const { return plait::gathered(tensor, session_.execution); }
   Random random(std::string_view purpose) const { return Random(session_.seed).fork(purpose); }
 
   /// The data, with no more training rows than the option "examples" allows.

@@ -2,7 +2,9 @@
 
 #include <cmath>
 #include <cstring>
+#include <numeric>
 
+#include "plait/graph/held_rows.h"
 #include "plait/ops/ops.h"
 
 namespace plait {
@@ -38,6 +40,24 @@ Tensor probe_patches(const Dims& patch, double level) {
   return probes.reshaped({size + 2, patch[0], patch[1], patch[2]});
 }
 
+/// A patch of each of the `sources`' rows, from where its place among all patches decides.
+Tensor copy_patches(const Tensor& images, const HeldRows& sources, int64_t side, Random random) {
+  const int64_t height = images.dim(1);
+  const int64_t width = images.dim(2);
+  Tensor patches = Tensor::uninitialized({std::ssize(sources.rows), side, side, images.dim(3)}, images.dtype());
+  const int64_t pixel_bytes = images.dim(3) * size_of(images.dtype());
+  for (int64_t patch = 0; patch < patches.rows(); ++patch) {
+    const int64_t place = sources.places[patch];
+    const int64_t top = sources.rows[patch] * height + random.below(height - side + 1, 3 * place + 1);
+    const int64_t left = random.below(width - side + 1, 3 * place + 2);
+    for (int64_t line = 0; line < side; ++line) {
+      std::memcpy(patches.bytes() + (patch * side + line) * side * pixel_bytes,
+                  images.bytes() + ((top + line) * width + left) * pixel_bytes, side * pixel_bytes);
+    }
+  }
+  return patches;
+}
+
 }  // namespace
 
 Tensor sample_patches(const Tensor& images, int64_t side, int64_t count, Random random) {
@@ -49,18 +69,17 @@ Tensor sample_patches(const Tensor& images, int64_t side, int64_t count, Random 
   if (side < 1 || side > std::min(height, width)) {
     fail("cannot cut patches of ", side, "x", side, " from images of ", height, "x", width);
   }
-  Tensor patches = Tensor::uninitialized({count, side, side, images.dim(3)}, images.dtype());
-  const int64_t pixel_bytes = images.dim(3) * size_of(images.dtype());
-  for (int64_t patch = 0; patch < count; ++patch) {
-    const int64_t top =
-        random.below(images.rows(), 3 * patch) * height + random.below(height - side + 1, 3 * patch + 1);
-    const int64_t left = random.below(width - side + 1, 3 * patch + 2);
-    for (int64_t line = 0; line < side; ++line) {
-      std::memcpy(patches.bytes() + (patch * side + line) * side * pixel_bytes,
-                  images.bytes() + ((top + line) * width + left) * pixel_bytes, side * pixel_bytes);
-    }
+  const Tensor drawn = Tensor::uninitialized({count}, DType::int64);
+  const std::span<int64_t> sources = drawn.span<int64_t>();
+  for (int64_t patch = 0; patch < count; ++patch) sources[patch] = random.below(images.rows(), 3 * patch);
+  if (!images.is_spread()) {
+    HeldRows all{.rows = {sources.begin(), sources.end()}, .places = std::vector<int64_t>(count)};
+    std::iota(all.places.begin(), all.places.end(), 0);
+    return copy_patches(images, all, side, random);
   }
-  return patches;
+  HeldRows own;
+  own.find(sources, images.places());
+  return Tensor::spread_from(copy_patches(images.held(), own, side, random), own.places, count);
 }
 
 Value centre(const Arg& x) {

@@ -7,6 +7,7 @@ namespace plait {
 // What returns a Value or a Formula becomes part of the graph, so that a saved model takes raw examples.
 
 /// `count` square patches from random places in `images` [n, height, width, channels], with their element type.
+/// If the images are spread among workers, each patch stays with its image.
 Tensor sample_patches(const Tensor& images, int64_t side, int64_t count, Random random);
 
 /// Each example, flattened, less its own mean.

@@ -18,6 +18,9 @@ std::map<std::string, Recipe, std::less<>>& recipe_registry() {
 
 /// The settings in their standard spelling.
 Settings checked_settings(const Recipe& recipe, Settings settings, const Session& session) {
+  if (session.execution.workers && !recipe.spreads) {
+    fail("the rows of ", recipe.name, " cannot be split among ranks; run it as one process");
+  }
   size_t trials = 1;
   for (auto& [name, values] : settings) {
     const auto option = std::ranges::find(recipe.options, name, &Option::name);
@@ -126,9 +129,19 @@ void check_settings(const Recipe& recipe, const Settings& settings, const Sessio
   checked_settings(recipe, settings, session);
 }
 
-Result run(const Recipe& recipe, const Dataset& data, const Settings& settings, const Session& session) {
+Dataset spread(Dataset data, DataKind kind, const Execution& execution) {
+  if (!execution.workers) return data;
+  for (Examples* part : {&data.train, &data.test}) {
+    expect_agreement("labels", checksum(part->y, execution), execution);
+    if (kind != DataKind::scenes) part->x = spread(part->x, execution);
+  }
+  return data;
+}
+
+Result run(const Recipe& recipe, const Dataset& all_data, const Settings& settings, const Session& session) {
   const Settings checked = checked_settings(recipe, settings, session);
-  expect_kind(recipe, data);
+  expect_kind(recipe, all_data);
+  const Dataset data = spread(all_data, recipe.data, session.execution);
   StageStore store(recipe, data, checked, session);
   std::vector<std::string> swept;
   for (const Option& option : recipe.options) {

@@ -66,6 +66,8 @@ struct Recipe {
   std::function<Model(Context&)> run;
   /// Each of its losses at a small size.
   std::function<std::vector<Problem>(uint64_t seed)> problems;
+  /// Whether it gives one process's answer with its rows spread among workers. If not, it refuses to run on them.
+  bool spreads = false;
 };
 
 /// Define one as a global constant to register a recipe.
@@ -114,6 +116,7 @@ struct Session {
   std::function<void(const EpochReport&)> on_epoch;
 
   /// Both are asked after every step. If either holds, `save_checkpoint` is called; an interrupted run then throws.
+  /// With workers, what holds for one holds for all.
   std::function<bool()> interrupted;
   std::function<bool()> checkpoint_due;
   /// Gets the finished stages and the running optimizer's state. The tensors are valid during the call.
@@ -137,8 +140,13 @@ class TrainingDiverged : public Error {
   Model last_good;  ///< The stage's model, with its last good weights.
 };
 
-/// Throws for an unknown option or a wrong value, without needing any data. `run` does this too.
+/// Throws for an unknown option, a wrong value, or workers that the recipe cannot use. It needs no data. `run` does
+/// this too.
 void check_settings(const Recipe& recipe, const Settings& settings, const Session& session = {});
+
+/// `data` with its examples dealt out among the execution's workers, each of which keeps all the labels. Scenes stay
+/// whole, for they are few: their patches are dealt out instead. `run` does this too, but its caller keeps all rows.
+Dataset spread(Dataset data, DataKind kind, const Execution& execution);
 
 /// Runs a recipe, holding out test rows if it needs some and `data` has none. Options with several values make a sweep
 /// over all their combinations, scored on a validation split of the training rows.

@@ -24,7 +24,8 @@ std::vector<Tensor> per_row(const Model& model, const std::vector<Value>& values
     Feeds part;
     for (const Feed& feed : feeds) part.emplace_back(feed.name, feed.tensor.slice(begin, end));
     const std::vector<Tensor>& outputs = program(part);
-    for (size_t i = 0; i < results.size(); ++i) results[i].slice(begin, end).copy_from(outputs[i]);
+    for (size_t i = 0; i < results.size(); ++i)
+      results[i].slice(begin, end).copy_from(gathered(outputs[i], model.options().execution));
   }
   return results;
 }

@@ -1,5 +1,7 @@
 #include "plait/models/stage.h"
 
+#include <array>
+
 #include "plait/optim/minimize.h"
 
 namespace plait {
@@ -19,8 +21,8 @@ class StageWatcher {
     if (session_.on_step) session_.on_step({stage_.key, summary.steps, steps, summary.loss});
     if (summary.steps == stage_.options.most_steps) return progress.stop();
 
-    const bool interrupted = session_.interrupted && session_.interrupted();
-    if (session_.save_checkpoint && (interrupted || (session_.checkpoint_due && session_.checkpoint_due()))) {
+    const auto [interrupted, checkpoint_due] = requests();
+    if (session_.save_checkpoint && (interrupted || checkpoint_due)) {
       store_.save_running(stage_.key, record_, progress.checkpoint());
     }
     if (interrupted) throw Interrupted(text("interrupted in ", stage_.key, ", at step ", summary.steps, " of ", steps));
@@ -42,6 +44,14 @@ class StageWatcher {
   }
 
  private:
+  /// Whether any worker is interrupted, and whether any has a checkpoint due.
+  std::pair<bool, bool> requests() const {
+    const auto vote = [](const std::function<bool()>& asks) { return asks && asks() ? 1.0 : 0.0; };
+    std::array votes{vote(session_.interrupted), vote(session_.checkpoint_due)};
+    if (const auto& workers = session_.execution.workers) workers->sum(votes.data(), DType::float64, votes.size());
+    return {votes[0] > 0, votes[1] > 0};
+  }
+
   const Optimization& stage_;
   const Session& session_;
   const StageStore& store_;
@@ -87,6 +97,10 @@ StageRecord run_stage(const Optimization& stage, const Session& session, StageSt
   record.steps = summary.steps;
   record.iterations = summary.iterations;
   record.evaluations = summary.evaluations;
+  if (const Execution& execution = session.execution; execution.workers) {
+    expect_agreement("weights after " + stage.key, checksum(stage.model.weights().reshaped({1, -1}), execution),
+                     execution);
+  }
   store.finish(stage.key, stage.model, record);
   return record;
 }

@@ -50,12 +50,9 @@ StageRecord record_in(const Archive& archive) {
           .evaluations = counts[2]};
 }
 
-std::string fingerprint(const std::vector<Tensor>& tensors) {
+std::string fingerprint(const std::vector<Tensor>& tensors, const Execution& execution = {}) {
   Random hash(0);
-  for (const Tensor& tensor : tensors) {
-    const std::string_view bytes(reinterpret_cast<const char*>(tensor.bytes()), tensor.byte_size());
-    hash = hash.fork(to_string(tensor.dims())).fork(std::hash<std::string_view>()(bytes));
-  }
+  for (const Tensor& tensor : tensors) hash = hash.fork(checksum(tensor, execution));
   return text("checksum ", std::hex, hash.bits(0));
 }
 
@@ -72,7 +69,8 @@ Archive identity_of(const Recipe& recipe, const Dataset& data, const Settings& s
   identity.texts["the recipe"] = recipe.name;
   identity.texts["--seed"] = std::to_string(session.seed);
   identity.texts["the data"] =
-      text(data.train.rows(), " rows, ", fingerprint({data.train.x, data.train.y, data.test.x, data.test.y}));
+      text(data.train.rows(), " rows, ",
+           fingerprint({data.train.x, data.train.y, data.test.x, data.test.y}, session.execution));
   for (const Option& option : recipe.options) {
     std::vector<std::string> values =
         settings.contains(option.name) ? settings.at(option.name) : std::vector{option.preset};
@@ -107,8 +105,12 @@ int64_t steps_in(const Archive& checkpoint) {
 
 StageStore::StageStore(const Recipe& recipe, const Dataset& data, const Settings& settings, const Session& session)
     : session_(session) {
-  if (!session.resume && !session.save_checkpoint) return;
+  if (!session.resume && !session.save_checkpoint && !session.execution.workers) return;
   const Archive identity = identity_of(recipe, data, settings, session);
+  for (const auto& [name, value] : identity.texts) {
+    expect_agreement("values of " + name, std::hash<std::string>()(value), session.execution);
+  }
+  expect_agreement("checkpoints", session.resume ? steps_in(*session.resume) + 1 : 0, session.execution);
   put_under(finished_, "run/", identity);
   if (!session.resume) return;
   expect_same_texts(entries_under(*session.resume, "run/"), identity);

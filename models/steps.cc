@@ -67,7 +67,8 @@ Options patch_options(int64_t side, int64_t count) {
 Split cut_patches(Context& context, const Tensor& images) {
   const Tensor patches =
       sample_patches(images, context.integer("patch"), context.integer("patches"), context.random("patches"));
-  return context.split_without_test({.name = "the patches", .form = Form::images, .train = {patches}});
+  return context.split_without_test(
+      {.name = "the patches", .form = Form::images, .train = {spread(patches, context.session().execution)}});
 }
 
 Option clip_option() { return real_option("clip", 3, "Pixels are clipped at so many deviations", kPositive); }
@@ -177,7 +178,7 @@ void show_reconstructions(Context& context, const Model& autoencoder, const Spli
   constexpr int64_t kShown = 12;
   if (example.size() != 3) return;
   const Tensor all = data.parts().back().second.x;
-  const Tensor shown = all.slice(0, std::min(kShown, all.rows()));
+  const Tensor shown = context.gathered(all.slice(0, std::min(kShown, all.rows())));
   const Graph graph = autoencoder.graph();
   const Tensor rebuilt = autoencoder.eval(graph["reconstruction"], {{examples_input(graph), shown}});
   context.picture(

@@ -84,13 +84,15 @@ Graph supervised_graph(const Signature& signature, const Split& data, int64_t sh
   return mark_classifier({y, softmax_cross_entropy(y, labels_for(x))});
 }
 
-bool has_negative(const Tensor& x) {
-  return is_real(x.dtype()) && evaluate([](const Value& rows) { return sum(rows < 0); }, x).item() > 0;
+bool has_negative(const Tensor& x, const Execution& execution) {
+  return is_real(x.dtype()) &&
+         evaluate([](const Value& rows) { return sum(rows < 0); }, x, {.execution = execution}).item() > 0;
 }
 
-Graph stack_graph(const std::vector<EncoderLayer>& layers, const Tensor& rows, double sparsity_weight) {
+Graph stack_graph(const std::vector<EncoderLayer>& layers, const Tensor& rows, double sparsity_weight,
+                  const Execution& execution) {
   const Value x = input_like(rows);
-  return mark_autoencoder(rectified_autoencoder(x, layers, {sparsity_weight, has_negative(rows)}), x);
+  return mark_autoencoder(rectified_autoencoder(x, layers, {sparsity_weight, has_negative(rows, execution)}), x);
 }
 
 double sparsity_weight_for(Context& context, const std::vector<EncoderLayer>& layers) {
@@ -101,8 +103,9 @@ double sparsity_weight_for(Context& context, const std::vector<EncoderLayer>& la
 /// Trains each autoencoder on the codes of the one before, and gives its weights to `whole`.
 void pretrain(Context& context, const std::vector<EncoderLayer>& layers, Split data, const Model& whole) {
   for (const EncoderLayer& layer : layers) {
-    const Model model(stack_graph({layer}, data.train.x, sparsity_weight_for(context, layers)),
-                      context.model_options());
+    const Model model(
+        stack_graph({layer}, data.train.x, sparsity_weight_for(context, layers), context.session().execution),
+        context.model_options());
     train_stage(context, "autoencoder-" + layer.name, model, data);
     copy_shared_weights(model, whole);
     if (&layer == &layers.back()) return;
@@ -120,10 +123,11 @@ void show_first_layer(Context& context, const Model& model, const Layer& layer, 
 Model train_signature(Context& context, const Signature& signature) {
   const Split data = context.split();
   const std::vector<EncoderLayer> encoders = signature.encoders();
-  const Model model(signature.supervised()
-                        ? supervised_graph(signature, data, context.integer("shift"), context.model_options())
-                        : stack_graph(encoders, data.train.x, sparsity_weight_for(context, encoders)),
-                    context.model_options());
+  const Model model(
+      signature.supervised()
+          ? supervised_graph(signature, data, context.integer("shift"), context.model_options())
+          : stack_graph(encoders, data.train.x, sparsity_weight_for(context, encoders), context.session().execution),
+      context.model_options());
   pretrain(context, encoders, data, model);
   if (signature.supervised()) train_stage(context, encoders.empty() ? "training" : "fine-tuning", model, data);
   show_first_layer(context, model, signature.layers().front(), data);
@@ -224,7 +228,8 @@ Recipe signature_recipe(std::string name, std::string summary, DataKind data, co
           .options = options,
           .run = [optimizer = usual.values().at("optimizer")](
                      Context& context) { return train_named_model(context, optimizer); },
-          .problems = [model = usual.values().at("model")](uint64_t seed) { return signature_problems(model, seed); }};
+          .problems = [model = usual.values().at("model")](uint64_t seed) { return signature_problems(model, seed); },
+          .spreads = true};
 }
 
 const Recipe& training_recipe() {
@@ -238,7 +243,7 @@ std::vector<Problem> signature_problems(std::string_view text, uint64_t seed, co
   const Split rows = rows_to_check(signature, seed, data);
   const ModelOptions options{.seed = seed, .precision = DType::float64};
   std::vector<Graph> graphs;
-  if (!signature.encoders().empty()) graphs.push_back(stack_graph(signature.encoders(), rows.train.x, 1));
+  if (!signature.encoders().empty()) graphs.push_back(stack_graph(signature.encoders(), rows.train.x, 1, {}));
   if (signature.supervised()) graphs.push_back(supervised_graph(signature, rows, 0, options));
   std::vector<Problem> problems;
   problems.reserve(graphs.size());

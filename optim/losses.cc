@@ -54,6 +54,16 @@ int64_t count_rows(const Value& loss, const Feeds& feeds) {
   return rows;
 }
 
+Feeds spread_feeds(const Graph& graph, Feeds feeds, int64_t rows, const Execution& execution) {
+  if (std::ranges::any_of(feeds, &Tensor::is_spread, &Feed::tensor)) return feeds;
+  for (auto& [name, tensor] : feeds) {
+    const Value input = graph.find(name);
+    if (input && input.shape().has_rows() && tensor.rank() > 0 && tensor.rows() == rows)
+      tensor = spread(tensor, execution);
+  }
+  return feeds;
+}
+
 Feeds take_rows(const Graph& graph, const Feeds& feeds, int64_t all_rows, std::span<const int64_t> rows) {
   Feeds taken = feeds;
   for (auto& [name, tensor] : taken) {

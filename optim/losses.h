@@ -26,6 +26,9 @@ Program gradient_program(const Model& model, const Value& loss, const std::vecto
 /// The rows that the feeds give to `loss`; 0 if it needs none.
 int64_t count_rows(const Value& loss, const Feeds& feeds);
 
+/// The feeds with their `rows` rows dealt out among the execution's workers, unless some are spread already.
+Feeds spread_feeds(const Graph& graph, Feeds feeds, int64_t rows, const Execution& execution);
+
 /// Copies of the listed rows, out of `all_rows`. Feeds that have no rows are passed on whole.
 Feeds take_rows(const Graph& graph, const Feeds& feeds, int64_t all_rows, std::span<const int64_t> rows);
 

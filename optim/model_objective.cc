@@ -54,6 +54,10 @@ ModelObjective::~ModelObjective() = default;
 void ModelObjective::bind(const Feeds& feeds) {
   program_.bind(feeds);
   feeds_ = feeds;
+  if (const Execution& execution = model_.options().execution; execution.workers) {
+    feeds_ = optim::spread_feeds(loss_.graph(), feeds, rows(), execution);
+    program_.bind(feeds_);
+  }
   selected_.clear();
   cache_filled_ = false;
 }

@@ -18,10 +18,12 @@ double automatic_interval(double run_seconds, double save_seconds) {
 
 }  // namespace
 
-void keep_checkpoints(Session& session, const std::filesystem::path& file, std::optional<double> interval) {
+void stop_on_signals(Session& session) {
   defer_stop_signals();
   session.interrupted = stop_requested;
+}
 
+void keep_checkpoints(Session& session, const std::filesystem::path& file, std::optional<double> interval) {
   const double start = coarse_seconds();
   const auto due = std::make_shared<double>(start + interval.value_or(automatic_interval(0, 0)));
   session.checkpoint_due = [due] { return coarse_seconds() >= *due; };

@@ -14,6 +14,8 @@ namespace {
 /// A longer cell juts out, so that it does not widen every line.
 constexpr size_t kWidestColumn = 48;
 
+bool console_muted = false;
+
 size_t count_characters(std::string_view utf8) {
   return std::ranges::count_if(utf8, [](char byte) { return (byte & 0xc0) != 0x80; });
 }
@@ -21,12 +23,17 @@ size_t count_characters(std::string_view utf8) {
 }  // namespace
 
 void print(std::string_view text) {
+  if (console_muted) return;
   if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() || std::fflush(stdout) != 0) {
     fail("cannot write to standard output: ", std::generic_category().message(errno));
   }
 }
 
-void print_aside(std::string_view text) { std::fwrite(text.data(), 1, text.size(), stderr); }
+void print_aside(std::string_view text) {
+  if (!console_muted) std::fwrite(text.data(), 1, text.size(), stderr);
+}
+
+void mute_console(bool muted) { console_muted = muted; }
 
 std::string tabulate(const Rows& rows, size_t first_number) {
   std::vector<size_t> widths;

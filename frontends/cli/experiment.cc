@@ -6,6 +6,7 @@
 #include "plait/frontends/cli/recipe_inputs.h"
 #include "plait/frontends/cli/results.h"
 #include "plait/frontends/cli/shared_options.h"
+#include "plait/frontends/mpi/cluster.h"
 #include "plait/graph/model_file.h"
 
 namespace plait::cli {
@@ -52,12 +53,15 @@ Settings checked_settings(const Recipe& recipe, const Arguments& arguments, cons
   return settings;
 }
 
-Dataset read_experiment_data(const Recipe& recipe, const RecipeInputs& inputs, DataSource source, uint64_t seed) {
+Dataset read_experiment_data(const Recipe& recipe, const RecipeInputs& inputs, DataSource source,
+                             const Session& session) {
   if (source.path.empty()) {
-    if (auto generated = generated_data(recipe.data, seed)) return *std::move(generated);
+    if (auto generated = generated_data(recipe.data, session.seed)) return *std::move(generated);
   }
   source.options.label_use = inputs.label_use;
-  return source.read(inputs.schema);
+  source.options.map_files = session.execution.workers != nullptr;
+  source.options.threads = session.execution.threads;
+  return spread(source.read(inputs.schema), recipe.data, session.execution);
 }
 
 /// Turns the ways in which a run can stop early into messages that say what is left and how to go on.
@@ -75,11 +79,32 @@ Result run_or_explain(const Recipe& recipe, const Dataset& data, const Settings&
   }
 }
 
-void resume_from(const RunFolder& folder, Session& session, const Arguments& arguments) {
-  if (folder.holds(RunFolder::kCheckpoint)) {
-    session.resume = load_archive(folder / RunFolder::kCheckpoint);
-  } else {
-    print_note(folder.path().string() + " has no checkpoint, so the run starts from the beginning.", arguments);
+/// The ranks after the first only compute. When all stop early together, the first one has the files to write and the
+/// failure to report.
+void assist(const Recipe& recipe, const Dataset& data, const Settings& settings, const Session& session) {
+  try {
+    run(recipe, data, settings, session);
+  } catch (const Interrupted&) {
+    return;
+  } catch (const TrainingDiverged&) {
+    return;
+  }
+}
+
+/// The texts of all the ranks, one after another.
+std::string from_all_ranks(const std::string& own, const Execution& execution) {
+  const Tensor all = gathered(joined(Tensor::view(own.data(), {std::ssize(own)}, DType::uint8), execution), execution);
+  return {reinterpret_cast<const char*>(all.bytes()), static_cast<size_t>(all.size())};
+}
+
+/// Only the first rank has a folder, and it tells the others which file to read.
+void resume_from(const std::optional<RunFolder>& folder, Session& session, const Arguments& arguments) {
+  const bool found = folder && folder->holds(RunFolder::kCheckpoint);
+  const std::string file = from_all_ranks(found ? *folder / RunFolder::kCheckpoint : "", session.execution);
+  if (!file.empty()) {
+    session.resume = load_archive(file);
+  } else if (folder) {
+    print_note(folder->path().string() + " has no checkpoint, so the run starts from the beginning.", arguments);
   }
 }
 
@@ -106,16 +131,23 @@ void conduct(const Recipe& recipe, const Arguments& arguments) {
   const auto start = std::chrono::steady_clock::now();
   const RecipeInputs inputs = read_recipe_inputs(recipe, arguments);
   const ModelOptions options = model_options_of(arguments);
-  Session session{.seed = options.seed, .execution = options.execution, .files = inputs.files};
+  Session session{
+      .seed = options.seed, .execution = on_cluster(options.execution, arguments.has("quiet")), .files = inputs.files};
   const Settings settings = checked_settings(recipe, arguments, session);
   const std::optional<double> checkpoint_interval = arguments.amount("checkpoint-every");
   const DataSource source(arguments);
 
-  const RunFolder folder({arguments.value("out"), recipe.name, arguments.has("resume"), arguments.has("overwrite")});
-  const Dataset data = read_experiment_data(recipe, inputs, source, session.seed);
+  std::optional<RunFolder> folder;
+  if (cluster_rank() == 0) {
+    folder.emplace(
+        RunFolder::Request{arguments.value("out"), recipe.name, arguments.has("resume"), arguments.has("overwrite")});
+  }
+  const Dataset data = read_experiment_data(recipe, inputs, source, session);
   print_data_notes(data, arguments);
   if (arguments.has("resume")) resume_from(folder, session, arguments);
-  keep_checkpoints(session, folder / RunFolder::kCheckpoint, checkpoint_interval);
+  stop_on_signals(session);
+  if (!folder) return assist(recipe, data, settings, session);
+  keep_checkpoints(session, *folder / RunFolder::kCheckpoint, checkpoint_interval);
 
   std::optional<ProgressDisplay> display;
   if (!arguments.has("quiet")) {
@@ -123,10 +155,10 @@ void conduct(const Recipe& recipe, const Arguments& arguments) {
     session.on_step = [&](const StageProgress& progress) { display->step(progress); };
     session.on_epoch = [&](const EpochReport& report) { display->epoch(report); };
   }
-  const Result result = run_or_explain(recipe, data, settings, session, folder);
+  const Result result = run_or_explain(recipe, data, settings, session, *folder);
   display.reset();
 
-  publish({recipe, data, result, start}, folder, arguments);
+  publish({recipe, data, result, start}, *folder, arguments);
   print_profile(session.execution);
 }
 

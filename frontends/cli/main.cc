@@ -5,6 +5,7 @@
 #include "plait/frontends/cli/console.h"
 #include "plait/frontends/cli/stop_signals.h"
 #include "plait/frontends/cli/words.h"
+#include "plait/frontends/mpi/cluster.h"
 
 namespace plait::cli {
 namespace {
@@ -37,8 +38,19 @@ void dispatch(const Words& words) {
   }
 }
 
-int give_up(std::string_view cause, int status) {
-  print_aside("plait: " + printable(cause) + "\n");
+/// Under a launcher, the ranks of `run` and `train` work together, and only the first prints. Null otherwise.
+std::shared_ptr<Cluster> cluster_for(const Words& words) {
+  if (words.empty() || (words[0] != "run" && words[0] != "train")) return nullptr;
+  std::shared_ptr<Cluster> cluster = join_cluster();
+  mute_console(cluster_rank() > 0);
+  return cluster;
+}
+
+int give_up(Cluster* cluster, std::string_view cause, int status) {
+  if (cluster != nullptr && !cluster->should_report_failure()) return status;
+  mute_console(false);
+  const std::string rank = cluster != nullptr && cluster->rank() > 0 ? text("rank ", cluster->rank(), ": ") : "";
+  print_aside("plait: " + rank + printable(cause) + "\n");
   return status;
 }
 
@@ -50,15 +62,18 @@ int main(int argc, char** argv) {
   // A closed pipe or a limit on the size of files is then an error with a message, like a full disk.
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
+  std::shared_ptr<plait::Cluster> cluster;
   try {
-    watch_stop_signals();
-    dispatch({argv + 1, argv + argc});
+    watch_stop_signals();  // Before MPI starts its threads.
+    const Words words(argv + 1, argv + argc);
+    cluster = cluster_for(words);
+    dispatch(words);
     return 0;
   } catch (const UsageError& error) {
-    return give_up(error.what(), kStatusWrongCall);
+    return give_up(cluster.get(), error.what(), kStatusWrongCall);
   } catch (const std::bad_alloc&) {
-    return give_up("out of memory", kStatusFailed);
+    return give_up(cluster.get(), "out of memory", kStatusFailed);
   } catch (const std::exception& error) {
-    return give_up(error.what(), kStatusFailed);
+    return give_up(cluster.get(), error.what(), kStatusFailed);
   }
 }

@@ -56,7 +56,7 @@ Words recipe_notes(const FinishedRun& run) {
 report::NamedTexts headlines_of(const Metrics& metrics) {
   constexpr size_t kMostScores = 3;
   const Words bookkeeping = {"steps",         "iterations",      "evaluations", "stop_reason",
-                             "train_seconds", "resumed_at_step", "threads"};
+                             "train_seconds", "resumed_at_step", "threads",     "ranks"};
   report::NamedTexts headlines;
   for (const Metric& metric : metrics) {
     const bool is_score = !metric.name.ends_with("_rows") && std::ranges::count(bookkeeping, metric.name) == 0;

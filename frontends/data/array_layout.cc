@@ -74,10 +74,10 @@ AxisChoice find_example_axis(const StoredArray& array, const Request& request) {
 }
 
 /// The array with the examples along its first axis, as uint8 if it is stored so or holds whole pixels, else float32.
-Tensor examples_first(const StoredArray& array, ExampleAxis axis, const Schema& schema) {
+Tensor examples_first(const StoredArray& array, ExampleAxis axis, const Request& request) {
   constexpr int64_t kFewestPixels = 64;
   constexpr double kHalfBright = 127;
-  Tensor stored = array.read_stored();
+  Tensor stored = array.read_stored(request.options.map_files);
   std::vector<int> order(array.dims.size());
   std::iota(order.begin(), order.end(), 0);
   if (axis == ExampleAxis::last) std::ranges::rotate(order, order.end() - 1);
@@ -86,7 +86,7 @@ Tensor examples_first(const StoredArray& array, ExampleAxis axis, const Schema& 
   const bool shaped_like_pixels = array.rank() > 2 || (example_size >= kFewestPixels && square_side(example_size));
   const bool whole_pixels =
       stored.dtype() != DType::uint8 && !is_real(stored.dtype()) && holds_only_bytes(stored) &&
-      (schema.form == Form::images || (shaped_like_pixels && range_of(stored).second > kHalfBright));
+      (request.schema.form == Form::images || (shaped_like_pixels && range_of(stored).second > kHalfBright));
   stored = stored.to(stored.dtype() == DType::uint8 || whole_pixels ? DType::uint8 : DType::float32);
 
   const Tensor x = array.arranged(stored, order);
@@ -140,7 +140,7 @@ Part read_examples(const StoredArray& array, const Request& request) {
     fail(array.place(), ": an array of sizes ", to_string(array.dims), " holds no examples");
   }
   const AxisChoice choice = naming_file(array.place(), [&] { return find_example_axis(array, request); });
-  Part part{.x = examples_first(array, choice.axis, request.schema)};
+  Part part{.x = examples_first(array, choice.axis, request)};
   naming_file(array.place(), [&] { check_finite(part.x, "example"); });
   if (choice.guessed || choice.axis == ExampleAxis::last) {
     const bool first = choice.axis == ExampleAxis::first;

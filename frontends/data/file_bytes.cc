@@ -1,6 +1,9 @@
 #include "plait/frontends/data/file_bytes.h"
 
+#include <fcntl.h>
 #include <libdeflate.h>
+#include <sys/mman.h>
+#include <unistd.h>
 #include <zlib.h>
 
 #include <cerrno>
@@ -113,6 +116,18 @@ Bytes read_after_header(const std::filesystem::path& file, int64_t header_size, 
   const std::shared_ptr<std::byte> memory = allocate(start + size);
   gunzip(read_stored(file, 0, stored_size), memory.get() + start - header_size, header_size + size);
   return {{memory, memory.get() + start}, size};
+}
+
+Bytes map_after_header(const std::filesystem::path& file, int64_t header_size, int64_t size) {
+  const int64_t length = size_of_file(file);
+  check_promised_size(size, length - header_size);
+  const int descriptor = open(file.c_str(), O_RDONLY | O_CLOEXEC);
+  if (descriptor < 0) fail(std::generic_category().message(errno));
+  void* start = mmap(nullptr, length, PROT_READ, MAP_PRIVATE, descriptor, 0);
+  const int error = errno;
+  close(descriptor);
+  if (start == MAP_FAILED) fail(std::generic_category().message(error));
+  return {{static_cast<std::byte*>(start) + header_size, [=](std::byte*) { munmap(start, length); }}, size};
 }
 
 void check_promised_size(int64_t promised, int64_t held) {

@@ -42,6 +42,9 @@ Bytes read_stored(const std::filesystem::path& file, int64_t offset, int64_t siz
 /// bytes there is refused before they are allocated.
 Bytes read_after_header(const std::filesystem::path& file, int64_t header_size, int64_t size);
 
+/// The same for a plain file, as a read-only view of it.
+Bytes map_after_header(const std::filesystem::path& file, int64_t header_size, int64_t size);
+
 /// Throws unless a file or an archive's member holds as much data as its header promises.
 void check_promised_size(int64_t promised, int64_t held);
 

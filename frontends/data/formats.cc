@@ -1,6 +1,7 @@
 #include "plait/frontends/data/formats.h"
 
 #include <algorithm>
+#include <bit>
 
 #include "plait/frontends/data/mat.h"
 #include "plait/frontends/data/text.h"
@@ -16,7 +17,14 @@ bool starts_like_mat(std::string_view head) {
 StoredArray single_array(const std::filesystem::path& file, ArrayHeader (*parse_header)(std::string_view)) {
   const ArrayHeader header = parse_header(UnpackedFile(file).read(kLongestHeader));
   const int64_t size = header.data_size();
-  return array_with_header(header, [=] { return read_after_header(file, header.size, size); });
+  StoredArray array = array_with_header(header, [=] { return read_after_header(file, header.size, size); });
+  const ElementType& type = header.type;
+  const bool in_native_order = type.size == 1 || type.big_endian == (std::endian::native == std::endian::big);
+  if (array.numbers && header.refusal.empty() && in_native_order && header.size % type.size == 0 &&
+      !UnpackedFile(file).gzipped()) {
+    array.mapped = array_with_header(header, [=] { return map_after_header(file, header.size, size); }).numbers;
+  }
+  return array;
 }
 
 std::vector<StoredArray> arrays_in_format(const std::filesystem::path& file, Format format) {

@@ -44,6 +44,9 @@ struct DataOptions {
   LabelUse label_use = LabelUse::optional;
   Parts parts = Parts::both;
   int threads = 0;  ///< For decoding pictures; 0 means all.
+  /// Examples that a plain .npy or IDX file stores as they are used are then not copied: they are a read-only view of
+  /// the file, which may be larger than memory, and must not change while they live.
+  bool map_files = false;
 };
 
 /// Reads a folder of IDX, NORB, MAT or NumPy files or of pictures, a table, a picture, a file of arrays, or one array

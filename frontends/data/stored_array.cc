@@ -96,9 +96,10 @@ Tensor StoredArray::read() const {
   return arranged(read_stored(), order);
 }
 
-Tensor StoredArray::read_stored() const {
+Tensor StoredArray::read_stored(bool may_map) const {
   if (!numbers) fail(place(), " holds words, not numbers");
-  return naming_file(place(), numbers).reshaped(column_major ? Dims(dims.rbegin(), dims.rend()) : dims);
+  return naming_file(place(), may_map && mapped ? mapped : numbers)
+      .reshaped(column_major ? Dims(dims.rbegin(), dims.rend()) : dims);
 }
 
 Tensor StoredArray::arranged(const Tensor& stored, std::vector<int> order) const {

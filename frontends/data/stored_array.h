@@ -35,6 +35,7 @@ struct StoredArray {
   Convention convention = Convention::examples_first;
   std::function<Tensor()> numbers;                  ///< In the stored order. Null for words.
   std::function<std::vector<std::string>()> words;  ///< Null for numbers.
+  std::function<Tensor()> mapped;  ///< Like `numbers`, but a read-only view of the file. Null if there can be none.
 
   int rank() const { return static_cast<int>(dims.size()); }
   /// FILE or FILE:VARIABLE.
@@ -45,7 +46,7 @@ struct StoredArray {
   /// The numbers with the stated sizes.
   Tensor read() const;
   /// The numbers in the stored order.
-  Tensor read_stored() const;
+  Tensor read_stored(bool may_map = false) const;
   /// What `read_stored` gave, in row-major order, with axis i being the stated axis `order[i]`.
   Tensor arranged(const Tensor& stored, std::vector<int> order) const;
 };

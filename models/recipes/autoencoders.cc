@@ -35,6 +35,7 @@ const RegisteredRecipe kSparseAutoencoder({
                autoencoder_options({.hidden = 25, .sparsity = 0.01, .decay = 1e-4, .sparsity_weight = 3}),
     .run = run_sparse_autoencoder,
     .problems = [](uint64_t seed) { return std::vector{autoencoder_problem(seed)}; },
+    .spreads = true,
 });
 
 const RegisteredRecipe kDigitAutoencoder({
@@ -44,6 +45,7 @@ const RegisteredRecipe kDigitAutoencoder({
     .options = Options{examples_option(10'000)} + autoencoder_options(digit_autoencoder_presets(196)),
     .run = run_digit_autoencoder,
     .problems = [](uint64_t seed) { return std::vector{autoencoder_problem(seed)}; },
+    .spreads = true,
 });
 
 }  // namespace

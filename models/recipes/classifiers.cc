@@ -40,6 +40,7 @@ const RegisteredRecipe kSoftmax({
     .options = {examples_option(), decay_option(1e-4), iterations_option(100)},
     .run = run_softmax,
     .problems = [](uint64_t seed) { return std::vector{softmax_problem(seed, {12}, std::identity())}; },
+    .spreads = true,
 });
 
 const RegisteredRecipe kLogisticRegression({
@@ -49,6 +50,7 @@ const RegisteredRecipe kLogisticRegression({
     .options = {examples_option(), digits_option("0,1"), decay_option(0), iterations_option(100)},
     .run = run_logistic_regression,
     .problems = [](uint64_t seed) { return std::vector{perceptron_problem(seed, {}, 1)}; },
+    .spreads = true,
 });
 
 const RegisteredRecipe kMlp({
@@ -59,6 +61,7 @@ const RegisteredRecipe kMlp({
                 iterations_option(200)},
     .run = run_mlp,
     .problems = [](uint64_t seed) { return std::vector{perceptron_problem(seed, {5}, kCheckedClasses)}; },
+    .spreads = true,
 });
 
 }  // namespace

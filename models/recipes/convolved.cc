@@ -138,6 +138,7 @@ const RegisteredRecipe kLinearDecoder({
     .options = linear_decoder_options(""),
     .run = run_linear_decoder,
     .problems = [](uint64_t seed) { return std::vector{autoencoder_problem(seed, Activation::linear)}; },
+    .spreads = true,
 });
 
 const RegisteredRecipe kConvPool({
@@ -157,6 +158,7 @@ const RegisteredRecipe kConvPool({
         [](uint64_t seed) {
           return std::vector{autoencoder_problem(seed, Activation::linear), pooled_features_problem(seed)};
         },
+    .spreads = true,
 });
 
 const RegisteredRecipe kDigitConvPool({
@@ -174,6 +176,7 @@ const RegisteredRecipe kDigitConvPool({
           return std::vector{autoencoder_problem(seed), pooled_features_problem(seed),
                              perceptron_problem(seed, {5}, kCheckedClasses)};
         },
+    .spreads = true,
 });
 
 }  // namespace

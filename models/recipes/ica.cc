@@ -57,6 +57,7 @@ const RegisteredRecipe kIca({
                    count_option("iterations", 2000, "Projected gradient steps")},
     .run = run_ica,
     .problems = [](uint64_t seed) { return std::vector{random_problem(ica_graph(input_of({8}), 4, 1e-2), seed)}; },
+    .spreads = true,
 });
 
 }  // namespace

@@ -42,7 +42,7 @@ Model run_linear_regression(Context& context) {
   report_scores(context, model, data);
   context.metric("closed_form_rmse", score(closed_form_fit(model, data.train), data.train).rmse.value());
 
-  const Tensor predictions = model.eval(graph["prediction"], {{"x", data.test.x}});
+  const Tensor predictions = context.gathered(model.eval(graph["prediction"], {{"x", data.test.x}}));
   Series pairs{.name = "test rows", .joined = false};
   for (int64_t i = 0; i < predictions.size(); ++i) {
     pairs.x.push_back(data.test.y.at(i));
@@ -61,6 +61,7 @@ const RegisteredRecipe kLinearRegression({
                 iterations_option(200)},
     .run = run_linear_regression,
     .problems = [](uint64_t seed) { return std::vector{random_problem(least_squares_graph(input_of({5}), 1), seed)}; },
+    .spreads = true,
 });
 
 }  // namespace

@@ -64,7 +64,7 @@ Model run_norb(Context& context) {
                     context.model_options());
   train_norb(context, model, data);
 
-  const Tensor shown = data.train.x.slice(0, std::min<int64_t>(36, data.train.rows()));
+  const Tensor shown = context.gathered(data.train.x.slice(0, std::min<int64_t>(36, data.train.rows())));
   context.picture({"normalized", "Images after contrast normalization", mosaic_of_rows(shown, data.image())});
   show_filters(context, model["c1.weights"], {net.window, net.window, channels}, "The first layer's filters");
   report_scores(context, model, data);
@@ -99,6 +99,7 @@ const RegisteredRecipe kNorb({
                 rate_option("0.004,cosine", "For adam")},
     .run = run_norb,
     .problems = norb_problems,
+    .spreads = true,
 });
 
 }  // namespace

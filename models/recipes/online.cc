@@ -64,6 +64,7 @@ const RegisteredRecipe kOnlineLogistic({
     .options = online_options(),
     .run = [](Context& context) { return run_online(context, {}); },
     .problems = [](uint64_t seed) { return std::vector{perceptron_problem(seed, {}, 1)}; },
+    .spreads = true,
 });
 
 const RegisteredRecipe kOnlineMlp({
@@ -78,6 +79,7 @@ const RegisteredRecipe kOnlineMlp({
         [](uint64_t seed) {
           return std::vector{perceptron_problem(seed, {5, 4}, 1)};
         },
+    .spreads = true,
 });
 
 }  // namespace

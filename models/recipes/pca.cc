@@ -46,9 +46,9 @@ Model run_pca_2d(Context& context) {
   context.metric("first_eigenvalue", pca.variances().at(0));
   context.metric("second_eigenvalue", pca.variances().at(1));
 
-  const Series points = dots("points", data.train.x);
+  const Series points = dots("points", context.gathered(data.train.x));
   const auto output = [&](const std::string& name) {
-    return dots(name, model.eval(model.graph()[name], {{"x", data.train.x}}));
+    return dots(name, context.gathered(model.eval(model.graph()[name], {{"x", data.train.x}})));
   };
   context.picture({"basis", "The points and their principal components",
                    scatter_plot({points, component_line(pca, 0), component_line(pca, 1)})});
@@ -63,7 +63,7 @@ Model run_pca_2d(Context& context) {
 
 void show_patch_components(Context& context, const Pca& pca, const Model& model, const Split& data, const Dims& image) {
   const Graph graph = model.graph().clone();
-  const Tensor shown = data.train.x.slice(0, std::min<int64_t>(12, data.train.rows()));
+  const Tensor shown = context.gathered(data.train.x.slice(0, std::min<int64_t>(12, data.train.rows())));
   const auto show_versions = [&](const std::string& name, const std::string& caption, const Value& version) {
     context.picture({name, caption, mosaic_of_versions({shown, model.eval(version, {{"x", shown}})}, image)});
   };
@@ -116,6 +116,7 @@ const RegisteredRecipe kPca2d({
                 real_option("epsilon", 1e-5, "Added to each variance in whitening")},
     .run = run_pca_2d,
     .problems = pca_problems,
+    .spreads = true,
 });
 
 const RegisteredRecipe kPca({
@@ -127,6 +128,7 @@ const RegisteredRecipe kPca({
                        real_option("epsilon", 0.1, "Added to each variance in whitening")},
     .run = run_pca,
     .problems = pca_problems,
+    .spreads = true,
 });
 
 }  // namespace

@@ -111,6 +111,7 @@ const RegisteredRecipe kRica({
     .options = rica_options(10'000, 50, ""),
     .run = run_rica,
     .problems = [](uint64_t seed) { return std::vector{rica_problem(seed)}; },
+    .spreads = true,
 });
 
 const RegisteredRecipe kRicaSelfTaught({
@@ -133,6 +134,7 @@ const RegisteredRecipe kRicaSelfTaught({
         [](uint64_t seed) {
           return std::vector{rica_problem(seed), pooled_energy_problem(seed)};
         },
+    .spreads = true,
 });
 
 }  // namespace

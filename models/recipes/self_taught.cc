@@ -42,6 +42,7 @@ const RegisteredRecipe kSelfTaught({
         [](uint64_t seed) {
           return std::vector{autoencoder_problem(seed), softmax_problem(seed, {5}, std::identity())};
         },
+    .spreads = true,
 });
 
 }  // namespace

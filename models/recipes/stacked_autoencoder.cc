@@ -42,6 +42,7 @@ const RegisteredRecipe kStackedAutoencoder({
                Options{decay_option(1e-4), iterations_option(100, "softmax"), iterations_option(400, "fine-tuning")},
     .run = run_stacked_autoencoder,
     .problems = stacked_autoencoder_problems,
+    .spreads = true,
 });
 
 }  // namespace

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "plait/frontends/data/read.h"
+#include "tests/thread_workers.h"
 
 namespace plait::test {
 
@@ -70,6 +71,22 @@ Result run_named(const std::string& name, const Dataset& data, const Settings& s
   const Recipe* recipe = name == "train" ? &training_recipe() : find_recipe(name);
   if (recipe == nullptr) fail("there is no recipe ", name);
   return run(*recipe, data, settings, session);
+}
+
+void expect_same_on_workers(const Recipe& recipe, const Dataset& data, const Settings& settings) {
+  const Result alone = run(recipe, data, settings, test_session());
+  std::vector<std::optional<Result>> results(3);
+  ThreadWorkers::run(3, test_session().execution, [&](const Execution& execution) {
+    results[execution.workers->rank()] = run(recipe, data, settings, {.execution = execution});
+  });
+  const Result& first = results[0].value();
+  for (const auto& result : results) EXPECT_EQ(result.value().model.weights(), first.model.weights());
+  EXPECT_LT(largest_difference(first.model.weights(), alone.model.weights()), 1e-3);
+  EXPECT_EQ(first.pictures.size(), alone.pictures.size());
+  for (const auto& [name, value] : alone.metrics) {
+    if (std::holds_alternative<std::string>(value) || name == "train_seconds") continue;
+    EXPECT_NEAR(first.metric(name), alone.metric(name), 1e-4 * std::abs(alone.metric(name)) + 1e-6) << name;
+  }
 }
 
 Tensor output_of(const Model& model, const std::string& name, const Tensor& x) {

@@ -113,6 +113,19 @@ TEST_P(EachRecipe, LearnsAtASmallSizeAndItsModelTakesRawExamples) {
   EXPECT_GE(score(result.model, select_classes(examples, schema.classes).test).accuracy, small.least - 0.05);
 }
 
+TEST_P(EachRecipe, GivesTheAnswerOfOneProcessOnWorkersOrRefusesThem) {
+  Settings settings = settings_from(kSmallRuns.at(GetParam()).line);
+  for (const auto& [name, value] : Settings{{"iterations", {"3"}}, {"examples", {"400"}}, {"labelled-rows", {"100"}}}) {
+    if (std::ranges::count(recipe().options, name, &Option::name) > 0) settings[name] = value;
+  }
+  if (GetParam() == "norb") settings["examples"] = {"100"};  // Its line searches on each batch amplify rounding.
+  Dataset examples = data();
+  if (!examples.test.empty()) examples.test = examples.test.slice(0, 100);
+  if (recipe().spreads) return expect_same_on_workers(recipe(), examples, settings);
+  EXPECT_THAT([&] { expect_same_on_workers(recipe(), examples, settings); },
+              fails_with(GetParam() + " cannot be split"));
+}
+
 TEST_P(EachRecipe, PassesTheGradientCheck) {
   const std::vector<Problem> problems = recipe().problems(1);
   EXPECT_FALSE(problems.empty());

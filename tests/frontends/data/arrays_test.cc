@@ -36,6 +36,15 @@ TEST_F(ArrayFormats, IdxOfEveryTypePlainOrGzipped) {
   expect_the_matrix(file("joined", samples::gzipped(whole.substr(0, 14)) + samples::gzipped(whole.substr(14))));
 }
 
+TEST_F(ArrayFormats, MappedFilesGiveTheSameExamples) {
+  const std::string floats = npy("<f4", {2, 3}, kByRows);
+  for (const std::string& contents : {floats, samples::gzipped(floats), npy(">f4", {2, 3}, kByRows),
+                                      npy("<f8", {2, 3}, kByColumns, true), samples::idx({2, 3}, kByRows)}) {
+    EXPECT_EQ(numbers_of(read_dataset(file("rows", contents), {.map_files = true}).train.x), kByRows);
+  }
+  EXPECT_THAT(refusal(file("cut", floats.substr(0, floats.size() - 1)), {.map_files = true}), HasSubstr("cut off"));
+}
+
 TEST_F(ArrayFormats, NpyOfEveryTypeAndOrder) {
   for (const char* type : {"|u1", "|i1", "<u2", ">i2", "<i4", ">u4", "<i8", ">u8", "<f4", ">f4", "<f8", ">f8"}) {
     SCOPED_TRACE(type);

@@ -1,0 +1,78 @@
+#include "plait/frontends/mpi/cluster.h"
+
+#include <dlfcn.h>
+
+#include <algorithm>
+#include <cstdio>
+#include <cstdlib>
+#include <filesystem>
+
+#include "plait/frontends/mpi/module/entry.h"
+#include "plait/ops/product.h"
+
+namespace plait {
+namespace {
+
+/// What the launchers tell their ranks: Open MPI's, then those that speak PMI, then Slurm's when it speaks PMIx.
+/// 0 without a launcher.
+int launched_ranks() {
+  const auto number = [](const char* variable) {
+    const char* value = std::getenv(variable);
+    return value != nullptr ? std::atoi(value) : 0;
+  };
+  if (const int ranks = number("OMPI_COMM_WORLD_SIZE"); ranks > 0) return ranks;
+  if (const int ranks = number("PMI_SIZE"); ranks > 0) return ranks;
+  return std::getenv("PMIX_RANK") != nullptr ? std::max(number("SLURM_STEP_NUM_TASKS"), 1) : 0;
+}
+
+/// The module lies beside the library. Loading it only now spares all other runs the time to load MPI.
+std::shared_ptr<Cluster> start_cluster(int ranks) {
+  Dl_info library;
+  dladdr(reinterpret_cast<void*>(&launched_ranks), &library);
+  const std::filesystem::path file = std::filesystem::path(library.dli_fname).replace_filename(PLAIT_MPI_MODULE);
+  // Open MPI's own modules look for its symbols among the global ones.
+  void* module = dlopen(file.c_str(), RTLD_NOW | RTLD_GLOBAL);
+  if (module == nullptr) {
+    if (ranks == 1) return nullptr;
+    fail("this is one of ", ranks, " ranks, but plait was built without MPI or cannot load it: ", dlerror());
+  }
+  const auto start = reinterpret_cast<decltype(&plait_start_mpi)>(dlsym(module, "plait_start_mpi"));
+  std::shared_ptr<Cluster> cluster(start());
+  if (cluster->size() < ranks) {
+    fail("the launcher started ", ranks, " ranks, but MPI joined ", cluster->size(),
+         ": use the mpirun of the MPI that plait was built with, or srun --mpi=pmix");
+  }
+  return cluster;
+}
+
+}  // namespace
+
+std::shared_ptr<Cluster> join_cluster() {
+  static const int kRanks = launched_ranks();
+  static const std::shared_ptr<Cluster> kCluster = kRanks > 0 ? start_cluster(kRanks) : nullptr;
+  return kCluster;
+}
+
+Execution on_cluster(Execution execution, bool quiet) {
+  const std::shared_ptr<Cluster> cluster = join_cluster();
+  if (!cluster) return execution;
+  if (cluster->size() > 1) execution.workers = cluster;
+  if (execution.threads == 0) execution.threads = cluster->threads();
+  expect_agreement("numbers of threads", execution.threads, execution);
+  expect_agreement("kinds of processor: the width of their vectors must be the same", vector_lanes(DType::float32),
+                   execution);
+  if (cluster->pinned() && cluster->rank() == 0 && !quiet) {
+    std::fputs(
+        "The launcher pinned ranks to one core each. To let them use more, give mpirun --bind-to none, or srun "
+        "--cpus-per-task N.\n",
+        stderr);
+  }
+  return execution;
+}
+
+int cluster_rank() {
+  const std::shared_ptr<Cluster> cluster = join_cluster();
+  return cluster ? cluster->rank() : 0;
+}
+
+}  // namespace plait

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <memory>
+
+#include "plait/graph/model.h"
+
+namespace plait {
+
+/// The ranks that a launcher such as mpirun or srun started. They end together: when one exits with a status other than
+/// 0, or dies, none is left waiting for it.
+class Cluster : public Workers {
+ public:
+  using Workers::Workers;
+
+  /// How many threads each rank should use, so that those on one host share its cores.
+  virtual int threads() const = 0;
+  /// Whether the launcher has pinned some rank to one core of several.
+  virtual bool pinned() const = 0;
+
+  /// For a rank that is about to exit with an error: whether it should print that. Of ranks that fail together, only
+  /// the first should.
+  virtual bool should_report_failure() = 0;
+};
+
+/// Starts MPI at the first call, and ends it at exit. Null, at no cost, if no launcher started the program. Throws if
+/// one started several ranks and plait was built without MPI.
+std::shared_ptr<Cluster> join_cluster();
+
+/// `execution` with the cluster's ranks as its workers and, unless it has a number of threads, its share of the cores.
+/// Without a launcher it stays as it is. Unless `quiet`, rank 0 says on standard error how to free pinned ranks.
+Execution on_cluster(Execution execution = {}, bool quiet = false);
+
+/// 0 without a launcher. Let rank 0 alone print and save.
+int cluster_rank();
+
+}  // namespace plait

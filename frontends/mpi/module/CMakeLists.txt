@@ -1,0 +1,5 @@
+plait_glob_sources(sources)
+add_library(plait-mpi MODULE ${sources})
+set_target_properties(plait-mpi PROPERTIES OUTPUT_NAME ${module_name})
+target_compile_definitions(plait-mpi PRIVATE OMPI_SKIP_MPICXX MPICH_SKIP_MPICXX)
+target_link_libraries(plait-mpi PRIVATE plait::plait plait_settings MPI::MPI_C Threads::Threads)
