@@ -69,6 +69,9 @@ TEST(Signature, NamesTheLayerThatDoesNotFitTheData) {
       fails_with("layer 'P:5x5': its window is larger than its input, which is 4x4"));
   EXPECT_THAT([] { Signature("C:2@5x5 F").apply(input_of({64}), 2); }, fails_with("needs images"));
   EXPECT_THAT([] { Signature("C:2@3x3,sc:2 F").apply(input_of({8, 8, 1}), 2); }, fails_with("cannot read 2 of 1"));
+  for (const char* text : {"C:551551@2x1,sc:1 F", "C:1000000@1x1 C:2000@1x1,sc:1 F"}) {
+    EXPECT_THAT([&] { Signature(text).apply(input_of({8, 8, 1}), 2); }, fails_with("at most 2048 maps"));
+  }
 }
 
 TEST(Signature, BuildsTheShapesAndNamesThatItSays) {
