@@ -24,6 +24,7 @@ dependencies:
   - libmatio
   - hdf5
   - fast_float
+  - libiconv
   - libutf8proc
   - libpng
   - libjpeg-turbo

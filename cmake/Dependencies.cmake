@@ -11,11 +11,12 @@ find_package(nlohmann_json REQUIRED)
 find_package(PNG REQUIRED)
 find_package(JPEG REQUIRED)
 find_package(FastFloat REQUIRED)
+find_package(Iconv REQUIRED)
 pkg_check_modules(data_libraries REQUIRED IMPORTED_TARGET libzip libdeflate libutf8proc)
 # conda-forge has no pkg-config file for HDF5, without which that of matio does not load either.
 find_package(HDF5 REQUIRED COMPONENTS C)
 find_library(MATIO_LIBRARY matio REQUIRED)
-target_link_libraries(PkgConfig::data_libraries INTERFACE HDF5::HDF5 ${MATIO_LIBRARY})
+target_link_libraries(PkgConfig::data_libraries INTERFACE Iconv::Iconv HDF5::HDF5 ${MATIO_LIBRARY})
 
 # Current protobuf needs its own CMake package, which Debian's version lacks.
 find_package(Protobuf CONFIG QUIET)
@@ -24,7 +25,9 @@ if(NOT Protobuf_FOUND)
 endif()
 find_package(ONNX REQUIRED)
 if(NOT TARGET ONNX::onnx_proto)
-  add_library(ONNX::onnx_proto ALIAS onnx_proto) # Its name in Debian's version.
+  # Their names in Debian's version.
+  add_library(ONNX::onnx ALIAS onnx)
+  add_library(ONNX::onnx_proto ALIAS onnx_proto)
 endif()
 
 find_package(MPI QUIET COMPONENTS C)
