@@ -48,7 +48,7 @@ void expect_one_complaint(const std::string& command, const std::string& cause) 
 
 TEST_F(Launch, OneTwoAndThreeRanksAgreeWithOneProcess) {
   for (const std::string& job : {std::string("run sparse-autoencoder --data bars --patches 1001"), kConvolutionalNet}) {
-    const std::string command = "plait " + job + " --iterations 10 --threads 1";
+    const std::string command = text("plait ", job, " --iterations 10 --threads 1");
     const nlohmann::json alone = figures_of(command);
     for (const int ranks : {1, 2, 3}) {
       const nlohmann::json figures = figures_of(mpirun(ranks) + command);
