@@ -3,6 +3,7 @@
 #include <cmath>
 #include <cstring>
 #include <limits>
+#include <numeric>
 
 #include "plait/graph/error.h"
 
@@ -93,17 +94,33 @@ HWY_INLINE void add_widened(Vec<T> vector, int64_t count, double* sums) {
 }
 
 template <class T>
-void add_typed_column_sums(const T* matrix, int64_t rows, int64_t columns, double* sums) {
-  if (columns == 1) {
-    *sums += total(matrix, rows);
-    return;
-  }
+void add_runs(const T* matrix, int64_t rows, int64_t columns, double* sums) {
   for (int64_t first = 0; first < rows; first += kRun) {
     for_each_vector<T>(columns, [=](int64_t i, auto lanes) HWY_ATTR {
       const auto run = sum_strided(matrix + first * columns + i, std::min(kRun, rows - first), columns, lanes);
       add_widened<T>(run, std::min(columns - i, kLanes<T>), sums + i);
     });
   }
+}
+
+template <class T>
+void add_typed_column_sums(const T* matrix, int64_t rows, int64_t columns, double* sums) {
+  if (columns == 1) {
+    *sums += total(matrix, rows);
+    return;
+  }
+  // Narrow rows are taken several at a time, as one row that fills whole vectors.
+  constexpr int64_t kWidest = 32;
+  const int64_t joined = kLanes<T> / std::gcd(columns, kLanes<T>);
+  if (joined > 1 && columns <= kWidest && rows >= joined * 16) {
+    double wide[kWidest * kLanes<T>];
+    std::fill_n(wide, joined * columns, 0.0);
+    add_runs(matrix, rows / joined, joined * columns, wide);
+    for (int64_t part = 0; part < joined; ++part) add_typed(sums, wide + part * columns, sums, columns);
+    matrix += rows / joined * joined * columns;
+    rows %= joined;
+  }
+  add_runs(matrix, rows, columns, sums);
 }
 
 void add_real_column_sums(DType dtype, const void* matrix, int64_t rows, int64_t columns, double* sums) {

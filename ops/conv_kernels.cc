@@ -49,6 +49,8 @@ void PatchProducts::maps(const void* images, const void* filters, const void* bi
     const int64_t image = (first + done) / sizes_.map.area();
     const int64_t position = (first + done) % sizes_.map.area();
     rows = std::min(count - done, std::ssize(corners_) - position);
+    // A few positions below one another see less of a drawing than a whole row of them, so more zeros can be skipped.
+    const bool by_column = sizes_.inputs == 1 && position == 0 && rows % sizes_.map.area() == 0;
     for (int64_t group = 0; group < sizes_.groups; ++group) {
       const int64_t first_output = group * sizes_.group_outputs();
       multiply({.dtype = dtype_,
@@ -56,13 +58,13 @@ void PatchProducts::maps(const void* images, const void* filters, const void* bi
                 .columns = sizes_.group_outputs(),
                 .steps = sizes_.taps(),
                 .a = at(images, image * sizes_.image_elements() + group * sizes_.group_inputs()),
-                .a_rows = {.table = &corners_[position]},
+                .a_rows = {.table = by_column ? corners_by_column_.data() : &corners_[position]},
                 .a_steps = {.table = taps_.data()},
                 .a_run = adjacent_cells(sizes_) * sizes_.group_inputs(),
                 .b = at(filters, first_output),
                 .b_stride = sizes_.outputs,
                 .c = at(maps, done * sizes_.outputs + first_output),
-                .c_rows = {sizes_.outputs},
+                .c_rows = by_column ? Offsets{.table = maps_by_column_.data()} : Offsets{sizes_.outputs},
                 .bias = bias != nullptr ? at(bias, first_output) : nullptr});
     }
   }
@@ -108,6 +110,7 @@ void PatchProducts::filters(const Call& call) const {
                 .a = at(call.inputs[0], image * sizes_.image_elements() + group * sizes_.group_inputs()),
                 .a_rows = {.table = taps_.data() + first_tap},
                 .a_steps = {.table = corners_.data()},
+                .a_row_run = call.parts == 1 && sizes_.inputs == 1 ? adjacent_cells(sizes_) : 1,
                 .a_run = sizes_.inputs * sizes_.stride.width == 1 ? sizes_.map.width : 1,
                 .b = at(call.inputs[1], image * sizes_.map_elements() + first_output),
                 .b_stride = sizes_.outputs,

@@ -31,7 +31,7 @@ int64_t positions_to_join(const ConvSizes& sizes, const Target& target) {
     return 1;
   int64_t best = 1;
   for (int64_t positions = 2; positions <= kMostJoined; ++positions) {
-    if (sizes.map.width % positions == 0 && speed(positions) > std::max(speed(best), 1.15 * speed(1))) best = positions;
+    if (sizes.map.width % positions == 0 && speed(positions) > std::max(speed(best), 1.1 * speed(1))) best = positions;
   }
   return best;
 }

@@ -66,15 +66,13 @@ bool looks_sparse(const Product& product) {
   return 2 * zeros >= kSamples;
 }
 
-/// oneDNN is the fastest on dense float32 matrices, unless they are tiny, or long and narrow enough for dot products.
+/// oneDNN is the fastest on dense float32 matrices, unless they are small, or long and narrow enough for dot products.
 bool suits_onednn(const Product& product, bool transpose_b) {
-  constexpr int64_t kFewestMultiplications = 8192;
-  constexpr int64_t kFewestStepsToSkip = 16;
+  constexpr int64_t kFewestMultiplications = 1 << 20;
   constexpr int64_t kFewestToRepack = 64;
   if (product.dtype != DType::float32 || product.rows * product.columns * product.steps < kFewestMultiplications)
     return false;
-  if (transpose_b) return std::min(product.rows, product.columns) >= kFewestToRepack;
-  return product.steps < kFewestStepsToSkip || !looks_sparse(product);
+  return transpose_b ? std::min(product.rows, product.columns) >= kFewestToRepack : !looks_sparse(product);
 }
 
 class Matmul : public Op {

@@ -104,16 +104,12 @@ void unpool_typed(const Pooling& pooling) {
   }
   for_each_window<T>(pooling, [=](const auto& cells, int64_t corner, int64_t pooled, auto lanes) PLAIT_INLINE_LAMBDA {
     Vec<T> best = lanes.load(ranked + corner);
-    cells([&](int64_t cell) PLAIT_INLINE_LAMBDA {
-      const Vec<T> candidate = lanes.load(ranked + corner + cell);
-      best = hn::IfThenElse(beats(candidate, best), candidate, best);
-    });
+    cells([&](int64_t cell) PLAIT_INLINE_LAMBDA { best = hn::Max(best, lanes.load(ranked + corner + cell)); });
     Vec<T> unclaimed = lanes.load(from + pooled);
     cells([&](int64_t cell) PLAIT_INLINE_LAMBDA {
-      const Vec<T> candidate = lanes.load(ranked + corner + cell);
-      const auto is_best = hn::Or(hn::Eq(candidate, best), hn::IsNaN(candidate));
-      put(hn::IfThenElseZero(is_best, unclaimed), corner + cell, lanes);
-      unclaimed = hn::IfThenZeroElse(is_best, unclaimed);
+      const auto loses = hn::Lt(lanes.load(ranked + corner + cell), best);
+      put(hn::IfThenZeroElse(loses, unclaimed), corner + cell, lanes);
+      unclaimed = hn::IfThenElseZero(loses, unclaimed);
     });
   });
 }

@@ -9,35 +9,10 @@
 #define HWY_TARGET_INCLUDE "plait/ops/product.cc"
 #include <hwy/foreach_target.h>
 
-#include "plait/graph/simd-inl.h"
+#include "plait/ops/product_steps-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace plait::HWY_NAMESPACE {
-
-// A register tile holds as many sums as leave room for its operands: AVX-512 has 32 registers and AVX2 has 16.
-constexpr int kMostVectors = HWY_TARGET <= HWY_AVX3 ? 4 : 2;
-constexpr int kMostRows = HWY_TARGET == HWY_SCALAR ? 2 : 8;
-constexpr int rows_for(int64_t vectors) { return std::min(kMostRows, vectors < kMostVectors ? 8 : 6); }
-
-constexpr int64_t kMostSteps = 1024;
-
-/// The steps that a register tile takes, as offsets into A and B.
-struct Steps {
-  int64_t count = 0;
-  // With room to write a whole vector past the end.
-  alignas(kCacheLine) int32_t a[kMostSteps + kLanes<int32_t>];
-  alignas(kCacheLine) int32_t b[kMostSteps + kLanes<int32_t>];
-};
-
-/// A few rows of A and C.
-template <class T>
-struct RowBlock {
-  const T* a[kMostRows];
-  T* c[kMostRows];
-  const T* b;
-  const T* bias;
-  bool accumulate;
-};
 
 /// Computes `Rows` rows of C, from `column` on, in `Vectors` vectors of which the last holds `last_lanes` columns.
 template <class T, int Rows, int Vectors>
@@ -110,129 +85,6 @@ constexpr auto register_tiles(std::integer_sequence<int, Index...> /*indices*/) 
       register_tile<T, std::min(Index % kMostRows + 1, rows_for(Index / kMostRows + 1)), Index / kMostRows + 1>...};
 }
 
-/// Lists `count` steps from `first` on. The offsets are from that step's row of B and, without a table, its place in A.
-void list_steps(const Product& product, int64_t first, int64_t count, Steps& steps) {
-  const Tag<int32_t> d;
-  steps.count = count;
-  for (int64_t i = 0; i < count; i += kLanes<int32_t>) {
-    const auto index = hn::Min(hn::Iota(d, static_cast<int32_t>(i)), hn::Set(d, static_cast<int32_t>(count - 1)));
-    hn::Store(hn::Mul(index, hn::Set(d, static_cast<int32_t>(product.a_steps.stride))), d, steps.a + i);
-    hn::Store(hn::Mul(index, hn::Set(d, static_cast<int32_t>(product.b_stride))), d, steps.b + i);
-  }
-  if (product.a_steps.table != nullptr) std::copy_n(product.a_steps.table + first, count, steps.a);
-}
-
-/// The lanes that `keep` selects, moved to the front. Without AVX-512, Highway 1.0 rebuilds its table at every call.
-template <class V, class D = hn::DFromV<V>>
-HWY_INLINE V compressed(V vector, hn::Mask<D> keep) {
-  constexpr size_t kCount = hn::MaxLanes(D());
-  if constexpr (kCount == 1 || kCount > 8) {
-    return hn::Compress(vector, keep);
-  } else {
-    static constexpr auto kOrders = [] {
-      std::array<std::array<int32_t, kCount>, size_t{1} << kCount> orders{};
-      for (size_t bits = 0; bits < orders.size(); ++bits) {
-        for (size_t lane = 0, kept = 0; lane < kCount; ++lane) {
-          if ((bits >> lane) % 2 == 1) orders[bits][kept++] = static_cast<int32_t>(lane);
-        }
-      }
-      return orders;
-    }();
-    uint8_t bits[8];
-    hn::StoreMaskBits(D(), keep, bits);
-    return hn::TableLookupLanes(vector, hn::SetTableIndices(D(), kOrders[bits[0]].data()));
-  }
-}
-
-/// Finds the steps in which a block of A's rows is not all zero, for as long as looking saves more than it costs.
-class ZeroSkipper {
- public:
-  ZeroSkipper(const Product& product, int64_t rows, int64_t vectors)
-      : has_table_(product.a_steps.table != nullptr),
-        run_(product.a_steps.table != nullptr ? product.a_run
-             : product.a_steps.stride == 1    ? kMostSteps
-                                              : 1) {
-    // In cycles for each step.
-    const float computing = 0.5F * static_cast<float>(std::max<int64_t>(rows * vectors, 3));
-    const bool rows_adjacent = product.a_rows.table == nullptr && product.a_rows.stride == 1 && rows <= kLanes<float>;
-    const float looking =
-        run_ > 1 ? static_cast<float>(rows + 5) / static_cast<float>(std::min(run_, kLanes<float>)) : 2;
-    most_kept_ = 0.95F - looking / computing;
-    constexpr int64_t kFewestSteps = 16;
-    enabled_ = product.dtype == DType::float32 && (run_ > 1 || rows_adjacent) && product.steps >= kFewestSteps &&
-               most_kept_ > 0.6F;
-  }
-
-  /// How many steps may be listed together, given that `most` may: a list must not start in the middle of a run.
-  int64_t whole_runs(int64_t most) {
-    if (run_ < most) return most / run_ * run_;
-    enabled_ = enabled_ && !has_table_;
-    return most;
-  }
-
-  template <class T>
-  const Steps& needed(const RowBlock<T>& block, int64_t rows, const Steps& all) {
-    if constexpr (std::is_same_v<T, float>) {
-      if (!enabled_ || resting_-- > 0) return all;
-      if (run_ > 1) {
-        look_along_rows(block, rows, all);
-      } else {
-        look_across_rows(block, rows, all);
-      }
-      // Each time that looking is in vain, the rest before the next look doubles.
-      const bool paid = static_cast<float>(kept_.count) <= most_kept_ * static_cast<float>(all.count);
-      resting_ = paid ? 0 : rest_;
-      rest_ = paid ? 0 : 2 * rest_ + 1;
-      return kept_;
-    }
-    return all;
-  }
-
- private:
-  static HWY_INLINE Vec<int32_t> bits_at(const float* from, Partial<float> lanes) {
-    return hn::BitCast(Tag<int32_t>(), lanes.load(from));
-  }
-
-  void look_along_rows(const RowBlock<float>& block, int64_t rows, const Steps& all) {
-    const Tag<int32_t> d;
-    int64_t count = 0;
-    for (int64_t start = 0; start < all.count; start += run_) {
-      const int64_t end = std::min(start + run_, all.count);
-      for (int64_t step = start; step < end; step += kLanes<float>) {
-        const Partial<float> lanes(std::min(end - step, kLanes<float>));
-        auto any = hn::Zero(d);
-        for (int64_t r = 0; r < rows; ++r) any = hn::Or(any, bits_at(block.a[r] + all.a[step], lanes));
-        const auto keep = hn::Ne(any, hn::Zero(d));
-        hn::StoreU(compressed(hn::LoadU(d, all.a + step), keep), d, kept_.a + count);
-        hn::StoreU(compressed(hn::LoadU(d, all.b + step), keep), d, kept_.b + count);
-        count += static_cast<int64_t>(hn::CountTrue(d, keep));
-      }
-    }
-    kept_.count = count;
-  }
-
-  void look_across_rows(const RowBlock<float>& block, int64_t rows, const Steps& all) {
-    const Tag<int32_t> d;
-    const Partial<float> lanes(rows);
-    const float* const a = block.a[0];
-    int64_t count = 0;
-    for (int64_t step = 0, end = all.count; step < end; ++step) {
-      kept_.a[count] = all.a[step];
-      kept_.b[count] = all.b[step];
-      count += hn::AllFalse(d, hn::Ne(bits_at(a + all.a[step], lanes), hn::Zero(d))) ? 0 : 1;
-    }
-    kept_.count = count;
-  }
-
-  bool has_table_;
-  int64_t run_;
-  float most_kept_;
-  bool enabled_;
-  int64_t resting_ = 0;
-  int64_t rest_ = 0;
-  Steps kept_;
-};
-
 /// `count` things cut into the fewest pieces of at most `most`, whose sizes differ by at most one.
 struct EvenPieces {
   EvenPieces(int64_t count, int64_t most)
@@ -245,13 +97,36 @@ struct EvenPieces {
   int64_t large_ones;
 };
 
+/// The rows of a register tile. A little fewer are worth it if then each tile lies within one run of adjacent rows,
+/// since one load can tell whether all of those are zero.
+int64_t block_height(const Product& product, int64_t vectors) {
+  constexpr int64_t kFewestSums = 12;
+  for (int64_t rows = rows_for(vectors); product.a_run == 1 && rows * vectors >= kFewestSums; --rows) {
+    if (product.a_row_run % rows == 0) return rows;
+  }
+  return rows_for(vectors);
+}
+
+/// A product of one step, which a register tile would spend on setting itself up.
+template <class T>
+void multiply_outer(const Product& product) {
+  const T* const a = static_cast<const T*>(product.a) + product.a_steps[0];
+  T* const c = static_cast<T*>(product.c);
+  for_each_vector<T>(product.columns, [&, rows = product.rows, a_rows = product.a_rows.stride,
+                                       c_rows = product.c_rows.stride](int64_t column, auto lanes) HWY_ATTR {
+    const Vec<T> from_b = lanes.load(static_cast<const T*>(product.b) + column);
+    for (int64_t row = 0; row < rows; ++row)
+      lanes.store(hn::Mul(splat(a[row * a_rows]), from_b), c + row * c_rows + column);
+  });
+}
+
 /// Computes some columns of the product, few enough that a useful part of B stays in the cache while A goes by.
 template <class T>
 void multiply_columns(const Product& product, int64_t first_column, int64_t columns) {
   static constexpr auto kTiles = register_tiles<T>(std::make_integer_sequence<int, kMostRows * kMostVectors>());
   const int64_t vectors = ceil_div(columns, kLanes<T>);
   const EvenPieces panels(vectors, kMostVectors);
-  const EvenPieces blocks(product.rows, rows_for(panels.size(0)));
+  const EvenPieces blocks(product.rows, block_height(product, panels.size(0)));
   ZeroSkipper skipper(product, blocks.size(0), vectors);
 
   const int64_t fitting_cache = core_cache_size() / 3 / (columns * static_cast<int64_t>(sizeof(T)));
@@ -289,6 +164,10 @@ void multiply_columns(const Product& product, int64_t first_column, int64_t colu
 
 void multiply_in_tiles(const Product& product) {
   visit_real(product.dtype, [&]<class T>(T) HWY_ATTR {
+    if (product.steps == 1 && product.columns <= kMostVectors * kLanes<T> && product.a_rows.table == nullptr &&
+        product.c_rows.table == nullptr && product.bias == nullptr && !product.accumulate) {
+      return multiply_outer<T>(product);
+    }
     constexpr int64_t kMostColumns = 448;
     const int64_t width = round_up(EvenPieces(product.columns, kMostColumns).size(0), kMostVectors * kLanes<T>);
     for (int64_t column = 0; column < product.columns; column += width) {

@@ -25,6 +25,8 @@ struct Product {
   const void* a = nullptr;
   Offsets a_rows;
   Offsets a_steps;
+  /// With a table of rows: they come in runs of this many that are adjacent in memory.
+  int64_t a_row_run = 1;
   /// With a table of steps: they come in runs of this many that are adjacent in memory.
   int64_t a_run = 1;
 

@@ -22,6 +22,16 @@ TEST_F(Programs, ConvertFeedsAndAcceptFlatRows) {
   EXPECT_EQ(model.eval(labels, {{labels, Tensor::full({5, 1}, 3, DType::uint8)}}), Tensor::full({5}, 3, DType::int64));
 }
 
+TEST_F(Programs, ReturnParametersAndViewsInTheirOwnShapes) {
+  const Value doubled = x * w;
+  const std::vector<Tensor> results =
+      model.eval({w, reshape(doubled, {batch * 2, 3}), doubled, reshape(w, {3, 1})}, {{x, Tensor::full({4, 2, 3}, 1)}});
+  EXPECT_EQ(results[0], Tensor::full({3}, 2));
+  EXPECT_EQ(results[1], Tensor::full({8, 3}, 2));
+  EXPECT_EQ(results[2], Tensor::full({4, 2, 3}, 2));
+  EXPECT_EQ(results[3], Tensor::full({3, 1}, 2));
+}
+
 TEST_F(Programs, RefuseWrongFeedsByName) {
   EXPECT_REFUSED(model.eval(x), "the input x [batch, 2, 3] was not fed");
   EXPECT_REFUSED(model.eval(x, {{x, Tensor({4, 3, 2})}}), "[4, 3, 2]");

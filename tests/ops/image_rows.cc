@@ -151,6 +151,25 @@ void add_pool_rows(Table& table, const PoolCase& pool) {
                    3});
 }
 
+/// Rewrite rules move an activation, its slope and a bias's sum to the pooled side.
+void add_activated_pool_rows(Table& table) {
+  for (const bool by_maximum : {false, true}) {
+    const PoolCase pool{by_maximum ? "tanh_then_max" : "tanh_then_mean", {7, 6, 5}, {3, 2}, 2, by_maximum};
+    const auto build = [=](const Values& x) {
+      return (by_maximum ? max_pool : mean_pool)(tanh(x[0] + x[1]), pool.window, pool.stride);
+    };
+    const auto expect = [=](const Arrays& x) {
+      const Array activated = tabulate(x[0].dims, [&](const Dims& at) { return std::tanh(x[0][at] + x[1][at]); });
+      Array result(pool.pooled_shape().at(x[0].dims[0]));
+      pool.for_each_share(activated, [&](const Dims& at, const Dims& pixel, double weight) {
+        result[at] += weight * activated[pixel];
+      });
+      return result;
+    };
+    table.push_back({"tanh", pool.variant, {reals({batch, 7, 6, 5}, -1, 1), reals({5}, -1, 1)}, build, expect, 3});
+  }
+}
+
 /// The op that a rewrite rule makes of a convolution with tall filters, an activation and a pool: built by name, and
 /// reached through that rule.
 void add_conv_pool_rows(Table& table, const ConvCase& conv, Extent window, Extent stride, bool by_maximum) {
@@ -182,6 +201,7 @@ void add_conv_pool_rows(Table& table, const ConvCase& conv, Extent window, Exten
 }  // namespace
 
 void add_image_rows(Table& table) {
+  add_activated_pool_rows(table);
   add_conv_pool_rows(table, {"two_pieces", {17, 11, 2}, {8, 7, 2, 19}, {}, 2}, {3, 2}, {2, 2}, false);
   add_conv_pool_rows(table, {"ragged_pieces", {18, 14, 1}, {7, 12, 1, 17}, {}, 2}, {5, 2}, {6, 1}, true);
   add_conv_pool_rows(table, {"wide_image", {8, 52, 1}, {2, 2, 1, 3}, {}, 2}, 2, 2, false);
@@ -207,6 +227,7 @@ void add_image_rows(Table& table) {
            {"widened_and_strided", {23, 25, 2}, {2, 3, 2, 20}, {.stride = {1, 2}}, 2},
            {"many_taps", {6, 5, 47}, {5, 5, 47, 2}, {}, 2},
            {"sparse_grey", {14, 14, 1}, {7, 7, 1, 33}, {}, 3, 0.97},
+           {"sparse_strokes", {16, 16, 1}, {9, 9, 1, 12}, {}, 9, 0.97},
            {"sparse_maps", {5, 5, 17}, {3, 3, 17, 40}, {}, 3, 0.95},
        }) {
     add_conv_rows(table, conv);

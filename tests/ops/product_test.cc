@@ -89,14 +89,15 @@ TEST(Products, AreExactInEveryRegisterTile) {
 
 TEST(Products, AreExactWhenCutIntoBlocksAndSharedAmongThreads) {
   const std::vector<ModelOptions> settings = {{.execution = {.plain = true}}, {.execution = {.threads = 3}}};
-  // In float32, oneDNN gets the dense ones, and our own kernel those whose zeros it can skip.
+  // In float32, oneDNN gets the large dense ones, and our own kernel those whose zeros it can skip.
   for (const bool sparse : {false, true}) {
     expect_exact_products(30, 2100, 10, settings, sparse);
-    expect_exact_products(1, 700, 500, settings, sparse);
+    expect_exact_products(1, 1100, 1000, settings, sparse);
     expect_exact_products(150, 20, 470, settings, sparse);
     expect_exact_products(70, 300, 66, settings, sparse);
-    expect_exact_products(200, 100, 1, settings, sparse);
+    expect_exact_products(1100, 1000, 1, settings, sparse);
     expect_exact_products(100, 1, 100, settings, sparse);
+    expect_exact_products(100, 1, 15, settings, sparse);
   }
 }
 
