@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <ranges>
 #include <set>
 
 #include "plait/graph/builtins.h"
@@ -30,9 +31,9 @@ std::vector<Value> nodes_read(const std::vector<Value>& outputs) {
   std::vector<Value> nodes = ancestors(outputs);
   std::vector<bool> read(nodes.empty() ? 0 : nodes.back().id() + 1);
   for (const Value& output : outputs) read[output.id()] = true;
-  for (auto node = nodes.rbegin(); node != nodes.rend(); ++node) {
-    if (!read[node->id()]) continue;
-    for (const int input : inputs_read(*node)) read[input] = true;
+  for (const Value& node : std::views::reverse(nodes)) {
+    if (!read[node.id()]) continue;
+    for (const int input : inputs_read(node)) read[input] = true;
   }
   std::erase_if(nodes, [&](const Value& node) { return !read[node.id()]; });
   return nodes;
