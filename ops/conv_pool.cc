@@ -57,7 +57,6 @@ const ConvPoolOp kConv2dPool;
 /// that a ReLU or a maximum there has to see.
 const RewriteRule kJoinConvAndPool(
     [](const Value& node, Rewriter& rewriter) {
-      constexpr int64_t kFewestFilterRows = 7;
       constexpr double kMostEffort = 0.7;
       if (!node.is(pool_op(true)) && !node.is(pool_op(false))) return Value();
       const Value activated = node.input(0);
@@ -66,9 +65,10 @@ const RewriteRule kJoinConvAndPool(
       const Value maps = has_activation ? activated.input(0) : activated;
       if (!maps.is(conv_op(ConvResult::maps)) || maps.attributes() != unit_steps()) return Value();
       const ConvSizes sizes = conv_sizes(maps);
+      const DType precision = rewriter.target().precision;
       if (!rewriter.used_once(activated) || !rewriter.used_once(maps) || rewriter.target().training ||
-          sizes.filter.height < kFewestFilterRows || conv_pool_effort(sizes) > kMostEffort ||
-          sizes.outputs <= vector_lanes(rewriter.target().precision)) {
+          sizes.outputs <= vector_lanes(precision) ||
+          conv_pool_effort(sizes) > kMostEffort * lane_use(sizes.outputs, precision)) {
         return Value();
       }
       Attributes attributes = node.attributes();

@@ -1,4 +1,4 @@
-#include "plait/graph/machine.h"
+
 #include "plait/graph/rewrite.h"
 #include "plait/ops/conv_kernels.h"
 #include "plait/ops/layout.h"
@@ -22,9 +22,9 @@ int64_t positions_to_join(const ConvSizes& sizes, const Target& target) {
   const int64_t lanes = vector_lanes(target.precision);
   const auto speed = [&](int64_t positions) {
     const int64_t columns = positions * sizes.outputs;
-    const auto useful = static_cast<double>(columns * sizes.filter.width);
-    return (columns <= lanes ? kOneVectorSpeed : 1) * useful /
-           static_cast<double>(round_up(columns, lanes) * widened_filter(sizes, positions));
+    const double nonzero =
+        static_cast<double>(sizes.filter.width) / static_cast<double>(widened_filter(sizes, positions));
+    return (columns <= lanes ? kOneVectorSpeed : 1) * lane_use(columns, target.precision) * nonzero;
   };
   if (sizes.groups > 1 || sizes.dilation.width > 1 ||
       sizes.count.at(target.batch) * sizes.map.area() < kFewestPositions)

@@ -143,11 +143,6 @@ const RewriteRule kMatmulWithBias([](const Value& node, Rewriter& rewriter) {
   return absorb_bias(kMatmul, node, rewriter);
 });
 
-/// The share of the vector lanes that hold something, along an axis of this size.
-double lane_use(int64_t size, DType precision) {
-  return static_cast<double>(size) / static_cast<double>(round_up(size, vector_lanes(precision)));
-}
-
 /// Vectors run along the columns of the result, or with a transposed `b` along the steps. This turns the product to
 /// the way that wastes fewer lanes, if there are enough rows to pay for transposing the weights once.
 const RewriteRule kFillLanes([](const Value& node, Rewriter& rewriter) {

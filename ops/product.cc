@@ -260,5 +260,9 @@ void multiply_transposed(const Product& product) {
 
 int64_t vector_lanes(DType dtype) { return HWY_DYNAMIC_DISPATCH(lanes_of)(dtype); }
 
+double lane_use(int64_t size, DType dtype) {
+  return static_cast<double>(size) / static_cast<double>(round_up(size, vector_lanes(dtype)));
+}
+
 }  // namespace plait
 #endif

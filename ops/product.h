@@ -50,4 +50,7 @@ void multiply_transposed(const Product& product);
 /// The elements of a vector on this CPU.
 int64_t vector_lanes(DType dtype);
 
+/// The share of the lanes that hold something when vectors run along an axis of this size.
+double lane_use(int64_t size, DType dtype);
+
 }  // namespace plait

@@ -170,7 +170,7 @@ void add_activated_pool_rows(Table& table) {
   }
 }
 
-/// The op that a rewrite rule makes of a convolution with tall filters, an activation and a pool: built by name, and
+/// The op that a rewrite rule makes of a convolution, an activation and a pool: built by name, and
 /// reached through that rule.
 void add_conv_pool_rows(Table& table, const ConvCase& conv, Extent window, Extent stride, bool by_maximum) {
   const Shape maps = conv.map_shape();
@@ -202,8 +202,9 @@ void add_conv_pool_rows(Table& table, const ConvCase& conv, Extent window, Exten
 
 void add_image_rows(Table& table) {
   add_activated_pool_rows(table);
-  add_conv_pool_rows(table, {"two_pieces", {17, 11, 2}, {8, 7, 2, 19}, {}, 2}, {3, 2}, {2, 2}, false);
-  add_conv_pool_rows(table, {"ragged_pieces", {18, 14, 1}, {7, 12, 1, 17}, {}, 2}, {5, 2}, {6, 1}, true);
+  add_conv_pool_rows(table, {"two_pieces", {17, 11, 2}, {8, 7, 2, 31}, {}, 2}, {3, 2}, {2, 2}, false);
+  add_conv_pool_rows(table, {"ragged_pieces", {18, 14, 1}, {7, 12, 1, 32}, {}, 2}, {5, 2}, {6, 1}, true);
+  add_conv_pool_rows(table, {"short_filters", {8, 5, 14}, {3, 3, 14, 32}, {}, 2}, 2, 2, true);
   add_conv_pool_rows(table, {"wide_image", {8, 52, 1}, {2, 2, 1, 3}, {}, 2}, 2, 2, false);
 
   const Tensor connections = Tensor::of<float>({2, 3}, {1, 0, 1, 0, 1, 7});
