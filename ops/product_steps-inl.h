@@ -41,7 +41,7 @@ struct RowBlock {
 };
 
 /// Lists `count` steps from `first` on. The offsets are from that step's row of B and, without a table, its place in A.
-void list_steps(const Product& product, int64_t first, int64_t count, Steps& steps) {
+inline void list_steps(const Product& product, int64_t first, int64_t count, Steps& steps) {
   const Tag<int32_t> d;
   steps.count = count;
   for (int64_t i = 0; i < count; i += kLanes<int32_t>) {
