@@ -28,6 +28,6 @@ dependencies:
   - libutf8proc
   - libpng
   - libjpeg-turbo
-  - openmpi
+  - openmpi=4
   - gtest
   - gmock
