@@ -23,6 +23,7 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 #include <algorithm>
 
+#include "plait/graph/fused_loop.h"
 #include "plait/graph/rewrite.h"
 
 namespace plait {
@@ -54,7 +55,7 @@ const BroadcastTo kBroadcastTo;
 
 /// Elementwise ops broadcast by themselves, so they can work on the values from before a `broadcast_to`.
 const RewriteRule kBroadcastLast([](const Value& node, Rewriter& rewriter) {
-  if (dynamic_cast<const ElementwiseOp*>(&node.op()) == nullptr) return Value();
+  if (!is_elementwise(node)) return Value();
   std::vector<Value> inputs = rewriter.inputs(node);
   if (std::ranges::none_of(inputs, [](const Value& input) { return input.is(kBroadcastTo); })) return Value();
   for (Value& input : inputs) input = input.is(kBroadcastTo) ? input.input(0) : input;

@@ -26,7 +26,7 @@ int parts_worth(double work, int threads) {
 
 Tiling choose_tiling(const StageCost& cost, int64_t batch_size, const Execution& execution, int threads) {
   constexpr int64_t kMostRows = 384;
-  constexpr int64_t kRowUnit = 24;  // A multiple of every height of the product kernel's register tiles.
+  constexpr int64_t kRowUnit = 24;  // A multiple of 6 and 8, the full heights of the product kernel's register tiles.
   if (execution.plain) return {batch_size, 1};
   if (execution.tile_rows > 0) {
     const auto parts = static_cast<int>(std::min<int64_t>(threads, ceil_div(batch_size, execution.tile_rows)));
