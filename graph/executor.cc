@@ -95,7 +95,7 @@ Executor::Executor(Plan plan, const Model& model, const Binding& binding)
          ", and this machine has ", available_memory() >> 20);
   }
   operand_bytes_ = round_up(static_cast<int64_t>(plan_.most_operands * sizeof(void*)), kCacheLine);
-  workspace_bytes_ = spaced_apart(operand_bytes_ + plan_.scratch_bytes + plan_.tile_bytes);
+  workspace_bytes_ = spaced_apart(operand_bytes_ + plan_.scratch_bytes + plan_.tile_bytes + plan_.kept_bytes);
   const int64_t shared_bytes = spaced_apart(plan_.shared_bytes);
   memory_ = allocate(shared_bytes + plan_.threads * workspace_bytes_);
   workspaces_ = memory_.get() + shared_bytes;
@@ -191,11 +191,12 @@ void Executor::run_stage(const Stage& stage, size_t first_timer) {
         std::memset(addresses_[sum.copies].at(part, 0), 0, sum.count * size_of(sum.dtype));
     }
     for (int64_t first_row = begin; first_row < end; first_row += tiling.rows) {
-      const Tile tile{part, first_row, std::min(tiling.rows, end - first_row), first_row > begin};
+      const Tile tile{part, first_row, std::min(tiling.rows, end - first_row), first_row == begin,
+                      first_row + tiling.rows >= end};
       size_t index = first_timer;
       for (const Step& step : stage.steps) {
         const Stopwatch watch(profile_ ? &timer(part, index++) : nullptr);
-        if (first_row == begin) {
+        if (tile.first) {
           for (const auto& [slot, bytes] : step.fetched) fetch(addresses_[slot].base, bytes);
         } else if (step.preparation) {
           continue;
@@ -223,10 +224,13 @@ void Executor::run_step(const Step& step, const Tile& tile, int share) {
                   .rows = tile.rows,
                   .first_row = step.preparation ? 0 : tile.first_row,
                   .batch = plan_.target.whole_batch(),
-                  .accumulate = step.summed && tile.accumulate,
+                  .accumulate = step.summed && !tile.first,
                   .part = share,
                   .parts = step.parts,
                   .scratch = workspace + operand_bytes_,
+                  .kept = workspace + operand_bytes_ + plan_.scratch_bytes + plan_.tile_bytes + step.kept_offset,
+                  .first_tile = tile.first,
+                  .last_tile = tile.last || step.preparation,
                   .random = random_};
   if (!step.kernel.run) return load(step, call);
   try {
@@ -237,12 +241,16 @@ void Executor::run_step(const Step& step, const Tile& tile, int share) {
 }
 
 void Executor::run_row_by_row(const Step& step, Call call, void** operands) const {
-  for (const int64_t place : places_.subspan(call.first_row, call.rows)) {
+  const std::span<const int64_t> places = places_.subspan(call.first_row, call.rows);
+  const bool last_tile = call.last_tile;
+  for (const int64_t& place : places) {
+    call.last_tile = last_tile && &place == &places.back();
     call.output = operands[step.operands.size() - 1];
     call.rows = 1;
     call.first_row = place;
     step.kernel.run(call);
     call.accumulate = step.summed;
+    call.first_tile = false;
     for (size_t i = 0; i < step.operands.size(); ++i)
       operands[i] = static_cast<std::byte*>(operands[i]) + step.row_strides[i];
   }

@@ -45,7 +45,8 @@ class Executor {
     int part;
     int64_t first_row;
     int64_t rows;
-    bool accumulate;
+    bool first;
+    bool last;
   };
 
   Address address_of(int slot, const Model& model);
@@ -66,7 +67,7 @@ class Executor {
   std::shared_ptr<Workers> workers_;
   std::shared_ptr<std::byte> parcel_;  // A stage's sums, side by side, for the workers to add up at once.
   std::shared_ptr<std::byte> memory_;
-  std::byte* workspaces_ = nullptr;  // For each thread: its operands' addresses, its scratch memory and its tiles.
+  std::byte* workspaces_ = nullptr;  // For each thread: its operands' addresses, scratch memory, tiles and kept memory.
   int64_t workspace_bytes_ = 0;
   int64_t operand_bytes_ = 0;
   std::vector<Tensor> constants_;

@@ -32,6 +32,9 @@ struct Call {
   int part = 0;  ///< See `Kernel::divisible`.
   int parts = 1;
   std::byte* scratch = nullptr;
+  std::byte* kept = nullptr;  ///< See `Kernel::kept_bytes`.
+  bool first_tile = true;
+  bool last_tile = true;
   Random random{0};  ///< Decided by the model's seed and the training step.
 
   template <class T>
@@ -56,6 +59,9 @@ struct Call {
 struct Kernel {
   std::function<void(const Call&)> run;
   int64_t scratch_bytes = 0;
+  /// Memory that a part keeps from its first tile to its last, for weights in another form, say. A summed op may keep
+  /// its sums there, and write `Call::output` only at the last tile.
+  int64_t kept_bytes = 0;
   /// Whether threads can share one tile: `run` is then called for each `Call::part`, and writes only that part's share.
   bool divisible = false;
   /// Whether a summed op's `Call::output` holds doubles, whatever the precision.

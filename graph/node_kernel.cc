@@ -17,7 +17,9 @@ Kernel rounding_its_sums(Kernel kernel, const KernelSpec& spec) {
     add_up(into_scratch);
     convert(into_scratch.output, DType::float64, call.output, dtype, shape.count(call.rows));
   };
-  return {.run = run, .scratch_bytes = sums_offset + shape.count(spec.rows) * size_of(DType::float64)};
+  return {.run = run,
+          .scratch_bytes = sums_offset + shape.count(spec.rows) * size_of(DType::float64),
+          .kept_bytes = kernel.kept_bytes};
 }
 
 }  // namespace

@@ -66,12 +66,14 @@ Tensor compute_constant(const Value& node, const std::vector<Value>& inputs, con
   const Kernel kernel = node_kernel(spec);
   Tensor result = Tensor::uninitialized(node.shape().at(1), spec.dtype());
   const std::shared_ptr<std::byte> scratch = allocate(kernel.scratch_bytes);
+  const std::shared_ptr<std::byte> kept = allocate(kernel.kept_bytes);
   try {
     kernel.run({.inputs = addresses.data(),
                 .output = result.bytes(),
                 .rows = target.batch,
                 .batch = target.whole_batch(),
-                .scratch = scratch.get()});
+                .scratch = scratch.get(),
+                .kept = kept.get()});
   } catch (const Error& error) {
     blame(node, error);
   }

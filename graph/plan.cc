@@ -186,10 +186,14 @@ class Planner {
       stage.tiling = choose_tiling(cost_of(groups), plan_.target.batch, execution_, plan_.threads);
       stage.tile_bytes = place_tiles(groups, stage.tiling.rows);
     }
-    // Tiles come round to each step again, so in a tiled stage all that is shared is in use throughout.
+    // Tiles come round to each step again, so in a tiled stage all that is shared or kept is in use throughout.
+    int64_t kept_bytes = 0;
     for (const Group& group : groups) {
       if (!tiled || stage.steps.empty()) ++now_;
       Step step = make_step(group, stage.tiling);
+      step.kept_offset = tiled ? kept_bytes : 0;
+      kept_bytes = step.kept_offset + round_up(step.kernel.kept_bytes, kCacheLine);
+      plan_.kept_bytes = std::max(plan_.kept_bytes, kept_bytes);
       for (const int input : group.inputs) shared_[input].last = now_;
       for (const int output : group.outputs) {
         if (plan_.slots[output].home == Home::shared)
@@ -298,7 +302,7 @@ int64_t Plan::bytes_of(int task, int64_t rows) const {
 }
 
 int64_t Plan::bytes() const {
-  int64_t total = shared_bytes + threads * (tile_bytes + scratch_bytes);
+  int64_t total = shared_bytes + threads * (tile_bytes + scratch_bytes + kept_bytes);
   for (const int output : outputs) total += bytes_of(output, target.most_rows());
   return total;
 }

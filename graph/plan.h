@@ -29,6 +29,7 @@ struct Step {
   std::vector<int> operands;  ///< Slots: the inputs, then the outputs.
   int task = 0;               ///< The first of its group.
   int parts = 1;              ///< The threads that share the kernel.
+  int64_t kept_offset = 0;    ///< Within each thread's kept memory.
   /// Parameters to fetch before a thread's first tile, as slots and bytes. After an update they are in main memory, and
   /// reading them in order is several times as fast as in the order of a matrix product.
   std::vector<std::pair<int, int64_t>> fetched;
@@ -78,6 +79,7 @@ struct Plan {
   int64_t shared_bytes = 0;
   int64_t tile_bytes = 0;     ///< For each thread.
   int64_t scratch_bytes = 0;  ///< For each thread.
+  int64_t kept_bytes = 0;     ///< For each thread.
 
   int64_t bytes_of(int task, int64_t rows) const;
   /// All the memory that a run needs, with the outputs.

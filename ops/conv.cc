@@ -8,6 +8,7 @@
 #include "plait/ops/conv_kernels.h"
 #include "plait/ops/layout.h"
 #include "plait/ops/onednn.h"
+#include "plait/ops/spectral_conv.h"
 
 namespace plait {
 namespace {
@@ -106,6 +107,7 @@ class Conv : public Op {
   Kernel kernel(const KernelSpec& spec) const override {
     const ConvSizes sizes = conv_sizes(spec.node);
     const bool has_bias = spec.node.input_count() == 3;
+    if (spec.node.attributes().flag("spectral")) return spectral_kernel(result_, sizes, spec);
     // oneDNN is the faster for groups, and forward through filters that outgrow the cache. Patch products win
     // elsewhere.
     const bool large =
@@ -179,9 +181,12 @@ const Op& conv_op(ConvResult result) {
   return result == ConvResult::maps ? kConv2d : result == ConvResult::images ? kConv2dTranspose : kConv2dFilters;
 }
 
-ConvSizes conv_sizes(const Value& node) {
-  return conv_sizes(dynamic_cast<const Conv&>(node.op()).result(), node.inputs(), node.attributes());
+std::optional<ConvResult> conv_result(const Value& node) {
+  const auto* conv = dynamic_cast<const Conv*>(&node.op());
+  return conv != nullptr ? std::optional(conv->result()) : std::nullopt;
 }
+
+ConvSizes conv_sizes(const Value& node) { return conv_sizes(*conv_result(node), node.inputs(), node.attributes()); }
 
 Value conv2d(const Arg& images, const Value& filters, const ConvOptions& options) {
   const Composite call("conv2d", images);

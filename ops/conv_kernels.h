@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "plait/graph/op.h"
@@ -36,6 +37,8 @@ struct ConvSizes {
 enum class ConvResult : uint8_t { maps, images, filters };
 
 const Op& conv_op(ConvResult result);
+/// Nothing, if the node is of another op.
+std::optional<ConvResult> conv_result(const Value& node);
 
 /// Checks the operands of the op that finds `result`, and works out all sizes from them.
 ConvSizes conv_sizes(ConvResult result, const std::vector<Value>& inputs, const Attributes& attributes);

@@ -1,9 +1,34 @@
 #include "plait/graph/fused_loop.h"
+#include "plait/graph/machine.h"
 #include "plait/graph/rewrite.h"
-#include "plait/ops/conv_pool_kernel.h"
+#include "plait/ops/conv_choice.h"
+#include "plait/ops/pool_kernels.h"
+#include "plait/ops/spectral_conv.h"
+#include "plait/ops/strided.h"
 
 namespace plait {
 namespace {
+
+struct ConvPoolSizes {
+  ConvSizes conv;
+  PoolSizes pool;
+  bool by_maximum = false;
+  const ElementwiseOp* activation = nullptr;  ///< Or none.
+};
+
+MapsConsumer activating_and_pooling(const ConvPoolSizes& sizes, DType dtype) {
+  PoolSizes pooling = sizes.pool;
+  pooling.channels = vector_lanes(dtype);
+  const Loop activate = sizes.activation != nullptr ? sizes.activation->loop(dtype) : nullptr;
+  const auto consume = [=](const Call& call, void* maps, int64_t image, int64_t first, int64_t count) {
+    const LoopOperand operand{maps};
+    if (activate != nullptr) activate(&operand, maps, pooling.image_elements());
+    pool({dtype, pooling, 1, sizes.by_maximum ? maps : nullptr, maps, call.scratch});
+    LoopNest{{pooling.pooled.area(), pooling.channels, sizes.pool.channels}, {count, 1, 1}}.copy(
+        dtype, call.scratch, advance(call.output, dtype, image * sizes.pool.pooled_elements() + first));
+  };
+  return {consume, pooling.pooled_elements() * size_of(dtype)};
+}
 
 Attributes unit_steps() { return {{"stride", Dims{1, 1}}, {"dilation", Dims{1, 1}}, {"groups", int64_t{1}}}; }
 
@@ -33,7 +58,8 @@ class ConvPoolOp : public Op {
   BatchRule batch_rule(const Value& /*node*/) const override { return BatchRule::row_wise; }
 
   Kernel kernel(const KernelSpec& spec) const override {
-    return conv_pool_kernel(sizes_of(spec.node.inputs(), spec.node.attributes()), spec.precision);
+    const ConvPoolSizes sizes = sizes_of(spec.node.inputs(), spec.node.attributes());
+    return spectral_kernel(ConvResult::maps, sizes.conv, spec, activating_and_pooling(sizes, spec.precision));
   }
 
   double flops(const Value& node, int64_t batch_size) const override {
@@ -46,29 +72,22 @@ class ConvPoolOp : public Op {
     const auto& name = attributes.get<std::string>("activation");
     const auto* activation = dynamic_cast<const ElementwiseOp*>(find_op(name));
     if (activation == nullptr && !name.empty()) fail("'", name, "' is not an elementwise op");
-    return {conv, pool_sizes(conv.map, conv.outputs, attributes), attributes.flag("max"), inputs.size() == 3,
-            activation};
+    return {conv, pool_sizes(conv.map, conv.outputs, attributes), attributes.flag("max"), activation};
   }
 };
 
 const ConvPoolOp kConv2dPool;
 
-/// Only where nothing else reads the maps, and so never in a backward pass: Toom and Cook's rounding would break ties
-/// that a ReLU or a maximum there has to see.
+/// Only where nothing else reads the maps, and so never before a backward pass.
 const RewriteRule kJoinConvAndPool(
     [](const Value& node, Rewriter& rewriter) {
-      constexpr double kMostEffort = 0.7;
       if (!node.is(pool_op(true)) && !node.is(pool_op(false))) return Value();
       const Value activated = node.input(0);
       const bool has_activation =
           is_elementwise(activated) && activated.input_count() == 1 && activated.attributes().empty();
       const Value maps = has_activation ? activated.input(0) : activated;
-      if (!maps.is(conv_op(ConvResult::maps)) || maps.attributes() != unit_steps()) return Value();
-      const ConvSizes sizes = conv_sizes(maps);
-      const DType precision = rewriter.target().precision;
-      if (!rewriter.used_once(activated) || !rewriter.used_once(maps) || rewriter.target().training ||
-          sizes.outputs <= vector_lanes(precision) ||
-          conv_pool_effort(sizes) > kMostEffort * lane_use(sizes.outputs, precision)) {
+      if (!maps.is(conv_op(ConvResult::maps)) || !rewriter.used_once(activated) || !rewriter.used_once(maps) ||
+          !is_faster_by_spectra(maps, rewriter.target())) {
         return Value();
       }
       Attributes attributes = node.attributes();

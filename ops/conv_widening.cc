@@ -1,6 +1,6 @@
 
-#include "plait/graph/rewrite.h"
-#include "plait/ops/conv_kernels.h"
+#include "plait/ops/conv_widening.h"
+
 #include "plait/ops/layout.h"
 
 namespace plait {
@@ -14,18 +14,19 @@ int64_t widened_filter(const ConvSizes& sizes, int64_t positions) {
   return sizes.filter.width + (positions - 1) * sizes.stride.width;
 }
 
+double speed_of(const ConvSizes& sizes, int64_t positions, DType dtype) {
+  constexpr double kOneVectorSpeed = 0.65;  // A register tile one vector wide waits for its loads.
+  const int64_t columns = positions * sizes.outputs;
+  const double nonzero =
+      static_cast<double>(sizes.filter.width) / static_cast<double>(widened_filter(sizes, positions));
+  return (columns <= vector_lanes(dtype) ? kOneVectorSpeed : 1) * lane_use(columns, dtype) * nonzero;
+}
+
 /// How many positions to join so that the most multiplications are useful ones.
 int64_t positions_to_join(const ConvSizes& sizes, const Target& target) {
   constexpr int64_t kMostJoined = 8;
   constexpr int64_t kFewestPositions = 512;  // To pay for widening the filters.
-  constexpr double kOneVectorSpeed = 0.65;   // A register tile one vector wide waits for its loads.
-  const int64_t lanes = vector_lanes(target.precision);
-  const auto speed = [&](int64_t positions) {
-    const int64_t columns = positions * sizes.outputs;
-    const double nonzero =
-        static_cast<double>(sizes.filter.width) / static_cast<double>(widened_filter(sizes, positions));
-    return (columns <= lanes ? kOneVectorSpeed : 1) * lane_use(columns, target.precision) * nonzero;
-  };
+  const auto speed = [&](int64_t positions) { return speed_of(sizes, positions, target.precision); };
   if (sizes.groups > 1 || sizes.dilation.width > 1 ||
       sizes.count.at(target.batch) * sizes.map.area() < kFewestPositions)
     return 1;
@@ -64,19 +65,21 @@ Value widened_filters(const Value& node, const std::vector<Value>& inputs, const
   return total;
 }
 
-const RewriteRule kWidenConv(
-    [](const Value& node, Rewriter& rewriter) {
-      if (!node.is(conv_op(ConvResult::maps)) && !node.is(conv_op(ConvResult::filters))) return Value();
-      const ConvSizes sizes = conv_sizes(node);
-      const int64_t positions = positions_to_join(sizes, rewriter.target());
-      if (positions == 1) return Value();
-      Attributes attributes = node.attributes();
-      attributes["stride"] = Dims{sizes.stride.height, positions * sizes.stride.width};
-      return node.is(conv_op(ConvResult::maps))
-                 ? widened_maps(node, rewriter.inputs(node), sizes, positions, attributes)
-                 : widened_filters(node, rewriter.inputs(node), sizes, positions, attributes);
-    },
-    RewriteRule::When::last);
-
 }  // namespace
+
+double widened_speed(const ConvSizes& sizes, const Target& target) {
+  return speed_of(sizes, positions_to_join(sizes, target), target.precision);
+}
+
+Value widened(const Value& node, Rewriter& rewriter) {
+  const ConvSizes sizes = conv_sizes(node);
+  const int64_t positions = positions_to_join(sizes, rewriter.target());
+  if (positions == 1) return {};
+  Attributes attributes = node.attributes();
+  attributes["stride"] = Dims{sizes.stride.height, positions * sizes.stride.width};
+  return node.is(conv_op(ConvResult::maps))
+             ? widened_maps(node, rewriter.inputs(node), sizes, positions, attributes)
+             : widened_filters(node, rewriter.inputs(node), sizes, positions, attributes);
+}
+
 }  // namespace plait

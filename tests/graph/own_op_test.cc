@@ -43,6 +43,18 @@ class Total : public Op {
   }
 };
 
+/// The sum of all elements, held back until a thread's last tile.
+class KeptTotal : public Total<float, float> {
+  Kernel kernel(const KernelSpec& spec) const override {
+    const auto run = [shape = spec.node.input(0).shape()](const Call& call) {
+      float& kept = *reinterpret_cast<float*>(call.kept);
+      kept = std::accumulate(call.in<float>(0), call.in<float>(0) + shape.count(call.rows), call.first_tile ? 0 : kept);
+      if (call.last_tile) *call.out<float>() = kept;
+    };
+    return {.run = run, .kept_bytes = sizeof(float)};
+  }
+};
+
 class OwnOp : public testing::Test {
  protected:
   static constexpr int64_t kRows = 8;
@@ -73,6 +85,13 @@ TEST_F(OwnOp, ASumInDoublesNeedNotRunInTiles) {
   expect_number(apply(total, x), kRows * 3 * 2);
   expect_number(apply(total, transpose(x)), kRows * 3 * 2);
   expect_number(apply(total, w), 15);
+  expect_number(apply(total, graph.constant(Tensor::full({4}, 3))), 12);
+}
+
+TEST_F(OwnOp, EachKernelKeepsItsOwnMemoryFromTileToTile) {
+  const KeptTotal total;
+  expect_number(apply(total, x) + apply(total, x * w), kRows * 3 * (2 + 10));
+  expect_number(sum(x * apply(total, w)), kRows * 3 * 2 * 15);
   expect_number(apply(total, graph.constant(Tensor::full({4}, 3))), 12);
 }
 

@@ -1,5 +1,6 @@
 #include <cmath>
 
+#include "tests/ops/by_spectra.h"
 #include "tests/ops/table.h"
 
 namespace plait {
@@ -12,6 +13,10 @@ struct ConvCase {
   ConvOptions options;
   int64_t rows = 5;
   double zeros = 0;
+  bool spectral = false;
+
+  /// The node as it is, or as the compiler leaves it when it chooses spectra.
+  Value marked(const Value& node) const { return spectral ? by_spectra(node) : node; }
 
   int64_t map_size(int axis) const {
     const auto along = [axis](Extent extent) { return axis == 0 ? extent.height : extent.width; };
@@ -77,21 +82,22 @@ void add_conv_rows(Table& table, const ConvCase& conv) {
   table.push_back({"conv2d",
                    conv.variant,
                    {images, filters, reals({conv.filters[3]})},
-                   [=](const Values& x) { return conv2d(x[0], x[1], conv.options) + x[2]; },
+                   [=](const Values& x) { return conv.marked(conv2d(x[0], x[1], conv.options)) + x[2]; },
                    find_maps,
                    conv.rows});
   table.push_back({"conv2d_transpose",
                    conv.variant,
                    {maps, filters},
-                   [=](const Values& x) { return conv2d_transpose(x[0], x[1], size, conv.options); },
+                   [=](const Values& x) { return conv.marked(conv2d_transpose(x[0], x[1], size, conv.options)); },
                    find_images,
                    conv.rows});
-  table.push_back({"conv2d_filters",
-                   conv.variant,
-                   {images, filters, maps},
-                   [=](const Values& x) { return pull_back(conv2d(x[0], x[1], conv.options), x[2], x[1]); },
-                   find_filters,
-                   conv.rows});
+  table.push_back(
+      {"conv2d_filters",
+       conv.variant,
+       {images, filters, maps},
+       [=](const Values& x) { return conv.marked(pull_back(conv2d(x[0], x[1], conv.options), x[2], x[1])); },
+       find_filters,
+       conv.rows});
 }
 
 struct PoolCase {
@@ -202,8 +208,8 @@ void add_conv_pool_rows(Table& table, const ConvCase& conv, Extent window, Exten
 
 void add_image_rows(Table& table) {
   add_activated_pool_rows(table);
-  add_conv_pool_rows(table, {"two_pieces", {17, 11, 2}, {8, 7, 2, 31}, {}, 2}, {3, 2}, {2, 2}, false);
-  add_conv_pool_rows(table, {"ragged_pieces", {18, 14, 1}, {7, 12, 1, 32}, {}, 2}, {5, 2}, {6, 1}, true);
+  add_conv_pool_rows(table, {"overlapping", {17, 11, 2}, {8, 7, 2, 31}, {}, 2}, {3, 2}, {2, 2}, false);
+  add_conv_pool_rows(table, {"gaps", {18, 14, 1}, {7, 12, 1, 32}, {}, 2}, {5, 2}, {6, 1}, true);
   add_conv_pool_rows(table, {"short_filters", {8, 5, 14}, {3, 3, 14, 32}, {}, 2}, 2, 2, true);
   add_conv_pool_rows(table, {"wide_image", {8, 52, 1}, {2, 2, 1, 3}, {}, 2}, 2, 2, false);
 
@@ -230,6 +236,8 @@ void add_image_rows(Table& table) {
            {"sparse_grey", {14, 14, 1}, {7, 7, 1, 33}, {}, 3, 0.97},
            {"sparse_strokes", {16, 16, 1}, {9, 9, 1, 12}, {}, 9, 0.97},
            {"sparse_maps", {5, 5, 17}, {3, 3, 17, 40}, {}, 3, 0.95},
+           {"spectral", {9, 12, 3}, {4, 5, 3, 18}, {}, 3, 0, true},
+           {"spectral_blocks", {37, 35, 1}, {3, 2, 1, 2}, {}, 2, 0.8, true},
        }) {
     add_conv_rows(table, conv);
   }

@@ -1,0 +1,54 @@
+#include "plait/ops/conv_choice.h"
+
+#include "plait/graph/machine.h"
+#include "plait/ops/conv_widening.h"
+#include "plait/ops/spectral_plan.h"
+
+namespace plait {
+namespace {
+
+/// An estimate for one image, like SpectralPlan's. It is about a tenth low, since a direct convolution may skip zeros
+/// and leaves more of the cache to others.
+double direct_cycles(ConvResult result, const ConvSizes& sizes, const Target& target) {
+  const int64_t lanes = vector_lanes(target.precision);
+  const double at_the_peak =
+      static_cast<double>(sizes.map_elements()) * static_cast<double>(sizes.taps()) / static_cast<double>(2 * lanes);
+  if (result != ConvResult::images) return at_the_peak / widened_speed(sizes, target);
+  // Each product has a step for each map, and then adds to a row of a patch.
+  constexpr double kStepsPerAddition = 5;
+  const int64_t row = sizes.filter.width * sizes.inputs;
+  return at_the_peak / lane_use(row, target.precision) * (1 + kStepsPerAddition / static_cast<double>(sizes.outputs)) *
+         (row <= lanes ? 1.5 : 1);
+}
+
+const RewriteRule kFastestConv(
+    [](const Value& node, Rewriter& rewriter) {
+      const std::optional<ConvResult> result = conv_result(node);
+      if (!result || node.attributes().flag("spectral")) return Value();
+      if (!is_faster_by_spectra(node, rewriter.target()))
+        return result == ConvResult::images ? Value() : widened(node, rewriter);
+      Attributes attributes = node.attributes();
+      attributes["spectral"] = int64_t{1};
+      return rewriter.graph().apply(node.op(), rewriter.inputs(node), attributes);
+    },
+    RewriteRule::When::last);
+
+}  // namespace
+
+bool is_faster_by_spectra(const Value& node, const Target& target) {
+  constexpr int64_t kMostBytes = 32 << 20;
+
+  const ConvResult result = *conv_result(node);
+  const ConvSizes sizes = conv_sizes(node);
+  // Only a convolution's maps are guarded against outliers. Its gradients in training end up in sums over all pixels.
+  if (!can_be_spectral(sizes) || (result != ConvResult::maps && !target.training)) return false;
+
+  const int64_t threads_images = ceil_div(sizes.count.at(target.batch), 2);
+  const int64_t image_bytes = (sizes.image_elements() + sizes.map_elements()) * size_of(target.precision);
+  const int64_t tile = std::clamp<int64_t>(core_cache_size() / 8 / image_bytes, 1, threads_images);
+  const SpectralPlan plan(result, sizes, target.precision, tile);
+  const double cycles = plan.image_cycles + plan.filter_cycles / static_cast<double>(threads_images);
+  return plan.bytes <= kMostBytes && cycles < direct_cycles(result, sizes, target);
+}
+
+}  // namespace plait
