@@ -29,6 +29,8 @@ include(cmake/Targets.cmake)
 add_library(plait SHARED)
 add_library(plait::plait ALIAS plait)
 target_compile_features(plait PUBLIC cxx_std_20)
+# Calls within the library then skip its table of symbols, which shows in short steps.
+target_link_options(plait PRIVATE $<$<PLATFORM_ID:Linux>:LINKER:-Bsymbolic-functions>)
 target_include_directories(plait PUBLIC $<BUILD_INTERFACE:${PLAIT_INCLUDE_DIR}>)
 
 foreach(layer IN LISTS PLAIT_LAYERS)

@@ -93,7 +93,7 @@ HWY_INLINE void for_each_vector(int64_t count, const Body& body) {
 }
 
 template <class T, class Formula, size_t... Operand>
-void apply_formula(const LoopOperand* operands, void* output, int64_t count) {
+HWY_FLATTEN void apply_formula(const LoopOperand* operands, void* output, int64_t count) {
   const T* const from[] = {static_cast<const T*>(operands[Operand].data)...};
   const int64_t masks[] = {operands[Operand].position_mask...};
   T* const to = static_cast<T*>(output);

@@ -55,7 +55,8 @@ HWY_INLINE Vec<T> sum_strided(const T* from, int64_t rows, int64_t stride, Lanes
   Vec<T> chains[4] = {splat<T>(0), splat<T>(0), splat<T>(0), splat<T>(0)};
   int64_t row = 0;
   for (; row + 4 <= rows; row += 4) {
-    for (int chain = 0; chain < 4; ++chain) {
+    PLAIT_UNROLLED
+for (int chain = 0; chain < 4; ++chain) {
       chains[chain] = hn::Add(chains[chain], lanes.load(from + (row + chain) * stride));
     }
   }

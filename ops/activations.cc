@@ -13,10 +13,12 @@
 HWY_BEFORE_NAMESPACE();
 namespace plait::HWY_NAMESPACE {
 
-/// exp(x) as power · (1 + rest · slope), where power is a power of two and |rest| ≤ ln(2)/2. It takes half the
-/// instructions of a full exp, as `x` must already lie where that power is normal, 0 or infinite.
-template <class T, int Terms>
+/// exp(x) as power · (even + odd) / (even - odd), where power is a power of two and the rest is Padé's approximation.
+/// Both activations divide anyway, so it takes a third of the instructions of a full exp. `x` must already lie where
+/// that power is normal, 0 or infinite.
+template <class T>
 struct ExpParts {
+  static constexpr int kDegree = sizeof(T) == 4 ? 3 : 6;
   static constexpr int kFractionBits = std::numeric_limits<T>::digits - 1;
   static constexpr int kBias = std::numeric_limits<T>::max_exponent - 1;
   static constexpr T kLowest = -kBias * std::numbers::ln2_v<T>;
@@ -30,40 +32,44 @@ struct ExpParts {
     const Vec<T> rounded = hn::MulAdd(x, splat<T>(std::numbers::log2e_v<T>), rounder);
     const Vec<T> twos = hn::Sub(rounded, rounder);
     power = hn::BitCast(Tag<T>(), hn::ShiftLeft<kFractionBits>(hn::BitCast(hn::RebindToUnsigned<Tag<T>>(), rounded)));
-    rest = hn::NegMulAdd(twos, splat(kLn2Low), hn::NegMulAdd(twos, splat(kLn2High), x));
+    const Vec<T> rest = hn::NegMulAdd(twos, splat(kLn2Low), hn::NegMulAdd(twos, splat(kLn2High), x));
 
-    double factorial = 1;
+    // Scaled so that the leading coefficient is 1, which makes the others whole numbers and spares a multiplication.
+    const Vec<T> squared = hn::Mul(rest, rest);
+    Vec<T> sums[2];
+    T coefficient = 1;
     PLAIT_UNROLLED
-    for (int term = 2; term <= Terms; ++term) factorial *= term;
-    slope = splat(static_cast<T>(1 / factorial));
-    PLAIT_UNROLLED
-    for (int term = Terms; term > 1; --term) {
-      factorial /= term;
-      slope = hn::MulAdd(slope, rest, splat(static_cast<T>(1 / factorial)));
+    for (int k = kDegree; k >= 0; --k) {
+      Vec<T>& sum = sums[k % 2];
+      sum = k >= kDegree - 1 ? splat(coefficient)
+            : k == kDegree - 2 ? hn::Add(squared, splat(coefficient)) : hn::MulAdd(sum, squared, splat(coefficient));
+      coefficient = coefficient * static_cast<T>(k * (2 * kDegree - k + 1)) / static_cast<T>(kDegree - k + 1);
     }
+    even = sums[0];
+    odd = hn::Mul(sums[1], rest);
   }
 
   Vec<T> power;
-  Vec<T> rest;
-  Vec<T> slope;
+  Vec<T> even;
+  Vec<T> odd;
 };
 
 Loops sigmoid_loops() {
-  return loops_of<1>([]<class D, class T = hn::TFromD<D>>(D d, auto x) HWY_ATTR {
-    using Parts = ExpParts<T, sizeof(T) == 4 ? 6 : 13>;
+  return loops_of<1>([]<class D, class T = hn::TFromD<D>>(D, auto x) HWY_ATTR {
+    using Parts = ExpParts<T>;
     const Parts exp(at_most(at_least(hn::Neg(x), splat(Parts::kLowest)), splat(Parts::kHighest)));
-    const auto one = hn::Set(d, 1);
-    return hn::Div(one, hn::MulAdd(hn::MulAdd(exp.slope, exp.rest, one), exp.power, one));
+    const auto below = hn::Sub(exp.even, exp.odd);
+    return hn::Div(below, hn::MulAdd(hn::Add(exp.even, exp.odd), exp.power, below));
   });
 }
 
 Loops tanh_loops() {
   return loops_of<1>([]<class D, class T = hn::TFromD<D>>(D d, auto x) HWY_ATTR {
     constexpr T kSaturated = 40;
-    const ExpParts<T, sizeof(T) == 4 ? 7 : 14> exp(at_most(hn::Abs(hn::Add(x, x)), splat(kSaturated)));
-    // exp - 1, without the cancellation that would spoil small results.
-    const auto excess = hn::MulAdd(hn::Mul(exp.rest, exp.slope), exp.power, hn::Sub(exp.power, hn::Set(d, 1)));
-    return hn::CopySign(hn::Div(excess, hn::Add(excess, hn::Set(d, 2))), x);
+    const ExpParts<T> exp(at_most(hn::Abs(hn::Add(x, x)), splat(kSaturated)));
+    // exp - 1 over the same denominator, without the cancellation that would spoil small results.
+    const auto excess = hn::MulAdd(hn::Add(exp.even, exp.odd), hn::Sub(exp.power, hn::Set(d, 1)), hn::Add(exp.odd, exp.odd));
+    return hn::CopySign(hn::Div(excess, hn::MulAdd(hn::Sub(exp.even, exp.odd), hn::Set(d, 2), excess)), x);
   });
 }
 

@@ -119,6 +119,15 @@ const RewriteRule kTimesOne([](const Value& node, Rewriter& rewriter) {
   return node.is(kMultiply) && constant_number(factors[0]) == 1.0 ? broadcast_to(factors[1], node.shape()) : Value();
 });
 
+/// 2·(n / x) and 2·(n·x), for a single number n, as the gradient of a square makes them: n is doubled instead.
+const RewriteRule kDoubleTheNumber([](const Value& node, Rewriter& rewriter) {
+  if (!node.is(kMultiply) || constant_number(node.input(0)) != 2.0) return Value();
+  const Value inner = node.input(1);
+  if ((!inner.is(kMultiply) && !inner.is(kDivide)) || !rewriter.used_once(inner) || inner.input(0).rank() > 0 || inner.rank() == 0 || inner.shape() != node.shape())
+    return Value();
+  return apply(inner.op(), rewriter[node.input(0)] * rewriter[inner.input(0)], {rewriter[inner.input(1)]});
+});
+
 }  // namespace
 
 Value operator-(const Operand& a, const Operand& b) { return apply_mixed(kSubtract, {a, b}); }

@@ -4,7 +4,7 @@
 #define HWY_TARGET_INCLUDE "plait/ops/pool_kernels.cc"
 #include <hwy/foreach_target.h>
 
-#include "plait/graph/simd-inl.h"
+#include "plait/ops/math-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace plait::HWY_NAMESPACE {
@@ -24,20 +24,22 @@ HWY_INLINE void for_each_window(const Pooling& pooling, Window window, const Bod
   const PoolSizes sizes = pooling.sizes;
   const int64_t line = sizes.image.width * sizes.channels;
   const auto cells = [=](const auto& visit) PLAIT_INLINE_LAMBDA {
-    for (int64_t y = 0; y < window.height; ++y) {
+    #pragma GCC unroll 2
+for (int64_t y = 0; y < window.height; ++y) {
+#pragma GCC unroll 2
       for (int64_t x = 0; x < window.width; ++x) visit(y * line + x * sizes.channels);
     }
   };
-  for (int64_t image = 0, pooled = 0; image < pooling.count; ++image) {
-    for (int64_t y = 0; y < sizes.pooled.height; ++y) {
-      int64_t corner = image * sizes.image_elements() + y * sizes.stride.height * line;
-      for (int64_t x = 0; x < sizes.pooled.width; ++x) {
-        for_each_vector<T>(sizes.channels, [&](int64_t channel, auto lanes) PLAIT_INLINE_LAMBDA {
-          body(cells, corner + channel, pooled + channel, lanes);
-        });
-        corner += sizes.stride.width * sizes.channels;
-        pooled += sizes.channels;
-      }
+  const int64_t step = sizes.stride.width * sizes.channels;
+  const int64_t pooled_line = sizes.pooled.width * sizes.channels;
+  for (int64_t image = 0, row = 0; image < pooling.count; ++image) {
+    for (int64_t y = 0; y < sizes.pooled.height; ++y, row += pooled_line) {
+      const int64_t first = image * sizes.image_elements() + y * sizes.stride.height * line;
+      // The long loop is the inner one.
+      for_each_vector<T>(sizes.channels, [&](int64_t channel, auto lanes) PLAIT_INLINE_LAMBDA {
+        for (int64_t corner = first + channel, pooled = row + channel; pooled < row + pooled_line; corner += step, pooled += sizes.channels)
+          body(cells, corner, pooled, lanes);
+      });
     }
   }
 }
@@ -68,6 +70,16 @@ void pool_typed(const Pooling& pooling) {
           lanes.store(hn::Mul(sum, share), to + pooled);
         });
   }
+  if (ranked == from) {
+    return for_each_window<T>(pooling, [=](const auto& cells, int64_t corner, int64_t pooled, auto lanes) PLAIT_INLINE_LAMBDA {
+      Vec<T> best = splat(-std::numeric_limits<T>::infinity());
+      cells([&](int64_t cell) PLAIT_INLINE_LAMBDA {
+        const Vec<T> candidate = lanes.load(from + corner + cell);
+        best = keeping_nan(candidate, at_least(best, candidate));
+      });
+      lanes.store(best, to + pooled);
+    });
+  }
   for_each_window<T>(pooling, [=](const auto& cells, int64_t corner, int64_t pooled, auto lanes) PLAIT_INLINE_LAMBDA {
     Vec<T> best = lanes.load(ranked + corner);
     Vec<T> chosen = lanes.load(from + corner);
@@ -81,18 +93,18 @@ void pool_typed(const Pooling& pooling) {
   });
 }
 
-template <class T>
+template <class T, bool Overlap>
 void unpool_typed(const Pooling& pooling) {
   const PoolSizes& sizes = pooling.sizes;
   const T* const ranked = static_cast<const T*>(pooling.ranked);
   const T* const from = static_cast<const T*>(pooling.from);
   T* const to = static_cast<T*>(pooling.to);
-  const bool overlap = sizes.stride.height < sizes.window.height || sizes.stride.width < sizes.window.width;
-  if (overlap || sizes.pooled.area() * sizes.window.area() != sizes.image.area()) {
+  
+  if (Overlap || sizes.pooled.area() * sizes.window.area() != sizes.image.area()) {
     std::fill_n(to, pooling.count * sizes.image_elements(), T{0});
   }
   const auto put = [=](Vec<T> share, int64_t at, auto lanes) PLAIT_INLINE_LAMBDA {
-    lanes.store(overlap ? hn::Add(share, lanes.load(to + at)) : share, to + at);
+    lanes.store(Overlap ? hn::Add(share, lanes.load(to + at)) : share, to + at);
   };
   if (ranked == nullptr) {
     const Vec<T> share = splat(T{1} / static_cast<T>(sizes.window.area()));
@@ -119,7 +131,9 @@ void pool_reals(const Pooling& pooling) {
 }
 
 void unpool_reals(const Pooling& pooling) {
-  return pooling.dtype == DType::float32 ? unpool_typed<float>(pooling) : unpool_typed<double>(pooling);
+  const PoolSizes& sizes = pooling.sizes;
+  const bool overlap = sizes.stride.height < sizes.window.height || sizes.stride.width < sizes.window.width;
+  visit_real(pooling.dtype, [&]<class T>(T) HWY_ATTR { overlap ? unpool_typed<T, true>(pooling) : unpool_typed<T, false>(pooling); });
 }
 
 }  // namespace plait::HWY_NAMESPACE

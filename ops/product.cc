@@ -1,6 +1,7 @@
 #include "plait/ops/product.h"
 
 #include <array>
+#include <bit>
 #include <limits>
 
 #include "plait/graph/machine.h"
@@ -36,8 +37,11 @@ void register_tile(const RowBlock<T>& block, const Steps& steps, int64_t column,
   }
 
   const T* const b = block.b + column;
+  const T* const next_a = block.next_a;
   const auto take_step = [&](int64_t step, int set) PLAIT_INLINE_LAMBDA {
     const int64_t a_offset = steps.a[step];
+    // A may be the data in main memory, whose short rows the processor does not fetch ahead by itself.
+    if constexpr (Rows * Vectors >= 12) __builtin_prefetch(next_a + step * kMostRows);
     const T* const b_row = b + steps.b[step];
     Vec<T> from_b[Vectors];
     PLAIT_UNROLLED
@@ -150,6 +154,7 @@ void multiply_columns(const Product& product, int64_t first_column, int64_t colu
         block.a[r] = a + product.a_rows[row];
         block.c[r] = static_cast<T*>(product.c) + product.c_rows[row];
       }
+      block.next_a = product.a_steps.stride == 1 && row < product.rows ? a + product.a_rows[row] : block.b;
       const Steps& steps = skipper.needed(block, rows, all);
       if (steps.count == 0 && block.accumulate && block.bias == nullptr) continue;
       for (int64_t panel = 0, column = 0; panel < panels.pieces; ++panel) {
@@ -176,18 +181,38 @@ void multiply_in_tiles(const Product& product) {
   });
 }
 
+/// Writes the sum of each vector's lanes, and may write up to a vector more. Each round joins two vectors into one.
+template <class T, int Count>
+HWY_INLINE void store_sums_of_lanes(Vec<T>* vectors, T* sums) {
+  int count = Count;
+#if HWY_TARGET != HWY_SCALAR
+  PLAIT_UNROLLED
+  for (int round = 0; round < std::countr_zero(uint64_t{kLanes<T>}); ++round) {
+    PLAIT_UNROLLED
+    for (int i = 0; i < Count; i += 2) {
+      if (i >= count) break;
+      const Vec<T> next = vectors[std::min(i + 1, count - 1)];
+      vectors[i / 2] = hn::Add(hn::ConcatEven(Tag<T>(), next, vectors[i]), hn::ConcatOdd(Tag<T>(), next, vectors[i]));
+    }
+    count = (count + 1) / 2;
+  }
+#endif
+  PLAIT_UNROLLED
+  for (int i = 0; i < count; ++i) Whole<T>().store(vectors[i], sums + i * kLanes<T>);
+}
+
 /// The dot products of `Rows` rows of A, from `row` on, with `Columns` rows of B, from `column` on.
 template <class T, int Rows, int Columns>
 void dot_tile(const Product& product, int64_t row, int64_t column) {
   const T* a[Rows];
   const T* b[Columns];
-  Vec<T> sums[Rows][Columns];
+  Vec<T> sums[Rows * Columns];
   PLAIT_UNROLLED
   for (int r = 0; r < Rows; ++r) a[r] = static_cast<const T*>(product.a) + product.a_rows[row + r];
   PLAIT_UNROLLED
   for (int j = 0; j < Columns; ++j) b[j] = static_cast<const T*>(product.b) + (column + j) * product.b_stride;
   PLAIT_UNROLLED
-  for (int i = 0; i < Rows * Columns; ++i) sums[i / Columns][i % Columns] = splat<T>(0);
+  for (int i = 0; i < Rows * Columns; ++i) sums[i] = splat<T>(0);
   for_each_vector<T>(product.steps, [&](int64_t step, auto lanes) PLAIT_INLINE_LAMBDA {
     Vec<T> from_a[Rows];
     PLAIT_UNROLLED
@@ -196,14 +221,21 @@ void dot_tile(const Product& product, int64_t row, int64_t column) {
     for (int j = 0; j < Columns; ++j) {
       const Vec<T> from_b = lanes.load(b[j] + step);
       PLAIT_UNROLLED
-      for (int r = 0; r < Rows; ++r) sums[r][j] = hn::MulAdd(from_a[r], from_b, sums[r][j]);
+      for (int r = 0; r < Rows; ++r) sums[r * Columns + j] = hn::MulAdd(from_a[r], from_b, sums[r * Columns + j]);
     }
   });
+  T totals[Rows * Columns + kLanes<T>];
+  store_sums_of_lanes<T, Rows * Columns>(sums, totals);
+  const T* const bias = static_cast<const T*>(product.bias);
+  const bool accumulate = product.accumulate;
   PLAIT_UNROLLED
-  for (int i = 0; i < Rows * Columns; ++i) {
-    T& c = static_cast<T*>(product.c)[product.c_rows[row + i / Columns] + column + i % Columns];
-    const T bias = product.bias != nullptr ? static_cast<const T*>(product.bias)[column + i % Columns] : 0;
-    c = sum_of_lanes<T>(sums[i / Columns][i % Columns]) + bias + (product.accumulate ? c : 0);
+  for (int r = 0; r < Rows; ++r) {
+    T* const c = static_cast<T*>(product.c) + product.c_rows[row + r] + column;
+    for_each_vector<T>(Columns, [&](int64_t j, auto lanes) PLAIT_INLINE_LAMBDA {
+      Vec<T> total = Whole<T>().load(totals + r * Columns + j);
+      if (bias != nullptr) total = hn::Add(total, lanes.load(bias + column + j));
+      lanes.store(accumulate ? hn::Add(total, lanes.load(c + j)) : total, c + j);
+    });
   }
 }
 

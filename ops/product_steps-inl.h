@@ -35,6 +35,7 @@ template <class T>
 struct RowBlock {
   const T* a[kMostRows];
   T* c[kMostRows];
+  const T* next_a;  ///< Where the next block starts.
   const T* b;
   const T* bias;
   bool accumulate;
