@@ -30,11 +30,12 @@ double step_between(const Trial& best, const Trial& bound) {
   return best.step + share * (bound.step - best.step);
 }
 
+/// Goes by the slopes alone. Far beyond its two trials, a cubic would magnify the last bit of their losses.
 double step_beyond(const Trial& previous, const Trial& best) {
   constexpr double kLeast = 1.1;
   constexpr double kMost = 10;
-  const double minimum = cubic_minimum(previous, best);
-  const double share = minimum > 1 ? std::clamp(minimum, kLeast, kMost) : kMost;
+  const double flattening = 1 - best.slope / previous.slope;
+  const double share = flattening > 0 ? std::clamp(1 / flattening, kLeast, kMost) : kMost;
   return previous.step + share * (best.step - previous.step);
 }
 

@@ -118,9 +118,6 @@ TEST_P(EachRecipe, GivesTheAnswerOfOneProcessOnWorkersOrRefusesThem) {
   for (const auto& [name, value] : Settings{{"iterations", {"3"}}, {"examples", {"400"}}, {"labelled-rows", {"100"}}}) {
     if (std::ranges::count(recipe().options, name, &Option::name) > 0) settings[name] = value;
   }
-  if (GetParam() == "norb") settings["examples"] = {"100"};  // Its line searches on each batch amplify rounding.
-  // From its third iteration on, even one process ends up 0.02 apart with another tile size.
-  if (GetParam() == "stacked-autoencoder") settings["iterations"] = {"2"};
   Dataset examples = data();
   if (!examples.test.empty()) examples.test = examples.test.slice(0, 100);
   if (recipe().spreads) return expect_same_on_workers(recipe(), examples, settings);
