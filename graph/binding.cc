@@ -41,27 +41,30 @@ Feed::Feed(const Value& input, Tensor data) : name(input.name()), tensor(std::mo
   if (!input.is(input_op())) fail(input, " is not an input, so it cannot be fed");
 }
 
-void Binding::Input::read(std::span<const int64_t> listed, const Call& call) const {
+void Binding::Input::read(std::span<const int64_t> listed, const Call& call, bool by_columns) const {
   const int64_t from_size = size_of(data.dtype());
   const auto copy = [&, to_size = size_of(dtype)](int64_t from, int64_t to, int64_t count) {
     convert_fed(data.bytes() + from * from_size, data.dtype(), call.out<std::byte>() + to * to_size, dtype, count);
   };
   try {
-    if (listed.empty() || row_size == 0) {
+    if ((listed.empty() && !by_columns) || row_size == 0) {
       const auto [begin, end] = call.share(row_size == 0 ? data.size() : call.rows * row_size, kCacheLine);
       copy(call.first_row * row_size + begin, begin, end - begin);
       return;
     }
     // Shuffled rows come from main memory, so each is asked for while earlier ones are being copied.
     constexpr int64_t kAhead = 4;
-    const int64_t prefetched = std::min<int64_t>(row_size * from_size, 16 * kCacheLine);
-    const auto [begin, end] = call.share(call.rows);
-    const int64_t* rows = &listed[call.first_row];
+    const auto [begin, end] = by_columns ? std::pair(int64_t{0}, call.rows) : call.share(call.rows);
+    const auto [first_column, end_column] = by_columns ? call.share(row_size) : std::pair(int64_t{0}, row_size);
+    const int64_t columns = end_column - first_column;
+    const int64_t prefetched = std::min<int64_t>(columns * from_size, 16 * kCacheLine);
+    const auto start_of = [&, first = first_column](int64_t row) {
+      return (listed.empty() ? call.first_row + row : listed[call.first_row + row]) * row_size + first;
+    };
     for (int64_t row = begin - kAhead; row < end; ++row) {
-      for (int64_t byte = 0; row + kAhead < end && byte < prefetched; byte += kCacheLine) {
-        hwy::Prefetch(data.bytes() + rows[row + kAhead] * row_size * from_size + byte);
-      }
-      if (row >= begin) copy(rows[row] * row_size, row * row_size, row_size);
+      for (int64_t byte = 0; row + kAhead < end && byte < prefetched; byte += kCacheLine)
+        hwy::Prefetch(data.bytes() + start_of(row + kAhead) * from_size + byte);
+      if (row >= begin) copy(start_of(row), row * row_size + first_column, columns);
     }
   } catch (const Error& error) {
     fail("the input ", name, " takes integers, but ", error.what());

@@ -12,8 +12,9 @@ namespace plait {
 class Binding {
  public:
   struct Input {
-    /// Gathers and converts a call's share of its rows into its output: the listed ones, or else all in order.
-    void read(std::span<const int64_t> listed, const Call& call) const;
+    /// Gathers and converts a call's share of its rows, or of their columns, into its output. The rows are the listed
+    /// ones, or else all in order.
+    void read(std::span<const int64_t> listed, const Call& call, bool by_columns) const;
 
     std::string name;
     Type type;

@@ -42,12 +42,15 @@ std::pair<int64_t, int64_t> share_of(const Sum& sum, int adder, int adders) {
   return Call{.part = adder, .parts = adders}.share(sum.count, kCacheLine);
 }
 
-/// Calls `visit(adder, sum, begin, count)` for each chunk of each adder's share of each of `sums`.
-template <class Visit>
-void for_each_chunk(Team& team, int adders, const std::vector<Sum>& sums, const Visit& visit) {
+int threads_to_add(const std::vector<Sum>& sums, int adders) {
   int64_t total = 0;
   for (const Sum& sum : sums) total += sum.count;
-  const int threads = Team::parts_for(total, adders);
+  return Team::parts_for(total, adders);
+}
+
+/// Calls `visit(adder, sum, begin, count)` for each chunk of each adder's share of each of `sums`.
+template <class Visit>
+void for_each_chunk(Team& team, int threads, int adders, std::span<const Sum> sums, const Visit& visit) {
   team.run(threads, [&](int thread) {
     for (int adder = thread; adder < adders; adder += threads) {
       for (size_t index = 0; index < sums.size(); ++index) {
@@ -175,7 +178,7 @@ void Executor::run(const Binding& binding, std::span<const int64_t> rows, std::s
     first_timer += stage.steps.size() + (stage.mailed.empty() ? 0 : 1);
     if (stage.sums.empty()) continue;
     const Stopwatch watch(profile_ ? &timer(0, first_timer++) : nullptr);
-    finish_sums(stage.sums);
+    finish_sums(stage.sums, threads_to_add(stage.sums, plan_.adders));
     if (stage.exchanged > 0) sum_over_workers(stage);
   }
   if (profile_) report(1);
@@ -204,7 +207,7 @@ void Executor::run_stage(const Stage& stage, size_t first_timer) {
         if (step.parts == 1) {
           run_step(step, tile, 0);
         } else {
-          team_.run(step.parts, [&](int share) { run_step(step, tile, share); });
+          share_step(step, tile);
         }
       }
     }
@@ -213,12 +216,22 @@ void Executor::run_stage(const Stage& stage, size_t first_timer) {
   });
 }
 
+void Executor::share_step(const Step& step, const Tile& tile) {
+  team_.run(step.parts, [&](int share) {
+    run_step(step, tile, share);
+    if (step.terms && step.terms->mail != step.terms->copies) mail(*step.terms, share);
+  });
+  if (step.terms) finish_sums({&*step.terms, 1}, plan_.adders);
+}
+
 void Executor::run_step(const Step& step, const Tile& tile, int share) {
   // Either the tiles or the step are shared among threads, never both, so the sum of the two numbers is the thread's.
   std::byte* workspace = workspaces_ + (tile.part + share) * workspace_bytes_;
+  const int owner = step.in_tiles ? tile.part : share;
   auto** operands = reinterpret_cast<void**>(workspace);
   for (size_t i = 0; i < step.operands.size(); ++i)
-    operands[i] = addresses_[step.operands[i]].at(tile.part, tile.first_row);
+    operands[i] = addresses_[step.operands[i]].at(owner, tile.first_row);
+
   const Call call{.inputs = operands,
                   .output = operands[step.operands.size() - 1],
                   .rows = tile.rows,
@@ -257,7 +270,7 @@ void Executor::run_row_by_row(const Step& step, Call call, void** operands) cons
 }
 
 void Executor::load(const Step& step, const Call& call) const {
-  if (!loads_[step.task].in_place) (*binding_)[loads_[step.task].input].read(rows_, call);
+  if (!loads_[step.task].in_place) (*binding_)[loads_[step.task].input].read(rows_, call, step.by_columns);
 }
 
 void Executor::mail(const Sum& sum, int part) const {
@@ -282,9 +295,9 @@ const void* Executor::add_copies(const Sum& sum, int adder, int64_t begin, int64
   return so_far;
 }
 
-void Executor::finish_sums(const std::vector<Sum>& sums) {
+void Executor::finish_sums(std::span<const Sum> sums, int threads) {
   const DType precision = plan_.target.precision;
-  for_each_chunk(team_, plan_.adders, sums, [&](int adder, size_t index, int64_t begin, int64_t count) {
+  for_each_chunk(team_, threads, plan_.adders, sums, [&](int adder, size_t index, int64_t begin, int64_t count) {
     const Sum& sum = sums[index];
     alignas(kCacheLine) double buffer[kChunk];
     const void* added = add_copies(sum, adder, begin, count, buffer);
@@ -307,10 +320,11 @@ void Executor::sum_over_workers(const Stage& stage) {
 void Executor::stream(FunctionRef<void(const Chunk&)> consume) {
   {
     const Stopwatch watch(profile_ && !plan_.streams.empty() ? &timer(0, timers_ - kCacheLine - 1) : nullptr);
-    for_each_chunk(team_, plan_.adders, plan_.streams, [&](int part, size_t index, int64_t begin, int64_t count) {
-      alignas(kCacheLine) double buffer[kChunk];
-      consume({index, begin, count, add_copies(plan_.streams[index], part, begin, count, buffer), part});
-    });
+    for_each_chunk(team_, threads_to_add(plan_.streams, plan_.adders), plan_.adders, plan_.streams,
+                   [&](int part, size_t index, int64_t begin, int64_t count) {
+                     alignas(kCacheLine) double buffer[kChunk];
+                     consume({index, begin, count, add_copies(plan_.streams[index], part, begin, count, buffer), part});
+                   });
   }
   if (profile_) report(0);
 }

@@ -52,12 +52,13 @@ class Executor {
   Address address_of(int slot, const Model& model);
   void attach(const Binding& binding, std::vector<Tensor>& outputs);
   void run_stage(const Stage& stage, size_t first_timer);
+  void share_step(const Step& step, const Tile& tile);
   void run_step(const Step& step, const Tile& tile, int share);
   void run_row_by_row(const Step& step, Call call, void** operands) const;
   void load(const Step& step, const Call& call) const;
   void mail(const Sum& sum, int part) const;
   const void* add_copies(const Sum& sum, int adder, int64_t begin, int64_t count, void* to) const;
-  void finish_sums(const std::vector<Sum>& sums);
+  void finish_sums(std::span<const Sum> sums, int threads);
   void sum_over_workers(const Stage& stage);
   double& timer(int part, size_t index) { return seconds_[part * timers_ + index]; }
   void report(int64_t runs);

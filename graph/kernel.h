@@ -64,6 +64,9 @@ struct Kernel {
   int64_t kept_bytes = 0;
   /// Whether threads can share one tile: `run` is then called for each `Call::part`, and writes only that part's share.
   bool divisible = false;
+  /// For a divisible op that needs the whole batch: each part writes all of its own `Call::output`, and the result is
+  /// their sum.
+  bool parts_add_up = false;
   /// Whether a summed op's `Call::output` holds doubles, whatever the precision.
   bool sums_in_double = false;
 };

@@ -45,14 +45,14 @@ void check_spreadable(const std::vector<Task>& tasks, std::span<const Value> str
 
 class Planner {
  public:
-  Planner(Staging staging, size_t streamed, const Target& target, const Execution& execution, int threads)
+  Planner(Staging staging, size_t streamed, const Target& target, const Execution& execution)
       : execution_(execution), groups_(fuse(staging, !execution.plain)) {
     const auto first_streamed = staging.outputs.end() - static_cast<ptrdiff_t>(streamed);
     streamed_.assign(first_streamed, staging.outputs.end());
     plan_ = {.target = target,
              .tasks = std::move(staging.tasks),
              .outputs = {staging.outputs.begin(), first_streamed},
-             .threads = execution.plain ? 1 : threads};
+             .threads = execution.plain ? 1 : target.threads};
     plan_.slots.resize(plan_.tasks.size());
     shared_.resize(plan_.tasks.size());
     last_read_.resize(plan_.tasks.size(), -1);
@@ -60,6 +60,7 @@ class Planner {
 
   Plan finish() && {
     choose_homes();
+    find_column_readers();
 
     for (int stage = 0; stage < std::ssize(groups_); ++stage) {
       if (!groups_[stage].empty()) add_stage(groups_[stage], is_tiled(stage));
@@ -107,6 +108,22 @@ class Planner {
     for (int id = 0; id < std::ssize(plan_.tasks); ++id) {
       if (plan_.slots[id].home != Home::tile && task(id).node.shape().has_rows()) {
         plan_.slots[id].row_bytes = plan_.bytes_of(id, 1);
+      }
+    }
+  }
+
+  int column_sharers(const Task& reader) const {
+    const bool is_whole = reader.action == Task::Action::compute && reader.rule == BatchRule::whole;
+    return is_whole ? reader.node.op().column_sharers(reader.node, plan_.threads) : 0;
+  }
+
+  void find_column_readers() {
+    column_readers_.assign(plan_.tasks.size(), -1);
+    for (const Task& reader : plan_.tasks) {
+      for (size_t i = 0; i < reader.inputs.size(); ++i) {
+        const int sharers = i == 0 ? column_sharers(reader) : 0;
+        int& readers = column_readers_[reader.inputs[i]];
+        readers = readers < 0 || readers == sharers ? sharers : 0;
       }
     }
   }
@@ -199,7 +216,9 @@ class Planner {
         if (plan_.slots[output].home == Home::shared)
           shared_[output] = {plan_.bytes_of(output, plan_.target.most_rows()), now_, now_};
       }
+      if (step.by_columns) give_own_columns(step);
       if (step.summed) give_copies(step, stage);
+      if (step.kernel.parts_add_up && step.parts > 1) step.terms = redirect_to_copies(step, step.parts);
       plan_.scratch_bytes = std::max(plan_.scratch_bytes, round_up(step.kernel.scratch_bytes, kCacheLine));
       plan_.threads_used = std::max({plan_.threads_used, stage.tiling.parts, step.parts});
       plan_.most_operands = std::max(plan_.most_operands, step.operands.size());
@@ -215,6 +234,7 @@ class Planner {
     const KernelSpec spec{first.node, target.precision, tiling.rows, target.training};
     Step step{.operands = group.inputs,
               .task = group.tasks[0],
+              .in_tiles = is_tiled(first.stage),
               .summed = first.rule == BatchRule::summed,
               .preparation = is_preparation(first)};
     step.operands.insert(step.operands.end(), group.outputs.begin(), group.outputs.end());
@@ -225,10 +245,14 @@ class Planner {
     } else if (first.action == Task::Action::copy) {
       step.kernel = copy_kernel(spec);
     }
-    if (tiling.shares_steps && (step.kernel.divisible || first.action == Task::Action::load)) {
+    const bool divisible = step.kernel.divisible && !(step.kernel.parts_add_up && is_tiled(first.stage));
+    if (tiling.shares_steps && (divisible || first.action == Task::Action::load)) {
       const auto tiles = static_cast<double>(step.preparation ? 1 : ceil_div(target.batch, tiling.rows));
       step.parts = parts_worth(work_of(group, plan_.tasks, target) / tiles, plan_.threads);
     }
+    step.by_columns = first.action == Task::Action::load && column_readers_[step.task] > 1;
+    if (step.by_columns) step.parts = column_readers_[step.task];
+    if (column_sharers(first) > 0) step.parts = column_sharers(first);
     for (const int input : group.inputs) {
       const int64_t bytes = plan_.bytes_of(input, target.batch);
       const bool is_weights = plan_.slots[input].home == Home::parameter && plan_.slots[input].row_bytes == 0;
@@ -261,20 +285,32 @@ class Planner {
     return static_cast<int>(plan_.slots.size()) - 1;
   }
 
-  /// Points a summed step at a copy for each thread, unless one thread can add to the result itself.
-  void give_copies(Step& step, Stage& stage) {
-    const bool needs_finishing = step.kernel.sums_in_double || plan_.target.spread;
-    if (stage.tiling.parts == 1 && !needs_finishing) return;
+  /// Has each part load its columns into a buffer of its own. In one buffer, each would prefetch the others' columns.
+  void give_own_columns(const Step& step) {
+    plan_.slots[step.task].part_bytes = spaced_apart(shared_[step.task].bytes);
+    shared_[step.task].bytes = step.parts * plan_.slots[step.task].part_bytes;
+  }
+
+  /// Has each part write to a copy of its own in place of the step's result.
+  Sum redirect_to_copies(Step& step, int parts) {
     Sum sum{.total = step.task,
-            .parts = stage.tiling.parts,
+            .parts = parts,
             .count = elements(step.task),
             .dtype = step.kernel.sums_in_double ? DType::float64 : plan_.target.precision};
     sum.copies = add_copies_slot(sum);
     const int64_t bytes = sum.count * size_of(sum.dtype);
-    const bool worth_mail = sum.parts > 1 && bytes >= kFewestMailedBytes && bytes <= kMostMailedBytes;
+    const bool worth_mail = parts > 1 && bytes >= kFewestMailedBytes && bytes <= kMostMailedBytes;
     sum.mail = worth_mail ? add_copies_slot(sum) : sum.copies;
-    if (worth_mail) stage.mailed.push_back(sum);
     step.operands.back() = sum.copies;
+    return sum;
+  }
+
+  /// Points a summed step at a copy for each thread, unless one thread can add to the result itself.
+  void give_copies(Step& step, Stage& stage) {
+    const bool needs_finishing = step.kernel.sums_in_double || plan_.target.spread;
+    if (stage.tiling.parts == 1 && !needs_finishing) return;
+    const Sum sum = redirect_to_copies(step, stage.tiling.parts);
+    if (sum.mail != sum.copies) stage.mailed.push_back(sum);
     if (plan_.target.spread) stage.exchanged += sum.count;
     if (!needs_finishing && last_read_[step.task] < 0 && plan_.slots[step.task].home == Home::shared) {
       unfinished_[step.task] = sum;
@@ -288,9 +324,10 @@ class Planner {
   std::vector<std::vector<Group>> groups_;
   std::vector<int> streamed_;
   Plan plan_;
-  std::vector<Lifetime> shared_;   // By slot.
-  std::vector<int> last_read_;     // By task: the last stage that reads it, or -1.
-  std::map<int, Sum> unfinished_;  // By task: the streamed sums that nothing else reads.
+  std::vector<Lifetime> shared_;     // By slot.
+  std::vector<int> last_read_;       // By task: the last stage that reads it, or -1.
+  std::vector<int> column_readers_;  // By task: the threads among which all its readers share out its columns, if so.
+  std::map<int, Sum> unfinished_;    // By task: the streamed sums that nothing else reads.
   int now_ = 0;
 };
 
@@ -307,12 +344,11 @@ int64_t Plan::bytes() const {
   return total;
 }
 
-Plan make_plan(const std::vector<Value>& outputs, size_t streamed, const Target& target, const Execution& execution,
-               int threads) {
+Plan make_plan(const std::vector<Value>& outputs, size_t streamed, const Target& target, const Execution& execution) {
   const int64_t budget = execution.memory_budget / size_of(target.precision);
   Staging staging = stage(execution.plain ? outputs : simplify(outputs, target), target.batch, budget);
   if (target.spread) check_spreadable(staging.tasks, std::span(outputs).last(streamed));
-  Plan plan = Planner(std::move(staging), streamed, target, execution, threads).finish();
+  Plan plan = Planner(std::move(staging), streamed, target, execution).finish();
   for (size_t i = 0; i < plan.outputs.size(); ++i)
     plan.output_dims.push_back(outputs[i].shape().at(target.most_rows()));
   return plan;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -21,7 +22,18 @@ struct Slot {
   Home home = Home::none;
   int64_t offset = 0;      ///< In bytes, within the shared memory or a thread's own.
   int64_t row_bytes = 0;   ///< From one row of the batch to the next, if the slot is whole and has rows.
-  int64_t part_bytes = 0;  ///< From one thread's copy of a sum to the next.
+  int64_t part_bytes = 0;  ///< From one thread's copy to the next, if each has one.
+};
+
+/// A task whose threads each add to a copy of their own.
+struct Sum {
+  int copies = 0;  ///< A slot.
+  /// A slot through which each thread passes on the shares of its copy that others add up; `copies` if it is small.
+  int mail = 0;
+  int total = 0;  ///< A slot; unused when the copies are added up as they are streamed.
+  int parts = 1;
+  int64_t count = 0;
+  DType dtype = DType::float32;  ///< Of the copies.
 };
 
 struct Step {
@@ -36,21 +48,13 @@ struct Step {
   /// Each operand's bytes for a row, if the step must take its rows one by one: a worker's are not consecutive in the
   /// batch, and their places there decide their random numbers.
   std::vector<int64_t> row_strides;
+  std::optional<Sum> terms;  ///< Of a kernel whose parts add up.
+  bool in_tiles = false;
   bool summed = false;
+  bool by_columns = false;   ///< For a load: the threads share out each row, as its readers do.
   bool preparation = false;  ///< It runs only before a thread's first tile.
   std::string label;
   double flops = 0;
-};
-
-/// A summed task whose threads each add to a copy of their own.
-struct Sum {
-  int copies = 0;  ///< A slot.
-  /// A slot through which each thread passes on the shares of its copy that others add up; `copies` if it is small.
-  int mail = 0;
-  int total = 0;  ///< A slot; unused when the copies are added up as they are streamed.
-  int parts = 1;
-  int64_t count = 0;
-  DType dtype = DType::float32;  ///< Of the copies.
 };
 
 struct Stage {
@@ -87,7 +91,6 @@ struct Plan {
 };
 
 /// Simplifies, stages and fuses `outputs`, of which the last `streamed` are streamed, and plans their memory.
-Plan make_plan(const std::vector<Value>& outputs, size_t streamed, const Target& target, const Execution& execution,
-               int threads);
+Plan make_plan(const std::vector<Value>& outputs, size_t streamed, const Target& target, const Execution& execution);
 
 }  // namespace plait

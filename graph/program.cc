@@ -11,10 +11,12 @@
 namespace plait {
 
 struct Program::State {
-  Target target_for(int64_t rows) const { return {model.precision(), std::max<int64_t>(rows, 1), options.training}; }
+  Target target_for(int64_t rows) const {
+    return {model.precision(), std::max<int64_t>(rows, 1), options.training, model.team().size()};
+  }
 
   Plan plan_for(const Target& target) const {
-    return make_plan(outputs, options.streamed, target, model.options().execution, model.team().size());
+    return make_plan(outputs, options.streamed, target, model.options().execution);
   }
 
   /// Moves the executor for a target to the front, making it if need be.

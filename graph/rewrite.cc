@@ -15,6 +15,8 @@ Rewriter::Rewriter(const Target& target, const std::vector<Value>& nodes, const 
   for (const Value& output : outputs) ++uses_[output.id()];
   for (const Value& node : nodes) {
     for (const int input : node.node().inputs) ++uses_[input];
+    if (node.shape().batched() && node.input_count() > 0 && !node.op().is_view())
+      computed_for_batch_ += node.shape().count(target.batch);
   }
 }
 

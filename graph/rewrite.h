@@ -12,6 +12,7 @@ struct Target {
   DType precision = DType::float32;
   int64_t batch = 0;
   bool training = false;
+  int threads = 1;
 
   /// For rows that are spread among workers. `batch` is then only about what each has, and is the same for all of them,
   /// so that they make the same choices.
@@ -45,6 +46,9 @@ class Rewriter {
   /// Whether an old node has just one reader, so that absorbing it into that reader repeats no work.
   bool used_once(const Value& old) const { return uses_[old.id()] == 1; }
 
+  /// The elements of all old nodes that follow the batch, but for inputs and views.
+  int64_t computed_for_batch() const { return computed_for_batch_; }
+
   /// The old node's op and attributes, applied to the new versions of its inputs.
   Value copy(const Value& old);
   void record(const Value& old, Value replacement) { copies_[old.id()] = std::move(replacement); }
@@ -54,6 +58,7 @@ class Rewriter {
   Graph graph_;
   std::vector<Value> copies_;
   std::vector<int> uses_;
+  int64_t computed_for_batch_ = 0;
 };
 
 /// A cheaper way to compute some nodes, which an op brings with it. Constructing one registers it.

@@ -13,7 +13,7 @@ namespace {
 class Planning : public testing::Test {
  protected:
   static int64_t tiled_stages(const std::vector<Value>& outputs) {
-    return std::ranges::count(make_plan(outputs, 0, {.batch = 1000}, {}, 2).stages, true, &Stage::tiled);
+    return std::ranges::count(make_plan(outputs, 0, {.batch = 1000, .threads = 2}, {}).stages, true, &Stage::tiled);
   }
 
   std::vector<Value> with_gradients(const Value& loss) const {
@@ -49,6 +49,20 @@ TEST_F(Planning, OnlyWhatCrossesStagesGrowsWithTheBatch) {
   EXPECT_LT(memory(error, kRows, two), kSlack);
   EXPECT_NEAR(memory(sparse_error, kRows, two), kRows * 25 * sizeof(float), kSlack);
   EXPECT_LT(memory(sparse_error, kRows, {.threads = 2, .memory_budget = 1 << 20}), kSlack);
+}
+
+TEST_F(Planning, ThreadsShareOutLargeWeightsInPlaceOfASmallBatch) {
+  const Value wide = graph.input("wide", {batch, 700});
+  const std::vector<Value> outputs =
+      with_gradients(l2(tanh(matmul(wide, graph.parameter("w", {700, 150}, init::glorot)))));
+  const auto whole_tasks = [&](const Target& target) {
+    return std::ranges::count_if(make_plan(outputs, 0, target, {}).tasks, [](const Task& task) {
+      return task.rule == BatchRule::whole && task.node.op().name() == "matmul";
+    });
+  };
+  EXPECT_EQ(whole_tasks({.batch = 50, .training = true, .threads = 2}), 2);
+  EXPECT_EQ(whole_tasks({.batch = 5000, .training = true, .threads = 2}), 0);
+  EXPECT_EQ(whole_tasks({.batch = 50, .training = true, .threads = 1}), 0);
 }
 
 TEST_F(Planning, AValueBeyondTheBudgetIsComputedAgain) {

@@ -4,7 +4,8 @@
 #include <csignal>
 #include <numeric>
 
-#include "plait/graph/model.h"
+#include "plait/graph/autodiff.h"
+#include "plait/graph/program.h"
 #include "plait/ops/ops.h"
 #include "tests/checks.h"
 
@@ -98,6 +99,56 @@ TEST(Products, AreExactWhenCutIntoBlocksAndSharedAmongThreads) {
     expect_exact_products(1100, 1000, 1, settings, sparse);
     expect_exact_products(100, 1, 100, settings, sparse);
     expect_exact_products(100, 1, 15, settings, sparse);
+  }
+}
+
+TEST(Products, AreExactWithRaggedColumns) {
+  for (const int64_t columns : {17, 36, 99})
+    expect_exact_products(70, 300, columns, {{}, {.precision = DType::float64}});
+}
+
+TEST(Products, AreExactWhenTheirSumsOverTilesAreTurned) {
+  for (const int64_t columns : {3, 10, 60}) {
+    Graph graph;
+    const Value a = graph.input("a", {batch, 64});
+    const Value b = graph.input("b", {batch, columns});
+    const Feeds feeds{{a, integer_tensor({1000, 64}, Random(1), -3, 4)},
+                      {b, integer_tensor({1000, columns}, Random(2), -3, 4)}};
+    const Tensor expected = Model(graph, {.execution = {.plain = true}}).eval(matmul(transpose(a), b), feeds);
+    const Model tiled(graph, {.execution = {.threads = 2, .tile_rows = 96}});
+    EXPECT_EQ(tiled.eval(matmul(a, b, {.transpose_a = true}), feeds), expected) << columns;
+  }
+}
+
+TEST(Products, GiveTheSameWhenThreadsShareOutTheWeights) {
+  Graph graph;
+  const Value images = graph.input("x", {batch, 23, 19});
+  const Value x = flatten(images);
+  const Value first = graph.parameter("first", {437, 301}, init::glorot);
+  const Value second = graph.parameter("second", {301, 330}, init::glorot);
+  const Value hidden = matmul(x, first) + graph.parameter("bias", {301}, init::normal(1));
+  const Value deep = l2(tanh(matmul(hidden, second)));
+  const Value tied = squared_error(matmul(tanh(hidden), first, {.transpose_b = true}), x);
+  const Value also_read_whole = deep + sum(max(x, {0}));
+
+  std::vector<int64_t> rows(45);
+  for (size_t i = 0; i < rows.size(); ++i) rows[i] = Random(3).below(48, i);
+  for (const DType fed : {DType::uint8, DType::float32}) {
+    const Feeds feeds{{images, integer_tensor({48, 23, 19}, Random(1), 0, fed == DType::uint8 ? 256 : 2).to(fed)}};
+    for (const Value& loss : {deep, tied, also_read_whole}) {
+      std::vector<Value> outputs = grad(loss, graph.parameters());
+      outputs.push_back(loss);
+      const auto run = [&](const Execution& execution, std::span<const int64_t> listed) {
+        Program program(Model(graph, {.execution = execution}), outputs, {.training = true});
+        program.bind(feeds);
+        return listed.empty() ? program.run() : program.run(listed);
+      };
+      for (const int threads : {2, 3, 9}) {
+        const std::span listed(rows.data(), threads == 3 ? 0 : rows.size());
+        EXPECT_TRUE(agree(run({.threads = threads}, listed), run({.plain = true}, listed), rounding_of(DType::float32)))
+            << loss << " on " << threads << " threads";
+      }
+    }
   }
 }
 

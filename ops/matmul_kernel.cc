@@ -1,0 +1,177 @@
+#include "plait/ops/matmul_kernel.h"
+
+#include "plait/graph/machine.h"
+#include "plait/ops/onednn.h"
+#include "plait/ops/product.h"
+#include "plait/ops/strided.h"
+
+namespace plait {
+namespace {
+
+constexpr double kLeastGain = 1.03;
+
+/// One thread's share of a call. Threads share out the rows of the result, or its columns if there are few rows.
+Product share_of(const MatmulSizes& sizes, DType dtype, bool has_bias, const Call& call) {
+  const int64_t rows = sizes.rows.at(call.rows);
+  const int64_t steps = sizes.steps.at(call.rows);
+  const int64_t columns = sizes.columns.at(call.rows);
+  const int64_t size = size_of(dtype);
+  const bool by_columns =
+      !sizes.transpose_a && (columns > rows || sizes.by_weights) && columns >= call.parts * kCacheLine / size;
+  const auto [first_row, end_row] = by_columns ? std::pair(int64_t{0}, rows) : call.share(rows);
+  const auto [first_column, end_column] =
+      by_columns ? call.share(columns, kCacheLine / size) : std::pair(int64_t{0}, columns);
+  const int64_t a_row_stride = sizes.transpose_a ? 1 : steps;
+  return {.dtype = dtype,
+          .rows = end_row - first_row,
+          .columns = end_column - first_column,
+          .steps = steps,
+          .a = call.in<std::byte>(0) + first_row * a_row_stride * size,
+          .a_rows = {a_row_stride},
+          .a_steps = {sizes.transpose_a ? rows : 1},
+          .b = call.in<std::byte>(1) + first_column * (sizes.transpose_b ? steps : 1) * size,
+          .b_stride = sizes.transpose_b ? steps : columns,
+          .c = call.out<std::byte>() + (first_row * columns + first_column) * size,
+          .c_rows = {columns},
+          .bias = has_bias ? call.in<std::byte>(2) + first_column * size : nullptr,
+          .accumulate = call.accumulate};
+}
+
+/// One thread's share of the steps of A·B, with which it computes a term of the whole result.
+Product share_of_steps(const MatmulSizes& sizes, DType dtype, bool has_bias, const Call& call) {
+  Call whole = call;
+  whole.parts = 1;
+  Product product = share_of(sizes, dtype, has_bias && call.part == 0, whole);
+  const auto [begin, end] = call.share(product.steps);
+  product.steps = end - begin;
+  product.a = advance(product.a, dtype, begin);
+  product.b = advance(product.b, dtype, begin * product.b_stride);
+  return product;
+}
+
+/// Whether a sample of A's elements are mostly zeros that `multiply` can skip, as the pixels of digits are.
+bool looks_sparse(const Product& product) {
+  constexpr int64_t kSamples = 24;
+  constexpr Random kPlaces(0);
+  if (product.dtype != DType::float32) return false;
+  int64_t zeros = 0;
+  for (int64_t i = 0; i < kSamples; ++i) {
+    const auto row = static_cast<int64_t>(kPlaces.uniform(2 * i) * static_cast<double>(product.rows));
+    const auto step = static_cast<int64_t>(kPlaces.uniform(2 * i + 1) * static_cast<double>(product.steps));
+    zeros += static_cast<const float*>(product.a)[product.a_rows[row] + product.a_steps[step]] == 0 ? 1 : 0;
+  }
+  return 2 * zeros >= kSamples;
+}
+
+/// oneDNN is the fastest on dense float32 matrices, unless they are small, or long and narrow enough for dot products.
+/// It needs a pass of its own for a bias, which puts it behind where B fits the cache and its rows fill whole vectors.
+bool suits_onednn(const Product& product, bool transpose_b) {
+  constexpr int64_t kFewestMultiplications = 1 << 20;
+  constexpr int64_t kFewestToRepack = 64;
+  if (product.dtype != DType::float32 || product.rows * product.columns * product.steps < kFewestMultiplications)
+    return false;
+  if (transpose_b) return std::min(product.rows, product.columns) >= kFewestToRepack;
+  const bool is_handy = product.b_stride % vector_lanes(product.dtype) == 0 &&
+                        product.steps * product.columns * size_of(product.dtype) < core_cache_size() / 2;
+  return !(product.bias != nullptr && is_handy) && !looks_sparse(product);
+}
+
+void multiply_fastest(const Product& product, const MatmulSizes& sizes) {
+  if (suits_onednn(product, sizes.transpose_b)) return onednn::multiply(product, sizes.transpose_a, sizes.transpose_b);
+  return sizes.transpose_b ? multiply_transposed(product) : multiply(product);
+}
+
+/// The last columns of A·B, if they would leave so much of a vector empty that dot products are faster.
+int64_t ragged_columns(int64_t columns, int64_t steps, DType dtype) {
+  const int64_t ragged = columns > vector_lanes(dtype) ? columns % vector_lanes(dtype) : 0;
+  return ragged > 0 && 1.6 * lane_use(ragged, dtype) < use_in_dots(steps, dtype) ? ragged : 0;
+}
+
+/// Computes A·B, and its ragged columns from a transposed copy of B's in the scratch memory.
+void multiply_ragged(Product product, const MatmulSizes& sizes, std::byte* scratch) {
+  const DType dtype = product.dtype;
+  const int64_t ragged = ragged_columns(product.columns, product.steps, dtype);
+  if (ragged == 0 || static_cast<double>(product.rows) < 2 * kRowsToPay || looks_sparse(product))
+    return multiply_fastest(product, sizes);
+  product.columns -= ragged;
+  multiply_fastest(product, sizes);
+  LoopNest{{ragged, 1, product.steps}, {product.steps, product.b_stride, 1}}.copy(
+      dtype, advance(product.b, dtype, product.columns), scratch);
+  product.b = scratch;
+  product.b_stride = product.steps;
+  product.c = advance(product.c, dtype, product.columns);
+  if (product.bias != nullptr) product.bias = advance(product.bias, dtype, product.columns);
+  product.columns = ragged;
+  multiply_transposed(product);
+}
+
+/// Adds up Aᵀ·B over the tiles. Where it fills more lanes, it adds up Bᵀ·A in the kept memory, and transposes that
+/// last.
+void multiply_either_way(const Product& product, const MatmulSizes& sizes, double gain_by_turning, const Call& call) {
+  constexpr double kGainBySkipping = 1.2;
+  bool& turned = *reinterpret_cast<bool*>(call.kept);
+  if (call.first_tile) {
+    const double needed = kLeastGain + kRowsToPay / static_cast<double>(sizes.steps.at(call.batch));
+    turned =
+        product.rows > 0 && gain_by_turning > needed && (gain_by_turning > kGainBySkipping || !looks_sparse(product));
+  }
+  if (!turned) return multiply_fastest(product, sizes);
+  std::byte* const sums = call.kept + kCacheLine;
+  multiply_fastest({.dtype = product.dtype,
+                    .rows = product.columns,
+                    .columns = product.rows,
+                    .steps = product.steps,
+                    .a = product.b,
+                    .a_rows = {1},
+                    .a_steps = {product.b_stride},
+                    .b = product.a,
+                    .b_stride = product.a_steps.stride,
+                    .c = sums,
+                    .c_rows = {product.rows},
+                    .accumulate = product.accumulate},
+                   sizes);
+  if (call.last_tile)
+    LoopNest{{product.rows, 1, product.columns}, {product.columns, product.rows, 1}}.copy(product.dtype, sums,
+                                                                                          product.c);
+}
+
+}  // namespace
+
+double use_in_dots(int64_t steps, DType dtype) {
+  constexpr double kStepsPerLaneSum = 3;  // What adding up a vector's lanes costs, in vector steps.
+  const auto vectors = static_cast<double>(ceil_div(steps, vector_lanes(dtype)));
+  return lane_use(steps, dtype) * vectors / (vectors + kStepsPerLaneSum);
+}
+
+Kernel matmul_kernel(const KernelSpec& spec) {
+  const MatmulSizes sizes(spec.node);
+  const DType dtype = spec.precision;
+  const bool has_bias = spec.node.input_count() == 3;
+  const int64_t rows = sizes.rows.at(spec.rows);
+  const int64_t columns = sizes.columns.at(spec.rows);
+  const int64_t steps = sizes.steps.at(spec.rows);
+  if (sizes.by_weights && !sizes.transpose_a && !sizes.transpose_b) {
+    return {.run = [=](const Call& call) { multiply_fastest(share_of_steps(sizes, dtype, has_bias, call), sizes); },
+            .divisible = true,
+            .parts_add_up = true};
+  }
+  if (!sizes.transpose_a && !sizes.transpose_b && ragged_columns(columns, steps, dtype) > 0) {
+    return {
+        .run = [=](const Call& call) { multiply_ragged(share_of(sizes, dtype, has_bias, call), sizes, call.scratch); },
+        .scratch_bytes = vector_lanes(dtype) * steps * size_of(dtype),
+        .divisible = true};
+  }
+  const double gain_by_turning = lane_use(rows, dtype) / lane_use(columns, dtype);
+  if (!sizes.transpose_a || has_bias || gain_by_turning <= kLeastGain) {
+    return {.run = [=](const Call& call) { multiply_fastest(share_of(sizes, dtype, has_bias, call), sizes); },
+            .divisible = true};
+  }
+  return {.run =
+              [=](const Call& call) {
+                multiply_either_way(share_of(sizes, dtype, false, call), sizes, gain_by_turning, call);
+              },
+          .kept_bytes = kCacheLine + rows * columns * size_of(dtype),
+          .divisible = true};
+}
+
+}  // namespace plait
