@@ -43,10 +43,12 @@ bool is_faster_by_spectra(const Value& node, const Target& target) {
   // Only a convolution's maps are guarded against outliers. Its gradients in training end up in sums over all pixels.
   if (!can_be_spectral(sizes) || (result != ConvResult::maps && !target.training)) return false;
 
-  const int64_t threads_images = ceil_div(sizes.count.at(target.batch), 2);
+  // Workers must all make the same choice, whatever their caches.
+  const int64_t cache_size = target.spread ? 1 << 20 : core_cache_size();
+  const int64_t threads_images = ceil_div(sizes.count.at(target.batch), target.threads);
   const int64_t image_bytes = (sizes.image_elements() + sizes.map_elements()) * size_of(target.precision);
-  const int64_t tile = std::clamp<int64_t>(core_cache_size() / 8 / image_bytes, 1, threads_images);
-  const SpectralPlan plan(result, sizes, target.precision, tile);
+  const int64_t tile = std::clamp<int64_t>(cache_size / 8 / image_bytes, 1, threads_images);
+  const SpectralPlan plan(result, sizes, target.precision, tile, cache_size);
   const double cycles = plan.image_cycles + plan.filter_cycles / static_cast<double>(threads_images);
   return plan.bytes <= kMostBytes && cycles < direct_cycles(result, sizes, target);
 }

@@ -21,7 +21,7 @@ class SpectralRunner {
         sizes_(sizes),
         has_bias_(spec.node.input_count() == 3),
         consumer_(consumer),
-        plan_(result, sizes, dtype_of<T>, sizes.count.at(spec.rows)),
+        plan_(result, sizes, dtype_of<T>, sizes.count.at(spec.rows), core_cache_size()),
         maps_(plan_.transform, {plan_.block.height / 2, plan_.block.width / 2}),
         filters_(plan_.transform, {sizes_.filter.height / 2, sizes_.filter.width / 2}),
         images_(plan_.transform,

@@ -30,7 +30,8 @@ double numbers_cycles(Extent transform, Extent block, int64_t channels, int64_t 
 }
 
 /// Fills in a plan that has only the size of its transform.
-void work_out(SpectralPlan& plan, ConvResult result, const ConvSizes& sizes, DType dtype, int64_t images) {
+void work_out(SpectralPlan& plan, ConvResult result, const ConvSizes& sizes, DType dtype, int64_t images,
+              int64_t cache_size) {
   const Extent transform = plan.transform;
   plan.blocks = {ceil_div(sizes.map.height, transform.height + 1 - sizes.filter.height),
                  ceil_div(sizes.map.width, transform.width + 1 - sizes.filter.width)};
@@ -48,7 +49,7 @@ void work_out(SpectralPlan& plan, ConvResult result, const ConvSizes& sizes, DTy
   // Each run of blocks loads the filters' spectra, or adds to them.
   plan.run = numbers < 4 ? 4 : 6;
   const int64_t blocks = images * plan.blocks.area();
-  const double caches = static_cast<double>(filter_bytes) / static_cast<double>(core_cache_size());
+  const double caches = static_cast<double>(filter_bytes) / static_cast<double>(cache_size);
   const double loading = std::min(1.5 + 0.8 * caches, 6.0) * (result == ConvResult::filters ? 1.2 : 1);
   const double product = 1.1 + times(ceil_div(blocks, plan.run), loading) / static_cast<double>(blocks);
   plan.image_cycles =
@@ -61,7 +62,7 @@ void work_out(SpectralPlan& plan, ConvResult result, const ConvSizes& sizes, DTy
 
 }  // namespace
 
-SpectralPlan::SpectralPlan(ConvResult result, const ConvSizes& sizes, DType dtype, int64_t images)
+SpectralPlan::SpectralPlan(ConvResult result, const ConvSizes& sizes, DType dtype, int64_t images, int64_t cache_size)
     : image_cycles(std::numeric_limits<double>::infinity()) {
   if (!can_be_spectral(sizes)) fail("these filters, steps and groups are beyond a convolution by spectra");
   constexpr int64_t kUnit = TransformSizes::kSizeUnit;
@@ -70,7 +71,7 @@ SpectralPlan::SpectralPlan(ConvResult result, const ConvSizes& sizes, DType dtyp
   for (int64_t height = smallest(sizes.filter.height); height <= TransformSizes::kLargest; height += kUnit) {
     for (int64_t width = smallest(sizes.filter.width); width <= TransformSizes::kLargest; width += kUnit) {
       trial.transform = {height, width};
-      work_out(trial, result, sizes, dtype, images);
+      work_out(trial, result, sizes, dtype, images, cache_size);
       if (trial.image_cycles < image_cycles) *this = trial;
     }
   }

@@ -8,7 +8,7 @@ namespace plait {
 /// sees.
 struct SpectralPlan {
   /// The fastest plan for calls on that many `images`. Throws unless `can_be_spectral`.
-  SpectralPlan(ConvResult result, const ConvSizes& sizes, DType dtype, int64_t images);
+  SpectralPlan(ConvResult result, const ConvSizes& sizes, DType dtype, int64_t images, int64_t cache_size);
 
   Extent blocks = 0;     ///< In one map.
   Extent block = 0;      ///< The positions in each. Those at the edges may have fewer.
