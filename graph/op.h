@@ -59,8 +59,8 @@ class Op {
   /// an op is told their places in the whole batch.
   virtual bool is_random() const { return false; }
 
-  /// For an op that needs the whole batch: among how many of the `threads` its kernel shares out each row of its first
-  /// input, as `Call::share` cuts it, so that none reads the others' shares. Otherwise 0.
+  /// For an op that needs the whole batch, and whose parts each read only their `Call::share` of the columns of its
+  /// first input: how many parts to run, up to `threads`. Each can then load its own columns. For other ops, 0.
   virtual int column_sharers(const Value& /*node*/, int /*threads*/) const { return 0; }
 
   /// The floating-point operations of a dense computation of the node, for sharing out work and for profiles.

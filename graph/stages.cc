@@ -119,7 +119,7 @@ std::vector<std::set<int>> choose_repeats(const Staging& staging, int64_t batch_
     const Task& task = tasks[id];
     runs[id] = {task.stage};
     if (task.rule == BatchRule::row_wise && task.action == Task::Action::load) {
-      // Without tiles it is whole anyway, and so is kept.
+      // Each stage loads for itself, unless all would load the whole batch.
       runs[id] = std::ranges::none_of(readers[id], is_tiled) ? std::set{*readers[id].begin()} : readers[id];
     } else if (task.rule == BatchRule::row_wise && task.action != Task::Action::given) {
       runs[id] = {latest_stage(task, *readers[id].begin())};

@@ -56,7 +56,7 @@ HWY_INLINE Vec<T> sum_strided(const T* from, int64_t rows, int64_t stride, Lanes
   int64_t row = 0;
   for (; row + 4 <= rows; row += 4) {
     PLAIT_UNROLLED
-for (int chain = 0; chain < 4; ++chain) {
+    for (int chain = 0; chain < 4; ++chain) {
       chains[chain] = hn::Add(chains[chain], lanes.load(from + (row + chain) * stride));
     }
   }

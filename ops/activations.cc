@@ -15,14 +15,14 @@ namespace plait::HWY_NAMESPACE {
 
 /// exp(x) as power · (even + odd) / (even - odd), where power is a power of two and the rest is Padé's approximation.
 /// Both activations divide anyway, so it takes a third of the instructions of a full exp. `x` must already lie where
-/// that power is normal, 0 or infinite.
+/// that power is normal or 0.
 template <class T>
 struct ExpParts {
   static constexpr int kDegree = sizeof(T) == 4 ? 3 : 6;
   static constexpr int kFractionBits = std::numeric_limits<T>::digits - 1;
   static constexpr int kBias = std::numeric_limits<T>::max_exponent - 1;
   static constexpr T kLowest = -kBias * std::numbers::ln2_v<T>;
-  static constexpr T kHighest = (kBias + 1) * std::numbers::ln2_v<T>;
+  static constexpr T kSaturated = 40;  // Both activations round to 1 from here on.
 
   HWY_INLINE explicit ExpParts(Vec<T> x) {
     constexpr T kLn2High = 0.693359375;  // Few enough bits that its product with `twos` is exact.
@@ -41,8 +41,9 @@ struct ExpParts {
     PLAIT_UNROLLED
     for (int k = kDegree; k >= 0; --k) {
       Vec<T>& sum = sums[k % 2];
-      sum = k >= kDegree - 1 ? splat(coefficient)
-            : k == kDegree - 2 ? hn::Add(squared, splat(coefficient)) : hn::MulAdd(sum, squared, splat(coefficient));
+      sum = k >= kDegree - 1   ? splat(coefficient)
+            : k == kDegree - 2 ? hn::Add(squared, splat(coefficient))
+                               : hn::MulAdd(sum, squared, splat(coefficient));
       coefficient = coefficient * static_cast<T>(k * (2 * kDegree - k + 1)) / static_cast<T>(kDegree - k + 1);
     }
     even = sums[0];
@@ -57,18 +58,18 @@ struct ExpParts {
 Loops sigmoid_loops() {
   return loops_of<1>([]<class D, class T = hn::TFromD<D>>(D, auto x) HWY_ATTR {
     using Parts = ExpParts<T>;
-    const Parts exp(at_most(at_least(hn::Neg(x), splat(Parts::kLowest)), splat(Parts::kHighest)));
-    const auto below = hn::Sub(exp.even, exp.odd);
-    return hn::Div(below, hn::MulAdd(hn::Add(exp.even, exp.odd), exp.power, below));
+    const Parts exp(at_most(at_least(x, splat(Parts::kLowest)), splat(Parts::kSaturated)));
+    const auto above = hn::Mul(hn::Add(exp.even, exp.odd), exp.power);
+    return hn::Div(above, hn::Add(above, hn::Sub(exp.even, exp.odd)));
   });
 }
 
 Loops tanh_loops() {
   return loops_of<1>([]<class D, class T = hn::TFromD<D>>(D d, auto x) HWY_ATTR {
-    constexpr T kSaturated = 40;
-    const ExpParts<T> exp(at_most(hn::Abs(hn::Add(x, x)), splat(kSaturated)));
+    const ExpParts<T> exp(at_most(hn::Abs(hn::Add(x, x)), splat(ExpParts<T>::kSaturated)));
     // exp - 1 over the same denominator, without the cancellation that would spoil small results.
-    const auto excess = hn::MulAdd(hn::Add(exp.even, exp.odd), hn::Sub(exp.power, hn::Set(d, 1)), hn::Add(exp.odd, exp.odd));
+    const auto excess =
+        hn::MulAdd(hn::Add(exp.even, exp.odd), hn::Sub(exp.power, hn::Set(d, 1)), hn::Add(exp.odd, exp.odd));
     return hn::CopySign(hn::Div(excess, hn::MulAdd(hn::Sub(exp.even, exp.odd), hn::Set(d, 2), excess)), x);
   });
 }

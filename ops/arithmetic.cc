@@ -123,7 +123,8 @@ const RewriteRule kTimesOne([](const Value& node, Rewriter& rewriter) {
 const RewriteRule kDoubleTheNumber([](const Value& node, Rewriter& rewriter) {
   if (!node.is(kMultiply) || constant_number(node.input(0)) != 2.0) return Value();
   const Value inner = node.input(1);
-  if ((!inner.is(kMultiply) && !inner.is(kDivide)) || !rewriter.used_once(inner) || inner.input(0).rank() > 0 || inner.rank() == 0 || inner.shape() != node.shape())
+  if ((!inner.is(kMultiply) && !inner.is(kDivide)) || !rewriter.used_once(inner) || inner.input(0).rank() > 0 ||
+      inner.rank() == 0 || inner.shape() != node.shape())
     return Value();
   return apply(inner.op(), rewriter[node.input(0)] * rewriter[inner.input(0)], {rewriter[inner.input(1)]});
 });

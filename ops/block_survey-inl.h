@@ -6,6 +6,7 @@
 #define PLAIT_OPS_BLOCK_SURVEY_INL_H
 #endif
 
+#include <bit>
 #include <limits>
 
 #include "plait/ops/block_transform-inl.h"
@@ -14,74 +15,96 @@ HWY_BEFORE_NAMESPACE();
 namespace plait::HWY_NAMESPACE {
 
 struct BlockSurvey {
-  /// Whether a pixel is not finite, or would drown the others.
-  bool has_outlier;
   /// For each row of the maps, a bit for each position whose filter sees more than zeros. The others must come out as
   /// exactly the bias, since a ReLU's gradient tells 0 from the least number above it.
-  uint64_t lit[Fourier<float>::kLargest];
+  uint32_t lit[Fourier<float>::kLargest];
+  /// A bit for each row of the maps in which some filter sees only pixels that the block's largest would drown.
+  uint64_t drowned_rows;
 };
 
-/// Whether some element is not finite, or over about a thousand times the geometric mean of those that are not zero.
+constexpr uint64_t kAllRows = ~uint64_t{0};
+
+/// The largest absolute value, or NaN if there is one. As integers, the bits of both are in that order.
 template <class T>
-bool has_outlier(const Block<const T>& block) {
-  using Bits = hwy::MakeSigned<T>;
-  constexpr int kFractionBits = std::numeric_limits<T>::digits - 1;
-  constexpr int64_t kNotFinite = 2 * std::numeric_limits<T>::max_exponent - 1;
-  constexpr int64_t kWidestRange = 10;
-  const Tag<Bits> d;
-  Vec<Bits> largest = hn::Zero(d);
-  Vec<Bits> sum = hn::Zero(d);
-  Vec<Bits> count = hn::Zero(d);
+T largest_size(const Block<const T>& block) {
+  const hn::RebindToSigned<Tag<T>> d;
+  auto largest = hn::Zero(d);
   for (int64_t y = 0; y < block.size.height; ++y) {
     for_each_vector<T>(block.size.width * block.channels, [&](int64_t i, auto lanes) PLAIT_INLINE_LAMBDA {
-      const Vec<T> sizes = hn::Abs(lanes.load(block.first + y * block.row_step + i));
-      const Vec<Bits> exponents = hn::ShiftRight<kFractionBits>(hn::BitCast(d, sizes));
-      largest = hn::Max(largest, exponents);
-      sum = hn::Add(sum, exponents);
-      count = hn::Add(count, hn::Min(exponents, hn::Set(d, 1)));
+      largest = hn::Max(largest, hn::BitCast(d, hn::Abs(lanes.load(block.first + y * block.row_step + i))));
     });
   }
-  const int64_t exponent = hn::GetLane(hn::MaxOfLanes(d, largest));
-  return exponent == kNotFinite || (exponent - kWidestRange) * sum_of_lanes<Bits>(count) > sum_of_lanes<Bits>(sum);
+  return std::bit_cast<T>(hn::GetLane(hn::MaxOfLanes(d, largest)));
 }
 
-/// A bit for each pixel of a row that is not zero in all channels.
+/// A bit for each pixel of a row that is not zero, and 32 places higher, for each that is over `faint` in some channel.
 template <class T>
-HWY_INLINE uint64_t lit_pixels(const T* row, int64_t width, int64_t channels) {
+HWY_INLINE uint64_t lit_and_bright(const T* row, int64_t width, int64_t channels, T faint) {
   const Tag<T> d;
+  const auto above = [d](Vec<T> sizes, T level) PLAIT_INLINE_LAMBDA {
+    uint8_t bytes[8];
+    const size_t stored = hn::StoreMaskBits(d, hn::Gt(sizes, splat(level)), bytes);
+    return (stored > 1 ? uint64_t{bytes[1]} << 8 : 0) | bytes[0];
+  };
   uint64_t bits = 0;
   if (channels == 1) {
     for_each_vector<T>(width, [&](int64_t x, auto lanes) PLAIT_INLINE_LAMBDA {
-      uint8_t bytes[8];
-      const size_t stored = hn::StoreMaskBits(d, hn::Ne(lanes.load(row + x), hn::Zero(d)), bytes);
-      bits |= ((stored > 1 ? uint64_t{bytes[1]} << 8 : 0) | bytes[0]) << x;
+      const Vec<T> sizes = hn::Abs(lanes.load(row + x));
+      bits |= (above(sizes, 0) | above(sizes, faint) << 32) << x;
     });
     return bits;
   }
   for (int64_t x = 0; x < width; ++x) {
-    Vec<T> any = hn::Zero(d);
-    for_each_vector<T>(channels, [&](int64_t i, auto lanes)
-                                     PLAIT_INLINE_LAMBDA { any = hn::Or(any, lanes.load(row + x * channels + i)); });
-    bits |= uint64_t{!hn::AllTrue(d, hn::Eq(hn::Abs(any), hn::Zero(d)))} << x;
+    Vec<T> sizes = hn::Zero(d);
+    for_each_vector<T>(channels, [&](int64_t i, auto lanes) PLAIT_INLINE_LAMBDA {
+      sizes = hn::Max(sizes, hn::Abs(lanes.load(row + x * channels + i)));
+    });
+    bits |= (uint64_t{above(sizes, 0) != 0} | uint64_t{above(sizes, faint) != 0} << 32) << x;
   }
   return bits;
 }
 
 template <class T>
 void survey(const Block<const T>& block, Extent filter, BlockSurvey& found) {
-  found.has_outlier = has_outlier(block);
-  uint64_t* const lit = found.lit;
+  constexpr T kWidestRange = 1024;
+  // A transform adds up the whole block, and so would overflow sooner than a filter.
+  constexpr T kLargestSafe = std::numeric_limits<T>::max() / (1 << 30);
+  const T largest = largest_size(block);
+  found.drowned_rows = largest < kLargestSafe ? 0 : kAllRows;
+  if (found.drowned_rows != 0) return;
+
+  uint64_t seen[Fourier<T>::kLargest];
   const auto [first, size, row_step, step, channels] = block;
   // Each round doubles how far a bit has looked.
   for (int64_t y = 0; y < size.height; ++y) {
-    uint64_t bits = lit_pixels(first + y * row_step, size.width, channels);
-    for (int64_t seen = 1; seen < filter.width; seen *= 2) bits |= bits >> std::min(seen, filter.width - seen);
-    lit[y] = bits;
+    uint64_t bits = lit_and_bright(first + y * row_step, size.width, channels, largest / kWidestRange);
+    for (int64_t reach = 1; reach < filter.width; reach *= 2) bits |= bits >> std::min(reach, filter.width - reach);
+    seen[y] = bits;
   }
-  for (int64_t seen = 1; seen < filter.height; seen *= 2) {
-    const int64_t further = std::min(seen, filter.height - seen);
-    for (int64_t y = 0; y + further < size.height; ++y) lit[y] |= lit[y + further];
+  for (int64_t reach = 1; reach < filter.height; reach *= 2) {
+    const int64_t further = std::min(reach, filter.height - reach);
+    for (int64_t y = 0; y + further < size.height; ++y) seen[y] |= seen[y + further];
   }
+  const uint64_t positions = (uint64_t{2} << (size.width - filter.width)) - 1;
+  for (int64_t y = 0; y + filter.height <= size.height; ++y) {
+    found.lit[y] = static_cast<uint32_t>(seen[y]);
+    found.drowned_rows |= uint64_t{(seen[y] & ~(seen[y] >> 32) & positions) != 0} << y;
+  }
+}
+
+/// Whether one of a vector of filters has weights of only one sign, as a blur has. Its sums do not cancel, so a direct
+/// convolution gets even the least of them right, and a root or a logarithm may count on that.
+template <class T>
+bool has_one_signed_filter(const T* filters, int64_t taps, int64_t stride, int64_t count) {
+  const Partial<T> lanes(count);
+  const Vec<T> zero = splat<T>(0);
+  Vec<T> least = zero;
+  Vec<T> most = zero;
+  for (int64_t tap = 0; tap < taps; ++tap) {
+    least = hn::Min(least, lanes.load(filters + tap * stride));
+    most = hn::Max(most, lanes.load(filters + tap * stride));
+  }
+  return !hn::AllFalse(Tag<T>(), hn::Xor(hn::Lt(least, zero), hn::Gt(most, zero)));
 }
 
 }  // namespace plait::HWY_NAMESPACE

@@ -81,15 +81,15 @@ class BlockTransform {
     }
   }
 
-  /// From one half of a quad to the other, in what `to_spectrum` writes.
+  /// From one side of a quad to the other, in what `to_spectrum` writes.
   int64_t spectrum_row(int64_t channels) const { return round_up(channels * size_.height, kLanes<T>); }
   int64_t spectrum_size(int64_t channels) const { return size_.width * spectrum_row(channels); }
-  int64_t work_size(int64_t channels) const { return 2 * half_work_size(channels); }
+  int64_t work_size(int64_t channels) const { return 2 * buffer_size(channels); }
 
-  /// Transforms a block with all its channels, into quads of plain numbers: [φ, half, channel, θ]. Whole rows lie in
+  /// Transforms a block with all its channels, into quads of scalars: [φ, side, channel, θ]. Whole rows lie in
   /// the lanes, so that it wastes none on few channels.
   void to_spectrum(const Block<const T>& block, T* work, T* spectrum) const {
-    T* const other = work + half_work_size(block.channels);
+    T* const other = work + buffer_size(block.channels);
     const int64_t row = round_up(frame_.width * block.channels, kLanes<T>);
     const int64_t filled = block.size.width * block.channels;
     for (int64_t y = 0; y < frame_.height; ++y) {
@@ -117,7 +117,7 @@ class BlockTransform {
     return {half + 2 * phi * kLanes<T>, half_row_, kLanes<T>, reach_.height, lines, size_.height * kLanes<T>, 2};
   }
 
-  int64_t half_work_size(int64_t channels) const {
+  int64_t buffer_size(int64_t channels) const {
     return (size_.height + 1) * round_up((size_.width + 1) * channels, kLanes<T>) + size_.width * kLanes<T>;
   }
 

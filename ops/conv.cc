@@ -24,7 +24,7 @@ Dims filter_dims(const Value& filters) {
 }
 
 Value maps_of(const Value& images, const Value& filters, const ConvSizes& sizes);
-Value images_of(const Value& maps, const Value& filters, const ConvSizes& sizes);
+Value images_of(const Value& maps, const Value& filters, const ConvSizes& sizes, bool is_gradient = true);
 Value filters_of(const Value& images, const Value& maps, const ConvSizes& sizes);
 
 }  // namespace
@@ -151,8 +151,10 @@ Value maps_of(const Value& images, const Value& filters, const ConvSizes& sizes)
   return apply(kConv2d, images, {filters}, conv_attributes(sizes));
 }
 
-Value images_of(const Value& maps, const Value& filters, const ConvSizes& sizes) {
-  return apply(kConv2dTranspose, maps, {transpose(filters, {3, 0, 1, 2})}, conv_attributes(sizes, sizes.image));
+Value images_of(const Value& maps, const Value& filters, const ConvSizes& sizes, bool is_gradient) {
+  Attributes attributes = conv_attributes(sizes, sizes.image);
+  if (is_gradient) attributes["gradient"] = int64_t{1};  // See `is_faster_by_spectra`.
+  return apply(kConv2dTranspose, maps, {transpose(filters, {3, 0, 1, 2})}, attributes);
 }
 
 Value filters_of(const Value& images, const Value& maps, const ConvSizes& sizes) {
@@ -203,7 +205,7 @@ Value conv2d_transpose(const Arg& maps, const Value& filters, Extent size, const
                         .stride = options.stride,
                         .dilation = options.dilation,
                         .groups = options.groups};
-  const Value padded = images_of(maps, connected_filters(call, filters, options), sizes);
+  const Value padded = images_of(maps, connected_filters(call, filters, options), sizes, false);
   if (border == Extent(0)) return padded;
   return slice(slice(padded, 1, border.height, border.height + size.height), 2, border.width,
                border.width + size.width);

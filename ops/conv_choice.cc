@@ -40,8 +40,10 @@ bool is_faster_by_spectra(const Value& node, const Target& target) {
 
   const ConvResult result = *conv_result(node);
   const ConvSizes sizes = conv_sizes(node);
-  // Only a convolution's maps are guarded against outliers. Its gradients in training end up in sums over all pixels.
-  if (!can_be_spectral(sizes) || (result != ConvResult::maps && !target.training)) return false;
+  // Only a convolution's maps are guarded against a transform's rounding. Gradients in training need no guard, as they
+  // end up in sums over all pixels; but a transposed convolution may also be a layer of its own.
+  const bool is_gradient = result == ConvResult::filters || node.attributes().flag("gradient");
+  if (!can_be_spectral(sizes) || (result != ConvResult::maps && !(is_gradient && target.training))) return false;
 
   // Workers must all make the same choice, whatever their caches.
   const int64_t cache_size = target.spread ? 1 << 20 : core_cache_size();

@@ -78,7 +78,7 @@ class ConvPoolOp : public Op {
 
 const ConvPoolOp kConv2dPool;
 
-/// Only where nothing else reads the maps, and so never before a backward pass.
+/// Only where nothing else reads the maps, as the backward pass of an activation or a maximum would.
 const RewriteRule kJoinConvAndPool(
     [](const Value& node, Rewriter& rewriter) {
       if (!node.is(pool_op(true)) && !node.is(pool_op(false))) return Value();

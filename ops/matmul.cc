@@ -56,7 +56,7 @@ class Matmul : public Op {
     const MatmulSizes sizes(node);
     const Shape& a = node.input(0).shape();
     if (!sizes.by_weights || sizes.transpose_b || a[0] != batch || a[1].batched) return 0;
-    return static_cast<int>(std::min<int64_t>(Team::parts_for(a.fixed(1) * sizes.columns.factor, threads), a.fixed(1)));
+    return Team::parts_for(a.fixed(1) * sizes.columns.factor, threads);
   }
 
   double flops(const Value& node, int64_t batch_size) const override {
@@ -89,7 +89,11 @@ bool suits_sharing_weights(const Value& node, const Rewriter& rewriter) {
       (rule != BatchRule::row_wise && rule != BatchRule::summed))
     return false;
   const Shape& weights = rule == BatchRule::summed ? node.shape() : node.input(1).shape();
-  return weights.count() >= kFewestWeights && node.op().flops(node, target.batch) >= kFewestFlops &&
+  // With more rows, the operands that each thread holds whole would outgrow the copies of the gradient that they
+  // replace.
+  const int64_t rows = node.input(0).shape()[0].at(target.batch);
+  return rows <= std::min(weights.fixed(0), weights.fixed(1)) && weights.count() >= kFewestWeights &&
+         node.op().flops(node, target.batch) >= kFewestFlops &&
          kMostElementsPerWeight * weights.count() > rewriter.computed_for_batch();
 }
 

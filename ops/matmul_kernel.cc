@@ -1,5 +1,7 @@
 #include "plait/ops/matmul_kernel.h"
 
+#include <cstring>
+
 #include "plait/graph/machine.h"
 #include "plait/ops/onednn.h"
 #include "plait/ops/product.h"
@@ -37,18 +39,6 @@ Product share_of(const MatmulSizes& sizes, DType dtype, bool has_bias, const Cal
           .accumulate = call.accumulate};
 }
 
-/// One thread's share of the steps of A·B, with which it computes a term of the whole result.
-Product share_of_steps(const MatmulSizes& sizes, DType dtype, bool has_bias, const Call& call) {
-  Call whole = call;
-  whole.parts = 1;
-  Product product = share_of(sizes, dtype, has_bias && call.part == 0, whole);
-  const auto [begin, end] = call.share(product.steps);
-  product.steps = end - begin;
-  product.a = advance(product.a, dtype, begin);
-  product.b = advance(product.b, dtype, begin * product.b_stride);
-  return product;
-}
-
 /// Whether a sample of A's elements are mostly zeros that `multiply` can skip, as the pixels of digits are.
 bool looks_sparse(const Product& product) {
   constexpr int64_t kSamples = 24;
@@ -79,6 +69,22 @@ bool suits_onednn(const Product& product, bool transpose_b) {
 void multiply_fastest(const Product& product, const MatmulSizes& sizes) {
   if (suits_onednn(product, sizes.transpose_b)) return onednn::multiply(product, sizes.transpose_a, sizes.transpose_b);
   return sizes.transpose_b ? multiply_transposed(product) : multiply(product);
+}
+
+/// Computes one thread's term of A·B, from its share of the steps. The last share, which has the bias, is never empty.
+void multiply_some_steps(const MatmulSizes& sizes, DType dtype, bool has_bias, const Call& call) {
+  Call whole = call;
+  whole.parts = 1;
+  Product product = share_of(sizes, dtype, has_bias && call.part + 1 == call.parts, whole);
+  const auto [begin, end] = call.share(product.steps);
+  if (begin == end) {
+    std::memset(product.c, 0, product.rows * product.columns * size_of(dtype));
+    return;
+  }
+  product.steps = end - begin;
+  product.a = advance(product.a, dtype, begin);
+  product.b = advance(product.b, dtype, begin * product.b_stride);
+  multiply_fastest(product, sizes);
 }
 
 /// The last columns of A·B, if they would leave so much of a vector empty that dot products are faster.
@@ -151,7 +157,7 @@ Kernel matmul_kernel(const KernelSpec& spec) {
   const int64_t columns = sizes.columns.at(spec.rows);
   const int64_t steps = sizes.steps.at(spec.rows);
   if (sizes.by_weights && !sizes.transpose_a && !sizes.transpose_b) {
-    return {.run = [=](const Call& call) { multiply_fastest(share_of_steps(sizes, dtype, has_bias, call), sizes); },
+    return {.run = [=](const Call& call) { multiply_some_steps(sizes, dtype, has_bias, call); },
             .divisible = true,
             .parts_add_up = true};
   }

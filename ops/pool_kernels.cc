@@ -24,8 +24,8 @@ HWY_INLINE void for_each_window(const Pooling& pooling, Window window, const Bod
   const PoolSizes sizes = pooling.sizes;
   const int64_t line = sizes.image.width * sizes.channels;
   const auto cells = [=](const auto& visit) PLAIT_INLINE_LAMBDA {
-    #pragma GCC unroll 2
-for (int64_t y = 0; y < window.height; ++y) {
+#pragma GCC unroll 2
+    for (int64_t y = 0; y < window.height; ++y) {
 #pragma GCC unroll 2
       for (int64_t x = 0; x < window.width; ++x) visit(y * line + x * sizes.channels);
     }
@@ -37,7 +37,8 @@ for (int64_t y = 0; y < window.height; ++y) {
       const int64_t first = image * sizes.image_elements() + y * sizes.stride.height * line;
       // The long loop is the inner one.
       for_each_vector<T>(sizes.channels, [&](int64_t channel, auto lanes) PLAIT_INLINE_LAMBDA {
-        for (int64_t corner = first + channel, pooled = row + channel; pooled < row + pooled_line; corner += step, pooled += sizes.channels)
+        for (int64_t corner = first + channel, pooled = row + channel; pooled < row + pooled_line;
+             corner += step, pooled += sizes.channels)
           body(cells, corner, pooled, lanes);
       });
     }
@@ -71,14 +72,15 @@ void pool_typed(const Pooling& pooling) {
         });
   }
   if (ranked == from) {
-    return for_each_window<T>(pooling, [=](const auto& cells, int64_t corner, int64_t pooled, auto lanes) PLAIT_INLINE_LAMBDA {
-      Vec<T> best = splat(-std::numeric_limits<T>::infinity());
-      cells([&](int64_t cell) PLAIT_INLINE_LAMBDA {
-        const Vec<T> candidate = lanes.load(from + corner + cell);
-        best = keeping_nan(candidate, at_least(best, candidate));
-      });
-      lanes.store(best, to + pooled);
-    });
+    return for_each_window<T>(pooling,
+                              [=](const auto& cells, int64_t corner, int64_t pooled, auto lanes) PLAIT_INLINE_LAMBDA {
+                                Vec<T> best = splat(-std::numeric_limits<T>::infinity());
+                                cells([&](int64_t cell) PLAIT_INLINE_LAMBDA {
+                                  const Vec<T> candidate = lanes.load(from + corner + cell);
+                                  best = keeping_nan(candidate, at_least(best, candidate));
+                                });
+                                lanes.store(best, to + pooled);
+                              });
   }
   for_each_window<T>(pooling, [=](const auto& cells, int64_t corner, int64_t pooled, auto lanes) PLAIT_INLINE_LAMBDA {
     Vec<T> best = lanes.load(ranked + corner);
@@ -99,7 +101,7 @@ void unpool_typed(const Pooling& pooling) {
   const T* const ranked = static_cast<const T*>(pooling.ranked);
   const T* const from = static_cast<const T*>(pooling.from);
   T* const to = static_cast<T*>(pooling.to);
-  
+
   if (Overlap || sizes.pooled.area() * sizes.window.area() != sizes.image.area()) {
     std::fill_n(to, pooling.count * sizes.image_elements(), T{0});
   }
@@ -133,7 +135,8 @@ void pool_reals(const Pooling& pooling) {
 void unpool_reals(const Pooling& pooling) {
   const PoolSizes& sizes = pooling.sizes;
   const bool overlap = sizes.stride.height < sizes.window.height || sizes.stride.width < sizes.window.width;
-  visit_real(pooling.dtype, [&]<class T>(T) HWY_ATTR { overlap ? unpool_typed<T, true>(pooling) : unpool_typed<T, false>(pooling); });
+  visit_real(pooling.dtype,
+             [&]<class T>(T) HWY_ATTR { overlap ? unpool_typed<T, true>(pooling) : unpool_typed<T, false>(pooling); });
 }
 
 }  // namespace plait::HWY_NAMESPACE

@@ -11,7 +11,7 @@
 HWY_BEFORE_NAMESPACE();
 namespace plait::HWY_NAMESPACE {
 
-/// Each of the three results is a product of one operand's spectra as plain numbers, with all their channels, and the
+/// Each of the three results is a product of one operand's spectra as scalars, with all their channels, and the
 /// other's as vectors, with some of theirs.
 template <class T>
 class SpectralRunner {
@@ -26,9 +26,9 @@ class SpectralRunner {
         filters_(plan_.transform, {sizes_.filter.height / 2, sizes_.filter.width / 2}),
         images_(plan_.transform,
                 {plan_.block.height / 2 + sizes_.filter.height / 2, plan_.block.width / 2 + sizes_.filter.width / 2}),
-        numbers_(finds_images() ? sizes_.outputs : sizes_.inputs),
+        scalars_(finds_images() ? sizes_.outputs : sizes_.inputs),
         in_vectors_(finds_images() ? sizes_.inputs : sizes_.outputs),
-        spectrum_(images_.spectrum_size(numbers_)),
+        spectrum_(images_.spectrum_size(scalars_)),
         two_lines_(2 * plan_.transform.height * kLanes<T>),
         phis_(plan_.transform.width / 2),
         scratch_size_(ceil_div(consumer.scratch_bytes, kCacheLine) * kCacheLine / kSize) {
@@ -39,15 +39,16 @@ class SpectralRunner {
     surveys_ = reserve(group_ * static_cast<int64_t>(sizeof(BlockSurvey)) / kSize);
     plane_ = reserve(consumer.consume ? sizes_.map.area() * kLanes<T> : 0);
     lines_ = reserve(plan_.run * two_lines_);
-    halves_ = reserve(std::max(plan_.run * images_.half_size(), images_.work_size(numbers_)));
+    halves_ = reserve(std::max(plan_.run * images_.half_size(), images_.work_size(scalars_)));
 
     for (int64_t tap = 0, row = sizes_.filter.width * sizes_.inputs; tap < sizes_.taps(); ++tap)
       taps_.push_back(static_cast<int32_t>(tap / row * sizes_.image.width * sizes_.inputs + tap % row));
   }
 
   int64_t scratch_bytes() const { return scratch_size_ * kSize; }
-  /// For the filters' spectra: [vector, φ], and then as a QuadProduct reads or writes them.
-  int64_t kept_bytes() const { return ceil_div(in_vectors_, kLanes<T>) * phis_ * numbers_ * two_lines_ * kSize; }
+  /// For the filters' spectra: [vector, φ], and then as a QuadProduct reads or writes them. Then each vector's
+  /// `goes_direct`.
+  int64_t kept_bytes() const { return vectors() * (phis_ * scalars_ * two_lines_ * kSize + 1); }
 
   void operator()(const Call& call) const {
     const auto [begin, end] = call.share(in_vectors_, kLanes<T>);
@@ -58,7 +59,7 @@ class SpectralRunner {
     const int64_t blocks = begin < end ? sizes_.count.at(call.rows) * plan_.blocks.area() : 0;
     for (int64_t first = 0; first < blocks; first += group_) {
       const int64_t count = std::min(group_, blocks - first);
-      for (int64_t i = 0; i < count; ++i) transform_numbers(call, first + i, i);
+      for (int64_t i = 0; i < count; ++i) transform_scalars(call, first + i, i);
       for (int64_t channel = begin; channel < end; channel += kLanes<T>) {
         for (int64_t place = 0; place < count; place += plan_.run) {
           const Run run{first + place, place, std::min(plan_.run, count - place), channel};
@@ -83,6 +84,7 @@ class SpectralRunner {
   };
 
   bool finds_images() const { return result_ == ConvResult::images; }
+  int64_t vectors() const { return ceil_div(in_vectors_, kLanes<T>); }
   int64_t lanes_from(int64_t channel) const { return std::min(kLanes<T>, in_vectors_ - channel); }
   /// What makes a transform there and back give the same numbers.
   T scale() const { return T{2} / static_cast<T>(plan_.transform.area()); }
@@ -93,7 +95,11 @@ class SpectralRunner {
     return reinterpret_cast<BlockSurvey*>(scratch(call, surveys_))[place];
   }
   T* filter_spectra(const Call& call, int64_t channel, int64_t phi) const {
-    return reinterpret_cast<T*>(call.kept) + (channel / kLanes<T> * phis_ + phi) * numbers_ * two_lines_;
+    return reinterpret_cast<T*>(call.kept) + (channel / kLanes<T> * phis_ + phi) * scalars_ * two_lines_;
+  }
+
+  bool& goes_direct(const Call& call, int64_t channel) const {
+    return reinterpret_cast<bool*>(filter_spectra(call, vectors() * kLanes<T>, 0))[channel / kLanes<T>];
   }
 
   Extent corner_of(int64_t index) const {
@@ -122,25 +128,27 @@ class SpectralRunner {
   }
 
   template <class Element>
-  Block<Element> filter_block(Element* filters, int64_t number, int64_t channel) const {
-    const int64_t step = finds_images() ? in_vectors_ : numbers_ * in_vectors_;
-    return {filters + number * in_vectors_ * (finds_images() ? sizes_.filter.area() : 1) + channel, sizes_.filter,
+  Block<Element> filter_block(Element* filters, int64_t scalar, int64_t channel) const {
+    const int64_t step = finds_images() ? in_vectors_ : scalars_ * in_vectors_;
+    return {filters + scalar * in_vectors_ * (finds_images() ? sizes_.filter.area() : 1) + channel, sizes_.filter,
             sizes_.filter.width * step, step, lanes_from(channel)};
   }
 
   void transform_filters(const Call& call, int64_t channel) const {
+    goes_direct(call, channel) = !finds_images() && has_one_signed_filter(call.in<T>(1) + channel, sizes_.taps(),
+                                                                          sizes_.outputs, lanes_from(channel));
     T* const half = scratch(call, halves_);
-    for (int64_t number = 0; number < numbers_; ++number) {
-      filters_.to_half(filter_block(call.in<T>(1), number, channel), half);
+    for (int64_t scalar = 0; scalar < scalars_; ++scalar) {
+      filters_.to_half(filter_block(call.in<T>(1), scalar, channel), half);
       for (int64_t phi = 0; phi < phis_; ++phi) {
         filters_.half_to_quads(half, phi, scale(), finds_images(),
-                               filter_spectra(call, channel, phi) + number * 4 * kLanes<T>, numbers_ * 4 * kLanes<T>);
+                               filter_spectra(call, channel, phi) + scalar * 4 * kLanes<T>, scalars_ * 4 * kLanes<T>);
       }
     }
   }
 
-  void transform_numbers(const Call& call, int64_t index, int64_t place) const {
-    const Block<const T> block = block_of(call.in<T>(0), finds_images() ? sizes_.map : sizes_.image, numbers_, index);
+  void transform_scalars(const Call& call, int64_t index, int64_t place) const {
+    const Block<const T> block = block_of(call.in<T>(0), finds_images() ? sizes_.map : sizes_.image, scalars_, index);
     if (result_ == ConvResult::maps) survey(block, sizes_.filter, survey_at(call, place));
     (finds_images() ? maps_ : images_)
         .to_spectrum(block, scratch(call, halves_), scratch(call, spectra_ + place * spectrum_));
@@ -148,11 +156,11 @@ class SpectralRunner {
 
   /// With a row for each block, and a step for each of their channels.
   QuadProduct<T> product_at(const Call& call, const Run& run, int64_t phi) const {
-    const int64_t row = images_.spectrum_row(numbers_);
+    const int64_t row = images_.spectrum_row(scalars_);
     return {.size = plan_.transform.height,
-            .steps = numbers_,
+            .steps = scalars_,
             .a = scratch(call, spectra_ + run.place * spectrum_ + 2 * phi * row),
-            .a_half = row,
+            .a_side = row,
             .a_row = spectrum_,
             .a_step = plan_.transform.height,
             .b = filter_spectra(call, run.channel, phi),
@@ -162,7 +170,7 @@ class SpectralRunner {
   void apply_filters(const Call& call, const Run& run) const {
     const BlockTransform<T>& transform = finds_images() ? images_ : maps_;
     const auto half = [&](int64_t i) { return scratch(call, halves_ + i * transform.half_size()); };
-    for (int64_t phi = 0; phi < phis_; ++phi) {
+    for (int64_t phi = 0; phi < phis_ && !goes_direct(call, run.channel); ++phi) {
       multiply_quads(product_at(call, run, phi), run.count);
       for (int64_t i = 0; i < run.count; ++i)
         transform.lines_to_half(scratch(call, lines_ + i * two_lines_), phi, half(i));
@@ -178,9 +186,8 @@ class SpectralRunner {
     const Block<T> block = consumer_.consume ? block_of(scratch(call, plane_), sizes_.map, kLanes<T>, index % blocks)
                                              : vector_block(call.out<T>(), sizes_.map, index, channel);
     const T* const bias = has_bias_ ? call.in<T>(2) + channel : nullptr;
-    if (found.has_outlier) {
-      convolve_directly(call, bias, block, index, channel);
-    } else {
+    const uint64_t direct_rows = goes_direct(call, channel) ? kAllRows : found.drowned_rows;
+    if (direct_rows != kAllRows) {
       const Vec<T> biases = bias != nullptr ? Partial<T>(lanes_from(channel)).load(bias) : splat<T>(0);
       maps_.from_half(half, block, [&](int64_t y) HWY_ATTR {
         return [biases, lit = found.lit[y]](int64_t, Vec<T> sums, const T*) mutable PLAIT_INLINE_LAMBDA {
@@ -189,13 +196,16 @@ class SpectralRunner {
         };
       });
     }
+    if (direct_rows != 0) convolve_directly(call, bias, block, direct_rows, index, channel);
     if (consumer_.consume && index % blocks == blocks - 1)
       consumer_.consume(call, scratch(call, plane_), index / blocks, channel, lanes_from(channel));
   }
 
-  void convolve_directly(const Call& call, const T* bias, const Block<T>& maps, int64_t index, int64_t channel) const {
+  void convolve_directly(const Call& call, const T* bias, const Block<T>& maps, uint64_t rows, int64_t index,
+                         int64_t channel) const {
     const Block<const T> pixels = block_of(call.in<T>(0), sizes_.image, sizes_.inputs, index);
     for (int64_t y = 0; y < maps.size.height; ++y) {
+      if ((rows >> y) % 2 == 0) continue;
       multiply({.dtype = dtype_of<T>,
                 .rows = maps.size.width,
                 .columns = lanes_from(channel),
@@ -237,16 +247,16 @@ class SpectralRunner {
       product.b = quads;
       product.c = filter_spectra(call, run.channel, phi);
       product.accumulate = !call.first_tile || run.first > 0;
-      multiply_quads(product, numbers_);
+      multiply_quads(product, scalars_);
     }
   }
 
   void write_filters(const Call& call, int64_t channel) const {
     T* const half = scratch(call, halves_);
-    for (int64_t number = 0; number < numbers_; ++number) {
+    for (int64_t scalar = 0; scalar < scalars_; ++scalar) {
       for (int64_t phi = 0; phi < phis_; ++phi)
-        filters_.lines_to_half(filter_spectra(call, channel, phi) + number * two_lines_, phi, half);
-      filters_.from_half(half, filter_block(call.out<T>(), number, channel), [](int64_t) HWY_ATTR {
+        filters_.lines_to_half(filter_spectra(call, channel, phi) + scalar * two_lines_, phi, half);
+      filters_.from_half(half, filter_block(call.out<T>(), scalar, channel), [](int64_t) HWY_ATTR {
         return [](int64_t, Vec<T> sums, const T*) PLAIT_INLINE_LAMBDA { return sums; };
       });
     }
@@ -260,9 +270,9 @@ class SpectralRunner {
   BlockTransform<T> maps_;
   BlockTransform<T> filters_;
   BlockTransform<T> images_;
-  int64_t numbers_;     // The channels that are multiplied as plain numbers.
+  int64_t scalars_;     // The channels that are multiplied as scalars.
   int64_t in_vectors_;  // The others.
-  int64_t spectrum_;    // The size of one block's, as plain numbers.
+  int64_t spectrum_;    // The size of one block's, as scalars.
   int64_t two_lines_;
   int64_t phis_;
 

@@ -22,7 +22,7 @@ double vector_cycles(Extent transform, Extent block) {
 }
 
 /// For a block with all its channels, which `to_spectrum` transposes on the way.
-double numbers_cycles(Extent transform, Extent block, int64_t channels, int64_t lanes) {
+double scalars_cycles(Extent transform, Extent block, int64_t channels, int64_t lanes) {
   return times(ceil_div(block.width * channels, lanes),
                line_cycles(transform.height, block.height) + times(transform.height, 9)) +
          times(ceil_div(transform.height * channels, lanes),
@@ -40,24 +40,24 @@ void work_out(SpectralPlan& plan, ConvResult result, const ConvSizes& sizes, DTy
 
   const bool from_maps = result == ConvResult::images;
   const int64_t lanes = vector_lanes(dtype);
-  const int64_t numbers = from_maps ? sizes.outputs : sizes.inputs;
+  const int64_t scalars = from_maps ? sizes.outputs : sizes.inputs;
   const int64_t vectors = ceil_div(from_maps ? sizes.inputs : sizes.outputs, lanes);
-  const int64_t filter_vectors = transform.area() * numbers * vectors;
+  const int64_t filter_vectors = transform.area() * scalars * vectors;
   const int64_t filter_bytes = filter_vectors * lanes * size_of(dtype);
-  plan.bytes = filter_bytes + plan.blocks.area() * transform.area() * numbers * size_of(dtype);
+  plan.bytes = filter_bytes + plan.blocks.area() * transform.area() * scalars * size_of(dtype);
 
   // Each run of blocks loads the filters' spectra, or adds to them.
-  plan.run = numbers < 4 ? 4 : 6;
+  plan.run = scalars < 4 ? 4 : 6;
   const int64_t blocks = images * plan.blocks.area();
   const double caches = static_cast<double>(filter_bytes) / static_cast<double>(cache_size);
   const double loading = std::min(1.5 + 0.8 * caches, 6.0) * (result == ConvResult::filters ? 1.2 : 1);
   const double product = 1.1 + times(ceil_div(blocks, plan.run), loading) / static_cast<double>(blocks);
   plan.image_cycles =
-      times(plan.blocks.area(), numbers_cycles(transform, from_maps ? plan.block : pixels, numbers, lanes) +
+      times(plan.blocks.area(), scalars_cycles(transform, from_maps ? plan.block : pixels, scalars, lanes) +
                                     times(filter_vectors, product) +
                                     times(vectors, vector_cycles(transform, from_maps ? pixels : plan.block)));
   plan.filter_cycles =
-      times(numbers * vectors, vector_cycles(transform, sizes.filter)) + times(filter_vectors, loading);
+      times(scalars * vectors, vector_cycles(transform, sizes.filter)) + times(filter_vectors, loading);
 }
 
 }  // namespace

@@ -1,8 +1,8 @@
 // The arithmetic on two-dimensional spectra.
 //
 // Transforming down and across gives four real sums for each two frequencies θ and φ: with the cosine or the sine of
-// each. Those are turned into a *quad*: the complex sums with exp i(θy + φx) and with exp i(θy - φx). Sliding filters
-// over images multiplies quads.
+// each. Those are turned into a *quad*: its two sides are the complex sums with exp i(θy + φx) and with exp i(θy - φx).
+// Sliding filters over images multiplies quads.
 #if defined(PLAIT_OPS_SPECTRUM_INL_H) == defined(HWY_TARGET_TOGGLE)
 #ifdef PLAIT_OPS_SPECTRUM_INL_H
 #undef PLAIT_OPS_SPECTRUM_INL_H
@@ -34,7 +34,7 @@ void make_quads(const T* lines, int64_t size, T real_factor, T imaginary_factor,
 }
 
 /// The same for `count` lines of `size` vectors, one for each sum over φ, in whose lanes θ's cosines and sines take
-/// turns. Each φ gets two rows of `quads`: their first halves, and their second ones.
+/// turns. Each φ gets two rows of `quads`: their first sides, and their second ones.
 template <class T>
 void make_quads_in_lanes(const T* lines, int64_t count, int64_t size, T* quads) {
   constexpr Whole<T> kLine;
@@ -54,14 +54,14 @@ void make_quads_in_lanes(const T* lines, int64_t count, int64_t size, T* quads) 
   }
 }
 
-/// A matrix product at each θ of one φ: C = A · conjugate(B), where A's quads are numbers and B's are vectors.
+/// A matrix product at each θ of one φ: C = A · conjugate(B), where A's quads are scalars and B's are vectors.
 template <class T>
 struct QuadProduct {
   int64_t size;  ///< Twice the number of θs.
   int64_t steps;
 
-  const T* a;  ///< The θs' first halves side by side.
-  int64_t a_half;
+  const T* a;  ///< The θs' first sides side by side.
+  int64_t a_side;
   int64_t a_row;
   int64_t a_step;
 
@@ -76,7 +76,7 @@ constexpr int kMostQuadRows = HWY_TARGET <= HWY_AVX3 ? 6 : 2;
 template <class T, int Rows, bool Accumulate>
 void multiply_quad_rows(const QuadProduct<T>& product) {
   constexpr Whole<T> kLine;
-  const auto [size, steps, first_a, a_half, a_row, a_step, first_b, first_c, accumulate] = product;
+  const auto [size, steps, first_a, a_side, a_row, a_step, first_b, first_c, accumulate] = product;
   const T* b = first_b;
   for (int64_t k = 0; k < size; k += 2) {
     Vec<T> sums[Rows][4];
@@ -85,15 +85,15 @@ void multiply_quad_rows(const QuadProduct<T>& product) {
     const T* a = first_a + k;
     for (int64_t step = 0; step < steps; ++step, a += a_step) {
       PLAIT_UNROLLED
-      for (int half = 0; half < 2; ++half, b += 2 * kLanes<T>) {
+      for (int side = 0; side < 2; ++side, b += 2 * kLanes<T>) {
         const Vec<T> b_real = kLine.load(b);
         const Vec<T> b_imaginary = kLine.load(b + kLanes<T>);
         PLAIT_UNROLLED
         for (int r = 0; r < Rows; ++r) {
-          const Vec<T> a_real = splat(a[r * a_row + half * a_half]);
-          const Vec<T> a_imaginary = splat(a[r * a_row + half * a_half + 1]);
-          Vec<T>& real = sums[r][2 * half];
-          Vec<T>& imaginary = sums[r][2 * half + 1];
+          const Vec<T> a_real = splat(a[r * a_row + side * a_side]);
+          const Vec<T> a_imaginary = splat(a[r * a_row + side * a_side + 1]);
+          Vec<T>& real = sums[r][2 * side];
+          Vec<T>& imaginary = sums[r][2 * side + 1];
           real = hn::MulAdd(a_imaginary, b_imaginary, hn::MulAdd(a_real, b_real, real));
           imaginary = hn::NegMulAdd(a_real, b_imaginary, hn::MulAdd(a_imaginary, b_real, imaginary));
         }

@@ -65,6 +65,13 @@ TEST_F(Planning, ThreadsShareOutLargeWeightsInPlaceOfASmallBatch) {
   EXPECT_EQ(whole_tasks({.batch = 50, .training = true, .threads = 1}), 0);
 }
 
+TEST_F(Planning, WideRowsStayInTilesHoweverLargeTheWeights) {
+  const Value wide = graph.input("wide", {batch, 50'000});
+  const Value loss = l2(tanh(matmul(wide, graph.parameter("w", {50'000, 10}, init::zeros))));
+  const Program program(Model(graph, {.execution = {.threads = 8}}), {grad(loss, graph["w"])}, {.training = true});
+  EXPECT_LT(program.memory(20'000), 256 << 20);
+}
+
 TEST_F(Planning, AValueBeyondTheBudgetIsComputedAgain) {
   const auto times_computed = [&](int64_t budget) {
     return std::ranges::count(stage({sum(hidden - mean(hidden, {0}))}, 100, budget).tasks, hidden, &Task::node);

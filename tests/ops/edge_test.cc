@@ -80,6 +80,11 @@ TEST_P(Edges, FunctionsOfOneNumberAreAccurateOverTheirRange) {
   }
 }
 
+TEST_P(Edges, SigmoidReachesTheLeastNormalNumbers) {
+  const double x = GetParam() == DType::float32 ? -86.5 : -707;
+  EXPECT_TRUE(gives(log(sigmoid(given({x}))), {x}));
+}
+
 TEST_P(Edges, ActivationsHaveFiniteGradientsFarOut) {
   const Value x = given({-1e30, -1000, 1000, 1e30});
   EXPECT_TRUE(gives(grad(sum(sigmoid(x)), x), {0, 0, 0, 0}));

@@ -120,6 +120,24 @@ TEST(Products, AreExactWhenTheirSumsOverTilesAreTurned) {
   }
 }
 
+TEST(Products, AreExactWhenMoreThreadsThanRowsShareTheWeights) {
+  Graph graph;
+  const Value a = graph.input("a", {batch, 2});
+  const Value b = graph.parameter("b", {2, 50'000}, init::from(integer_tensor({2, 50'000}, Random(1), -3, 4)));
+  const Value bias = graph.parameter("bias", {50'000}, init::constant(1));
+  const auto twice = [&](int64_t by_weights) {
+    // The second product finds the first one's numbers in its memory.
+    const auto product = [&](const Value& rows) {
+      return apply(*find_op("matmul"), rows, {b, bias}, {{"by_weights", by_weights}});
+    };
+    return product(slice(product(a), 1, 0, 2));
+  };
+  const Feeds feeds{{a, integer_tensor({3, 2}, Random(2), -3, 4)}};
+  const std::vector<Value> products{twice(1), twice(0)};
+  const std::vector<Tensor> results = Model(graph, {.execution = {.threads = 5}}).eval(products, feeds);
+  EXPECT_EQ(results[0], results[1]);
+}
+
 TEST(Products, GiveTheSameWhenThreadsShareOutTheWeights) {
   Graph graph;
   const Value images = graph.input("x", {batch, 23, 19});

@@ -106,7 +106,7 @@ TEST_F(Spectra, GiveExactlyTheBiasWhereAFilterSeesOnlyZeros) {
 
 TEST_F(Spectra, KeepAnOutlierWithinItsFiltersReach) {
   using Limits = std::numeric_limits<double>;
-  for (const double outlier : {1e5, -1e30, Limits::infinity(), Limits::quiet_NaN()}) {
+  for (const double outlier : {1e5, -1e30, 1e38, Limits::infinity(), Limits::quiet_NaN()}) {
     build({40, 37}, {6, 7}, 2, 19, 2);
     images.set(images.size() / 3, outlier);
     const std::vector<double> exact = elements_of(expected()[0]);
@@ -119,10 +119,41 @@ TEST_F(Spectra, KeepAnOutlierWithinItsFiltersReach) {
   }
 }
 
+TEST_F(Spectra, GetAFaintRegionRightBesideABrightOne) {
+  for (const int64_t inputs : {1, 3}) {
+    build(32, {9, 7}, inputs, 5, 1);
+    const auto is_in_corner = [](int64_t pixel, int64_t width, int64_t size) {
+      return pixel / width < size && pixel % width < size;
+    };
+    for (int64_t i = 0; i < images.size(); ++i) {
+      if (is_in_corner(i / inputs, 32, 12)) images.set(i, images.at(i) / (1 << 26));
+    }
+    direct[0] = conv2d(graph["x"], graph["w"]);
+    const Tensor exact = expected()[0];
+    const Tensor result = actual()[0];
+    EXPECT_TRUE(agree(result, exact, kFloatError));
+    for (int64_t i = 0; i < exact.size(); ++i) {
+      if (!is_in_corner(i / 5, 26, 4)) continue;
+      ASSERT_NEAR(result.at(i), exact.at(i), 1e-5 / (1 << 26)) << "element " << i;
+    }
+  }
+}
+
+TEST_F(Spectra, LeaveABlurEvenItsLeastResults) {
+  build(28, 9, 1, 20, 2);
+  for (int64_t i = 0; i < images.size(); ++i) images.set(i, Random(2).below(50, i) == 0 ? 1 : 0);
+  const Value blurs = exp(-20 * abs(graph["w"]));
+  const Value blurred = conv2d(graph["x"], blurs);
+  EXPECT_TRUE(
+      agree(run({log(by_spectra(blurred))}, {}), run({log(blurred)}, {.execution = {.plain = true}}), kFloatError));
+}
+
 TEST_F(Spectra, AreChosenWhereTheySaveWork) {
   build(30, 11, 4, 32, 1);
   EXPECT_EQ(nodes_by_spectra({.batch = 64, .training = true}), 3);
   EXPECT_EQ(nodes_by_spectra({.batch = 64}), 1);
+  direct = {conv2d_transpose(graph["g"], graph["w"], 30)};
+  EXPECT_EQ(nodes_by_spectra({.batch = 64, .training = true}), 0) << "a layer of its own has no guard";
   build(30, 1, 4, 32, 1);
   EXPECT_EQ(nodes_by_spectra({.batch = 64, .training = true}), 0);
   build(60, 33, 4, 32, 1);
