@@ -199,11 +199,7 @@ void Executor::run_stage(const Stage& stage, size_t first_timer) {
       size_t index = first_timer;
       for (const Step& step : stage.steps) {
         const Stopwatch watch(profile_ ? &timer(part, index++) : nullptr);
-        if (tile.first) {
-          for (const auto& [slot, bytes] : step.fetched) fetch(addresses_[slot].base, bytes);
-        } else if (step.preparation) {
-          continue;
-        }
+        if (step.preparation && !tile.first) continue;
         if (step.parts == 1) {
           run_step(step, tile, 0);
         } else {
@@ -228,6 +224,9 @@ void Executor::run_step(const Step& step, const Tile& tile, int share) {
   // Either the tiles or the step are shared among threads, never both, so the sum of the two numbers is the thread's.
   std::byte* workspace = workspaces_ + (tile.part + share) * workspace_bytes_;
   const int owner = step.in_tiles ? tile.part : share;
+  if (tile.first) {
+    for (const auto& [slot, bytes] : step.fetched) fetch(addresses_[slot].base, bytes);
+  }
   auto** operands = reinterpret_cast<void**>(workspace);
   for (size_t i = 0; i < step.operands.size(); ++i)
     operands[i] = addresses_[step.operands[i]].at(owner, tile.first_row);

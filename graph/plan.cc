@@ -255,9 +255,11 @@ class Planner {
     if (column_sharers(first) > 0) step.parts = column_sharers(first);
     for (const int input : group.inputs) {
       const int64_t bytes = plan_.bytes_of(input, target.batch);
-      const bool is_weights = plan_.slots[input].home == Home::parameter && plan_.slots[input].row_bytes == 0;
-      if (is_weights && target.training && tiling.parts > 1 && bytes <= core_cache_size())
-        step.fetched.emplace_back(input, bytes);
+      const Slot& slot = plan_.slots[input];
+      const bool is_updated =
+          slot.home == Home::parameter && slot.row_bytes == 0 && target.training && tiling.parts > 1;
+      const bool is_from_all = column_sharers(first) > 1 && slot.row_bytes > 0 && input != group.inputs[0];
+      if ((is_updated || is_from_all) && bytes <= core_cache_size()) step.fetched.emplace_back(input, bytes);
     }
     if (target.spread && first.action == Task::Action::compute && first.node.op().is_random() &&
         first.rule != BatchRule::batch_free) {

@@ -42,8 +42,8 @@ struct Step {
   int task = 0;               ///< The first of its group.
   int parts = 1;              ///< The threads that share the kernel.
   int64_t kept_offset = 0;    ///< Within each thread's kept memory.
-  /// Parameters to fetch before a thread's first tile, as slots and bytes. After an update they are in main memory, and
-  /// reading them in order is several times as fast as in the order of a matrix product.
+  /// What other cores have just written, as slots and bytes, to fetch before a thread's first tile. Reading it in order
+  /// is several times as fast as in the order of a matrix product.
   std::vector<std::pair<int, int64_t>> fetched;
   /// Each operand's bytes for a row, if the step must take its rows one by one: a worker's are not consecutive in the
   /// batch, and their places there decide their random numbers.
