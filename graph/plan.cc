@@ -245,22 +245,9 @@ class Planner {
     } else if (first.action == Task::Action::copy) {
       step.kernel = copy_kernel(spec);
     }
-    const bool divisible = step.kernel.divisible && !(step.kernel.parts_add_up && is_tiled(first.stage));
-    if (tiling.shares_steps && (divisible || first.action == Task::Action::load)) {
-      const auto tiles = static_cast<double>(step.preparation ? 1 : ceil_div(target.batch, tiling.rows));
-      step.parts = parts_worth(work_of(group, plan_.tasks, target) / tiles, plan_.threads);
-    }
     step.by_columns = first.action == Task::Action::load && column_readers_[step.task] > 1;
-    if (step.by_columns) step.parts = column_readers_[step.task];
-    if (column_sharers(first) > 0) step.parts = column_sharers(first);
-    for (const int input : group.inputs) {
-      const int64_t bytes = plan_.bytes_of(input, target.batch);
-      const Slot& slot = plan_.slots[input];
-      const bool is_updated =
-          slot.home == Home::parameter && slot.row_bytes == 0 && target.training && tiling.parts > 1;
-      const bool is_from_all = column_sharers(first) > 1 && slot.row_bytes > 0 && input != group.inputs[0];
-      if ((is_updated || is_from_all) && bytes <= core_cache_size()) step.fetched.emplace_back(input, bytes);
-    }
+    step.parts = parts_of(step, group, tiling);
+    list_fetched(step, group, tiling);
     if (target.spread && first.action == Task::Action::compute && first.node.op().is_random() &&
         first.rule != BatchRule::batch_free) {
       for (const int id : step.operands)
@@ -268,6 +255,27 @@ class Planner {
     }
     if (execution_.profile) describe(step, group);
     return step;
+  }
+
+  int parts_of(const Step& step, const Group& group, const Tiling& tiling) const {
+    const Task& first = task(step.task);
+    if (step.by_columns) return column_readers_[step.task];
+    if (column_sharers(first) > 0) return column_sharers(first);
+    const bool divisible = step.kernel.divisible && !(step.kernel.parts_add_up && step.in_tiles);
+    if (!tiling.shares_steps || (!divisible && first.action != Task::Action::load)) return 1;
+    const auto tiles = static_cast<double>(step.preparation ? 1 : ceil_div(plan_.target.batch, tiling.rows));
+    return parts_worth(work_of(group, plan_.tasks, plan_.target) / tiles, plan_.threads);
+  }
+
+  void list_fetched(Step& step, const Group& group, const Tiling& tiling) const {
+    for (const int input : group.inputs) {
+      const int64_t bytes = plan_.bytes_of(input, plan_.target.batch);
+      const Slot& slot = plan_.slots[input];
+      const bool is_updated =
+          slot.home == Home::parameter && slot.row_bytes == 0 && plan_.target.training && tiling.parts > 1;
+      const bool is_from_all = column_sharers(task(step.task)) > 1 && slot.row_bytes > 0 && input != group.inputs[0];
+      if ((is_updated || is_from_all) && bytes <= core_cache_size()) step.fetched.emplace_back(input, bytes);
+    }
   }
 
   void describe(Step& step, const Group& group) const {

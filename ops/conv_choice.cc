@@ -52,7 +52,13 @@ bool is_faster_by_spectra(const Value& node, const Target& target) {
   const int64_t tile = std::clamp<int64_t>(cache_size / 8 / image_bytes, 1, threads_images);
   const SpectralPlan plan(result, sizes, target.precision, tile, cache_size);
   const double cycles = plan.image_cycles + plan.filter_cycles / static_cast<double>(threads_images);
-  return plan.bytes <= kMostBytes && cycles < direct_cycles(result, sizes, target);
+  // Threads share a lone image's spectra by vectors of maps, of which there may be too few.
+  const int64_t vectors =
+      ceil_div(result == ConvResult::images ? sizes.inputs : sizes.outputs, vector_lanes(target.precision));
+  const double idling = target.batch == 1 ? static_cast<double>(ceil_div(vectors, target.threads) * target.threads) /
+                                                static_cast<double>(vectors)
+                                          : 1;
+  return plan.bytes <= kMostBytes && idling * cycles < direct_cycles(result, sizes, target);
 }
 
 }  // namespace plait

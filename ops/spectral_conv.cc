@@ -275,7 +275,6 @@ class SpectralRunner {
   int64_t spectrum_;    // The size of one block's, as scalars.
   int64_t two_lines_;
   int64_t phis_;
-
   int64_t group_;  // The blocks whose spectra are held at once: whole images, unless filters are found.
   std::vector<int32_t> taps_;
 
