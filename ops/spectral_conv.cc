@@ -190,9 +190,9 @@ class SpectralRunner {
     if (direct_rows != kAllRows) {
       const Vec<T> biases = bias != nullptr ? Partial<T>(lanes_from(channel)).load(bias) : splat<T>(0);
       maps_.from_half(half, block, [&](int64_t y) HWY_ATTR {
-        return [biases, lit = found.lit[y]](int64_t, Vec<T> sums, const T*) mutable PLAIT_INLINE_LAMBDA {
+        return [biases, lit = found.lit[y]](int64_t x, Vec<T> sums, const T*) PLAIT_INLINE_LAMBDA {
           static constexpr T kDarkOrLit[] = {0, 1};
-          return hn::MulAdd(sums, splat(kDarkOrLit[std::exchange(lit, lit / 2) % 2]), biases);
+          return hn::MulAdd(sums, splat(kDarkOrLit[(lit >> x) % 2]), biases);
         };
       });
     }
