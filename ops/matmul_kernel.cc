@@ -89,24 +89,35 @@ void multiply_some_steps(const MatmulSizes& sizes, DType dtype, bool has_bias, c
 
 /// The last columns of A·B, if they would leave so much of a vector empty that dot products are faster.
 int64_t ragged_columns(int64_t columns, int64_t steps, DType dtype) {
-  const int64_t ragged = columns > vector_lanes(dtype) ? columns % vector_lanes(dtype) : 0;
+  const int64_t ragged = columns % vector_lanes(dtype);
   return ragged > 0 && 1.6 * lane_use(ragged, dtype) < use_in_dots(steps, dtype) ? ragged : 0;
 }
 
-/// Computes A·B, and its ragged columns from a transposed copy of B's in the scratch memory.
-void multiply_ragged(Product product, const MatmulSizes& sizes, std::byte* scratch) {
-  const DType dtype = product.dtype;
-  const int64_t ragged = ragged_columns(product.columns, product.steps, dtype);
-  if (ragged == 0 || static_cast<double>(product.rows) < 2 * kRowsToPay || looks_sparse(product))
+/// Computes A·B for a B whose rows do not fill whole vectors. If the batch pays for it, the kept memory holds B with
+/// each row on a vector's boundary, and then its ragged columns transposed.
+void multiply_repacked(Product product, const MatmulSizes& sizes, const Call& call) {
+  if (call.parts > 1 || static_cast<double>(sizes.rows.at(call.batch)) < 16 * kRowsToPay)
     return multiply_fastest(product, sizes);
-  product.columns -= ragged;
-  multiply_fastest(product, sizes);
-  LoopNest{{ragged, 1, product.steps}, {product.steps, product.b_stride, 1}}.copy(
-      dtype, advance(product.b, dtype, product.columns), scratch);
-  product.b = scratch;
+  const DType dtype = product.dtype;
+  const int64_t stride = round_up(product.columns, vector_lanes(dtype));
+  const int64_t ragged = ragged_columns(product.columns, product.steps, dtype);
+  const int64_t others = product.columns - ragged;
+  void* const transposed = advance(call.kept, dtype, product.steps * stride);
+  if (call.first_tile) {
+    LoopNest{{product.steps, product.b_stride, stride}, {product.columns, 1, 1}}.copy(dtype, product.b, call.kept);
+    if (ragged > 0)
+      LoopNest{{ragged, 1, product.steps}, {product.steps, product.b_stride, 1}}.copy(
+          dtype, advance(product.b, dtype, others), transposed);
+  }
+  product.b = call.kept;
+  product.b_stride = stride;
+  if (ragged == 0 || looks_sparse(product)) return multiply(product);
+  product.columns = others;
+  multiply(product);
+  product.b = transposed;
   product.b_stride = product.steps;
-  product.c = advance(product.c, dtype, product.columns);
-  if (product.bias != nullptr) product.bias = advance(product.bias, dtype, product.columns);
+  product.c = advance(product.c, dtype, others);
+  if (product.bias != nullptr) product.bias = advance(product.bias, dtype, others);
   product.columns = ragged;
   multiply_transposed(product);
 }
@@ -161,11 +172,14 @@ Kernel matmul_kernel(const KernelSpec& spec) {
             .divisible = true,
             .parts_add_up = true};
   }
-  if (!sizes.transpose_a && !sizes.transpose_b && ragged_columns(columns, steps, dtype) > 0) {
-    return {
-        .run = [=](const Call& call) { multiply_ragged(share_of(sizes, dtype, has_bias, call), sizes, call.scratch); },
-        .scratch_bytes = vector_lanes(dtype) * steps * size_of(dtype),
-        .divisible = true};
+  const int64_t lanes = vector_lanes(dtype);
+  const int64_t repacked_bytes =
+      steps * (round_up(columns, lanes) + ragged_columns(columns, steps, dtype)) * size_of(dtype);
+  if (!sizes.transpose_a && !sizes.transpose_b && columns > lanes && columns % lanes != 0 &&
+      static_cast<double>(rows) >= 2 * kRowsToPay && repacked_bytes < core_cache_size()) {
+    return {.run = [=](const Call& call) { multiply_repacked(share_of(sizes, dtype, has_bias, call), sizes, call); },
+            .kept_bytes = repacked_bytes,
+            .divisible = true};
   }
   const double gain_by_turning = lane_use(rows, dtype) / lane_use(columns, dtype);
   if (!sizes.transpose_a || has_bias || gain_by_turning <= kLeastGain) {

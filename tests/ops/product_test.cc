@@ -103,8 +103,26 @@ TEST(Products, AreExactWhenCutIntoBlocksAndSharedAmongThreads) {
 }
 
 TEST(Products, AreExactWithRaggedColumns) {
-  for (const int64_t columns : {17, 36, 99})
-    expect_exact_products(70, 300, columns, {{}, {.precision = DType::float64}});
+  for (const int64_t columns : {17, 36, 61, 99}) {
+    for (const bool sparse : {false, true})
+      expect_exact_products(270, 150, columns,
+                            {{.execution = {.threads = 1}}, {.precision = DType::float64, .execution = {.threads = 1}}},
+                            sparse);
+  }
+}
+
+TEST(Products, AreExactWithWeightsRepackedOnceForAllTiles) {
+  Graph graph;
+  const Value a = graph.input("a", {batch, 150});
+  const Value product = matmul(a, graph.parameter("b", {150, 35}, init::zeros));
+  const Feeds feeds{{a, integer_tensor({1000, 150}, Random(1), -3, 4)}};
+  const Model tiled(graph, {.execution = {.threads = 2, .tile_rows = 96}});
+  const Model plain(graph, {.execution = {.plain = true}});
+  for (const uint64_t seed : {2, 3}) {
+    const Tensor weights = integer_tensor({150, 35}, Random(seed), -3, 4).to(DType::float32);
+    for (const Model& model : {tiled, plain}) model[graph["b"]].copy_from(weights);
+    EXPECT_EQ(tiled.eval(product, feeds), plain.eval(product, feeds));
+  }
 }
 
 TEST(Products, AreExactWhenTheirSumsOverTilesAreTurned) {
