@@ -59,8 +59,8 @@ struct Call {
 struct Kernel {
   std::function<void(const Call&)> run;
   int64_t scratch_bytes = 0;
-  /// Memory that a part keeps from its first tile, when it holds anything, to its last: for weights in another form,
-  /// say. A summed op may keep its sums there instead, and then overwrites `Call::output` at the last tile.
+  /// Memory that a part keeps from its first tile to its last, for weights in another form, say. It starts
+  /// uninitialized. A summed op may keep its sums there instead, and then overwrites `Call::output` at the last tile.
   int64_t kept_bytes = 0;
   /// Whether threads can share one tile: `run` is then called for each `Call::part`, and writes only that part's share.
   bool divisible = false;

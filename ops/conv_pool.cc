@@ -1,5 +1,4 @@
 #include "plait/graph/fused_loop.h"
-#include "plait/graph/machine.h"
 #include "plait/graph/rewrite.h"
 #include "plait/ops/conv_choice.h"
 #include "plait/ops/pool_kernels.h"

@@ -31,7 +31,7 @@ class SpectralRunner {
         spectrum_(images_.spectrum_size(scalars_)),
         two_lines_(2 * plan_.transform.height * kLanes<T>),
         phis_(plan_.transform.width / 2),
-        scratch_size_(ceil_div(consumer.scratch_bytes, kCacheLine) * kCacheLine / kSize) {
+        scratch_size_(round_up(consumer.scratch_bytes, kCacheLine) / kSize) {
     constexpr int64_t kMostInGroup = 24;
     const int64_t fitting = std::clamp<int64_t>(core_cache_size() / 8 / (spectrum_ * kSize), plan_.run, kMostInGroup);
     group_ = result == ConvResult::filters ? plan_.run : round_up(fitting / plan_.run * plan_.run, plan_.blocks.area());
