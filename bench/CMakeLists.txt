@@ -1,6 +1,7 @@
 find_package(Boost REQUIRED CONFIG COMPONENTS program_options)
 
 plait_glob_sources(sources)
+list(REMOVE_ITEM sources onnx_peers/predict.cc)
 add_executable(plait-bench ${sources})
 # For quoted includes only, or the script named compare would hide the standard header.
 target_compile_options(plait-bench PRIVATE -iquote${CMAKE_CURRENT_SOURCE_DIR})

@@ -6,7 +6,7 @@
 #define HWY_TARGET_INCLUDE "peak.cc"
 #include <hwy/foreach_target.h>
 
-#include "plait/graph/simd-inl.h"
+#include "plait/graph/base/simd-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace plait::HWY_NAMESPACE {

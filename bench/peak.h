@@ -1,6 +1,6 @@
 #pragma once
 
-#include <plait/graph/team.h>
+#include <plait/graph/base/team.h>
 
 namespace plait::bench {
 

@@ -19,14 +19,17 @@ target_compile_definitions(plait_settings INTERFACE
   "HWY_DISABLED_TARGETS=(~(HWY_AVX3|$<$<NOT:$<CONFIG:Checked>>:HWY_AVX2|>HWY_NEON|HWY_STATIC_BASELINES))"
   "HWY_STATIC_BASELINES=(HWY_EMU128|HWY_SCALAR)" $<$<CONFIG:Checked>:HWY_BROKEN_EMU128=1>)
 
-# The .cc files of the current folder, or of the listed ones.
+# The .cc files of the current folder and its sub-folders, but for those that have a CMakeLists.txt of their own.
 function(plait_glob_sources result)
-  set(folders . ${ARGN})
-  list(TRANSFORM folders APPEND /*.cc)
-  file(GLOB sources CONFIGURE_DEPENDS ${folders})
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cc)
+  file(GLOB lists RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */CMakeLists.txt)
+  foreach(list IN LISTS lists)
+    cmake_path(GET list PARENT_PATH folder)
+    list(FILTER sources EXCLUDE REGEX ^${folder}/)
+  endforeach()
   foreach(source IN LISTS sources)
     # A Highway file includes itself once for each instruction set, so it cannot share a unity file.
-    file(STRINGS ${source} includes_itself REGEX "foreach_target.h" LIMIT_COUNT 1)
+    file(STRINGS ${CMAKE_CURRENT_SOURCE_DIR}/${source} includes_itself REGEX "foreach_target.h" LIMIT_COUNT 1)
     if(includes_itself)
       # The checked build optimizes only these, where the tests spend their time.
       set_source_files_properties(${source} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <ranges>
 
-#include "plait/graph/builtins.h"
+#include "plait/graph/builtins/builtins.h"
 
 namespace plait {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "plait/graph/builtins.h"
-#include "plait/graph/graph_data.h"
+#include "plait/graph/builtins/builtins.h"
+#include "plait/graph/ir/graph_data.h"
 
 namespace plait {
 namespace {
@@ -14,7 +14,7 @@ void check_member(const Graph& graph, const Value& value) {
 }
 
 void check_shape(const Shape& shape) {
-  if (shape.rank() > kMostAxes) fail("a value may have ", kMostAxes, " axes, not ", shape.rank());
+  if (shape.rank() > kMaxAxes) fail("a value may have ", kMaxAxes, " axes, not ", shape.rank());
   if (std::ranges::any_of(shape, [](Dim dim) { return dim.factor < 1; })) {
     fail("each size in ", shape, " must be at least 1");
   }
@@ -56,7 +56,7 @@ Graph::Graph() : data_(std::make_shared<GraphData>()) {}
 
 Value Graph::apply(const Op& op, const std::vector<Value>& inputs, Attributes attributes, Site site) {
   Type type = attributed(*data_, op.name(), site, [&] {
-    if (size() >= kMostNodes) fail("a graph may have at most ", kMostNodes, " nodes");
+    if (size() >= kMaxNodes) fail("a graph may have at most ", kMaxNodes, " nodes");
     for (const Value& input : inputs) check_member(*this, input);
     Type inferred = op.infer({inputs, attributes});
     check_shape(inferred.shape);

@@ -4,12 +4,12 @@
 #include <string_view>
 #include <utility>
 
-#include "plait/graph/error.h"
+#include "plait/graph/base/error.h"
 #include "plait/graph/value.h"
 
 namespace plait {
 
-inline constexpr int kMostNodes = 2'000'000;
+inline constexpr int kMaxNodes = 2'000'000;
 
 /// An append-only list of nodes. A Graph is a handle: copies share their nodes, and `clone` makes new ones.
 /// Any number of threads may read a graph, but none while another appends to it.

@@ -4,7 +4,8 @@
 #include <span>
 #include <utility>
 
-#include "plait/graph/random.h"
+#include "plait/graph/base/loop.h"
+#include "plait/graph/base/random.h"
 #include "plait/graph/value.h"
 
 namespace plait {
@@ -77,19 +78,5 @@ Kernel real_kernel(const KernelSpec& spec, Body body) {
   return visit_real(spec.precision,
                     [&]<class T>(T) { return Kernel{.run = [body](const Call& call) { body(call, T{}); }}; });
 }
-
-/// An operand of an elementwise loop. Element `i` is at `i & position_mask`, so a mask of 0 repeats one vector.
-struct LoopOperand {
-  const void* data = nullptr;
-  int64_t position_mask = -1;
-};
-
-/// Computes `count` elements of an elementwise op. `output` may be one of the operands.
-using Loop = void (*)(const LoopOperand* operands, void* output, int64_t count);
-
-struct Loops {
-  Loop float32 = nullptr;
-  Loop float64 = nullptr;
-};
 
 }  // namespace plait

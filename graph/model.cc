@@ -4,7 +4,7 @@
 #include <list>
 #include <mutex>
 
-#include "plait/graph/builtins.h"
+#include "plait/graph/builtins/builtins.h"
 #include "plait/graph/program.h"
 
 namespace plait {
@@ -50,10 +50,10 @@ class Model::Programs {
   }
 
   void give_back(Entries& loan) {
-    constexpr size_t kMostKept = 64;
+    constexpr size_t kMaxKept = 64;
     const std::lock_guard lock(mutex_);
     idle_.splice(idle_.begin(), loan);
-    if (idle_.size() > kMostKept) idle_.pop_back();
+    if (idle_.size() > kMaxKept) idle_.pop_back();
   }
 
  private:

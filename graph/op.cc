@@ -40,7 +40,7 @@ double Op::flops(const Value& node, int64_t batch_size) const {
 
 ElementwiseOp::ElementwiseOp(std::string name, size_t arity, Loops (*loops)(), Gradient gradient)
     : Op(std::move(name)), arity_(arity), loops_(loops), gradient_(gradient) {
-  if (arity < 1 || arity > kMostOperands) fail("an elementwise op takes 1 to ", kMostOperands, " inputs, not ", arity);
+  if (arity < 1 || arity > kMaxOperands) fail("an elementwise op takes 1 to ", kMaxOperands, " inputs, not ", arity);
 }
 
 Type ElementwiseOp::infer(const Application& application) const {

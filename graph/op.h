@@ -74,7 +74,7 @@ class Op {
 class ElementwiseOp : public Op {
  public:
   using Gradient = Value (*)(const Value& node, const Value& upstream, size_t index);
-  static constexpr size_t kMostOperands = 3;
+  static constexpr size_t kMaxOperands = 3;
 
   /// `loops` is called when a program is compiled, and may choose code for the CPU. A null `gradient` means zero.
   ElementwiseOp(std::string name, size_t arity, Loops (*loops)(), Gradient gradient);

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <list>
 
-#include "plait/graph/executor.h"
-#include "plait/graph/held_rows.h"
-#include "plait/graph/machine.h"
-#include "plait/graph/passes.h"
+#include "plait/graph/base/machine.h"
+#include "plait/graph/compiler/passes.h"
+#include "plait/graph/ranks/held_rows.h"
+#include "plait/graph/runtime/executor.h"
 
 namespace plait {
 
@@ -21,13 +21,13 @@ struct Program::State {
 
   /// Moves the executor for a target to the front, making it if need be.
   Executor& executor_for(const Target& target) {
-    constexpr size_t kMostKept = 4;
+    constexpr size_t kMaxKept = 4;
     const auto found =
         std::ranges::find_if(executors, [&](const Executor& executor) { return executor.plan().target == target; });
     if (found != executors.end()) {
       executors.splice(executors.begin(), executors, found);
     } else {
-      if (executors.size() == kMostKept) executors.pop_back();
+      if (executors.size() == kMaxKept) executors.pop_back();
       executors.emplace_front(plan_for(target), model, binding);
     }
     return executors.front();
@@ -118,10 +118,10 @@ void Program::set_step(int64_t step) { state_->step = step; }
 int64_t Program::memory(int64_t rows) const { return state_->plan_for(state_->target_for(rows)).bytes(); }
 
 std::vector<Tensor> Program::run_and_release(const Feeds& feeds) {
-  constexpr int64_t kMostBytesKept = 32 << 20;
+  constexpr int64_t kMaxBytesKept = 32 << 20;
   (*this)(feeds);
   state_->binding.release();
-  if (state_->executors.front().plan().shared_bytes > kMostBytesKept) state_->executors.pop_front();
+  if (state_->executors.front().plan().shared_bytes > kMaxBytesKept) state_->executors.pop_front();
   return std::exchange(state_->results, {});
 }
 

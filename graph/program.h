@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "plait/graph/function_ref.h"
+#include "plait/graph/base/function_ref.h"
 #include "plait/graph/model.h"
 
 namespace plait {

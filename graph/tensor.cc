@@ -5,10 +5,10 @@
 #include <cstring>
 #include <limits>
 
-#include "plait/graph/error.h"
-#include "plait/graph/held_rows.h"
-#include "plait/graph/machine.h"
-#include "plait/graph/vectors.h"
+#include "plait/graph/base/error.h"
+#include "plait/graph/base/machine.h"
+#include "plait/graph/base/vectors.h"
+#include "plait/graph/ranks/held_rows.h"
 
 namespace plait {
 
@@ -18,11 +18,11 @@ std::ostream& operator<<(std::ostream& out, DType dtype) {
 }
 
 int64_t element_count(const Dims& dims) {
-  constexpr int64_t kMostElements = int64_t{1} << 48;
+  constexpr int64_t kMaxElements = int64_t{1} << 48;
   int64_t nonzero_product = 1;
   for (const int64_t size : dims) {
     if (size < 0) fail("the sizes ", to_string(dims), " include a negative one");
-    if (size > kMostElements / nonzero_product) fail("the sizes ", to_string(dims), " are too large for any memory");
+    if (size > kMaxElements / nonzero_product) fail("the sizes ", to_string(dims), " are too large for any memory");
     nonzero_product *= std::max<int64_t>(size, 1);
   }
   return std::ranges::count(dims, 0) > 0 ? 0 : nonzero_product;

@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "plait/graph/dtype.h"
-#include "plait/graph/error.h"
+#include "plait/graph/base/dtype.h"
+#include "plait/graph/base/error.h"
 
 namespace plait {
 

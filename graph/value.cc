@@ -1,6 +1,6 @@
 #include "plait/graph/value.h"
 
-#include "plait/graph/graph_data.h"
+#include "plait/graph/ir/graph_data.h"
 #include "plait/graph/op.h"
 
 namespace plait {

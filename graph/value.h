@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
-#include "plait/graph/attributes.h"
-#include "plait/graph/init.h"
-#include "plait/graph/shape.h"
+#include "plait/graph/ir/attributes.h"
+#include "plait/graph/ir/init.h"
+#include "plait/graph/ir/shape.h"
 
 namespace plait {
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
+#include "plait/graph/base/random.h"
 #include "plait/graph/model.h"
-#include "plait/graph/random.h"
 
 namespace plait {
 namespace {

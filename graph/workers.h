@@ -3,11 +3,10 @@
 #include <cstdint>
 #include <string_view>
 
+#include "plait/graph/execution.h"
 #include "plait/graph/tensor.h"
 
 namespace plait {
-
-struct Execution;
 
 /// Processes that run one program together, each on its own rows. They must make the same calls in the same order, from
 /// one thread at a time, with the same number of threads on the same kind of processor: then their weights stay equal.

@@ -7,8 +7,8 @@
 #include <string_view>
 #include <utility>
 
-#include "plait/graph/error.h"
-#include "plait/graph/random.h"
+#include "plait/graph/base/error.h"
+#include "plait/graph/base/random.h"
 
 namespace plait {
 namespace {

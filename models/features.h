@@ -1,7 +1,7 @@
 #pragma once
 
 #include "plait/graph/graph.h"
-#include "plait/ops/window.h"
+#include "plait/ops/common/window.h"
 
 namespace plait {
 

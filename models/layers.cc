@@ -39,9 +39,9 @@ Value conv(const Arg& images, const std::string& name, int64_t maps, Extent wind
 }
 
 Tensor random_connections(int64_t inputs, int64_t outputs, int64_t reads, Random random) {
-  constexpr int64_t kMostMaps = 2048;
-  if (inputs > kMostMaps || outputs > kMostMaps)
-    fail("a table of connections can have at most ", kMostMaps, " maps on a side");
+  constexpr int64_t kMaxMaps = 2048;
+  if (inputs > kMaxMaps || outputs > kMaxMaps)
+    fail("a table of connections can have at most ", kMaxMaps, " maps on a side");
   if (reads < 1 || reads > inputs) fail("a map cannot read ", reads, " of ", inputs, " input maps");
   Tensor table({inputs, outputs});
   for (int64_t output = 0; output < outputs; ++output) {

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "plait/ops/conv.h"
+#include "plait/ops/conv/conv.h"
 
 namespace plait {
 

@@ -4,7 +4,7 @@
 #include <numeric>
 
 #include "plait/models/compose.h"
-#include "plait/models/linear_algebra.h"
+#include "plait/models/support/linear_algebra.h"
 #include "plait/ops/ops.h"
 
 namespace plait {

@@ -4,7 +4,7 @@
 #include <cstring>
 #include <numeric>
 
-#include "plait/graph/held_rows.h"
+#include "plait/graph/ranks/held_rows.h"
 #include "plait/ops/ops.h"
 
 namespace plait {

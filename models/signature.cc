@@ -4,7 +4,7 @@
 #include <cctype>
 #include <set>
 
-#include "plait/models/words.h"
+#include "plait/models/support/words.h"
 #include "plait/ops/ops.h"
 
 namespace plait {
@@ -141,7 +141,7 @@ Value layer_formula(const Value& x, const Layer& layer, int64_t outputs, Random 
 Signature::Signature(std::string_view text) {
   std::istringstream words{std::string(text)};
   for (std::string word; words >> word;) {
-    if (layers_.size() == kMostLayers) fail("a signature can have at most ", kMostLayers, " layers");
+    if (layers_.size() == kMaxLayers) fail("a signature can have at most ", kMaxLayers, " layers");
     with_context(layer_label(word), [&] {
       Layer layer = read_layer(word, layers_.size() + 1);
       if (!layers_.empty()) check_order(layers_.back(), layer);

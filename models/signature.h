@@ -30,7 +30,7 @@ struct Layer {
 /// A network as a line of text, such as "C:12@9x9 P:2x2,max F". docs/models.md has the language.
 class Signature {
  public:
-  static constexpr size_t kMostLayers = 1000;
+  static constexpr size_t kMaxLayers = 1000;
 
   /// Throws one line that names the faulty word.
   explicit Signature(std::string_view text);

@@ -21,8 +21,8 @@ SparseCoding sparse_coding(const Arg& x, const SparseCodingOptions& options) {
 
 Value projected_codes(const Arg& x, const Value& basis) {
   const Composite scope("projected_codes", x);
-  constexpr double kLeastLength = 1e-20;  // A basis vector that has died away must not divide by zero.
-  return matmul(flatten(x), basis, {.transpose_b = true}) / (sum(square(basis), {1}) + kLeastLength);
+  constexpr double kMinLength = 1e-20;  // A basis vector that has died away must not divide by zero.
+  return matmul(flatten(x), basis, {.transpose_b = true}) / (sum(square(basis), {1}) + kMinLength);
 }
 
 Value torus_sum(const Arg& x, int64_t neighbourhood) {

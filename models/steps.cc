@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "plait/models/experiment/phase.h"
 #include "plait/models/preprocess.h"
-#include "plait/models/stage.h"
 #include "plait/ops/ops.h"
 
 namespace plait {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "plait/models/context.h"
-#include "plait/models/problem.h"
+#include "plait/models/experiment/context.h"
+#include "plait/models/experiment/problem.h"
 #include "plait/models/score.h"
 
 namespace plait {

@@ -21,12 +21,12 @@ class CgStepper : public Descent {
   }
 
   void learn(const Move& move) override {
-    constexpr double kMostGrowth = 10;
+    constexpr double kMaxGrowth = 10;
     const Measurement& reached = move.reached;
     beta_ = std::max(0.0, (reached.squared_norm - reached.overlap) / move.old_squared_norm);
     next_slope_ = beta_ * reached.slope - reached.squared_norm;
     // The next search first tries for the same decrease as this one made.
-    next_step_ = move.step * std::min(kMostGrowth, move.old_slope / next_slope_);
+    next_step_ = move.step * std::min(kMaxGrowth, move.old_slope / next_slope_);
   }
 
   void forget() override { next_step_ = 0; }

@@ -9,15 +9,15 @@
 namespace plait::optim {
 
 double numerical_derivative(FunctionRef<double(double)> function, double scale) {
-  constexpr int kMostSteps = 24;
-  constexpr size_t kMostExtrapolations = 5;
+  constexpr int kMaxSteps = 24;
+  constexpr size_t kMaxExtrapolations = 5;
   // No ratio of small integers, so that two differences that are only rounding do not agree by chance.
   constexpr double kShrink = std::numbers::e;
 
   double best = std::numeric_limits<double>::quiet_NaN();
   double best_error = std::numeric_limits<double>::infinity();
   std::vector<double> longer;  // The last step's difference, and its extrapolations of rising order.
-  for (int steps = 0; steps < kMostSteps; ++steps) {
+  for (int steps = 0; steps < kMaxSteps; ++steps) {
     const double step = scale / 10 / std::pow(kShrink, steps);
     const double above = function(step);
     const double below = function(-step);
@@ -29,7 +29,7 @@ double numerical_derivative(FunctionRef<double(double)> function, double scale) 
 
     const double size = std::max(std::abs(above), std::abs(below)) + scale * std::abs(shorter[0]);
     const double rounding = std::numeric_limits<double>::epsilon() * size / step;
-    for (size_t order = 0; order < std::min(longer.size(), kMostExtrapolations); ++order) {
+    for (size_t order = 0; order < std::min(longer.size(), kMaxExtrapolations); ++order) {
       const double change = shorter[order] - longer[order];
       shorter.push_back(shorter[order] + change / (std::pow(kShrink, 2 * (order + 1)) - 1));
       if (const double error = std::abs(change) + rounding; error < best_error) {

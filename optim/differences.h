@@ -1,6 +1,6 @@
 #pragma once
 
-#include "plait/graph/function_ref.h"
+#include "plait/graph/base/function_ref.h"
 
 namespace plait::optim {
 

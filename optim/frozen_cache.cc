@@ -4,7 +4,7 @@
 #include <ranges>
 #include <set>
 
-#include "plait/graph/builtins.h"
+#include "plait/graph/builtins/builtins.h"
 #include "plait/optim/losses.h"
 
 namespace plait::optim {

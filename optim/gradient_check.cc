@@ -130,8 +130,8 @@ class CheckedFunction {
         return program(feeds_)[0].item();
       };
       // Values near zero, such as fresh biases, say nothing about how far they may move.
-      constexpr double kLeastScale = 0.25;
-      const double numerical = optim::numerical_derivative(along, std::max(kLeastScale, size));
+      constexpr double kMinScale = 0.25;
+      const double numerical = optim::numerical_derivative(along, std::max(kMinScale, size));
       found.numerical += std::pow(numerical, 2) / options_.directions;
       found.difference += std::pow(numerical - dot_product(gradient, direction), 2) / options_.directions;
     }

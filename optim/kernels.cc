@@ -1,12 +1,12 @@
 #include "plait/optim/kernels.h"
 
-#include "plait/graph/machine.h"
+#include "plait/graph/base/machine.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "plait/optim/kernels.cc"
 #include <hwy/foreach_target.h>
 
-#include "plait/graph/simd-inl.h"
+#include "plait/graph/base/simd-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace plait::HWY_NAMESPACE {
@@ -158,11 +158,11 @@ template <class T, class Move>
 bool move_weights(const Tensor& point, const GradientPiece& piece, const Move& move) {
   T* const weights = point.data<T>();
   if (!piece.is_shared) return move(piece, weights + piece.begin);
-  constexpr int64_t kMost = 2048;
-  alignas(kCacheLine) T moved[kMost];
+  constexpr int64_t kMax = 2048;
+  alignas(kCacheLine) T moved[kMax];
   bool finite = true;
-  for (int64_t done = 0; done < piece.count; done += kMost) {
-    const GradientPiece part{piece.begin + done, std::min(kMost, piece.count - done),
+  for (int64_t done = 0; done < piece.count; done += kMax) {
+    const GradientPiece part{piece.begin + done, std::min(kMax, piece.count - done),
                              static_cast<const T*>(piece.data) + done, piece.part, piece.is_bias};
     finite = move(part, moved) && finite;
     publish(moved, part.count * static_cast<int64_t>(sizeof(T)), weights + part.begin);

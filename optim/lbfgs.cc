@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "plait/graph/machine.h"
+#include "plait/graph/base/machine.h"
 #include "plait/optim/descent.h"
 #include "plait/optim/require.h"
 
@@ -100,8 +100,8 @@ class LbfgsStepper : public Descent {
     }
 
     // Where the slope hardly rose along the step, the pair would spoil the estimate of the curvature.
-    constexpr double kLeastRise = 1e-6;
-    if (!(s_y(count_, count_) > kLeastRise * std::abs(fresh.s_g))) return;
+    constexpr double kMinRise = 1e-6;
+    if (!(s_y(count_, count_) > kMinRise * std::abs(fresh.s_g))) return;
     if (count_ < history_) {
       ++count_;
     } else {

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "plait/graph/error.h"
+#include "plait/graph/base/error.h"
 
 namespace plait::optim {
 

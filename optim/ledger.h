@@ -3,7 +3,7 @@
 #include <limits>
 #include <string>
 
-#include "plait/graph/archive.h"
+#include "plait/graph/io/archive.h"
 #include "plait/optim/summary.h"
 
 namespace plait::optim {

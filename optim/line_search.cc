@@ -6,7 +6,7 @@
 namespace plait::optim {
 namespace {
 
-constexpr int kMostTrials = 30;
+constexpr int kMaxTrials = 30;
 constexpr double kEnoughDecrease = 1e-4;
 
 /// Where the cubic through two trials has its minimum: 0 at `from` and 1 at `to`. Not finite if it has none.
@@ -32,10 +32,10 @@ double step_between(const Trial& best, const Trial& bound) {
 
 /// Goes by the slopes alone. Far beyond its two trials, a cubic would magnify the last bit of their losses.
 double step_beyond(const Trial& previous, const Trial& best) {
-  constexpr double kLeast = 1.1;
-  constexpr double kMost = 10;
+  constexpr double kMin = 1.1;
+  constexpr double kMax = 10;
   const double flattening = 1 - best.slope / previous.slope;
-  const double share = flattening > 0 ? std::clamp(1 / flattening, kLeast, kMost) : kMost;
+  const double share = flattening > 0 ? std::clamp(1 / flattening, kMin, kMax) : kMax;
   return previous.step + share * (best.step - previous.step);
 }
 
@@ -47,7 +47,7 @@ Trial search_line(const LineSearch& search, FunctionRef<Trial(double step)> prob
   Trial previous = start;
   std::optional<Trial> bound;  // Once it is known, a good step lies between it and `best`.
   double step = search.first_step;
-  for (int trials = 0; trials < kMostTrials; ++trials) {
+  for (int trials = 0; trials < kMaxTrials; ++trials) {
     const Trial trial = probe(step);
     if (trial.finite() && trial.loss < best.loss && trial.loss <= start.loss + kEnoughDecrease * step * start.slope) {
       keep();

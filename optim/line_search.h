@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "plait/graph/function_ref.h"
+#include "plait/graph/base/function_ref.h"
 
 namespace plait::optim {
 

@@ -3,7 +3,7 @@
 #include <functional>
 #include <variant>
 
-#include "plait/graph/feeds.h"
+#include "plait/graph/ir/feeds.h"
 #include "plait/optim/sampler.h"
 #include "plait/optim/schedule.h"
 

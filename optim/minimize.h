@@ -3,7 +3,7 @@
 #include <functional>
 #include <optional>
 
-#include "plait/graph/archive.h"
+#include "plait/graph/io/archive.h"
 #include "plait/graph/model.h"
 #include "plait/optim/methods.h"
 #include "plait/optim/objective.h"

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <set>
 
-#include "plait/graph/builtins.h"
+#include "plait/graph/builtins/builtins.h"
 #include "plait/optim/diagnose.h"
 #include "plait/optim/frozen_cache.h"
 #include "plait/optim/losses.h"

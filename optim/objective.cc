@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "plait/graph/error.h"
+#include "plait/graph/base/error.h"
 #include "plait/optim/vector_pass.h"
 
 namespace plait {

@@ -3,7 +3,7 @@
 #include <functional>
 #include <string>
 
-#include "plait/graph/team.h"
+#include "plait/graph/base/team.h"
 #include "plait/graph/tensor.h"
 
 namespace plait {

@@ -18,7 +18,7 @@ class ProjectedStepper : public FullBatchStepper {
     if (!started_ && !enter()) return false;
     if (squared_norm_ == 0) return stop(StopReason::converged);
     origin_.copy_from(point_);
-    constexpr int kMostHalvings = 60;
+    constexpr int kMaxHalvings = 60;
     for (int halvings = 0;; ++halvings) {
       pass_.run(3, [&](const Stretch& stretch) { stretch.set(point_, {{1, &origin_}, {-length_, &gradient_}}); });
       project_(point_);
@@ -28,7 +28,7 @@ class ProjectedStepper : public FullBatchStepper {
         length_ *= 1.2;
         return true;
       }
-      if (halvings == kMostHalvings || length_ * squared_norm_ <= resolution()) return give_up(trial);
+      if (halvings == kMaxHalvings || length_ * squared_norm_ <= resolution()) return give_up(trial);
       length_ /= 2;
     }
   }

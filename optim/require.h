@@ -3,7 +3,7 @@
 #include <cmath>
 #include <string_view>
 
-#include "plait/graph/error.h"
+#include "plait/graph/base/error.h"
 
 namespace plait::optim {
 

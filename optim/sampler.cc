@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "plait/graph/machine.h"
+#include "plait/graph/base/machine.h"
 #include "plait/optim/require.h"
 
 namespace plait {

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "plait/graph/random.h"
+#include "plait/graph/base/random.h"
 
 namespace plait {
 

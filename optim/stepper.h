@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "plait/graph/archive.h"
+#include "plait/graph/io/archive.h"
 #include "plait/optim/methods.h"
 #include "plait/optim/objective.h"
 #include "plait/optim/summary.h"

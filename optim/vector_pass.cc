@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "plait/graph/machine.h"
+#include "plait/graph/base/machine.h"
 
 namespace plait::optim {
 

@@ -6,8 +6,8 @@
 #include <cmath>
 #include <string>
 
-#include "plait/graph/error.h"
-#include "plait/graph/random.h"
+#include "plait/graph/base/error.h"
+#include "plait/graph/base/random.h"
 #include "plait/graph/tensor.h"
 
 namespace plait {

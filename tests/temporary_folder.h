@@ -7,7 +7,7 @@
 #include <iterator>
 #include <string>
 
-#include "plait/graph/error.h"
+#include "plait/graph/base/error.h"
 
 namespace plait {
 

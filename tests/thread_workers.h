@@ -6,8 +6,8 @@
 #include <mutex>
 #include <vector>
 
+#include "plait/graph/base/vectors.h"
 #include "plait/graph/model.h"
-#include "plait/graph/vectors.h"
 
 namespace plait {
 

@@ -1,10 +1,10 @@
 #include <algorithm>
 #include <csignal>
 
-#include "plait/frontends/cli/commands.h"
-#include "plait/frontends/cli/console.h"
-#include "plait/frontends/cli/stop_signals.h"
-#include "plait/frontends/cli/words.h"
+#include "plait/frontends/cli/commands/commands.h"
+#include "plait/frontends/cli/terminal/console.h"
+#include "plait/frontends/cli/terminal/stop_signals.h"
+#include "plait/frontends/cli/terminal/words.h"
 #include "plait/frontends/mpi/cluster.h"
 
 namespace plait::cli {

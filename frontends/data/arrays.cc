@@ -2,11 +2,11 @@
 
 #include <array>
 
-#include "plait/frontends/data/formats.h"
-#include "plait/frontends/data/picture.h"
-#include "plait/frontends/data/table.h"
-#include "plait/frontends/data/text.h"
-#include "plait/graph/atomic_file.h"
+#include "plait/frontends/data/arrays/formats.h"
+#include "plait/frontends/data/io/text.h"
+#include "plait/frontends/data/pictures/picture.h"
+#include "plait/frontends/data/tables/table.h"
+#include "plait/graph/io/atomic_file.h"
 
 namespace plait {
 namespace reading {

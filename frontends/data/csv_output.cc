@@ -2,7 +2,7 @@
 
 #include <ostream>
 
-#include "plait/frontends/data/text.h"
+#include "plait/frontends/data/io/text.h"
 
 namespace plait {
 

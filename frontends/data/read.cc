@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "plait/frontends/data/formats.h"
-#include "plait/frontends/data/part.h"
-#include "plait/frontends/data/text.h"
+#include "plait/frontends/data/arrays/formats.h"
+#include "plait/frontends/data/io/text.h"
+#include "plait/frontends/data/parts/part.h"
 
 namespace plait {
 namespace reading {

@@ -8,7 +8,7 @@
 #include <filesystem>
 
 #include "plait/frontends/mpi/module/entry.h"
-#include "plait/ops/product.h"
+#include "plait/ops/kernels/gemm.h"
 
 namespace plait {
 namespace {

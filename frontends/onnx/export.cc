@@ -6,9 +6,9 @@
 #include "plait/frontends/onnx/known.h"
 #include "plait/frontends/onnx/messages.h"
 #include "plait/frontends/onnx/onnx.h"
-#include "plait/graph/atomic_file.h"
-#include "plait/graph/input_file.h"
-#include "plait/ops/layout.h"
+#include "plait/graph/io/atomic_file.h"
+#include "plait/graph/io/input_file.h"
+#include "plait/ops/layout/layout.h"
 
 namespace plait::onnx_files {
 namespace {

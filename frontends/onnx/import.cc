@@ -4,8 +4,8 @@
 #include "plait/frontends/onnx/import_node.h"
 #include "plait/frontends/onnx/onnx.h"
 #include "plait/frontends/onnx/source.h"
-#include "plait/graph/input_file.h"
-#include "plait/graph/machine.h"
+#include "plait/graph/base/machine.h"
+#include "plait/graph/io/input_file.h"
 
 namespace plait::onnx_files {
 namespace {
@@ -193,10 +193,10 @@ int64_t fixed_batch_of(const Source& source) {
 }
 
 std::string list_problems(const std::vector<std::string>& problems) {
-  constexpr size_t kMostListed = 200;
+  constexpr size_t kMaxListed = 200;
   std::string list = problems[0];
-  for (size_t i = 1; i < std::min(problems.size(), kMostListed); ++i) list += "; " + problems[i];
-  return problems.size() > kMostListed ? text(list, "; and ", problems.size() - kMostListed, " more") : list;
+  for (size_t i = 1; i < std::min(problems.size(), kMaxListed); ++i) list += "; " + problems[i];
+  return problems.size() > kMaxListed ? text(list, "; and ", problems.size() - kMaxListed, " more") : list;
 }
 
 Graph draft_graph(const Source& source) {

@@ -28,7 +28,7 @@ Value combine(BinaryFormula formula, const Value& a, const Value& b) {
   return elementwise({a, b}, [&](const Values& x) { return formula(x[0], x[1]); });
 }
 
-ImportRule binary(BinaryFormula formula, int first_setting = kMostNodes, Gives gives = Gives::first_type) {
+ImportRule binary(BinaryFormula formula, int first_setting = kMaxNodes, Gives gives = Gives::first_type) {
   const auto convert = [=](const ImportNode& node) {
     const Value y = combine(formula, node.real(0), node.real(1));
     return gives == Gives::truth ? y : node.typed_like(0, y);

@@ -69,9 +69,9 @@ Dim joined_size(const Shape& shape, int64_t begin, int64_t end) {
 }
 
 int64_t checked_extent(int64_t extent, int64_t least, std::string_view what) {
-  constexpr int64_t kMostExtent = int64_t{1} << 24;
-  least = std::max(least, -kMostExtent);
-  if (extent < least || extent > kMostExtent) fail(what, " must be ", least, " to ", kMostExtent, ", not ", extent);
+  constexpr int64_t kMaxExtent = int64_t{1} << 24;
+  least = std::max(least, -kMaxExtent);
+  if (extent < least || extent > kMaxExtent) fail(what, " must be ", least, " to ", kMaxExtent, ", not ", extent);
   return extent;
 }
 

@@ -66,7 +66,7 @@ struct ImportRule {
   std::vector<std::string> attributes;
   std::function<Results(const ImportNode&)> convert;
   /// Inputs from this one on are statistics or settings. An initializer that is used as nothing else is not trained.
-  int first_setting = kMostNodes;
+  int first_setting = kMaxNodes;
 };
 
 using ImportRules = std::map<std::string, ImportRule, std::less<>>;

@@ -84,7 +84,7 @@ Results import_squeeze(const ImportNode& node) {
 Results import_unsqueeze(const ImportNode& node) {
   Shape shape = node.input(0).shape();
   Dims axes = node.list("axes", 1);
-  if (axes.size() > kMostAxes) fail("a shape may have ", kMostAxes, " axes at the most");
+  if (axes.size() > kMaxAxes) fail("a shape may have ", kMaxAxes, " axes at the most");
   const Shape result(Dims(shape.size() + axes.size(), 1));
   for (int64_t& axis : axes) axis = result.axis(axis);
   std::ranges::sort(axes);

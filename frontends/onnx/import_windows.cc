@@ -4,7 +4,7 @@
 #include <limits>
 
 #include "plait/frontends/onnx/import_node.h"
-#include "plait/graph/machine.h"
+#include "plait/graph/base/machine.h"
 
 namespace plait::onnx_files {
 namespace {

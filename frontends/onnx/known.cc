@@ -3,14 +3,14 @@
 #include <algorithm>
 #include <array>
 
-#include "plait/graph/builtins.h"
+#include "plait/graph/builtins/builtins.h"
 #include "plait/graph/model.h"
 
 namespace plait::onnx_files {
 namespace {
 
 constexpr std::array<int64_t, 3> kProbedBatches{1, 6, 1009};
-constexpr int64_t kMostFoldedElements = int64_t{1} << 24;
+constexpr int64_t kMaxFoldedElements = int64_t{1} << 24;
 /// What one node counts for, beside its elements.
 constexpr int64_t kElementsPerNode = 128;
 
@@ -29,8 +29,8 @@ std::vector<Tensor> compute(const std::vector<Value>& values, DType precision) {
 }
 
 void Folder::spend(int64_t elements) {
-  if (elements > kMostFoldedElements - spent_) {
-    fail("the shapes and indices that must be worked out at import exceed ", kMostFoldedElements, " elements");
+  if (elements > kMaxFoldedElements - spent_) {
+    fail("the shapes and indices that must be worked out at import exceed ", kMaxFoldedElements, " elements");
   }
   spent_ += elements;
 }
@@ -72,7 +72,7 @@ Tensor Folder::tensor(const Value& value) {
 }
 
 Shape Folder::sizes(const Value& value) {
-  if (value.shape().count() > kMostAxes) fail("a shape may have ", kMostAxes, " axes at the most");
+  if (value.shape().count() > kMaxAxes) fail("a shape may have ", kMaxAxes, " axes at the most");
   const std::vector<Tensor> probes = probe(value);
   Shape shape(integers_in(probes[0]));
   for (int axis = 0; axis < shape.rank(); ++axis) {

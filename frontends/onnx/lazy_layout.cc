@@ -5,8 +5,8 @@
 #include <numeric>
 
 #include "plait/frontends/onnx/known.h"
-#include "plait/ops/layout.h"
-#include "plait/ops/matmul.h"
+#include "plait/ops/layout/layout.h"
+#include "plait/ops/matmul/matmul.h"
 
 namespace plait::onnx_files {
 namespace {

@@ -6,7 +6,7 @@
 #include <limits>
 #include <nlohmann/json.hpp>
 
-#include "plait/graph/input_file.h"
+#include "plait/graph/io/input_file.h"
 
 namespace plait::onnx_files {
 namespace {
@@ -131,7 +131,7 @@ TensorReader::TensorReader(const std::filesystem::path& model_path)
 Tensor TensorReader::read(const TensorProto& message) {
   try {
     if (!kind_of(message.data_type())) fail("the type ", element_type_name(message.data_type()), " is not supported");
-    if (message.dims_size() > kMostAxes) fail("it has ", message.dims_size(), " axes; the limit is ", kMostAxes);
+    if (message.dims_size() > kMaxAxes) fail("it has ", message.dims_size(), " axes; the limit is ", kMaxAxes);
     const ElementType& type = element_types().at(message.data_type());
     const Dims dims(message.dims().begin(), message.dims().end());
     if (message.data_location() != TensorProto::EXTERNAL) return type.read(message, dims, message.raw_data());

@@ -3,8 +3,8 @@
 #include <limits>
 
 #include "plait/frontends/onnx/messages.h"
-#include "plait/graph/input_file.h"
-#include "plait/graph/node_limit.h"
+#include "plait/graph/io/input_file.h"
+#include "plait/graph/io/node_limit.h"
 
 namespace plait::onnx_files {
 namespace {

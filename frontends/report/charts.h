@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "plait/models/picture.h"
+#include "plait/models/experiment/picture.h"
 
 namespace plait::report {
 

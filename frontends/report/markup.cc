@@ -19,9 +19,9 @@ size_t printable_length(std::string_view text) {
     if ((next & 0xc0) != 0x80) return 0;
     code = code << 6 | (next & 0x3f);
   }
-  constexpr uint32_t kLeastOfLength[] = {0, 0, 0x80, 0x800, 0x10000};
+  constexpr uint32_t kMinOfLength[] = {0, 0, 0x80, 0x800, 0x10000};
   const bool reserved = (code >= 0xd800 && code < 0xe000) || code == 0xfffe || code == 0xffff || code > 0x10ffff;
-  return code < kLeastOfLength[length] || reserved ? 0 : length;
+  return code < kMinOfLength[length] || reserved ? 0 : length;
 }
 
 }  // namespace

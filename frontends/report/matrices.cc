@@ -7,12 +7,12 @@
 #include "plait/frontends/report/charts.h"
 #include "plait/frontends/report/markup.h"
 #include "plait/frontends/report/raster.h"
-#include "plait/graph/error.h"
+#include "plait/graph/base/error.h"
 
 namespace plait::report {
 namespace {
 
-constexpr int kMostNamedClasses = 40;
+constexpr int kMaxNamedClasses = 40;
 constexpr size_t kLongestClassName = 24;
 constexpr int kCell = 38;
 constexpr int kLetterWidth = 7;
@@ -69,7 +69,7 @@ std::string to_svg(const Confusion& confusion) {
   if (confusion.counts.dims() != Dims{classes, classes}) {
     fail("a confusion matrix of ", classes, " classes cannot have the sizes ", to_string(confusion.counts.dims()));
   }
-  if (classes > kMostNamedClasses) return to_svg(Heatmap{confusion.counts.to(DType::float32)});
+  if (classes > kMaxNamedClasses) return to_svg(Heatmap{confusion.counts.to(DType::float32)});
 
   int name_width = 0;
   for (const std::string& name : confusion.classes) {

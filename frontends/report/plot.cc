@@ -7,7 +7,7 @@
 
 #include "plait/frontends/report/charts.h"
 #include "plait/frontends/report/markup.h"
-#include "plait/graph/error.h"
+#include "plait/graph/base/error.h"
 
 namespace plait::report {
 namespace {
@@ -17,7 +17,7 @@ constexpr int kPlotHeight = 300;  ///< Of the area inside the axes.
 constexpr int kPlotLeft = 72;
 constexpr int kPlotRight = kPlotWidth - 24;
 constexpr int kLegendLine = 18;
-constexpr size_t kMostPoints = 4000;
+constexpr size_t kMaxPoints = 4000;
 constexpr std::array kSeriesColours = {"#2563c9", "#e0701a", "#1c9462", "#c23a4b", "#7b52c7", "#5d6b7c"};
 
 /// The least and the greatest of some numbers.
@@ -86,7 +86,7 @@ Points drawable_points(const Series& series) {
     fail("the series '", series.name, "' has ", series.x.size(), " x but ", series.y.size(), " y");
   }
   constexpr double kLargest = 1e300;
-  const size_t stride = series.x.size() / kMostPoints + 1;
+  const size_t stride = series.x.size() / kMaxPoints + 1;
   Points points;
   for (size_t i = 0; i < series.x.size(); ++i) {
     const bool chosen = i % stride == 0 || i + 1 == series.x.size();

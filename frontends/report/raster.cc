@@ -7,8 +7,8 @@
 #include <cmath>
 #include <limits>
 
-#include "plait/graph/error.h"
-#include "plait/graph/machine.h"
+#include "plait/graph/base/error.h"
+#include "plait/graph/base/machine.h"
 
 namespace plait::report {
 namespace {

@@ -5,7 +5,7 @@
 #include <utility>
 #include <vector>
 
-#include "plait/models/picture.h"
+#include "plait/models/experiment/picture.h"
 
 namespace plait::report {
 

@@ -1,9 +1,9 @@
 // Sparse coding, plain and topographic.
 
-#include "plait/models/linear_algebra.h"
 #include "plait/models/preprocess.h"
 #include "plait/models/sparse_coding.h"
 #include "plait/models/steps.h"
+#include "plait/models/support/linear_algebra.h"
 #include "plait/ops/ops.h"
 #include "plait/optim/minimize.h"
 

@@ -1,5 +1,5 @@
-#include "plait/models/linear_algebra.h"
 #include "plait/models/steps.h"
+#include "plait/models/support/linear_algebra.h"
 #include "plait/ops/ops.h"
 
 namespace plait {

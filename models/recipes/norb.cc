@@ -1,7 +1,7 @@
+#include "plait/models/experiment/signature_recipe.h"
 #include "plait/models/features.h"
 #include "plait/models/preprocess.h"
 #include "plait/models/steps.h"
-#include "plait/models/training.h"
 #include "plait/ops/ops.h"
 
 namespace plait {

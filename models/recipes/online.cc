@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "plait/models/experiment/signature_recipe.h"
 #include "plait/models/steps.h"
-#include "plait/models/training.h"
 
 namespace plait {
 namespace {

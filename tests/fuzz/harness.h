@@ -67,10 +67,10 @@ inline void read_and_check(const std::string& file, const DataOptions& options) 
 /// Runs a model on zeros, unless that would take long.
 inline void run_if_small(const Model& model, const std::vector<Value>& values) {
   constexpr int64_t kRows = 2;
-  constexpr int64_t kMostElements = 1 << 12;
+  constexpr int64_t kMaxElements = 1 << 12;
   const Graph graph = model.graph();
   for (int id = 0; id < graph.size(); ++id) {
-    if (graph.at(id).shape().count(kRows) > kMostElements) return;
+    if (graph.at(id).shape().count(kRows) > kMaxElements) return;
   }
   Feeds feeds;
   for (const Value& input : graph.inputs()) {

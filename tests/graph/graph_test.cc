@@ -21,7 +21,7 @@ TEST_F(GraphBuilder, AMistakeNamesTheCallersFileAndLine) {
   EXPECT_BLAMED(graph.parameter("x", {1}, init::zeros), "");
   EXPECT_BLAMED(graph.parameter("negative", {-1}, init::zeros), "");
   EXPECT_BLAMED(graph.parameter("huge", {1 << 30, 1 << 30}, init::zeros), "");
-  EXPECT_BLAMED(graph.input("deep", Shape(Dims(kMostAxes + 1, 1))), "");
+  EXPECT_BLAMED(graph.input("deep", Shape(Dims(kMaxAxes + 1, 1))), "");
   EXPECT_BLAMED(graph.loss(x), "");
 }
 

@@ -1,4 +1,4 @@
-#include "plait/graph/passes.h"
+#include "plait/graph/compiler/passes.h"
 
 #include "plait/graph/autodiff.h"
 #include "plait/ops/ops.h"

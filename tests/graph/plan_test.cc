@@ -1,8 +1,8 @@
-#include "plait/graph/plan.h"
+#include "plait/graph/compiler/plan.h"
 
 #include "plait/graph/autodiff.h"
-#include "plait/graph/machine.h"
-#include "plait/graph/memory_plan.h"
+#include "plait/graph/base/machine.h"
+#include "plait/graph/compiler/memory_plan.h"
 #include "plait/graph/program.h"
 #include "plait/ops/ops.h"
 #include "tests/checks.h"

@@ -1,6 +1,6 @@
 #include "plait/graph/program.h"
 
-#include "plait/graph/profile.h"
+#include "plait/graph/runtime/profile.h"
 #include "tests/graph/network.h"
 
 namespace plait {

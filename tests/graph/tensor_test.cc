@@ -2,7 +2,7 @@
 
 #include <Eigen/Core>
 
-#include "plait/graph/shape.h"
+#include "plait/graph/ir/shape.h"
 #include "tests/checks.h"
 
 namespace plait {

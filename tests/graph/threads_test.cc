@@ -4,7 +4,7 @@
 #include <future>
 #include <limits>
 
-#include "plait/graph/team.h"
+#include "plait/graph/base/team.h"
 #include "tests/graph/network.h"
 
 namespace plait {

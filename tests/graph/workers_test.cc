@@ -1,4 +1,4 @@
-#include "plait/graph/profile.h"
+#include "plait/graph/runtime/profile.h"
 #include "tests/graph/network.h"
 #include "tests/thread_workers.h"
 

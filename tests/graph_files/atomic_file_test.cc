@@ -1,4 +1,4 @@
-#include "plait/graph/atomic_file.h"
+#include "plait/graph/io/atomic_file.h"
 
 #include <sys/resource.h>
 #include <sys/stat.h>

@@ -1,7 +1,7 @@
 #include <cmath>
 
 #include "plait/graph/autodiff.h"
-#include "plait/models/linear_algebra.h"
+#include "plait/models/support/linear_algebra.h"
 #include "plait/ops/ops.h"
 #include "tests/models/fixtures.h"
 

@@ -2,7 +2,7 @@
 #include <numeric>
 #include <set>
 
-#include "plait/models/linear_algebra.h"
+#include "plait/models/support/linear_algebra.h"
 #include "plait/ops/ops.h"
 #include "tests/models/fixtures.h"
 

@@ -1,7 +1,7 @@
 #include <cmath>
 #include <set>
 
-#include "plait/models/synthetic.h"
+#include "plait/models/generated/synthetic.h"
 #include "plait/ops/ops.h"
 #include "plait/optim/gradient_check.h"
 #include "tests/models/fixtures.h"

@@ -57,7 +57,7 @@ TEST(Signature, NamesEachMistakeInOneLine) {
     EXPECT_THAT([&] { const Signature signature(mistake.first); }, fails_with(mistake.second)) << mistake.first;
   }
   std::string deep;
-  for (size_t i = 0; i < Signature::kMostLayers; ++i) deep += "F:1 ";
+  for (size_t i = 0; i < Signature::kMaxLayers; ++i) deep += "F:1 ";
   EXPECT_THAT([&] { const Signature signature(deep + "F"); }, fails_with("at most 1000 layers"));
 }
 

@@ -2,7 +2,7 @@
 
 #include <limits>
 
-#include "plait/graph/passes.h"
+#include "plait/graph/compiler/passes.h"
 #include "plait/graph/program.h"
 #include "tests/checks.h"
 #include "tests/ops/by_spectra.h"

@@ -5,7 +5,7 @@
 #include <filesystem>
 #include <limits>
 
-#include "plait/graph/model_file.h"
+#include "plait/graph/io/model_file.h"
 #include "plait/graph/program.h"
 #include "plait/optim/gradient_check.h"
 #include "tests/checks.h"

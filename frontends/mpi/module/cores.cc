@@ -7,7 +7,7 @@
 #include <fstream>
 #include <future>
 
-#include "plait/graph/machine.h"
+#include "plait/graph/base/machine.h"
 
 namespace plait::mpi {
 namespace {

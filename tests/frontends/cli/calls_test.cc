@@ -1,4 +1,4 @@
-#include "plait/models/recipe.h"
+#include "plait/models/experiment/recipe.h"
 #include "tests/frontends/cli/program.h"
 
 namespace plait::cli_test {

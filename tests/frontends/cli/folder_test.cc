@@ -1,7 +1,7 @@
 #include <cmath>
 #include <csignal>
 
-#include "plait/graph/model_file.h"
+#include "plait/graph/io/model_file.h"
 #include "tests/frontends/cli/program.h"
 
 namespace plait::cli_test {

@@ -10,8 +10,8 @@
 #include <nlohmann/json.hpp>
 #include <sstream>
 
-#include "plait/graph/error.h"
-#include "plait/graph/random.h"
+#include "plait/graph/base/error.h"
+#include "plait/graph/base/random.h"
 
 namespace plait::cli_test {
 namespace {

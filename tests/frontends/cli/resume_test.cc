@@ -3,8 +3,8 @@
 #include <array>
 #include <csignal>
 
-#include "plait/graph/model_file.h"
-#include "plait/graph/random.h"
+#include "plait/graph/base/random.h"
+#include "plait/graph/io/model_file.h"
 #include "tests/frontends/cli/program.h"
 
 namespace plait::cli_test {

@@ -1,5 +1,5 @@
 #include "plait/frontends/data/arrays.h"
-#include "plait/graph/model_file.h"
+#include "plait/graph/io/model_file.h"
 #include "plait/ops/ops.h"
 #include "tests/frontends/cli/program.h"
 

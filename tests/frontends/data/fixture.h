@@ -9,7 +9,7 @@
 
 #include "plait/frontends/data/arrays.h"
 #include "plait/frontends/data/read.h"
-#include "plait/graph/error.h"
+#include "plait/graph/base/error.h"
 #include "samples.h"
 
 namespace plait {

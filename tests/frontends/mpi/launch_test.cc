@@ -3,8 +3,8 @@
 #include <nlohmann/json.hpp>
 
 #include "plait/frontends/mpi/module/cores.h"
-#include "plait/graph/error.h"
-#include "plait/graph/machine.h"
+#include "plait/graph/base/error.h"
+#include "plait/graph/base/machine.h"
 #include "tests/frontends/cli/program.h"
 
 namespace plait::cli_test {

@@ -5,7 +5,7 @@
 
 #include <cmath>
 
-#include "plait/graph/error.h"
+#include "plait/graph/base/error.h"
 
 namespace plait::report {
 namespace {

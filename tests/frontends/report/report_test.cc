@@ -6,7 +6,7 @@
 
 #include "plait/frontends/report/charts.h"
 #include "plait/frontends/report/markup.h"
-#include "plait/graph/error.h"
+#include "plait/graph/base/error.h"
 
 namespace plait::report {
 namespace {

@@ -1,0 +1,104 @@
+#include "plait/frontends/cli/arguments/run_folder.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <charconv>
+
+#include "plait/graph/base/error.h"
+#include "plait/graph/io/atomic_file.h"
+
+namespace plait::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr const char* kRuns = "runs";
+
+fs::path numbered_folder(const std::string& name, int64_t number) {
+  return fs::path(kRuns) / (number == 1 ? name : text(name, '-', number));
+}
+
+/// The highest number among the default folders of this name, or 0.
+int64_t last_folder_number(const std::string& name) {
+  int64_t last = 0;
+  std::error_code ignored;
+  for (const fs::directory_entry& entry : fs::directory_iterator(kRuns, ignored)) {
+    const std::string file = entry.path().filename();
+    int number = 1;
+    std::from_chars(file.data() + std::min(name.size() + 1, file.size()), file.data() + file.size(), number);
+    if (entry.path() == numbered_folder(name, number)) last = std::max<int64_t>(last, number);
+  }
+  return last;
+}
+
+}  // namespace
+
+// Delegating makes the destructor run if this constructor throws.
+RunFolder::RunFolder(const Request& request) : RunFolder() {
+  choose(request);
+  lock();
+  refuse_earlier_run(request);
+  for (const char* file : {kModel, kMetrics, kReport, kCheckpoint}) check_writable(path_ / file);
+  if (request.resume || request.overwrite) remove_unfinished_files();
+}
+
+RunFolder::~RunFolder() {
+  if (made_) rmdir(path_.c_str());
+  if (descriptor_ >= 0) close(descriptor_);
+}
+
+void RunFolder::choose(const Request& request) {
+  int64_t number = last_folder_number(request.name);
+  if (!request.path.empty() || request.resume || request.overwrite) {
+    path_ = request.path.empty() ? numbered_folder(request.name, std::max<int64_t>(number, 1)) : fs::path(request.path);
+    made_ = make();
+  } else {
+    // Of two runs that start at once, only one succeeds in making a folder, and the other tries the next.
+    while (!made_) {
+      path_ = numbered_folder(request.name, ++number);
+      made_ = make();
+    }
+  }
+}
+
+bool RunFolder::make() {
+  std::error_code error;
+  const bool made = fs::create_directories(path_, error);
+  if (error) fail("cannot make the folder ", path_.string(), ": ", error.message());
+  return made;
+}
+
+void RunFolder::lock() {
+  descriptor_ = open(path_.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+  if (descriptor_ < 0) fail("cannot open the folder ", path_.string(), ": ", std::generic_category().message(errno));
+  // The lock ends with the process, however that ends. A file system that has no locks is no reason to refuse a run.
+  if (flock(descriptor_, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
+    made_ = false;
+    fail("another run is using ", path_.string(), "; choose another --out");
+  }
+}
+
+void RunFolder::refuse_earlier_run(const Request& request) const {
+  if (request.overwrite || (request.resume && holds(kCheckpoint))) return;
+  for (const char* file : {kModel, kMetrics, kReport}) {
+    if (holds(file))
+      fail(path_.string(), " already holds a run's ", file, "; choose another --out, or add --overwrite");
+  }
+  if (holds(kCheckpoint)) {
+    fail(path_.string(), " holds an unfinished run; add --resume or --overwrite, or choose another --out");
+  }
+}
+
+/// A run that was killed within `replace_file` leaves its temporary file.
+void RunFolder::remove_unfinished_files() const {
+  for (const fs::directory_entry& entry : fs::directory_iterator(path_)) {
+    const std::string file = entry.path().filename();
+    if (file.starts_with(".plait-") && file.ends_with(".tmp")) fs::remove(entry);
+  }
+}
+
+}  // namespace plait::cli

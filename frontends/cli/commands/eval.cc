@@ -1,0 +1,75 @@
+#include <numeric>
+
+#include "plait/frontends/cli/arguments/data_source.h"
+#include "plait/frontends/cli/arguments/model_files.h"
+#include "plait/frontends/cli/arguments/shared_options.h"
+#include "plait/frontends/cli/commands/commands.h"
+#include "plait/frontends/cli/experiment/metrics.h"
+#include "plait/frontends/cli/terminal/console.h"
+#include "plait/models/score.h"
+
+namespace plait::cli {
+namespace {
+
+constexpr size_t kMaxConfusionColumns = 40;
+
+/// A row for each class: its size and accuracy, and how often it was taken for each class, if those are few enough.
+std::string class_table(const Score& result, const Words& classes) {
+  const bool with_confusion = classes.size() <= kMaxConfusionColumns;
+  Rows rows = {{"class", "rows", "accuracy"}};
+  if (with_confusion) {
+    rows[0].emplace_back("  taken for");
+    rows[0].insert(rows[0].end(), classes.begin(), classes.end());
+  }
+  for (int64_t index = 0; index < std::ssize(classes); ++index) {
+    const std::span<const int64_t> counts = result.confusion.slice(index, index + 1).span<int64_t>();
+    rows.push_back({classes[index], std::to_string(std::reduce(counts.begin(), counts.end())),
+                    reading_of({"accuracy", result.class_accuracy[index]}), ""});
+    if (!with_confusion) continue;
+    for (const int64_t count : counts) rows.back().push_back(std::to_string(count));
+  }
+  return tabulate(rows, 1);
+}
+
+void evaluate_model(const Arguments& arguments) {
+  const int64_t batch_rows = arguments.integer("batch", 1).value_or(0);
+  DataSource source(arguments, arguments.operand(1));
+  const Model model = open_model(arguments.operand(0), model_options_of(arguments));
+  source.options.label_use = needs_labels(model.graph()) ? LabelUse::required : LabelUse::ignored;
+  source.options.parts = Parts::scored;
+  const Dataset data = source.read(schema_of(model));
+  print_data_notes(data, arguments);
+
+  const Score result = score(model, data.scored(), batch_rows);
+  Metrics metrics = {{"loss", result.loss}};
+  if (result.accuracy) metrics.push_back({"accuracy", *result.accuracy});
+  if (result.rmse) metrics.push_back({"rmse", *result.rmse});
+  metrics.push_back({"rows", result.rows});
+  metrics.push_back({"data", data.name});
+
+  // A model that names no classes may have more outputs than the data has classes.
+  Words classes = data.classes;
+  while (classes.size() < result.class_accuracy.size()) classes.push_back(std::to_string(classes.size()));
+  classes.resize(result.class_accuracy.size());
+  for (size_t i = 0; i < classes.size() && arguments.has("json"); ++i) {
+    metrics.push_back({"accuracy[" + classes[i] + "]", result.class_accuracy[i]});
+  }
+  print_metrics(metrics, classes.empty() ? "" : class_table(result, classes), arguments);
+  print_profile(model.options().execution);
+}
+
+}  // namespace
+
+Command eval_command() {
+  const OptionGroup general = general_options({
+      {"batch", "N", "The rows to score at a time, which does not change the result (default: all)"},
+      json_option(),
+      profile_option(),
+  });
+  return {.syntax = {"eval", {"MODEL", "[DATA]"}, {data_options(Parts::scored), general}},
+          .summary = "Score a model: loss, accuracy and the confusion of classes",
+          .details = "It scores the test part of the data if there is one, and else every row.",
+          .action = evaluate_model};
+}
+
+}  // namespace plait::cli

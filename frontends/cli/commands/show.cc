@@ -1,0 +1,86 @@
+#include "plait/frontends/cli/arguments/data_source.h"
+#include "plait/frontends/cli/arguments/model_files.h"
+#include "plait/frontends/cli/arguments/shared_options.h"
+#include "plait/frontends/cli/commands/commands.h"
+#include "plait/frontends/cli/experiment/metrics.h"
+#include "plait/frontends/cli/terminal/console.h"
+#include "plait/frontends/cli/terminal/words.h"
+#include "plait/graph/builtins/builtins.h"
+
+namespace plait::cli {
+namespace {
+
+/// Its name, or else "%" and its position.
+std::string label_of(const Value& value) { return value.name().empty() ? text('%', value.id()) : value.name(); }
+
+/// "matmul(x, w1)", or a constant's number.
+std::string formula_of(const Value& value) {
+  if (const std::optional<double> number = constant_number(value)) return text(*number);
+  if (is_leaf(value)) return value.op().name();
+  Words operands;
+  for (const Value& input : value.inputs()) operands.push_back(label_of(input));
+  return value.op().name() + "(" + join(operands, ", ") + ")";
+}
+
+/// "x [batch, 784], labels [batch]".
+std::string names_and_shapes(const std::vector<std::pair<std::string, Value>>& values) {
+  Words entries;
+  for (const auto& [name, value] : values) entries.push_back(text(name, ' ', value.shape()));
+  return join(entries, ", ");
+}
+
+void show_model(const Model& model, const Arguments& arguments) {
+  const Graph graph = model.graph();
+  Rows rows = {{"value", "is", "shape", "parameters"}};
+  std::vector<std::pair<std::string, Value>> inputs;
+  for (int id = 0; id < graph.size(); ++id) {
+    const Value value = graph.at(id);
+    rows.push_back({label_of(value), formula_of(value), text(value.shape())});
+    if (value.is(parameter_op())) rows.back().push_back(std::to_string(model[value].size()));
+    if (value.is(input_op())) inputs.emplace_back(value.name(), value);
+  }
+  Metrics facts = {{"nodes", int64_t{graph.size()}},
+                   {"parameters", model.weights().size()},
+                   {"precision", text(model.precision())},
+                   {"inputs", names_and_shapes(inputs)},
+                   {"outputs", names_and_shapes(graph.outputs())},
+                   {"loss", graph.loss() ? label_of(graph.loss()) : "none"}};
+  const Schema schema = schema_of(model);
+  if (!schema.columns.empty()) facts.push_back({"columns", join(schema.columns, ", ")});
+  if (!schema.target.empty()) facts.push_back({"label", schema.target});
+  if (!schema.classes.empty()) facts.push_back({"classes", join(schema.classes, ", ")});
+  print_metrics(facts, tabulate(rows, 3), arguments);
+}
+
+void show_data(const Dataset& data, const Arguments& arguments) {
+  if (arguments.has("json")) {
+    const Schema schema = schema_of(data);
+    print(to_json({{"data", data.name},
+                   {"train_rows", data.train.rows()},
+                   {"test_rows", data.test.rows()},
+                   {"example", to_string(schema.example)},
+                   {"label", schema.target},
+                   {"classes", join(schema.classes, ", ")}}));
+  } else {
+    for (const std::string& line : describe(data)) print(printable(line) + "\n");
+  }
+}
+
+void show_file(const Arguments& arguments) {
+  const DataSource source(arguments, arguments.operand(0));
+  if (names_model(source.path)) {
+    show_model(open_model(source.path, model_options_of(arguments)), arguments);
+  } else {
+    show_data(source.read(), arguments);
+  }
+}
+
+}  // namespace
+
+Command show_command() {
+  return {.syntax = {"show", {"[FILE]"}, {data_options(Parts::both), general_options({json_option()})}},
+          .summary = "Print a model's nodes and shapes, or how data is understood",
+          .action = show_file};
+}
+
+}  // namespace plait::cli

@@ -1,0 +1,33 @@
+#include "plait/frontends/cli/commands/commands.h"
+#include "plait/frontends/cli/experiment/experiment.h"
+
+namespace plait::cli {
+namespace {
+
+constexpr const char* kTrainDetails =
+    R"(--model is a .plait, .txtpb or .onnx file to train further, or layers in quotes:
+  F:100       100 fully connected units. Options: sigm (default), tanh, relu, softplus, dropout:P
+  F           The last layer, sized from the labels
+  C:12@5x5    A convolution to 12 maps. Options: the activations, sc:N, stride:N, pad:N
+  P:2x2       Pooling. Options: mean (default), max
+  A:200       An autoencoder, which needs no labels. Options: sparsity:P, dropout:P
+
+Examples:
+  plait train --model 'C:12@9x9 P:2x2,max F' --epochs 3
+  plait train --model 'F:32,relu F' --data flowers.csv --label species --optimizer lbfgs)";
+
+void train_model(const Arguments& arguments) {
+  if (!arguments.has("model")) fail_usage("train needs --model, such as --model 'F:100 F'; see 'plait train --help'");
+  conduct(training_recipe(), arguments);
+}
+
+}  // namespace
+
+Command train_command() {
+  return {.syntax = {"train", {}, experiment_options(training_recipe())},
+          .summary = "Train a network of your own design, or a saved one further",
+          .details = kTrainDetails,
+          .action = train_model};
+}
+
+}  // namespace plait::cli

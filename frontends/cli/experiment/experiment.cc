@@ -1,0 +1,165 @@
+#include "plait/frontends/cli/experiment/experiment.h"
+
+#include "plait/frontends/cli/arguments/data_source.h"
+#include "plait/frontends/cli/arguments/recipe_inputs.h"
+#include "plait/frontends/cli/arguments/shared_options.h"
+#include "plait/frontends/cli/experiment/checkpoints.h"
+#include "plait/frontends/cli/experiment/progress.h"
+#include "plait/frontends/cli/experiment/results.h"
+#include "plait/frontends/mpi/cluster.h"
+#include "plait/graph/io/model_file.h"
+
+namespace plait::cli {
+namespace {
+
+std::string placeholder_of(Option::Type type) {
+  switch (type) {
+    case Option::Type::integer:
+      return "N";
+    case Option::Type::real:
+      return "X";
+    case Option::Type::text:
+      return "TEXT";
+    case Option::Type::file:
+      return "FILE";
+    default:
+      return "";
+  }
+}
+
+OptionSpec spec_of(const Option& option) {
+  const bool is_switch = option.type == Option::Type::flag;
+  const bool has_default = !option.preset.empty() && !(is_switch && option.preset == "false");
+  return {.name = option.name,
+          .value = placeholder_of(option.type),
+          .help = has_default ? option.help + " (default: " + option.preset + ")" : option.help,
+          .choices = is_switch ? Words{"true", "false"} : option.choices,
+          .many = true,
+          .alias = option.alias};
+}
+
+Settings checked_settings(const Recipe& recipe, const Arguments& arguments, const Session& session) {
+  Settings settings;
+  for (const Option& option : recipe.options) {
+    if (!arguments.has(option.name)) continue;
+    const Words values = arguments.values(option.name);
+    settings[option.name] = values.empty() ? Words{"true"} : values;
+  }
+  try {
+    check_settings(recipe, settings, session);
+  } catch (const Error& error) {
+    fail_usage(error.what());
+  }
+  return settings;
+}
+
+Dataset read_experiment_data(const Recipe& recipe, const RecipeInputs& inputs, DataSource source,
+                             const Session& session) {
+  if (source.path.empty()) {
+    if (auto generated = generated_data(recipe.data, session.seed)) return *std::move(generated);
+  }
+  source.options.label_use = inputs.label_use;
+  source.options.map_files = session.execution.workers != nullptr;
+  source.options.threads = session.execution.threads;
+  return spread(source.read(inputs.schema), recipe.data, session.execution);
+}
+
+/// Turns the ways in which a run can stop early into messages that say what is left and how to go on.
+Result run_or_explain(const Recipe& recipe, const Dataset& data, const Settings& settings, const Session& session,
+                      const RunFolder& folder) {
+  try {
+    return run(recipe, data, settings, session);
+  } catch (const Interrupted&) {
+    fail("interrupted; ", folder.path().string(), " holds a checkpoint, from which --resume continues");
+  } catch (const TrainingDiverged& diverged) {
+    save(diverged.last_good, folder / RunFolder::kModel);
+    // Under --overwrite, these would still describe the earlier model.
+    for (const char* file : {RunFolder::kMetrics, RunFolder::kReport}) std::filesystem::remove(folder / file);
+    fail(diverged.what(), "; the last good weights are in ", (folder / RunFolder::kModel).string());
+  }
+}
+
+/// The ranks after the first only compute. When all stop early together, the first one has the files to write and the
+/// failure to report.
+void assist(const Recipe& recipe, const Dataset& data, const Settings& settings, const Session& session) {
+  try {
+    run(recipe, data, settings, session);
+  } catch (const Interrupted&) {
+    return;
+  } catch (const TrainingDiverged&) {
+    return;
+  }
+}
+
+/// The texts of all the ranks, one after another.
+std::string from_all_ranks(const std::string& own, const Execution& execution) {
+  const Tensor all = gathered(joined(Tensor::view(own.data(), {std::ssize(own)}, DType::uint8), execution), execution);
+  return {reinterpret_cast<const char*>(all.bytes()), static_cast<size_t>(all.size())};
+}
+
+/// Only the first rank has a folder, and it tells the others which file to read.
+void resume_from(const std::optional<RunFolder>& folder, Session& session, const Arguments& arguments) {
+  const bool found = folder && folder->holds(RunFolder::kCheckpoint);
+  const std::string file = from_all_ranks(found ? *folder / RunFolder::kCheckpoint : "", session.execution);
+  if (!file.empty()) {
+    session.resume = load_archive(file);
+  } else if (folder) {
+    print_note(folder->path().string() + " has no checkpoint, so the run starts from the beginning.", arguments);
+  }
+}
+
+}  // namespace
+
+std::vector<OptionGroup> experiment_options(const Recipe& recipe) {
+  OptionGroup own{"Settings (several values of one make a sweep, scored on a validation split)"};
+  for (const Option& option : recipe.options) own.options.push_back(spec_of(option));
+  const bool generated =
+      recipe.data == DataKind::scenes || recipe.data == DataKind::points || recipe.data == DataKind::regression;
+  const OptionGroup data = generated ? data_options(Parts::both, "generated data") : data_options(Parts::both);
+  const OptionGroup general = general_options({
+      {"out", "DIR", "The folder for the results (default: a new one, such as runs/" + recipe.name + ")"},
+      {"resume", "", "Continue from the folder's checkpoint, or start if it has none"},
+      {"overwrite", "", "Replace the results that the folder holds"},
+      {"checkpoint-every", "SECONDS", "The time between checkpoints (default: 2 at first, growing to 60)"},
+      json_option(),
+      profile_option(),
+  });
+  return {own, data, general};
+}
+
+void conduct(const Recipe& recipe, const Arguments& arguments) {
+  const auto start = std::chrono::steady_clock::now();
+  const RecipeInputs inputs = read_recipe_inputs(recipe, arguments);
+  const ModelOptions options = model_options_of(arguments);
+  Session session{
+      .seed = options.seed, .execution = on_cluster(options.execution, arguments.has("quiet")), .files = inputs.files};
+  const Settings settings = checked_settings(recipe, arguments, session);
+  const std::optional<double> checkpoint_interval = arguments.amount("checkpoint-every");
+  const DataSource source(arguments);
+
+  std::optional<RunFolder> folder;
+  if (cluster_rank() == 0) {
+    folder.emplace(
+        RunFolder::Request{arguments.value("out"), recipe.name, arguments.has("resume"), arguments.has("overwrite")});
+  }
+  const Dataset data = read_experiment_data(recipe, inputs, source, session);
+  print_data_notes(data, arguments);
+  if (arguments.has("resume")) resume_from(folder, session, arguments);
+  stop_on_signals(session);
+  if (!folder) return assist(recipe, data, settings, session);
+  keep_checkpoints(session, *folder / RunFolder::kCheckpoint, checkpoint_interval);
+
+  std::optional<ProgressDisplay> display;
+  if (!arguments.has("quiet")) {
+    display.emplace();
+    session.on_step = [&](const StageProgress& progress) { display->step(progress); };
+    session.on_epoch = [&](const EpochReport& report) { display->epoch(report); };
+  }
+  const Result result = run_or_explain(recipe, data, settings, session, *folder);
+  display.reset();
+
+  publish({recipe, data, result, start}, *folder, arguments);
+  print_profile(session.execution);
+}
+
+}  // namespace plait::cli

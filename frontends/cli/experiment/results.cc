@@ -1,0 +1,113 @@
+#include "plait/frontends/cli/experiment/results.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "plait/frontends/cli/arguments/shared_options.h"
+#include "plait/frontends/cli/experiment/metrics.h"
+#include "plait/frontends/cli/terminal/console.h"
+#include "plait/frontends/cli/terminal/words.h"
+#include "plait/frontends/data/read.h"
+#include "plait/frontends/report/report.h"
+#include "plait/graph/io/atomic_file.h"
+#include "plait/graph/io/model_file.h"
+
+namespace plait::cli {
+namespace {
+
+report::Table sweep_table(const Sweep& sweep) {
+  report::Table table{.header = sweep.options, .marked_row = sweep.best};
+  table.header.push_back(title_of({sweep.metric}));
+  for (const Sweep::Trial& trial : sweep.trials) {
+    table.rows.push_back(trial.values);
+    table.rows.back().push_back(std::isnan(trial.score) ? "diverged" : reading_of({sweep.metric, trial.score}));
+  }
+  return table;
+}
+
+std::string sweep_lines(const Sweep& sweep) {
+  const report::Table table = sweep_table(sweep);
+  Rows rows = table.rows;
+  rows.at(sweep.best).emplace_back("best");
+  rows.insert(rows.begin(), table.header);
+  return tabulate(rows, sweep.options.size());
+}
+
+/// The sweep as flat keys: "best_decay", and "validation_accuracy[decay=0.001]" for each trial.
+void add_sweep_metrics(Metrics& metrics, const Sweep& sweep) {
+  for (size_t i = 0; i < sweep.options.size(); ++i) {
+    metrics.push_back({"best_" + sweep.options[i], sweep.trials.at(sweep.best).values[i]});
+  }
+  for (const Sweep::Trial& trial : sweep.trials) {
+    Words choices;
+    for (size_t i = 0; i < sweep.options.size(); ++i) choices.push_back(sweep.options[i] + "=" + trial.values[i]);
+    metrics.push_back({sweep.metric + "[" + join(choices, " ") + "]", trial.score});
+  }
+}
+
+/// The notes that the recipe added to those of the data.
+Words recipe_notes(const FinishedRun& run) {
+  Words notes = run.result.notes;
+  std::erase_if(notes, [&](const std::string& note) { return std::ranges::count(run.data.notes, note) > 0; });
+  return notes;
+}
+
+/// The first few figures that say how good the model is, and the time.
+report::NamedTexts headlines_of(const Metrics& metrics) {
+  constexpr size_t kMaxScores = 3;
+  const Words bookkeeping = {"steps",         "iterations",      "evaluations", "stop_reason",
+                             "train_seconds", "resumed_at_step", "threads",     "ranks"};
+  report::NamedTexts headlines;
+  for (const Metric& metric : metrics) {
+    const bool is_score = !metric.name.ends_with("_rows") && std::ranges::count(bookkeeping, metric.name) == 0;
+    if (metric.name == "seconds" || (is_score && headlines.size() < kMaxScores)) {
+      headlines.emplace_back(title_of(metric), reading_of(metric));
+    }
+  }
+  return headlines;
+}
+
+report::Page page_of(const FinishedRun& run, const Metrics& metrics, const Arguments& arguments) {
+  report::Page page{.title = run.recipe.name,
+                    .summary = run.recipe.summary,
+                    .command = arguments.command_line(),
+                    .headlines = headlines_of(metrics),
+                    .settings = run.result.settings,
+                    .data = {run.data.name}};
+  if (run.result.sweep) page.sweep = sweep_table(*run.result.sweep);
+  for (const Metric& metric : metrics) page.figures.emplace_back(title_of(metric), reading_of(metric));
+  page.settings.emplace_back("seed", std::to_string(model_options_of(arguments).seed));
+  std::ranges::copy(describe(run.data), std::back_inserter(page.data));
+  std::ranges::copy(recipe_notes(run), std::back_inserter(page.data));
+  return page;
+}
+
+}  // namespace
+
+void publish(const FinishedRun& run, const RunFolder& folder, const Arguments& arguments) {
+  // The model comes first, as what is hardest to replace, and the metrics last, as the sign of a complete folder.
+  save(run.result.model, folder / RunFolder::kModel);
+  std::vector<report::Drawing> drawings;
+  for (const Picture& picture : run.result.pictures) {
+    drawings.push_back(report::draw(picture));
+    replace_file(folder / drawings.back().file_name, drawings.back().bytes);
+  }
+  Metrics shown = run.result.metrics;
+  shown.push_back({"seconds", std::chrono::duration<double>(std::chrono::steady_clock::now() - run.start).count()});
+  report::Page page = page_of(run, shown, arguments);
+  page.drawings = std::move(drawings);
+  replace_file(folder / RunFolder::kReport, report::to_html(page));
+
+  const std::optional<Sweep>& sweep = run.result.sweep;
+  shown.push_back({"data", run.data.name});
+  shown.push_back({"out", folder.path().string()});
+  Metrics recorded = shown;
+  if (sweep) add_sweep_metrics(recorded, *sweep);
+  replace_file(folder / RunFolder::kMetrics, to_json(recorded));
+
+  for (const std::string& note : recipe_notes(run)) print_note(note, arguments);
+  shown.push_back({"report", (folder / RunFolder::kReport).string()});
+  print_metrics(arguments.has("json") ? recorded : shown, sweep ? sweep_lines(*sweep) : "", arguments);
+}
+
+}  // namespace plait::cli

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <chrono>
+
+#include "plait/frontends/cli/arguments/arguments.h"
+#include "plait/frontends/cli/arguments/run_folder.h"
+#include "plait/models/experiment/recipe.h"
+
+namespace plait::cli {
+
+struct FinishedRun {
+  const Recipe& recipe;
+  const Dataset& data;
+  const Result& result;
+  std::chrono::steady_clock::time_point start;
+};
+
+/// Writes the model, the pictures, the report and the metrics into the folder, and prints the figures.
+void publish(const FinishedRun& run, const RunFolder& folder, const Arguments& arguments);
+
+}  // namespace plait::cli

@@ -1,0 +1,110 @@
+#include "plait/frontends/data/arrays/formats.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "plait/frontends/data/arrays/mat.h"
+#include "plait/frontends/data/io/text.h"
+
+namespace plait::reading {
+namespace {
+
+bool starts_like_mat(std::string_view head) {
+  return head.starts_with("MATLAB") && head.size() >= 128 &&
+         (head.substr(126, 2) == "IM" || head.substr(126, 2) == "MI");
+}
+
+StoredArray single_array(const std::filesystem::path& file, ArrayHeader (*parse_header)(std::string_view)) {
+  const ArrayHeader header = parse_header(UnpackedFile(file).read(kLongestHeader));
+  const int64_t size = header.data_size();
+  StoredArray array = array_with_header(header, [=] { return read_after_header(file, header.size, size); });
+  const ElementType& type = header.type;
+  const bool in_native_order = type.size == 1 || type.big_endian == (std::endian::native == std::endian::big);
+  if (array.numbers && header.refusal.empty() && in_native_order && header.size % type.size == 0 &&
+      !UnpackedFile(file).gzipped()) {
+    array.mapped = array_with_header(header, [=] { return map_after_header(file, header.size, size); }).numbers;
+  }
+  return array;
+}
+
+std::vector<StoredArray> arrays_in_format(const std::filesystem::path& file, Format format) {
+  switch (format) {
+    case Format::idx:
+      return {single_array(file, parse_idx_header)};
+    case Format::norb:
+      return {single_array(file, parse_norb_header)};
+    case Format::npy:
+      return {single_array(file, parse_npy_header)};
+    case Format::npz:
+    case Format::mat:
+      if (UnpackedFile(file).gzipped()) fail("a file of this kind cannot be read while it is gzipped; unpack it first");
+      return format == Format::npz ? list_npz(file) : list_mat(file);
+    default:
+      fail("this is not a MAT, NumPy, IDX or NORB file");
+  }
+}
+
+}  // namespace
+
+Format format_of(const std::filesystem::path& file) {
+  const std::string head = naming_file(file, [&] { return UnpackedFile(file).read(128); });
+  if (starts_like_idx(head)) return Format::idx;
+  if (starts_like_norb(head)) return Format::norb;
+  if (starts_like_mat(head)) return Format::mat;
+  if (head.starts_with(kNpyMagic)) return Format::npy;
+  if (head.starts_with("PK\3\4")) return Format::npz;
+  if (head.starts_with("\x89PNG") || head.starts_with("\xff\xd8\xff")) return Format::picture;
+  return format_named(file);
+}
+
+Format format_named(const std::filesystem::path& file) {
+  std::string name = file.filename().string();
+  for (char& letter : name) letter = letter >= 'A' && letter <= 'Z' ? static_cast<char>(letter - 'A' + 'a') : letter;
+  if (name.ends_with(".gz")) name.resize(name.size() - 3);
+  if (name.ends_with(".mat")) return Format::mat;
+  if (name.ends_with(".npy")) return Format::npy;
+  if (name.ends_with(".npz")) return Format::npz;
+  if (name.ends_with(".png") || name.ends_with(".jpg") || name.ends_with(".jpeg")) return Format::picture;
+  // As in train-images-idx3-ubyte, train-images.idx3-ubyte and images.idx.
+  const size_t idx = name.rfind("idx");
+  const bool named_idx = idx != std::string::npos && idx > 0 && (name[idx - 1] == '-' || name[idx - 1] == '.');
+  return named_idx && name.find('.', idx) == std::string::npos ? Format::idx : Format::table;
+}
+
+std::vector<StoredArray> list_arrays(const std::filesystem::path& file) {
+  const Format format = format_of(file);
+  std::vector<StoredArray> arrays = naming_file(file, [&] { return arrays_in_format(file, format); });
+  if (arrays.empty()) fail(file.string(), ": the file holds no arrays");
+  for (StoredArray& array : arrays) array.file = file;
+  return arrays;
+}
+
+Address::Address(const std::string& path) : file(path) {
+  const size_t colon = path.rfind(':');
+  std::error_code unreadable;
+  if (colon == std::string::npos || exists(file, unreadable)) return;
+  if (!std::filesystem::is_regular_file(path.substr(0, colon), unreadable)) return;
+  file = path.substr(0, colon);
+  variable = path.substr(colon + 1);
+}
+
+const StoredArray& find_array(const std::vector<StoredArray>& arrays, const Address& address) {
+  if (address.variable.empty()) {
+    if (arrays.size() == 1) return arrays.front();
+    fail(address.file.string(), " holds ", listed(arrays), "; name one as FILE:VARIABLE");
+  }
+  const auto found = std::ranges::find(arrays, address.variable, &StoredArray::variable);
+  if (found != arrays.end()) return *found;
+  fail(address.file.string(), " has no variable ", excerpt(address.variable), "; it holds ", listed(arrays));
+}
+
+std::string listed(const std::vector<StoredArray>& arrays) {
+  constexpr size_t kMaxListed = 12;
+  std::string list;
+  for (size_t i = 0; i < std::min(arrays.size(), kMaxListed); ++i) {
+    list += text(i > 0 ? ", " : "", excerpt(arrays[i].short_name()), ' ', to_string(arrays[i].dims));
+  }
+  return arrays.size() > kMaxListed ? list + ", ..." : list;
+}
+
+}  // namespace plait::reading

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "plait/frontends/data/arrays/stored_array.h"
+
+namespace plait::reading {
+
+enum class Format { idx, norb, npy, npz, mat, picture, table };
+
+/// The format that a file's first bytes show, or else its name; anything else is taken for a table.
+Format format_of(const std::filesystem::path& file);
+
+/// What the name alone suggests, for choosing among the files of a folder.
+Format format_named(const std::filesystem::path& file);
+
+constexpr bool holds_arrays(Format format) { return format != Format::picture && format != Format::table; }
+
+/// The arrays of a file whose format `holds_arrays`.
+std::vector<StoredArray> list_arrays(const std::filesystem::path& file);
+
+/// FILE or FILE:VARIABLE.
+struct Address {
+  explicit Address(const std::string& path);
+
+  std::filesystem::path file;
+  std::string variable;
+};
+
+/// The array of that name, or the only one if the name is empty.
+const StoredArray& find_array(const std::vector<StoredArray>& arrays, const Address& address);
+
+/// "'x' [100, 4], 'y' [100]".
+std::string listed(const std::vector<StoredArray>& arrays);
+
+/// No header is longer.
+inline constexpr size_t kLongestHeader = 1 << 14;
+
+bool starts_like_idx(std::string_view head);
+bool starts_like_norb(std::string_view head);
+inline constexpr std::string_view kNpyMagic = "\x93NUMPY";
+
+ArrayHeader parse_idx_header(std::string_view head);
+ArrayHeader parse_norb_header(std::string_view head);
+ArrayHeader parse_npy_header(std::string_view head);
+
+/// What precedes a tensor's bytes in a .npy file.
+std::string npy_header_for(const Tensor& array);
+
+std::vector<StoredArray> list_npz(const std::filesystem::path& file);
+}  // namespace plait::reading

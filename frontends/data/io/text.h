@@ -1,0 +1,56 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "plait/graph/base/error.h"
+#include "plait/graph/io/input_file.h"
+
+namespace plait::reading {
+
+/// Turns bytes in one encoding into UTF-8, a piece at a time.
+class Decoder {
+ public:
+  explicit Decoder(std::string encoding);
+  Decoder(const Decoder&) = delete;
+  Decoder& operator=(const Decoder&) = delete;
+  ~Decoder();
+
+  /// A character that `bytes` cuts in two is kept for the next call. An empty piece ends the text.
+  std::string decode(std::string_view bytes);
+
+ private:
+  std::string encoding_;
+  void* converter_;
+  std::string pending_;
+};
+
+std::string to_utf8(std::string_view bytes, const std::string& encoding);
+
+/// The text with each accent joined to its letter, so that what looks the same compares equal.
+std::string composed(std::string_view text);
+
+/// The text without differences of letter case or width.
+std::string folded(std::string_view text);
+
+/// A file's text, fit for a one-line message: in quotes, cut short, and with control characters spelt out.
+std::string excerpt(std::string_view text);
+
+/// The first few excerpts, with commas between.
+std::string listed(const std::vector<std::string>& texts);
+
+/// "1 row", "2 rows".
+std::string counted(int64_t count, std::string_view noun);
+
+/// The finite number that is all of `text`, if it is one.
+std::optional<double> parse_number(std::string_view text, char decimal_mark = '.');
+
+/// A number with either decimal mark.
+std::optional<double> parse_any_number(std::string_view text);
+
+/// Whether the text is a usual way to say that a value is missing, such as NA.
+bool means_missing(std::string_view text);
+
+}  // namespace plait::reading

@@ -1,0 +1,81 @@
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "plait/frontends/data/arrays/stored_array.h"
+#include "plait/frontends/data/labels/labels.h"
+#include "plait/frontends/data/pictures/picture.h"
+#include "plait/frontends/data/read.h"
+
+namespace plait::reading {
+
+/// The training or the test part of some data, before its labels are numbered.
+struct Part {
+  Form form = Form::array;
+  Tensor x;
+  std::optional<Labels> labels;
+  std::string why_no_labels;  ///< And what to do about it, for a caller that needs them.
+  std::vector<std::string> columns;
+  std::string target;
+  std::vector<std::string> notes;
+};
+
+/// What a part is read for.
+struct Request {
+  const DataOptions& options;
+  /// What the examples must match: a model's schema, or the training part's. Otherwise it is empty.
+  const Schema& schema;
+  std::optional<Labels> labels;  ///< From a file of their own.
+
+  bool has_schema() const { return !schema.example.empty(); }
+  /// Whether to look for labels among the examples.
+  bool seeks_labels() const { return !labels && options.label_use != LabelUse::ignored && options.label != "none"; }
+};
+
+using PartReader = std::function<Part(Request&)>;
+
+/// The parts that a path holds. Nothing large is read until one of them is called.
+struct Source {
+  PartReader train;  ///< Or all the rows, if the data is not divided.
+  PartReader test;   ///< May be null.
+};
+
+Source open_source(const std::string& path);
+
+Part read_table_part(const std::filesystem::path& file, Request& request);
+Labels read_label_table(const std::filesystem::path& file, const DataOptions& options);
+
+/// Tells the examples and the labels among `arrays`. If `chosen` is not null, it is the examples.
+Part read_array_part(const std::vector<StoredArray>& arrays, const StoredArray* chosen, Request& request);
+Labels read_label_array(const StoredArray& array);
+
+/// The arrangement of an array of examples: which axis counts them, and whether they are images.
+Part read_examples(const StoredArray& array, const Request& request);
+
+/// The pictures under a folder, labelled by its subfolders; or a single picture.
+Part read_picture_part(const std::filesystem::path& path, const Request& request);
+
+/// A folder's entries in the order of their names, without hidden ones.
+std::vector<std::filesystem::directory_entry> visible_entries(const std::filesystem::path& folder);
+bool holds_pictures(const std::filesystem::path& folder);
+
+/// The words of a name, in small letters: "XTrain_2" has "x", "train" and "2".
+std::vector<std::string> words_of(std::string_view name);
+
+/// The side of a square of `count` pixels, if there is one.
+std::optional<int64_t> square_side(int64_t count);
+
+/// The images that a model takes, if the sizes of its examples could be those of images.
+std::optional<ImageSize> image_size_for(const Schema& schema);
+
+/// Whether an example of these sizes has its colours first, as in PyTorch and ONNX.
+bool has_channels_first(const Dims& example);
+
+/// Resizes images as the options ask, and gives the examples the arrangement and the sizes that the schema has.
+void fit_examples(Part& part, const Request& request);
+
+}  // namespace plait::reading

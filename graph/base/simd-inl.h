@@ -1,0 +1,119 @@
+// What every Highway kernel shares. Like highway.h, it is compiled once for each instruction set.
+#if defined(PLAIT_GRAPH_SIMD_INL_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef PLAIT_GRAPH_SIMD_INL_H
+#undef PLAIT_GRAPH_SIMD_INL_H
+#else
+#define PLAIT_GRAPH_SIMD_INL_H
+#endif
+
+#include <hwy/highway.h>
+
+#include <algorithm>
+#include <cstdint>
+#include <utility>
+
+#include "plait/graph/base/loop.h"
+
+/// Names a function that gives an elementwise op's Loops, in the version for the CPU that the program runs on.
+#define PLAIT_LOOPS(function) [] { return HWY_DYNAMIC_DISPATCH(function)(); }
+
+// An array of vectors stays in registers only if every loop over it is unrolled and every lambda that uses it inlined.
+#define PLAIT_UNROLLED _Pragma("GCC unroll 32")
+#define PLAIT_INLINE_LAMBDA HWY_ATTR __attribute__((always_inline))
+
+HWY_BEFORE_NAMESPACE();
+namespace plait::HWY_NAMESPACE {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+template <class T>
+using Tag = hn::ScalableTag<T>;
+template <class T>
+using Vec = hn::Vec<Tag<T>>;
+template <class T>
+inline constexpr int64_t kLanes = hn::MaxLanes(Tag<T>());
+
+template <class T>
+HWY_INLINE Vec<T> splat(T number) {
+  return hn::Set(Tag<T>(), number);
+}
+
+template <class T>
+HWY_INLINE T sum_of_lanes(Vec<T> vector) {
+  return hn::GetLane(hn::SumOfLanes(Tag<T>(), vector));
+}
+
+/// Reads and writes whole vectors.
+template <class T>
+struct Whole {
+  HWY_INLINE Vec<T> load(const T* from) const { return hn::LoadU(Tag<T>(), from); }
+  HWY_INLINE void store(Vec<T> vector, T* to) const { hn::StoreU(vector, Tag<T>(), to); }
+  HWY_INLINE Vec<T> or_else(Vec<T> vector, Vec<T> /*filler*/) const { return vector; }
+};
+
+/// Reads and writes the first lanes of vectors, touching no memory beyond them. The other lanes read as zero.
+template <class T>
+class Partial {
+ public:
+  HWY_INLINE explicit Partial(int64_t count) : mask_(hn::FirstN(Tag<T>(), count)), count_(count) {}
+
+  HWY_INLINE Vec<T> load(const T* from) const {
+    if constexpr (kMasksMemory) return hn::MaskedLoad(mask_, Tag<T>(), from);
+    if (count_ == kLanes<T>) return hn::LoadU(Tag<T>(), from);
+    T lanes[kLanes<T>] = {};
+    std::copy_n(from, std::min(count_, kLanes<T>), lanes);
+    return hn::LoadU(Tag<T>(), lanes);
+  }
+
+  HWY_INLINE void store(Vec<T> vector, T* to) const {
+    if constexpr (HWY_TARGET <= HWY_AVX3) return hn::BlendedStore(vector, mask_, Tag<T>(), to);
+    if (count_ == kLanes<T>) return hn::StoreU(vector, Tag<T>(), to);
+    if constexpr (kMasksMemory) return hn::BlendedStore(vector, mask_, Tag<T>(), to);
+    T lanes[kLanes<T>];
+    hn::StoreU(vector, Tag<T>(), lanes);
+    std::copy_n(lanes, std::min(count_, kLanes<T>), to);
+  }
+
+  /// `vector`, with `filler` in the lanes that are not in use.
+  HWY_INLINE Vec<T> or_else(Vec<T> vector, Vec<T> filler) const { return hn::IfThenElse(mask_, vector, filler); }
+
+ private:
+  static constexpr bool kMasksMemory = HWY_TARGET <= HWY_AVX2;
+
+  hn::Mask<Tag<T>> mask_;
+  int64_t count_;
+};
+
+/// Covers `count` elements with calls of `body(position, lanes)`, where `lanes` is a Whole or a Partial.
+template <class T, class Body>
+HWY_INLINE void for_each_vector(int64_t count, const Body& body) {
+  int64_t i = 0;
+  for (; i + kLanes<T> <= count; i += kLanes<T>) body(i, Whole<T>());
+  if (i < count) body(i, Partial<T>(count - i));
+}
+
+template <class T, class Formula, size_t... Operand>
+HWY_FLATTEN void apply_formula(const LoopOperand* operands, void* output, int64_t count) {
+  const T* const from[] = {static_cast<const T*>(operands[Operand].data)...};
+  const int64_t masks[] = {operands[Operand].position_mask...};
+  T* const to = static_cast<T*>(output);
+  for_each_vector<T>(count, [=](int64_t i, auto lanes) HWY_ATTR {
+    lanes.store(Formula()(Tag<T>(), lanes.load(from[Operand] + (i & masks[Operand]))...), to + i);
+  });
+}
+
+template <class Formula, size_t... Operand>
+Loops loops_over(std::index_sequence<Operand...> /*operands*/) {
+  return {apply_formula<float, Formula, Operand...>, apply_formula<double, Formula, Operand...>};
+}
+
+/// The loops of an elementwise op, from its formula: a lambda over a Highway tag and `Arity` vectors.
+template <size_t Arity, class Formula>
+Loops loops_of(Formula /*formula*/) {
+  return loops_over<Formula>(std::make_index_sequence<Arity>());
+}
+
+}  // namespace plait::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

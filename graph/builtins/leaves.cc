@@ -1,0 +1,68 @@
+#include "plait/graph/builtins/builtins.h"
+#include "plait/graph/compiler/rewrite.h"
+
+namespace plait {
+namespace {
+
+/// An op without inputs.
+class Source : public Op {
+ public:
+  Source(std::string name, Type (*type_from)(const Attributes&)) : Op(std::move(name)), type_from_(type_from) {}
+
+  Type infer(const Application& application) const override {
+    application.expect_inputs(0);
+    return type_from_(application.attributes);
+  }
+
+  Value gradient(const Value& /*node*/, const Value& /*upstream*/, size_t /*index*/) const override { return {}; }
+
+  BatchRule batch_rule(const Value& /*node*/) const override { return BatchRule::row_wise; }
+
+ private:
+  Type (*type_from_)(const Attributes&);
+};
+
+const Source kInput("input", [](const Attributes& attributes) {
+  return Type{attributes.get<Shape>("shape"), attributes.flag("integer") ? Kind::integer : Kind::real};
+});
+
+const Source kParameter("parameter", [](const Attributes& attributes) { return Type{attributes.get<Shape>("shape")}; });
+
+const Source kConstant("constant", [](const Attributes& attributes) {
+  const auto& values = attributes.get<Tensor>("values");
+  if (!values.defined()) fail("the tensor is not defined");
+  return Type{Shape(values.dims()), is_real(values.dtype()) ? Kind::real : Kind::integer};
+});
+
+class BatchSize : public Source {
+ public:
+  BatchSize() : Source("batch_size", [](const Attributes&) { return Type{}; }) {}
+
+  Kernel kernel(const KernelSpec& spec) const override {
+    return real_kernel(spec, []<class T>(const Call& call, T) { *call.out<T>() = static_cast<T>(call.batch); });
+  }
+};
+
+const BatchSize kBatchSize;
+
+const RewriteRule kBatchSizeIsKnown([](const Value& node, Rewriter& rewriter) {
+  return node.is(kBatchSize) ? rewriter.graph().constant(static_cast<double>(rewriter.target().whole_batch()))
+                             : Value();
+});
+
+}  // namespace
+
+const Op& input_op() { return kInput; }
+const Op& parameter_op() { return kParameter; }
+const Op& constant_op() { return kConstant; }
+const Op& batch_size_op() { return kBatchSize; }
+
+bool is_leaf(const Value& value) { return value.is(kInput) || value.is(kParameter) || value.is(kConstant); }
+
+std::optional<double> constant_number(const Value& value) {
+  if (!value.is(kConstant)) return std::nullopt;
+  const auto& values = value.attributes().get<Tensor>("values");
+  return values.size() == 1 ? std::optional(values.item()) : std::nullopt;
+}
+
+}  // namespace plait

@@ -1,0 +1,184 @@
+#include "plait/graph/compiler/stages.h"
+
+#include <algorithm>
+#include <map>
+#include <ranges>
+#include <set>
+
+#include "plait/graph/builtins/builtins.h"
+
+namespace plait {
+namespace {
+
+bool runs_in_tiles(const Task& task) { return task.rule == BatchRule::row_wise || task.rule == BatchRule::summed; }
+
+/// A copy of a leaf has the leaf as its node, but is computed like any other task.
+bool is_source(const Task& task) { return task.action == Task::Action::given || task.action == Task::Action::load; }
+
+Task::Action action_for(const Value& node) {
+  if (node.is(input_op())) return Task::Action::load;
+  if (is_leaf(node)) return Task::Action::given;
+  return node.op().is_view() ? Task::Action::copy : Task::Action::compute;
+}
+
+/// The inputs whose values a node needs. A view's others are there only for its gradient.
+std::span<const int> inputs_read(const Value& node) {
+  return std::span(node.node().inputs).first(node.op().is_view() ? 1 : node.input_count());
+}
+
+/// The ancestors whose values the outputs need, so that each task has a reader.
+std::vector<Value> nodes_read(const std::vector<Value>& outputs) {
+  std::vector<Value> nodes = ancestors(outputs);
+  std::vector<bool> read(nodes.empty() ? 0 : nodes.back().id() + 1);
+  for (const Value& output : outputs) read[output.id()] = true;
+  for (const Value& node : std::views::reverse(nodes)) {
+    if (!read[node.id()]) continue;
+    for (const int input : inputs_read(node)) read[input] = true;
+  }
+  std::erase_if(nodes, [&](const Value& node) { return !read[node.id()]; });
+  return nodes;
+}
+
+/// A task for each node, not yet in stages.
+Staging list_tasks(const std::vector<Value>& outputs) {
+  Staging staging;
+  std::vector<Task>& tasks = staging.tasks;
+  std::map<int, int> task_of;
+  for (const Value& node : nodes_read(outputs)) {
+    Task task{node, action_for(node), batch_rule_of(node)};
+    for (const int input : inputs_read(node)) task.inputs.push_back(task_of[input]);
+    // A view that cuts across rows must wait for all of them, and so remains a task.
+    const bool vanishes = node.op().is_view() && task.rule != BatchRule::whole;
+    task_of[node.id()] = vanishes ? task.inputs[0] : static_cast<int>(tasks.size());
+    if (!vanishes) tasks.push_back(std::move(task));
+  }
+  std::set<int> taken;
+  for (const Value& output : outputs) {
+    int task = task_of[output.id()];
+    if (is_source(tasks[task]) || !taken.insert(task).second) {
+      const BatchRule rule = output.shape().has_rows() ? BatchRule::row_wise : BatchRule::whole;
+      tasks.push_back({output, Task::Action::copy, rule, {task}});
+      task = static_cast<int>(tasks.size()) - 1;
+    }
+    staging.outputs.push_back(task);
+  }
+  return staging;
+}
+
+std::vector<int> earliest_stages(const std::vector<Task>& tasks) {
+  std::vector<int> earliest;
+  for (const Task& task : tasks) {
+    int stage = 0;
+    for (const int input : task.inputs) {
+      stage = std::max(stage, earliest[input] + (tasks[input].rule == BatchRule::summed ? 1 : 0));
+    }
+    if (is_tiled(stage) != runs_in_tiles(task) && !is_source(task)) ++stage;
+    earliest.push_back(stage);
+  }
+  return earliest;
+}
+
+/// The last stage in which a task can run if it is first read in `reader`.
+int latest_stage(const Task& task, int reader) {
+  const int stage = task.rule == BatchRule::summed ? reader - 1 : reader;
+  return is_tiled(stage) == runs_in_tiles(task) ? stage : stage - 1;
+}
+
+/// Puts each task as late as it can be. A sum then moves forward to where its inputs are made, or they would be kept.
+void assign_stages(Staging& staging) {
+  std::vector<Task>& tasks = staging.tasks;
+  const std::vector<int> earliest = earliest_stages(tasks);
+  const int last = earliest.empty() ? 0 : *std::ranges::max_element(earliest);
+  staging.stages = last + (is_tiled(last) ? 2 : 1);
+
+  std::vector<int> first_reader(tasks.size(), staging.stages - 1);
+  for (int id = static_cast<int>(tasks.size()) - 1; id >= 0; --id) {
+    Task& task = tasks[id];
+    task.stage = is_source(task) ? 0 : latest_stage(task, first_reader[id]);
+    for (const int input : task.inputs) first_reader[input] = std::min(first_reader[input], task.stage);
+  }
+  for (size_t id = 0; id < tasks.size(); ++id) {
+    if (tasks[id].rule != BatchRule::summed) continue;
+    int inputs_made = 0;
+    for (const int input : tasks[id].inputs) {
+      if (is_source(tasks[input])) continue;
+      inputs_made = std::max(inputs_made, tasks[input].stage + (tasks[input].rule == BatchRule::summed ? 1 : 0));
+    }
+    if (!is_tiled(inputs_made)) ++inputs_made;
+    tasks[id].stage = std::min(tasks[id].stage, std::max(earliest[id], inputs_made));
+  }
+}
+
+/// The stages in which each task runs.
+std::vector<std::set<int>> choose_repeats(const Staging& staging, int64_t batch_size, int64_t budget) {
+  const std::vector<Task>& tasks = staging.tasks;
+  std::vector<std::set<int>> readers(tasks.size());
+  std::vector<std::set<int>> runs(tasks.size());
+  for (const int output : staging.outputs) readers[output].insert(staging.stages - 1);
+  for (int id = static_cast<int>(tasks.size()) - 1; id >= 0; --id) {
+    const Task& task = tasks[id];
+    runs[id] = {task.stage};
+    if (task.rule == BatchRule::row_wise && task.action == Task::Action::load) {
+      // Each stage loads for itself, unless all would load the whole batch.
+      runs[id] = std::ranges::none_of(readers[id], is_tiled) ? std::set{*readers[id].begin()} : readers[id];
+    } else if (task.rule == BatchRule::row_wise && task.action != Task::Action::given) {
+      runs[id] = {latest_stage(task, *readers[id].begin())};
+      if (readers[id].size() > 1 && std::ranges::all_of(readers[id], is_tiled)) {
+        const int64_t elements = task.node.shape().count(batch_size);
+        if (elements <= budget) {
+          budget -= elements;
+        } else {
+          runs[id] = readers[id];
+        }
+      }
+    }
+    for (const int input : task.inputs) readers[input].insert(runs[id].begin(), runs[id].end());
+  }
+  return runs;
+}
+
+/// Moves light batch-free tasks, such as transposing weights, into the one tiled stage that reads them. Repeating them
+/// on each thread is quicker than waiting for them and fetching them from another core's cache.
+void prepare_in_each_thread(Staging& staging) {
+  constexpr double kMaxFlops = 1 << 18;
+  std::vector<Task>& tasks = staging.tasks;
+  std::vector<std::set<int>> readers(tasks.size());
+  for (const int output : staging.outputs) readers[output].insert(staging.stages);
+  for (int id = static_cast<int>(tasks.size()) - 1; id >= 0; --id) {
+    Task& task = tasks[id];
+    const int next = task.stage + 1;
+    if (task.rule == BatchRule::batch_free && task.action == Task::Action::compute && next < staging.stages &&
+        readers[id] == std::set{next} && task.node.op().flops(task.node, 1) <= kMaxFlops) {
+      task.stage = next;
+    }
+    for (const int input : task.inputs) readers[input].insert(task.stage);
+  }
+}
+
+}  // namespace
+
+Staging stage(const std::vector<Value>& outputs, int64_t batch_size, int64_t budget) {
+  Staging once = list_tasks(outputs);
+  assign_stages(once);
+  const std::vector<std::set<int>> runs = choose_repeats(once, batch_size, budget);
+
+  Staging staging{.stages = once.stages};
+  std::vector<std::map<int, int>> instances(once.tasks.size());
+  const auto instance_for = [&](int task, int reader) {
+    return std::prev(instances[task].upper_bound(reader))->second;
+  };
+  for (size_t id = 0; id < once.tasks.size(); ++id) {
+    for (const int stage : runs[id]) {
+      Task task = once.tasks[id];
+      task.stage = stage;
+      for (int& input : task.inputs) input = instance_for(input, stage);
+      instances[id][stage] = static_cast<int>(staging.tasks.size());
+      staging.tasks.push_back(std::move(task));
+    }
+  }
+  for (const int output : once.outputs) staging.outputs.push_back(instance_for(output, staging.stages));
+  prepare_in_each_thread(staging);
+  return staging;
+}
+
+}  // namespace plait

@@ -1,0 +1,86 @@
+#include "plait/graph/io/atomic_file.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <random>
+#include <system_error>
+
+#include "plait/graph/base/error.h"
+
+namespace plait {
+namespace {
+
+/// A new file beside the one that it is to replace. It is removed unless it is committed.
+class PendingFile {
+ public:
+  explicit PendingFile(const std::filesystem::path& path) : path_(path) {
+    std::error_code error;
+    target_ = std::filesystem::weakly_canonical(std::filesystem::current_path() / path, error);
+    if (error) refuse(error.message());
+    const auto old = std::filesystem::status(target_, error);
+    // Renaming would replace a device such as /dev/null, instead of writing to it.
+    if (exists(old) && !is_regular_file(old)) refuse("it exists and is not a regular file");
+    temporary_ = target_.parent_path() / text(".plait-", getpid(), '-', std::random_device()(), ".tmp");
+    descriptor_ = open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    check(descriptor_);
+    if (exists(old)) fchmod(descriptor_, static_cast<mode_t>(old.permissions()));
+  }
+
+  PendingFile(const PendingFile&) = delete;
+  PendingFile& operator=(const PendingFile&) = delete;
+
+  ~PendingFile() {
+    close(descriptor_);
+    unlink(temporary_.c_str());
+  }
+
+  void append(std::string_view bytes) const {
+    while (!bytes.empty()) {
+      const ssize_t written = write(descriptor_, bytes.data(), bytes.size());
+      if (written < 0 && errno == EINTR) continue;
+      check(written);
+      bytes.remove_prefix(written);
+    }
+  }
+
+  void commit() const {
+    check(fsync(descriptor_));
+    check(rename(temporary_.c_str(), target_.c_str()));
+    // The new name is durable once its folder is. Some file systems cannot sync one, and the file is whole anyway.
+    if (const int folder = open(target_.parent_path().c_str(), O_RDONLY | O_CLOEXEC); folder >= 0) {
+      fsync(folder);
+      close(folder);
+    }
+  }
+
+ private:
+  [[noreturn]] void refuse(const std::string& reason) const { fail("cannot write ", path_.string(), ": ", reason); }
+
+  void check(ssize_t result) const {
+    if (result < 0) refuse(std::generic_category().message(errno));
+  }
+
+  std::filesystem::path path_;
+  std::filesystem::path target_;
+  std::filesystem::path temporary_;
+  int descriptor_ = -1;
+};
+
+}  // namespace
+
+void replace_file(const std::filesystem::path& path, std::string_view contents) {
+  replace_file(path, std::span(&contents, 1));
+}
+
+void replace_file(const std::filesystem::path& path, std::span<const std::string_view> pieces) {
+  const PendingFile file(path);
+  for (const std::string_view piece : pieces) file.append(piece);
+  file.commit();
+}
+
+void check_writable(const std::filesystem::path& path) { const PendingFile trial(path); }
+
+}  // namespace plait

@@ -1,0 +1,239 @@
+#include "plait/graph/io/container.h"
+
+#include <google/protobuf/io/coded_stream.h>
+#include <google/protobuf/io/tokenizer.h>
+#include <google/protobuf/io/zero_copy_stream_impl_lite.h>
+#include <google/protobuf/text_format.h>
+#include <zlib.h>
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <limits>
+
+#include "plait/graph/io/atomic_file.h"
+#include "plait/graph/io/input_file.h"
+#include "plait/graph/io/node_limit.h"
+#include "plait/graph/ir/shape.h"
+
+namespace plait {
+namespace {
+
+namespace pb = google::protobuf;
+
+static_assert(std::endian::native == std::endian::little, "Tensors are stored as they lie in memory");
+static_assert(proto::FLOAT32 == static_cast<int>(DType::float32) && proto::FLOAT64 == static_cast<int>(DType::float64));
+
+constexpr const char* kFormatName = "plait";
+constexpr uint32_t kFormatVersion = 1;
+constexpr int64_t kHeaderBytes = 26;
+constexpr std::string_view kMagic = "\x0a\x05plait";
+constexpr uint32_t kElementsTag = proto::File::kElementsFieldNumber << 3 | 2;
+constexpr int kMaxTagAndLengthBytes = 11;
+constexpr int64_t kMaxMessageBytes = std::numeric_limits<int>::max();
+constexpr int kMaxTextNesting = 16;
+
+std::string_view bytes_of(const Tensor& tensor) {
+  return {reinterpret_cast<const char*>(tensor.bytes()), static_cast<size_t>(tensor.byte_size())};
+}
+
+/// The header of a binary file in which these pieces follow it.
+std::string header_for(std::span<const std::string_view> pieces) {
+  uint64_t length = kHeaderBytes;
+  uLong checksum = 0;
+  for (const std::string_view piece : pieces) {
+    length += piece.size();
+    if (!piece.empty()) checksum = crc32_z(checksum, reinterpret_cast<const Bytef*>(piece.data()), piece.size());
+  }
+  proto::File header;
+  header.set_format(kFormatName);
+  header.set_version(kFormatVersion);
+  header.set_length(length);
+  header.set_checksum(checksum);
+  return header.SerializeAsString();
+}
+
+void check_format_version(const proto::File& file) {
+  if (file.version() > kFormatVersion) {
+    fail("too new: it has format version ", file.version(), ", and this plait reads up to version ", kFormatVersion);
+  }
+}
+
+/// Checks all that can be checked before the rest of a binary file is read.
+proto::File read_binary_header(InputFile& input) {
+  const std::string bytes = input.read(0, std::min(kHeaderBytes, input.size()));
+  if (!bytes.starts_with(kMagic.substr(0, bytes.size()))) fail("not a plait file");
+  if (input.size() < kHeaderBytes) fail("cut off: it has only ", input.size(), " bytes");
+  proto::File header;
+  if (!header.ParsePartialFromString(bytes)) fail("altered: its header is damaged");
+  check_format_version(header);
+  const auto size = static_cast<uint64_t>(input.size());
+  if (header.length() != size) {
+    fail(size < header.length() ? "cut off" : "altered", ": it has ", size, " bytes instead of ", header.length());
+  }
+  return header;
+}
+
+class FirstTextError : public pb::io::ErrorCollector {
+ public:
+  std::string message;
+
+#if GOOGLE_PROTOBUF_VERSION >= 4022000
+  void RecordError(int line, int /*column*/, absl::string_view what) override{
+#else
+  void AddError(int line, int /*column*/, const std::string& what) override {
+#endif
+      if (message.empty()) message = text("line ", line + 1, ": ", what);
+}
+};  // namespace
+
+/// Text loses a NaN's bits, and some versions of protobuf read the largest float back as infinity.
+template <class T>
+bool changes_as_text(T element) {
+  return std::isnan(element) || std::abs(element) == std::numeric_limits<T>::max();
+}
+
+template <class T>
+void encode_readably(const Tensor& tensor, proto::Tensor& message) {
+  const std::span<T> elements = tensor.span<T>();
+  if constexpr (std::is_integral_v<T>) {
+    message.mutable_integers()->Add(elements.begin(), elements.end());
+  } else if (std::ranges::any_of(elements, changes_as_text<T>)) {
+    message.set_raw(std::string(bytes_of(tensor)));
+  } else if constexpr (std::is_same_v<T, float>) {
+    message.mutable_floats()->Add(elements.begin(), elements.end());
+  } else {
+    message.mutable_doubles()->Add(elements.begin(), elements.end());
+  }
+}
+
+template <class T>
+Tensor copy_listed(const pb::RepeatedField<T>& listed, const Dims& dims) {
+  if (listed.size() != element_count(dims)) fail("a tensor ", to_string(dims), " lists ", listed.size(), " elements");
+  return Tensor::view(listed.data(), dims, dtype_of<T>).clone();
+}
+
+Tensor copy_raw(std::string_view bytes, const Dims& dims, DType dtype) {
+  if (std::ssize(bytes) != element_count(dims) * size_of(dtype)) {
+    fail("a tensor ", to_string(dims), " of ", dtype, " has ", bytes.size(), " bytes");
+  }
+  Tensor tensor = Tensor::uninitialized(dims, dtype);
+  std::ranges::copy(bytes, reinterpret_cast<char*>(tensor.bytes()));
+  return tensor;
+}
+
+}  // namespace plait
+
+bool names_text_file(const std::filesystem::path& path) { return path.extension() == ".txtpb"; }
+
+void ContainerWriter::encode(const Tensor& tensor, proto::Tensor& message) {
+  message.set_dtype(encode_dtype(tensor.dtype()));
+  message.mutable_dims()->Add(tensor.dims().begin(), tensor.dims().end());
+  if (names_text_file(path_)) {
+    // An element takes two letters at the least.
+    if (tensor.size() > kMaxMessageBytes / 2) fail("cannot write ", path_.string(), ": too large for text");
+    visit(tensor.dtype(), [&]<class T>(T) { encode_readably<T>(tensor, message); });
+  } else {
+    message.set_offset(element_bytes_);
+    element_bytes_ += tensor.byte_size();
+    tensors_.push_back(tensor);
+  }
+}
+
+void ContainerWriter::write() { names_text_file(path_) ? write_text() : write_binary(); }
+
+void ContainerWriter::write_binary() const {
+  if (file_.ByteSizeLong() > kMaxMessageBytes) fail("cannot write ", path_.string(), ": its text exceeds 2 GiB");
+  const std::string contents = file_.SerializeAsString();
+  uint8_t field[kMaxTagAndLengthBytes] = {kElementsTag};
+  const uint8_t* field_end = pb::io::CodedOutputStream::WriteVarint64ToArray(element_bytes_, field + 1);
+
+  std::vector<std::string_view> pieces{{reinterpret_cast<char*>(field), static_cast<size_t>(field_end - field)}};
+  for (const Tensor& tensor : tensors_) pieces.push_back(bytes_of(tensor));
+  pieces.emplace_back(contents);
+  const std::string header = header_for(pieces);
+  pieces.insert(pieces.begin(), header);
+  replace_file(path_, pieces);
+}
+
+void ContainerWriter::write_text() {
+  file_.set_format(kFormatName);
+  file_.set_version(kFormatVersion);
+  file_.set_complete(true);
+  pb::TextFormat::Printer printer;
+  printer.SetUseShortRepeatedPrimitives(true);
+  std::string contents;
+  if (!printer.PrintToString(file_, &contents) || std::ssize(contents) > kMaxMessageBytes) {
+    fail("cannot write ", path_.string(), ": too large for text");
+  }
+  replace_file(path_, contents);
+}
+
+ContainerReader::ContainerReader(const std::filesystem::path& path) {
+  InputFile input(path);
+  if (names_text_file(path)) {
+    if (input.size() > kMaxMessageBytes) fail("a text file may have 2 GiB at the most");
+    bytes_ = input.read(0, input.size());
+    parse_text();
+  } else {
+    const proto::File header = read_binary_header(input);
+    bytes_ = input.read(kHeaderBytes, input.size() - kHeaderBytes);
+    parse_binary(header);
+  }
+}
+
+void ContainerReader::parse_binary(const proto::File& header) {
+  std::string_view rest = bytes_;
+  if (header_for({&rest, 1}) != header.SerializePartialAsString()) fail("altered: its checksum does not match");
+
+  pb::io::CodedInputStream field(reinterpret_cast<const uint8_t*>(rest.data()),
+                                 static_cast<int>(std::min<size_t>(rest.size(), kMaxTagAndLengthBytes)));
+  uint64_t count = 0;
+  const bool found = field.ReadTag() == kElementsTag && field.ReadVarint64(&count);
+  rest.remove_prefix(field.CurrentPosition());
+  if (!found || count > rest.size()) fail("it lacks the elements that it promises");
+  elements_ = rest.substr(0, count);
+  rest.remove_prefix(count);
+  if (std::ssize(rest) > kMaxMessageBytes) fail("all but its tensors may have 2 GiB at the most");
+  check_node_count(rest, proto::File::kModelFieldNumber, proto::Model::kNodesFieldNumber);
+  if (!file_.ParsePartialFromArray(rest.data(), static_cast<int>(rest.size())) || !file_.IsInitialized()) {
+    fail("its contents do not follow graph.proto");
+  }
+}
+
+void ContainerReader::parse_text() {
+  FirstTextError error;
+  pb::TextFormat::Parser parser;
+  parser.RecordErrorsTo(&error);
+  parser.SetRecursionLimit(kMaxTextNesting);
+  const bool parsed = parser.ParseFromString(bytes_, &file_);
+  // The version comes first, so it is known even if a newer file's fields are not.
+  check_format_version(file_);
+  if (!parsed) fail("cut off or malformed: ", error.message);
+  if (file_.format() != kFormatName || file_.version() == 0) fail("not a plait file: it lacks 'format' or 'version'");
+  if (!file_.complete()) fail("cut off: it does not end in 'complete: true'");
+}
+
+std::string_view ContainerReader::claim_elements(uint64_t offset, uint64_t count) {
+  // Counting them keeps many tensors from making copies of the same few bytes.
+  if (count > elements_.size() - claimed_ || offset > elements_.size() - count) {
+    fail("a tensor promises ", count, " bytes that the file does not hold");
+  }
+  claimed_ += count;
+  return elements_.substr(offset, count);
+}
+
+Tensor ContainerReader::decode(const proto::Tensor& message) {
+  if (message.dims_size() > kMaxAxes) fail("a tensor has ", message.dims_size(), " axes; the limit is ", kMaxAxes);
+  const Dims dims(message.dims().begin(), message.dims().end());
+  const DType dtype = decode_dtype(message.dtype());
+  if (message.has_offset()) {
+    return copy_raw(claim_elements(message.offset(), element_count(dims) * size_of(dtype)), dims, dtype);
+  }
+  if (message.has_raw()) return copy_raw(message.raw(), dims, dtype);
+  if (dtype == DType::float32) return copy_listed(message.floats(), dims);
+  if (dtype == DType::float64) return copy_listed(message.doubles(), dims);
+  return copy_listed(message.integers(), dims).to(dtype);
+}
+
+}  // namespace plait

@@ -1,0 +1,205 @@
+#include "plait/graph/io/model_file.h"
+
+#include <bit>
+#include <cmath>
+#include <unordered_map>
+
+#include "plait/graph/builtins/builtins.h"
+#include "plait/graph/io/container.h"
+#include "plait/graph/io/input_file.h"
+
+namespace plait {
+namespace {
+
+/// Visits an Attribute.
+struct AttributeEncoder {
+  proto::Attribute& message;
+  ContainerWriter& writer;
+
+  void operator()(int64_t integer) const { message.set_integer(integer); }
+  void operator()(double real) const {
+    std::isnan(real) ? message.set_real_bits(std::bit_cast<uint64_t>(real)) : message.set_real(real);
+  }
+  void operator()(const std::string& words) const { message.set_text(words); }
+  void operator()(const Dims& dims) const {
+    message.mutable_integers()->mutable_values()->Add(dims.begin(), dims.end());
+  }
+  void operator()(const Tensor& tensor) const {
+    if (!tensor.defined()) fail("cannot save the attribute '", message.name(), "', a tensor that is not defined");
+    writer.encode(tensor, *message.mutable_tensor());
+  }
+  void operator()(const Shape& shape) const {
+    proto::Shape& encoded = *message.mutable_shape();
+    for (int axis = 0; axis < shape.rank(); ++axis) {
+      encoded.add_sizes(shape[axis].factor);
+      if (shape[axis].batched) encoded.add_batch_axes(axis);
+    }
+  }
+};
+
+void encode_node(const Value& value, proto::Node& message, ContainerWriter& writer) {
+  message.set_id(value.id());
+  if (!value.name().empty()) message.set_name(value.name());
+  message.set_op(value.op().name());
+  message.mutable_inputs()->Add(value.node().inputs.begin(), value.node().inputs.end());
+  for (const auto& [name, attribute] : value.attributes()) {
+    proto::Attribute& encoded = *message.add_attributes();
+    encoded.set_name(name);
+    std::visit(AttributeEncoder{encoded, writer}, attribute);
+  }
+}
+
+void encode_graph(const Model& model, proto::Model& message, ContainerWriter& writer) {
+  const Graph graph = model.graph();
+  for (int id = 0; id < graph.size(); ++id) {
+    const Value value = graph.at(id);
+    proto::Node& node = *message.add_nodes();
+    encode_node(value, node, writer);
+    if (value.is(parameter_op())) writer.encode(model[value], *node.mutable_weights());
+  }
+  if (graph.loss()) message.set_loss(graph.loss().id());
+  for (const auto& [name, value] : graph.outputs()) {
+    auto& output = *message.add_outputs();
+    output.set_name(name);
+    output.set_node(value.id());
+  }
+}
+
+Shape decode_shape(const proto::Shape& message) {
+  if (message.sizes_size() > kMaxAxes) fail("a shape has ", message.sizes_size(), " axes; the limit is ", kMaxAxes);
+  Shape shape(Dims(message.sizes().begin(), message.sizes().end()));
+  for (const int axis : message.batch_axes()) shape[shape.axis(axis)].batched = true;
+  return shape;
+}
+
+/// Builds a file's graph as a user would, so that every op's shape rule checks its node.
+class GraphDecoder {
+ public:
+  GraphDecoder(ContainerReader& reader, const ModelOptions& options) : reader_(reader), options_(options) {}
+
+  Graph decode(const proto::Model& message) {
+    for (const proto::Node& node : message.nodes()) {
+      try {
+        if (!values_.emplace(node.id(), decode_node(node)).second) fail("an earlier node has the same id");
+      } catch (const Error& error) {
+        fail("node ", node.id(), node.has_name() ? " '" + node.name() + "'" : "", ": ", error.what());
+      }
+    }
+    if (message.has_loss()) graph_.loss({marked(message.loss(), "the loss"), Site()});
+    for (const auto& output : message.outputs()) {
+      graph_.output(output.name(), {marked(output.node(), "the output '" + output.name() + "'"), Site()});
+    }
+    return graph_;
+  }
+
+ private:
+  Value marked(int id, const std::string& role) const {
+    if (!values_.contains(id)) fail(role, " is node ", id, ", which does not exist");
+    return values_.at(id);
+  }
+
+  Attribute decode_attribute(const proto::Attribute& message) {
+    if (message.has_integer()) return message.integer();
+    if (message.has_real()) return message.real();
+    if (message.has_real_bits()) return std::bit_cast<double>(message.real_bits());
+    if (message.has_text()) return message.text();
+    if (message.has_integers()) return Dims(message.integers().values().begin(), message.integers().values().end());
+    if (message.has_shape()) return decode_shape(message.shape());
+    if (message.has_tensor()) return reader_.decode(message.tensor());
+    fail("the attribute '", message.name(), "' has no value");
+  }
+
+  Attributes decode_attributes(const proto::Node& node) {
+    Attributes attributes;
+    for (const proto::Attribute& attribute : node.attributes()) {
+      if (!attributes.emplace(attribute.name(), decode_attribute(attribute)).second) {
+        fail("the attribute '", attribute.name(), "' is given twice");
+      }
+    }
+    return attributes;
+  }
+
+  std::vector<Value> decode_inputs(const proto::Node& node) const {
+    std::vector<Value> inputs;
+    for (const int id : node.inputs()) {
+      const auto found = values_.find(id);
+      if (found == values_.end()) fail("its input ", id, " is not an earlier node: a cycle, or a missing node");
+      inputs.push_back(found->second);
+    }
+    return inputs;
+  }
+
+  Value decode_parameter(const proto::Node& node, const Shape& shape) {
+    if (!node.has_weights()) fail("the parameter has no weights");
+    const Tensor weights = reader_.decode(node.weights());
+    // This also keeps the model from allocating more than the file holds.
+    if (weights.dims() != shape.at(options_.rows)) {
+      fail("the parameter has the shape ", shape, ", but its weights have ", to_string(weights.dims()));
+    }
+    if (!is_real(weights.dtype())) fail("its weights are ", weights.dtype());
+    return graph_.parameter(node.name(), shape, init::from(weights), Site());
+  }
+
+  Value decode_node(const proto::Node& node) {
+    const Op* op = find_op(node.op());
+    if (op == nullptr) fail("unknown op '", node.op(), "'");
+    const std::vector<Value> inputs = decode_inputs(node);
+    Attributes attributes = decode_attributes(node);
+    if (op != &parameter_op() && node.has_weights()) fail("only a parameter has weights");
+    if (op == &parameter_op() || op == &input_op()) {
+      const Type type = op->infer({inputs, attributes});
+      return op == &input_op() ? graph_.input(node.name(), type.shape, type.kind, Site())
+                               : decode_parameter(node, type.shape);
+    }
+    const Value value = graph_.apply(*op, inputs, std::move(attributes), Site());
+    return node.name().empty() ? value : graph_.name(node.name(), {value, Site()});
+  }
+
+  ContainerReader& reader_;
+  const ModelOptions& options_;
+  Graph graph_;
+  std::unordered_map<int, Value> values_;
+};
+
+}  // namespace
+
+void save(const Model& model, const std::filesystem::path& path) {
+  if (path.extension() != ".plait" && !names_text_file(path)) {
+    fail("cannot write ", path.string(), ": a model's name must end in .plait or .txtpb");
+  }
+  ContainerWriter writer(path);
+  proto::Model& message = *writer.file().mutable_model();
+  message.set_seed(model.options().seed);
+  message.set_precision(encode_dtype(model.precision()));
+  if (model.options().rows != 0) message.set_rows(model.options().rows);
+  for (const auto& [key, values] : model.metadata()) {
+    auto& note = *message.add_metadata();
+    note.set_key(key);
+    for (const std::string& value : values) note.add_values(value);
+  }
+  encode_graph(model, message, writer);
+  writer.write();
+}
+
+Model load(const std::filesystem::path& path, const Execution& execution) {
+  return naming_file(path, [&] {
+    ModelOptions options{.execution = execution};
+    Metadata metadata;
+    // The file's bytes are let go before the model's weights are allocated.
+    const Graph graph = [&] {
+      ContainerReader reader(path);
+      if (!reader.file().has_model()) fail("it holds no model");
+      const proto::Model& message = reader.file().model();
+      options.seed = message.seed();
+      options.precision = decode_dtype(message.precision());
+      options.rows = message.rows();
+      for (const auto& note : message.metadata()) metadata[note.key()] = {note.values().begin(), note.values().end()};
+      return GraphDecoder(reader, options).decode(message);
+    }();
+    Model model(graph, options);
+    model.metadata() = std::move(metadata);
+    return model;
+  });
+}
+
+}  // namespace plait

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <functional>
+
+#include "plait/graph/base/random.h"
+#include "plait/graph/tensor.h"
+
+namespace plait {
+
+/// Fills a parameter with its first values.
+using Initializer = std::function<void(const Tensor& parameter, Random random)>;
+
+namespace init {
+
+void zeros(const Tensor& parameter, Random random);
+
+/// Uniform in ±√(6 / (in + out + 1)), for weights shaped [in, out] or filters shaped [height, width, in, out].
+void glorot(const Tensor& parameter, Random random);
+
+Initializer constant(double value);
+Initializer uniform(double low, double high);
+Initializer normal(double deviation, double mean = 0);
+Initializer from(Tensor values);
+
+}  // namespace init
+}  // namespace plait

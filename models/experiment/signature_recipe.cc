@@ -1,0 +1,254 @@
+#include "plait/models/experiment/signature_recipe.h"
+
+#include <algorithm>
+#include <ranges>
+
+#include "plait/graph/base/machine.h"
+#include "plait/models/preprocess.h"
+#include "plait/models/signature.h"
+#include "plait/models/steps.h"
+#include "plait/ops/ops.h"
+
+namespace plait {
+namespace {
+
+constexpr const char* kSgdRate = "0.1,0.5@10";
+constexpr const char* kAdamRate = "0.001";
+
+Options training_options() {
+  Option decay = real_option("weight-decay", 1e-4,
+                             "Weight decay, lambda. Unless given, none for a model file whose loss has its own");
+  decay.alias = "decay";
+  return {
+      text_option("model", "", "A layer signature, such as 'C:12@9x9 P:2x2,max F', or a model file to train further",
+                  [](const std::string& value) { const Signature checked(value); }),
+      examples_option(),
+      choice_option("optimizer", "sgd", "lbfgs and cg take all rows at once", {"sgd", "adam", "lbfgs", "cg"}),
+      count_option("epochs", std::nullopt,
+                   "Passes over the rows, for sgd and adam. Without a number: 10, or up to 100 to make 2,000 steps"),
+      count_option("iterations", std::nullopt,
+                   "For lbfgs and cg, line searches: 100 unless given. Otherwise the most steps"),
+      count_option("batch", 100, "Rows in a step"),
+      rate_option(kSgdRate, text("With another optimizer, it is ", kAdamRate, " for adam and ", kSgdRate, " for sgd")),
+      text_option("momentum", "0.5,0.95@20", "For sgd: a number, then any later ones, each with its first step",
+                  [](const std::string& value) { const Momentum checked(value); }),
+      decay,
+      count_option("shift", 0, "Move each training image at random by up to so many pixels", 0),
+      real_option("sparsity-weight", RectifiedAutoencoderOptions().sparsity_weight,
+                  "The weight of an A layer's sparsity penalty"),
+  };
+}
+
+/// Trains a model as the options say. All optimizers apply the same weight decay.
+void train_stage(Context& context, const std::string& stage, const Model& model, const Split& data) {
+  const std::string optimizer = context.word("optimizer");
+  const double decay = context.real("weight-decay");
+  if (optimizer == "lbfgs" || optimizer == "cg") {
+    context.prefer("iterations", 100);
+    const int64_t iterations = context.integer("iterations");
+    const Value loss = model.graph().clone().loss();
+    return context.fit(stage, model, data, optimizer == "cg" ? Method(Cg{iterations}) : Method(Lbfgs{iterations}),
+                       {.loss = decay > 0 ? loss + weight_decay(loss, decay) : loss});
+  }
+  const int64_t rows = context.integer("batch");
+  if (!context.optional_integer("epochs")) {
+    context.prefer("epochs", std::clamp<int64_t>(2000 / ceil_div(data.train.rows(), rows), 10, 100));
+  }
+  const int64_t epochs = context.integer("epochs");
+  const Rate rate(context.word("rate"));
+  const Method method = optimizer == "adam" ? Method(Adam{epochs, rows, rate, decay})
+                                            : Method(Sgd{epochs, rows, rate, context.word("momentum"), decay});
+  context.fit(stage, model, data, method, {.most_steps = context.optional_integer("iterations")});
+}
+
+/// The targets are standardized inside the loss, so that one learning rate suits targets of any size.
+Graph regression_graph(const Value& standard_prediction, const Tensor& targets, const Execution& execution) {
+  Graph graph = standard_prediction.graph();
+  const ColumnStatistics statistics = column_statistics(targets, execution);
+  const Value mean = graph.constant(statistics.mean);
+  const Value deviation = graph.constant(statistics.deviation);
+  const Value standard_targets = (graph.input("targets", Shape::batch_like(targets)) - mean) / deviation;
+  return mark_regression(standard_prediction * deviation + mean, squared_error(standard_prediction, standard_targets));
+}
+
+Graph supervised_graph(const Signature& signature, const Split& data, int64_t shift, const ModelOptions& options) {
+  const Examples& train = data.train;
+  if (!train.labelled()) fail("a signature that ends in F needs labels, and the data has none");
+  if (data.classes() == 1) fail("the data has only one class, ", in_quotes(data.schema.classes[0]));
+  const Value x = input_like(train.x);
+  if (shift > 0 && x.rank() != 4) fail("--shift needs images");
+  const int64_t outputs = data.classes() > 0 ? data.classes() : train.y.row_size();
+  const Value y =
+      signature.apply(shift > 0 ? random_shift(x, shift) : x, outputs, Random(options.seed).fork("connections"));
+  if (data.classes() == 0) return regression_graph(y, train.y, options.execution);
+  return mark_classifier({y, softmax_cross_entropy(y, labels_for(x))});
+}
+
+bool has_negative(const Tensor& x, const Execution& execution) {
+  return is_real(x.dtype()) &&
+         evaluate([](const Value& rows) { return sum(rows < 0); }, x, {.execution = execution}).item() > 0;
+}
+
+Graph stack_graph(const std::vector<EncoderLayer>& layers, const Tensor& rows, double sparsity_weight,
+                  const Execution& execution) {
+  const Value x = input_like(rows);
+  return mark_autoencoder(rectified_autoencoder(x, layers, {sparsity_weight, has_negative(rows, execution)}), x);
+}
+
+double sparsity_weight_for(Context& context, const std::vector<EncoderLayer>& layers) {
+  const bool sparse = std::ranges::any_of(layers, [](const EncoderLayer& layer) { return layer.sparsity > 0; });
+  return sparse ? context.real("sparsity-weight") : 0;
+}
+
+/// Trains each autoencoder on the codes of the one before, and gives its weights to `whole`.
+void pretrain(Context& context, const std::vector<EncoderLayer>& layers, Split data, const Model& whole) {
+  for (const EncoderLayer& layer : layers) {
+    const Model model(
+        stack_graph({layer}, data.train.x, sparsity_weight_for(context, layers), context.session().execution),
+        context.model_options());
+    train_stage(context, "autoencoder-" + layer.name, model, data);
+    copy_shared_weights(model, whole);
+    if (&layer == &layers.back()) return;
+    data = context.prepare("codes-" + layer.name, data, trained_formula(model, model.graph()["codes"]));
+  }
+}
+
+void show_first_layer(Context& context, const Model& model, const Layer& layer, const Split& data) {
+  if (layer.type == Layer::Type::pool) return;
+  const Tensor weights = model[layer.name + ".weights"];
+  const Dims example = weights.rank() == 4 ? Dims{weights.dim(0), weights.dim(1), weights.dim(2)} : data.example();
+  show_filters(context, weights, example, "The weights of each unit of the first layer");
+}
+
+Model train_signature(Context& context, const Signature& signature) {
+  const Split data = context.split();
+  const std::vector<EncoderLayer> encoders = signature.encoders();
+  const Model model(
+      signature.supervised()
+          ? supervised_graph(signature, data, context.integer("shift"), context.model_options())
+          : stack_graph(encoders, data.train.x, sparsity_weight_for(context, encoders), context.session().execution),
+      context.model_options());
+  pretrain(context, encoders, data, model);
+  if (signature.supervised()) train_stage(context, encoders.empty() ? "training" : "fine-tuning", model, data);
+  show_first_layer(context, model, signature.layers().front(), data);
+  if (!signature.supervised()) show_reconstructions(context, model, data, data.example());
+  report_scores(context, model, data);
+  return data.for_raw_examples(model);
+}
+
+/// Whether some term of the loss is a function of the weights alone.
+bool has_weight_penalty(const Value& loss) {
+  std::vector<bool> sees_data(loss.id() + 1);
+  std::vector<bool> sees_weights(loss.id() + 1);
+  for (const Value& value : ancestors({loss})) {
+    sees_data[value.id()] = value.is(input_op());
+    sees_weights[value.id()] = value.is(parameter_op()) && value.rank() >= 2;
+    for (const int input : value.node().inputs) {
+      if (sees_data[input]) sees_data[value.id()] = true;
+      if (sees_weights[input]) sees_weights[value.id()] = true;
+    }
+    if (value.rank() == 0 && sees_weights[value.id()] && !sees_data[value.id()]) return true;
+  }
+  return false;
+}
+
+Model train_further(Context& context, const Model& saved) {
+  Dataset examples = context.data();
+  Schema schema = schema_of(saved);
+  if (!saved.metadata().contains("form")) schema = schema_of(examples);
+  examples.form = Form::array;  // Whatever a saved model does to a table is in its graph.
+  Split data = context.split(examples);
+  data.schema = schema;
+  if (needs_labels(saved.graph()) && !data.train.labelled()) fail("the model needs labels, and the data has none");
+
+  ModelOptions options = saved.options();
+  options.seed = context.session().seed;
+  options.execution = context.session().execution;
+  const Model model = with_loss(saved.clone(options), examples.is_regression() ? data.train.y.row_size() : 0);
+  if (has_weight_penalty(model.graph().loss())) context.prefer("weight-decay", "0");
+  train_stage(context, "training", model, data);
+  report_scores(context, model, data);
+  return data.for_raw_examples(model);
+}
+
+Model train_named_model(Context& context, const std::string& usual_optimizer) {
+  const std::string name = context.word("model");
+  if (const std::string optimizer = context.word("optimizer"); optimizer != usual_optimizer) {
+    context.prefer("rate", optimizer == "adam" ? kAdamRate : kSgdRate);
+  }
+  const auto file = context.session().files.find(name);
+  if (file == context.session().files.end()) return train_signature(context, Signature(name));
+  if (!std::holds_alternative<Model>(file->second)) fail(name, " is not a model");
+  return train_further(context, std::get<Model>(file->second));
+}
+
+/// The smallest images of which the signature's convolutions and pools leave 2x2.
+Dims small_image_for(const Signature& signature) {
+  constexpr int64_t kLargestSide = 4096;
+  Dims image{2, 2, 2};
+  for (const Layer& layer : std::views::reverse(signature.layers())) {
+    const Extent step = layer.type == Layer::Type::pool ? layer.window : Extent(layer.stride);
+    image[0] = (image[0] - 1) * step.height + layer.window.height;
+    image[1] = (image[1] - 1) * step.width + layer.window.width;
+    if (layer.type == Layer::Type::conv) image[2] = std::max<int64_t>(layer.reads, 2);
+    if (std::max(image[0], image[1]) > kLargestSide) fail("the signature needs images too large for a gradient check");
+  }
+  return image;
+}
+
+Split rows_to_check(const Signature& signature, uint64_t seed, const Dataset* data) {
+  if (data != nullptr) {
+    const Examples& all = data->train.empty() ? data->test : data->train;
+    const Split rows{.train = all.slice(0, std::min(all.rows(), kCheckedRows)), .schema = schema_of(*data)};
+    return data->form == Form::table ? rows.prepared(column_standardizer(all.x), {}) : rows;
+  }
+  const Dims image = small_image_for(signature);
+  const Examples rows{Tensor({kCheckedRows, image[0], image[1], image[2]}), Tensor({kCheckedRows}, DType::int64)};
+  init::uniform(0, 1)(rows.x, Random(seed).fork("rows"));
+  for (int64_t row = 0; row < kCheckedRows; ++row) rows.y.set(row, static_cast<double>(row % kCheckedClasses));
+  return {.train = rows, .schema = {.classes = std::vector<std::string>(kCheckedClasses)}};
+}
+
+}  // namespace
+
+Option rate_option(const std::string& preset, const std::string& help) {
+  return text_option("rate", preset, "The learning rate: R, or R,FACTOR@EPOCHS, or R,cosine. " + help,
+                     [](const std::string& value) { const Rate checked(value); });
+}
+
+Recipe signature_recipe(std::string name, std::string summary, DataKind data, const Choices::Values& presets) {
+  Options options = training_options();
+  for (Option& option : options) {
+    if (presets.contains(option.name)) option.preset = presets.at(option.name);
+  }
+  const Choices usual(options, {});
+  return {.name = std::move(name),
+          .summary = std::move(summary),
+          .data = data,
+          .options = options,
+          .run = [optimizer = usual.values().at("optimizer")](
+                     Context& context) { return train_named_model(context, optimizer); },
+          .problems = [model = usual.values().at("model")](uint64_t seed) { return signature_problems(model, seed); },
+          .spreads = true};
+}
+
+const Recipe& training_recipe() {
+  static const Recipe kRecipe =
+      signature_recipe("train", "Train a layer signature or a saved model", DataKind::any, {});
+  return kRecipe;
+}
+
+std::vector<Problem> signature_problems(std::string_view text, uint64_t seed, const Dataset* data) {
+  const Signature signature(text);
+  const Split rows = rows_to_check(signature, seed, data);
+  const ModelOptions options{.seed = seed, .precision = DType::float64};
+  std::vector<Graph> graphs;
+  if (!signature.encoders().empty()) graphs.push_back(stack_graph(signature.encoders(), rows.train.x, 1, {}));
+  if (signature.supervised()) graphs.push_back(supervised_graph(signature, rows, 0, options));
+  std::vector<Problem> problems;
+  problems.reserve(graphs.size());
+  for (const Graph& graph : graphs) problems.push_back({Model(graph, options), feeds_for(graph, rows.train)});
+  return problems;
+}
+
+}  // namespace plait

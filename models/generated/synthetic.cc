@@ -1,0 +1,62 @@
+#include "plait/models/generated/synthetic.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace plait {
+namespace {
+
+void paint_disc(uint8_t* image, int64_t side, double centre_y, double centre_x, double radius, uint8_t shade) {
+  const auto pixel = [&](double place) { return std::clamp<int64_t>(std::llround(place), 0, side); };
+  for (int64_t y = pixel(centre_y - radius); y < pixel(centre_y + radius); ++y) {
+    const double height = static_cast<double>(y) + 0.5 - centre_y;
+    const double reach = std::sqrt(std::max(radius * radius - height * height, 0.0));
+    std::fill(image + y * side + pixel(centre_x - reach), image + y * side + pixel(centre_x + reach), shade);
+  }
+}
+
+}  // namespace
+
+Tensor dead_leaves(int64_t count, int64_t side, Random random) {
+  constexpr double kSmallest = 4;
+  constexpr double kLargest = 100;
+  const int64_t discs = side * side / 40;  // Enough to cover each pixel about eight times.
+  Tensor images({count, side, side, 1}, DType::uint8);
+  for (int64_t image = 0; image < count; ++image) {
+    for (int64_t disc = 0; disc < discs; ++disc) {
+      const Random draw = random.fork(image).fork(disc);
+      // A density in proportion to 1/r³ looks the same at every scale.
+      const double radius = 1 / std::sqrt(std::lerp(std::pow(kLargest, -2), std::pow(kSmallest, -2), draw.uniform(0)));
+      paint_disc(images.data<uint8_t>() + image * side * side, side, draw.uniform(1) * static_cast<double>(side),
+                 draw.uniform(2) * static_cast<double>(side), radius, static_cast<uint8_t>(draw.below(256, 3)));
+    }
+  }
+  return images;
+}
+
+Tensor tilted_points(int64_t count, Random random) {
+  Tensor points({count, 2});
+  for (int64_t i = 0; i < count; ++i) {
+    const double along = 0.4 * random.normal(2 * i);
+    const double across = 0.12 * random.normal(2 * i + 1);
+    points.set(2 * i, 0.8 * along - 0.6 * across);
+    points.set(2 * i + 1, 0.6 * along + 0.8 * across);
+  }
+  return points;
+}
+
+Examples noisy_linear_table(int64_t rows, int64_t columns, Random random) {
+  Examples table{Tensor({rows, columns}), Tensor({rows, 1})};
+  for (int64_t row = 0; row < rows; ++row) {
+    const Random draw = random.fork(row);
+    double target = 20 + draw.normal(columns);
+    for (int64_t column = 0; column < columns; ++column) {
+      target += 2 * random.normal(column) * draw.normal(column);
+      table.x.set(row * columns + column, (3 + draw.normal(column)) * std::pow(10, column % 3));
+    }
+    table.y.set(row, target);
+  }
+  return table;
+}
+
+}  // namespace plait

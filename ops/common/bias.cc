@@ -1,0 +1,33 @@
+#include "plait/ops/common/bias.h"
+
+#include "plait/ops/layout/layout.h"
+
+namespace plait {
+
+void check_bias(const Application& application, Dim columns) {
+  if (application.inputs.size() < 3) return;
+  const Value& bias = application.inputs[2];
+  if (columns.batched || bias.shape() != Shape{columns})
+    fail("the bias ", bias, " is not one row of ", columns, " columns");
+}
+
+Value absorb_bias(const Op& op, const Value& node, Rewriter& rewriter) {
+  if (!node.is(add_op())) return {};
+  for (const size_t side : {0, 1}) {
+    const Value product = rewriter[node.input(side)];
+    const Value bias = rewriter[node.input(1 - side)];
+    if (!node.input(side).is(op) || !product.is(op) || product.input_count() != 2 ||
+        !rewriter.used_once(node.input(side)))
+      continue;
+    const Dim columns = product.shape().back();
+    const bool one_row = bias.rank() > 0 && bias.shape().back() == columns && bias.shape().count() == columns.factor;
+    // A sum over tiles would add the bias once for each.
+    if (!one_row || bias.shape().batched() || product.shape() != node.shape() ||
+        batch_rule_of(product) == BatchRule::summed)
+      continue;
+    return apply(op, product.input(0), {product.input(1), reshape(bias, {columns})}, product.attributes());
+  }
+  return {};
+}
+
+}  // namespace plait

@@ -1,0 +1,100 @@
+#include "plait/graph/compiler/fused_loop.h"
+#include "plait/graph/compiler/rewrite.h"
+#include "plait/ops/conv/conv_choice.h"
+#include "plait/ops/conv/fft/spectral_conv.h"
+#include "plait/ops/kernels/strided.h"
+#include "plait/ops/pool/pool_kernels.h"
+
+namespace plait {
+namespace {
+
+struct ConvPoolSizes {
+  ConvSizes conv;
+  PoolSizes pool;
+  bool by_maximum = false;
+  const ElementwiseOp* activation = nullptr;  ///< Or none.
+};
+
+MapsConsumer activating_and_pooling(const ConvPoolSizes& sizes, DType dtype) {
+  PoolSizes pooling = sizes.pool;
+  pooling.channels = vector_lanes(dtype);
+  const Loop activate = sizes.activation != nullptr ? sizes.activation->loop(dtype) : nullptr;
+  const auto consume = [=](const Call& call, void* maps, int64_t image, int64_t first, int64_t count) {
+    const LoopOperand operand{maps};
+    if (activate != nullptr) activate(&operand, maps, pooling.image_elements());
+    pool({dtype, pooling, 1, sizes.by_maximum ? maps : nullptr, maps, call.scratch});
+    LoopNest{{pooling.pooled.area(), pooling.channels, sizes.pool.channels}, {count, 1, 1}}.copy(
+        dtype, call.scratch, advance(call.output, dtype, image * sizes.pool.pooled_elements() + first));
+  };
+  return {consume, pooling.pooled_elements() * size_of(dtype)};
+}
+
+Attributes unit_steps() { return {{"stride", Dims{1, 1}}, {"dilation", Dims{1, 1}}, {"groups", int64_t{1}}}; }
+
+/// pool(activation(conv2d(images, filters, bias))) as one op. Its attributes are the pool's, the flag "max", and the
+/// name of the "activation", which may be empty.
+class ConvPoolOp : public Op {
+ public:
+  ConvPoolOp() : Op("conv2d_pool") {}
+
+  Type infer(const Application& application) const override {
+    conv_op(ConvResult::maps).infer({application.inputs, unit_steps()});
+    const ConvPoolSizes sizes = sizes_of(application.inputs, application.attributes);
+    if (sizes.activation != nullptr) sizes.activation->infer({{application.inputs[0]}, {}});
+    return {{sizes.conv.count, sizes.pool.pooled.height, sizes.pool.pooled.width, sizes.conv.outputs}};
+  }
+
+  Value gradient(const Value& node, const Value& upstream, size_t index) const override {
+    const ConvPoolSizes sizes = sizes_of(node.inputs(), node.attributes());
+    const Value maps = node.graph().apply(conv_op(ConvResult::maps), node.inputs(), unit_steps());
+    const Value activated = sizes.activation != nullptr ? apply(*sizes.activation, maps) : maps;
+    const Value pooled = apply(pool_op(sizes.by_maximum), activated, {}, node.attributes());
+    Value g = pooled.op().gradient(pooled, upstream, 0);
+    if (sizes.activation != nullptr) g = sizes.activation->gradient(activated, g, 0);
+    return g ? maps.op().gradient(maps, g, index) : Value();
+  }
+
+  BatchRule batch_rule(const Value& /*node*/) const override { return BatchRule::row_wise; }
+
+  Kernel kernel(const KernelSpec& spec) const override {
+    const ConvPoolSizes sizes = sizes_of(spec.node.inputs(), spec.node.attributes());
+    return spectral_kernel(ConvResult::maps, sizes.conv, spec, activating_and_pooling(sizes, spec.precision));
+  }
+
+  double flops(const Value& node, int64_t batch_size) const override {
+    return sizes_of(node.inputs(), node.attributes()).conv.flops(batch_size);
+  }
+
+ private:
+  static ConvPoolSizes sizes_of(const std::vector<Value>& inputs, const Attributes& attributes) {
+    const ConvSizes conv = conv_sizes(ConvResult::maps, inputs, unit_steps());
+    const auto& name = attributes.get<std::string>("activation");
+    const auto* activation = dynamic_cast<const ElementwiseOp*>(find_op(name));
+    if (activation == nullptr && !name.empty()) fail("'", name, "' is not an elementwise op");
+    return {conv, pool_sizes(conv.map, conv.outputs, attributes), attributes.flag("max"), activation};
+  }
+};
+
+const ConvPoolOp kConv2dPool;
+
+/// Only where nothing else reads the maps, as the backward pass of an activation or a maximum would.
+const RewriteRule kJoinConvAndPool(
+    [](const Value& node, Rewriter& rewriter) {
+      if (!node.is(pool_op(true)) && !node.is(pool_op(false))) return Value();
+      const Value activated = node.input(0);
+      const bool has_activation =
+          is_elementwise(activated) && activated.input_count() == 1 && activated.attributes().empty();
+      const Value maps = has_activation ? activated.input(0) : activated;
+      if (!maps.is(conv_op(ConvResult::maps)) || !rewriter.used_once(activated) || !rewriter.used_once(maps) ||
+          !is_faster_by_spectra(maps, rewriter.target())) {
+        return Value();
+      }
+      Attributes attributes = node.attributes();
+      attributes["max"] = int64_t{node.is(pool_op(true))};
+      attributes["activation"] = has_activation ? activated.op().name() : "";
+      return rewriter.graph().apply(kConv2dPool, rewriter.inputs(maps), attributes);
+    },
+    RewriteRule::When::last);
+
+}  // namespace
+}  // namespace plait

@@ -1,0 +1,141 @@
+#include "plait/ops/conv/fft/fourier.h"
+
+#include <cmath>
+#include <numbers>
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "plait/ops/conv/fft/fourier.cc"
+#include <hwy/foreach_target.h>
+
+#include "plait/graph/base/simd-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace plait::HWY_NAMESPACE {
+
+// Two symmetries leave a quarter of the multiplications, which at these sizes is about what an FFT needs. The positions
+// t and -t share their cosines and sines, up to a sign. So do the frequencies θ and π - θ, with a sign that depends on
+// whether t is even.
+
+/// sum + x·cos θt, or sum + x·sin θt, for the frequency `k`. All but the vectors is known when compiling, and few
+/// enough of the `cosines` occur that they stay in registers.
+template <int Size, class T>
+HWY_INLINE Vec<T> add_wave(Vec<T> sum, Vec<T> x, const T* cosines, int k, int t, bool sine) {
+  const int angle = ((2 * k + 1) * t + (sine ? 3 * Size / 2 : 0)) % (2 * Size);
+  const int mirrored = angle > Size ? 2 * Size - angle : angle;
+  if (mirrored == Size / 2) return sum;
+  return mirrored < Size / 2 ? hn::MulAdd(x, splat(cosines[mirrored]), sum)
+                             : hn::NegMulAdd(x, splat(cosines[Size - mirrored]), sum);
+}
+
+// Each half of a line is a call of its own. Inlined, they would share more than the registers hold.
+
+/// Finds one line's sums of cosines, or those of sines.
+template <class T, int Size, bool Sine>
+HWY_NOINLINE void sum_waves(const T* HWY_RESTRICT cosines, const T* centre, int64_t step, int64_t reach,
+                            T* HWY_RESTRICT frequencies) {
+  constexpr Whole<T> kLine;
+  Vec<T> sums[2][Size / 4];  // Over the even positions, and over the odd ones.
+  PLAIT_UNROLLED
+  for (int k = 0; k < Size / 4; ++k) {
+    sums[0][k] = Sine ? splat<T>(0) : kLine.load(centre);
+    sums[1][k] = splat<T>(0);
+  }
+  PLAIT_UNROLLED
+  for (int t = 1; t <= Size / 2; ++t) {
+    if (t > reach) break;
+    const Vec<T> after = kLine.load(centre + t * step);
+    const Vec<T> before = kLine.load(centre - t * step);
+    const Vec<T> pair = Sine ? hn::Sub(after, before) : hn::Add(after, before);
+    PLAIT_UNROLLED
+    for (int k = 0; k < Size / 4; ++k) sums[t % 2][k] = add_wave<Size>(sums[t % 2][k], pair, cosines, k, t, Sine);
+  }
+  PLAIT_UNROLLED
+  for (int k = 0; k < Size / 4; ++k) {
+    kLine.store(hn::Add(sums[0][k], sums[1][k]), frequencies + (2 * k + Sine) * kLanes<T>);
+    kLine.store(hn::Sub(sums[Sine][k], sums[!Sine][k]), frequencies + (Size - 2 - 2 * k + Sine) * kLanes<T>);
+  }
+}
+
+/// Finds one line's even positions, or its odd ones.
+template <class T, int Size, bool Odd>
+HWY_NOINLINE void mix_waves(const T* HWY_RESTRICT cosines, T* HWY_RESTRICT centre, int64_t step, int64_t reach,
+                            const T* frequencies) {
+  constexpr Whole<T> kLine;
+  Vec<T> folded[2][Size / 4];  // The shares of the cosines, and of the sines.
+  PLAIT_UNROLLED
+  for (int i = 0; i < Size / 2; ++i) {
+    const int sine = i % 2;
+    const Vec<T> low = kLine.load(frequencies + i * kLanes<T>);
+    const Vec<T> high = kLine.load(frequencies + (Size - 2 - i + 2 * sine) * kLanes<T>);
+    folded[sine][i / 2] = sine == Odd ? hn::Add(low, high) : hn::Sub(low, high);
+  }
+  PLAIT_UNROLLED
+  for (int t = Odd; t <= Size / 2; t += 2) {
+    if (t > reach) break;
+    Vec<T> even = splat<T>(0);
+    Vec<T> odd = splat<T>(0);
+    PLAIT_UNROLLED
+    for (int k = 0; k < Size / 4; ++k) {
+      even = add_wave<Size>(even, folded[0][k], cosines, k, t, false);
+      odd = add_wave<Size>(odd, folded[1][k], cosines, k, t, true);
+    }
+    kLine.store(hn::Add(even, odd), centre + t * step);
+    if (t > 0) kLine.store(hn::Sub(even, odd), centre - t * step);
+  }
+}
+
+template <class T, int Size, bool Forward>
+void transform_lines(const T* cosines, const Lines<T>& lines) {
+  const auto [positions, step, position_line, reach, frequencies, frequency_line, count] = lines;
+  for (int64_t line = 0; line < count; ++line) {
+    T* const centre = positions + line * position_line + reach * step;
+    T* const waves = frequencies + line * frequency_line;
+    if constexpr (Forward) {
+      sum_waves<T, Size, false>(cosines, centre, step, reach, waves);
+      sum_waves<T, Size, true>(cosines, centre, step, reach, waves);
+    } else {
+      mix_waves<T, Size, false>(cosines, centre, step, reach, waves);
+      mix_waves<T, Size, true>(cosines, centre, step, reach, waves);
+    }
+  }
+}
+
+template <class T, int Size = Fourier<T>::kSmallest>
+typename Fourier<T>::Transform find_transform(int64_t size, bool forward) {
+  if constexpr (Size < Fourier<T>::kLargest) {
+    if (size > Size) return find_transform<T, Size + Fourier<T>::kSizeUnit>(size, forward);
+  }
+  return forward ? transform_lines<T, Size, true> : transform_lines<T, Size, false>;
+}
+
+auto float_transform(int64_t size, bool forward) { return find_transform<float>(size, forward); }
+auto double_transform(int64_t size, bool forward) { return find_transform<double>(size, forward); }
+
+}  // namespace plait::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace plait {
+namespace {
+
+HWY_EXPORT(float_transform);
+HWY_EXPORT(double_transform);
+
+auto transform_for(float /*type*/) { return HWY_DYNAMIC_DISPATCH(float_transform); }
+auto transform_for(double /*type*/) { return HWY_DYNAMIC_DISPATCH(double_transform); }
+
+}  // namespace
+
+template <class T>
+Fourier<T>::Fourier(int64_t size)
+    : forward_(transform_for(T{})(size, true)), backward_(transform_for(T{})(size, false)) {
+  for (int64_t i = 0; i < size / 2; ++i) {
+    cosines_[i] = static_cast<T>(std::cos(std::numbers::pi * static_cast<double>(i) / static_cast<double>(size)));
+  }
+}
+
+template class Fourier<float>;
+template class Fourier<double>;
+
+}  // namespace plait
+#endif

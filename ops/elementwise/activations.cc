@@ -1,0 +1,155 @@
+#include "plait/ops/elementwise/activations.h"
+
+#include <numbers>
+
+#include "plait/ops/elementwise/arithmetic.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "plait/ops/elementwise/activations.cc"
+#include <hwy/foreach_target.h>
+
+#include "plait/ops/kernels/math-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace plait::HWY_NAMESPACE {
+
+/// exp(x) as power · (even + odd) / (even - odd), where power is a power of two and the rest is Padé's approximation.
+/// Both activations divide anyway, so it takes a third of the instructions of a full exp. `x` must already lie where
+/// that power is normal or 0.
+template <class T>
+struct ExpParts {
+  static constexpr int kDegree = sizeof(T) == 4 ? 3 : 6;
+  static constexpr int kFractionBits = std::numeric_limits<T>::digits - 1;
+  static constexpr int kBias = std::numeric_limits<T>::max_exponent - 1;
+  static constexpr T kLowest = -kBias * std::numbers::ln2_v<T>;
+  static constexpr T kSaturated = 40;  // Both activations round to 1 from here on.
+
+  HWY_INLINE explicit ExpParts(Vec<T> x) {
+    constexpr T kLn2High = 0.693359375;  // Few enough bits that its product with `twos` is exact.
+    constexpr T kLn2Low = static_cast<T>(std::numbers::ln2_v<long double> - kLn2High);
+    // Adding this leaves twos + bias in the lowest bits, ready to become an exponent.
+    const Vec<T> rounder = splat<T>(T{1.5} * (uint64_t{1} << kFractionBits) + kBias);
+    const Vec<T> rounded = hn::MulAdd(x, splat<T>(std::numbers::log2e_v<T>), rounder);
+    const Vec<T> twos = hn::Sub(rounded, rounder);
+    power = hn::BitCast(Tag<T>(), hn::ShiftLeft<kFractionBits>(hn::BitCast(hn::RebindToUnsigned<Tag<T>>(), rounded)));
+    const Vec<T> rest = hn::NegMulAdd(twos, splat(kLn2Low), hn::NegMulAdd(twos, splat(kLn2High), x));
+
+    // Scaled so that the leading coefficient is 1, which makes the others whole numbers and spares a multiplication.
+    const Vec<T> squared = hn::Mul(rest, rest);
+    Vec<T> sums[2];
+    T coefficient = 1;
+    PLAIT_UNROLLED
+    for (int k = kDegree; k >= 0; --k) {
+      Vec<T>& sum = sums[k % 2];
+      sum = k >= kDegree - 1   ? splat(coefficient)
+            : k == kDegree - 2 ? hn::Add(squared, splat(coefficient))
+                               : hn::MulAdd(sum, squared, splat(coefficient));
+      coefficient = coefficient * static_cast<T>(k * (2 * kDegree - k + 1)) / static_cast<T>(kDegree - k + 1);
+    }
+    even = sums[0];
+    odd = hn::Mul(sums[1], rest);
+  }
+
+  Vec<T> power;
+  Vec<T> even;
+  Vec<T> odd;
+};
+
+Loops sigmoid_loops() {
+  return loops_of<1>([]<class D, class T = hn::TFromD<D>>(D, auto x) HWY_ATTR {
+    using Parts = ExpParts<T>;
+    const Parts exp(at_most(at_least(x, splat(Parts::kLowest)), splat(Parts::kSaturated)));
+    const auto above = hn::Mul(hn::Add(exp.even, exp.odd), exp.power);
+    return hn::Div(above, hn::Add(above, hn::Sub(exp.even, exp.odd)));
+  });
+}
+
+Loops tanh_loops() {
+  return loops_of<1>([]<class D, class T = hn::TFromD<D>>(D d, auto x) HWY_ATTR {
+    const ExpParts<T> exp(at_most(hn::Abs(hn::Add(x, x)), splat(ExpParts<T>::kSaturated)));
+    // exp - 1 over the same denominator, without the cancellation that would spoil small results.
+    const auto excess =
+        hn::MulAdd(hn::Add(exp.even, exp.odd), hn::Sub(exp.power, hn::Set(d, 1)), hn::Add(exp.odd, exp.odd));
+    return hn::CopySign(hn::Div(excess, hn::MulAdd(hn::Sub(exp.even, exp.odd), hn::Set(d, 2), excess)), x);
+  });
+}
+
+Loops relu_loops() {
+  return loops_of<1>([](auto d, auto x) HWY_ATTR { return at_least(x, hn::Zero(d)); });
+}
+
+Loops softplus_loops() {
+  return loops_of<1>([](auto d, auto x) HWY_ATTR {
+    return hn::Add(at_least(x, hn::Zero(d)), hn::Log1p(d, exp_of(d, hn::Neg(hn::Abs(x)))));
+  });
+}
+
+Loops sigmoid_backward_loops() {
+  return loops_of<2>([](auto, auto g, auto y) HWY_ATTR { return hn::Mul(g, hn::NegMulAdd(y, y, y)); });
+}
+
+Loops tanh_backward_loops() {
+  return loops_of<2>([](auto d, auto g, auto y) HWY_ATTR { return hn::Mul(g, hn::NegMulAdd(y, y, hn::Set(d, 1))); });
+}
+
+Loops relu_backward_loops() {
+  return loops_of<2>([](auto d, auto g, auto y) HWY_ATTR { return hn::IfThenZeroElse(hn::Le(y, hn::Zero(d)), g); });
+}
+
+}  // namespace plait::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace plait {
+namespace {
+
+HWY_EXPORT(sigmoid_loops);
+HWY_EXPORT(tanh_loops);
+HWY_EXPORT(relu_loops);
+HWY_EXPORT(softplus_loops);
+HWY_EXPORT(sigmoid_backward_loops);
+HWY_EXPORT(tanh_backward_loops);
+HWY_EXPORT(relu_backward_loops);
+
+// A backward op multiplies its first input by an activation's slope, which it finds from the activation's output, its
+// second input. So the activation's own input need not be kept.
+
+Value same_slope(const Value& backward, const Value& g) { return apply(backward.op(), g, {backward.input(1)}); }
+
+const ElementwiseOp kSigmoidBackward("sigmoid_backward", 2, PLAIT_LOOPS(sigmoid_backward_loops),
+                                     [](const Value& node, const Value& g, size_t index) {
+                                       return index == 0 ? same_slope(node, g)
+                                                         : g * node.input(0) * (1 - 2 * node.input(1));
+                                     });
+
+const ElementwiseOp kTanhBackward("tanh_backward", 2, PLAIT_LOOPS(tanh_backward_loops),
+                                  [](const Value& node, const Value& g, size_t index) {
+                                    return index == 0 ? same_slope(node, g) : -2 * g * node.input(0) * node.input(1);
+                                  });
+
+const ElementwiseOp kReluBackward("relu_backward", 2, PLAIT_LOOPS(relu_backward_loops),
+                                  [](const Value& node, const Value& g, size_t index) {
+                                    return index == 0 ? same_slope(node, g) : Value();
+                                  });
+
+const ElementwiseOp kSigmoid("sigmoid", 1, PLAIT_LOOPS(sigmoid_loops),
+                             [](const Value& y, const Value& g, size_t) { return apply(kSigmoidBackward, g, {y}); });
+
+const ElementwiseOp kTanh("tanh", 1, PLAIT_LOOPS(tanh_loops),
+                          [](const Value& y, const Value& g, size_t) { return apply(kTanhBackward, g, {y}); });
+
+const ElementwiseOp kRelu("relu", 1, PLAIT_LOOPS(relu_loops),
+                          [](const Value& y, const Value& g, size_t) { return apply(kReluBackward, g, {y}); });
+
+const ElementwiseOp kSoftplus("softplus", 1, PLAIT_LOOPS(softplus_loops),
+                              [](const Value& y, const Value& g, size_t) { return g * sigmoid(y.input(0)); });
+
+}  // namespace
+
+Value sigmoid(const Arg& x) { return apply(kSigmoid, x); }
+Value tanh(const Arg& x) { return apply(kTanh, x); }
+Value relu(const Arg& x) { return apply(kRelu, x); }
+Value softplus(const Arg& x) { return apply(kSoftplus, x); }
+
+}  // namespace plait
+#endif

@@ -1,0 +1,27 @@
+#pragma once
+
+#include "plait/graph/builtins/builtins.h"
+
+namespace plait {
+
+// All of these work element by element, and broadcast as NumPy does. `+` is in graph/builtins/builtins.h.
+
+Value operator-(const Operand& a, const Operand& b);
+Value operator*(const Operand& a, const Operand& b);
+Value operator/(const Operand& a, const Operand& b);
+Value operator-(const Arg& x);
+
+Value square(const Arg& x);
+Value sqrt(const Arg& x);
+Value abs(const Arg& x);
+/// -1, 0 or 1.
+Value sign(const Arg& x);
+
+/// NaN if either is. At a tie, `a` gets the gradient.
+Value minimum(const Operand& a, const Operand& b);
+Value maximum(const Operand& a, const Operand& b);
+
+/// `x` limited to the range from `low` to `high`.
+Value clip(const Arg& x, const Operand& low, const Operand& high);
+
+}  // namespace plait

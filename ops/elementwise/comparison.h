@@ -1,0 +1,19 @@
+#pragma once
+
+#include "plait/graph/builtins/builtins.h"
+
+namespace plait {
+
+// A comparison gives 1 where it holds and 0 elsewhere, as reals, and has no gradient.
+
+Value operator<(const Operand& a, const Operand& b);
+Value operator<=(const Operand& a, const Operand& b);
+Value operator>(const Operand& a, const Operand& b);
+Value operator>=(const Operand& a, const Operand& b);
+Value equal(const Operand& a, const Operand& b);
+Value not_equal(const Operand& a, const Operand& b);
+
+/// `a` where `condition` is not zero, and `b` elsewhere.
+Value where(const Operand& condition, const Operand& a, const Operand& b);
+
+}  // namespace plait

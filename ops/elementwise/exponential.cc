@@ -1,0 +1,112 @@
+#include "plait/ops/elementwise/exponential.h"
+
+#include <cmath>
+#include <numbers>
+
+#include "plait/graph/compiler/rewrite.h"
+#include "plait/ops/elementwise/arithmetic.h"
+#include "plait/ops/elementwise/comparison.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "plait/ops/elementwise/exponential.cc"
+#include <hwy/foreach_target.h>
+
+#include "plait/ops/kernels/math-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace plait::HWY_NAMESPACE {
+
+Loops exp_loops() {
+  return loops_of<1>([](auto d, auto x) HWY_ATTR { return exp_of(d, x); });
+}
+
+Loops log_loops() {
+  return loops_of<1>([](auto d, auto x) HWY_ATTR { return log_of(d, x); });
+}
+
+/// For float32 only: x·P(x²) / Q(x²), fitted to a relative error of 3.5e-7. From 3.92 on, the result rounds to 1.
+Loops fitted_erf_loops() {
+  return loops_of<1>([](auto d, auto unbounded) HWY_ATTR {
+    constexpr int kTerms = 6;
+    constexpr float kP[kTerms] = {2.05008305e-6F, 2.84883912e-4F, 3.76565886e-3F,
+                                  0.0527488523F,  0.19040741F,    1.12837915F};
+    constexpr float kQ[kTerms] = {3.80917337e-5F, 1.16254615e-3F, 0.0149692999F, 0.114109506F, 0.502076914F, 1};
+    const auto x = at_most(at_least(unbounded, hn::Set(d, -3.92F)), hn::Set(d, 3.92F));
+    const auto squared = hn::Mul(x, x);
+    auto p = hn::Set(d, kP[0]);
+    auto q = hn::Set(d, kQ[0]);
+    PLAIT_UNROLLED
+    for (int i = 1; i < kTerms; ++i) {
+      p = hn::MulAdd(p, squared, hn::Set(d, kP[i]));
+      q = hn::MulAdd(q, squared, hn::Set(d, kQ[i]));
+    }
+    return at_most(at_least(hn::Div(hn::Mul(x, p), q), hn::Set(d, -1)), hn::Set(d, 1));
+  });
+}
+
+Loops pow_loops() {
+  return loops_of<2>([](auto d, auto base, auto exponent) HWY_ATTR {
+    const auto one = hn::Set(d, 1);
+    const auto half = hn::Mul(exponent, hn::Set(d, 0.5));
+    const auto is_one = hn::Or(hn::Eq(exponent, hn::Zero(d)), hn::Eq(hn::Abs(base), one));
+    const auto size = hn::IfThenElse(is_one, one, exp_of(d, hn::Mul(exponent, log_of(d, hn::Abs(base)))));
+    const auto for_whole_exponent = hn::IfThenElse(hn::Eq(half, hn::Floor(half)), size, hn::CopySignToAbs(size, base));
+    const auto for_fraction = hn::IfThenElse(hn::And(hn::Lt(base, hn::Zero(d)), hn::IsFinite(base)), hn::NaN(d), size);
+    return hn::IfThenElse(hn::Eq(exponent, hn::Floor(exponent)), for_whole_exponent, for_fraction);
+  });
+}
+
+}  // namespace plait::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace plait {
+namespace {
+
+HWY_EXPORT(exp_loops);
+HWY_EXPORT(log_loops);
+HWY_EXPORT(fitted_erf_loops);
+HWY_EXPORT(pow_loops);
+
+const ElementwiseOp kExp("exp", 1, PLAIT_LOOPS(exp_loops),
+                         [](const Value& y, const Value& g, size_t) { return g * y; });
+
+const ElementwiseOp kLog("log", 1, PLAIT_LOOPS(log_loops),
+                         [](const Value& y, const Value& g, size_t) { return g / y.input(0); });
+
+const ElementwiseOp kPow("pow", 2, PLAIT_LOOPS(pow_loops), [](const Value& y, const Value& g, size_t index) {
+  // Each `where` keeps 0 times infinity out of a gradient that is 0.
+  const Value base = y.input(0);
+  const Value exponent = y.input(1);
+  if (index == 1) return g * y * log(where(base, base, 1.0));
+  return g * exponent * pow(base, where(not_equal(exponent, 0.0) + not_equal(base, 0.0), exponent - 1, 0.0));
+});
+
+Loops erf_loops() {
+  const Loops exact = scalar_loops<1, [](auto x) { return std::erf(x); }>();
+  return {HWY_DYNAMIC_DISPATCH(fitted_erf_loops)().float32, exact.float64};
+}
+
+const ElementwiseOp kErf("erf", 1, erf_loops, [](const Value& y, const Value& g, size_t) {
+  return 2 * std::numbers::inv_sqrtpi * g * exp(-square(y.input(0)));
+});
+
+/// Small whole powers are faster and more exact as products.
+const RewriteRule kPowerByProducts([](const Value& node, Rewriter& rewriter) {
+  if (!node.is(kPow)) return Value();
+  const Value base = rewriter[node.input(0)];
+  const std::optional<double> exponent = constant_number(rewriter[node.input(1)]);
+  if (exponent == 1.0) return broadcast_to(base, node.shape());
+  if (exponent == 2.0) return broadcast_to(square(base), node.shape());
+  return exponent == 3.0 ? broadcast_to(square(base) * base, node.shape()) : Value();
+});
+
+}  // namespace
+
+Value exp(const Arg& x) { return apply(kExp, x); }
+Value log(const Arg& x) { return apply(kLog, x); }
+Value pow(const Operand& base, const Operand& exponent) { return apply_mixed(kPow, {base, exponent}); }
+Value erf(const Arg& x) { return apply(kErf, x); }
+
+}  // namespace plait
+#endif

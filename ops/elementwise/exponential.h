@@ -1,0 +1,13 @@
+#pragma once
+
+#include "plait/graph/builtins/builtins.h"
+
+namespace plait {
+
+Value exp(const Arg& x);
+Value log(const Arg& x);
+Value pow(const Operand& base, const Operand& exponent);
+/// Gauss's error function.
+Value erf(const Arg& x);
+
+}  // namespace plait

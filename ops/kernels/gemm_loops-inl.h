@@ -1,0 +1,193 @@
+// Which steps of a product a register tile takes: all of them, or those in which its rows of A are not all zero.
+#if defined(PLAIT_OPS_PRODUCT_STEPS_INL_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef PLAIT_OPS_PRODUCT_STEPS_INL_H
+#undef PLAIT_OPS_PRODUCT_STEPS_INL_H
+#else
+#define PLAIT_OPS_PRODUCT_STEPS_INL_H
+#endif
+
+#include <array>
+
+#include "plait/graph/base/machine.h"
+#include "plait/graph/base/simd-inl.h"
+#include "plait/ops/kernels/gemm.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace plait::HWY_NAMESPACE {
+
+// A register tile holds as many sums as leave room for its operands: AVX-512 has 32 registers and AVX2 has 16.
+constexpr int kMaxVectors = HWY_TARGET <= HWY_AVX3 ? 4 : 2;
+constexpr int kMaxRows = HWY_TARGET == HWY_SCALAR ? 2 : 8;
+constexpr int rows_for(int64_t vectors) { return std::min(kMaxRows, vectors < kMaxVectors ? 8 : 6); }
+
+constexpr int64_t kMaxSteps = 1024;
+
+/// The steps that a register tile takes, as offsets into A and B.
+struct Steps {
+  int64_t count = 0;
+  // With room to write a whole vector past the end.
+  alignas(kCacheLine) int32_t a[kMaxSteps + kLanes<int32_t>];
+  alignas(kCacheLine) int32_t b[kMaxSteps + kLanes<int32_t>];
+};
+
+/// A few rows of A and C.
+template <class T>
+struct RowBlock {
+  const T* a[kMaxRows];
+  T* c[kMaxRows];
+  const T* next_a;  ///< Where the next block starts.
+  const T* b;
+  const T* bias;
+  bool accumulate;
+};
+
+/// Lists `count` steps from `first` on. The offsets are from that step's row of B and, without a table, its place in A.
+inline void list_steps(const Gemm& product, int64_t first, int64_t count, Steps& steps) {
+  const Tag<int32_t> d;
+  steps.count = count;
+  for (int64_t i = 0; i < count; i += kLanes<int32_t>) {
+    const auto index = hn::Min(hn::Iota(d, static_cast<int32_t>(i)), hn::Set(d, static_cast<int32_t>(count - 1)));
+    hn::Store(hn::Mul(index, hn::Set(d, static_cast<int32_t>(product.a_steps.stride))), d, steps.a + i);
+    hn::Store(hn::Mul(index, hn::Set(d, static_cast<int32_t>(product.b_stride))), d, steps.b + i);
+  }
+  if (product.a_steps.table != nullptr) std::copy_n(product.a_steps.table + first, count, steps.a);
+}
+
+/// The lanes that `keep` selects, moved to the front. Without AVX-512, Highway 1.0 rebuilds its table at every call.
+template <class V, class D = hn::DFromV<V>>
+HWY_INLINE V compressed(V vector, hn::Mask<D> keep) {
+  constexpr size_t kCount = hn::MaxLanes(D());
+  if constexpr (kCount == 1 || kCount > 8) {
+    return hn::Compress(vector, keep);
+  } else {
+    static constexpr auto kOrders = [] {
+      std::array<std::array<int32_t, kCount>, size_t{1} << kCount> orders{};
+      for (size_t bits = 0; bits < orders.size(); ++bits) {
+        for (size_t lane = 0, kept = 0; lane < kCount; ++lane) {
+          if ((bits >> lane) % 2 == 1) orders[bits][kept++] = static_cast<int32_t>(lane);
+        }
+      }
+      return orders;
+    }();
+    uint8_t bits[8];
+    hn::StoreMaskBits(D(), keep, bits);
+    return hn::TableLookupLanes(vector, hn::SetTableIndices(D(), kOrders[bits[0]].data()));
+  }
+}
+
+/// Finds the steps in which a block of A's rows is not all zero, for as long as looking saves more than it costs.
+class ZeroSkipper {
+ public:
+  ZeroSkipper(const Gemm& product, int64_t rows, int64_t vectors)
+      : has_table_(product.a_steps.table != nullptr),
+        run_(product.a_steps.table != nullptr ? product.a_run
+             : product.a_steps.stride == 1    ? kMaxSteps
+                                              : 1) {
+    // In cycles for each step.
+    const float computing = 0.5F * static_cast<float>(std::max<int64_t>(rows * vectors, 3));
+    const bool rows_adjacent =
+        rows <= kLanes<float> &&
+        (product.a_rows.stride == 1 || (rows > 1 && product.a_row_run % rows == 0 && product.rows % rows == 0));
+    const float looking =
+        run_ > 1 ? static_cast<float>(rows + 5) / static_cast<float>(std::min(run_, kLanes<float>)) : 2;
+    most_kept_ = 0.95F - looking / computing;
+    constexpr int64_t kMinSteps = 16;
+    enabled_ = product.dtype == DType::float32 && (run_ > 1 || rows_adjacent) && product.steps >= kMinSteps &&
+               most_kept_ > 0.6F;
+  }
+
+  /// How many steps may be listed together, given that `most` may: a list must not start in the middle of a run.
+  int64_t whole_runs(int64_t most) {
+    if (run_ < most) return most / run_ * run_;
+    enabled_ = enabled_ && !has_table_;
+    return most;
+  }
+
+  template <class T>
+  const Steps& needed(const RowBlock<T>& block, int64_t rows, const Steps& all) {
+    if constexpr (std::is_same_v<T, float>) {
+      if (!enabled_ || resting_-- > 0) return all;
+      if (run_ > 1) {
+        look_along_rows(block, rows, all);
+      } else {
+        look_across_rows(block, rows, all);
+      }
+      // Each time that looking is in vain, the rest before the next look doubles.
+      const bool paid = static_cast<float>(kept_.count) <= most_kept_ * static_cast<float>(all.count);
+      resting_ = paid ? 0 : rest_;
+      rest_ = paid ? 0 : 2 * rest_ + 1;
+      return kept_;
+    }
+    return all;
+  }
+
+ private:
+  static HWY_INLINE Vec<int32_t> bits_at(const float* from, Partial<float> lanes) {
+    return hn::BitCast(Tag<int32_t>(), lanes.load(from));
+  }
+
+  /// Adds the selected ones of a vector of steps to the `count` that are kept, and returns how many those are then.
+  HWY_INLINE int64_t keep(const Steps& all, int64_t step, hn::Mask<Tag<int32_t>> selected, int64_t count) {
+    const Tag<int32_t> d;
+    hn::StoreU(compressed(hn::LoadU(d, all.a + step), selected), d, kept_.a + count);
+    hn::StoreU(compressed(hn::LoadU(d, all.b + step), selected), d, kept_.b + count);
+    return count + static_cast<int64_t>(hn::CountTrue(d, selected));
+  }
+
+  void look_along_rows(const RowBlock<float>& block, int64_t rows, const Steps& all) {
+    const Tag<int32_t> d;
+    const int64_t run = run_;
+    const int64_t total = all.count;
+    // The first row stands in for those that a short block lacks, so that the loop over them can be unrolled.
+    const float* a[kMaxRows];
+    PLAIT_UNROLLED
+    for (int r = 0; r < kMaxRows; ++r) a[r] = block.a[r < rows ? r : 0];
+    int64_t count = 0;
+    for (int64_t start = 0; start < total; start += run) {
+      const int64_t end = std::min(start + run, total);
+      for (int64_t step = start; step < end; step += kLanes<float>) {
+        const Partial<float> lanes(std::min(end - step, kLanes<float>));
+        const int64_t offset = all.a[step];
+        auto any = bits_at(a[0] + offset, lanes);
+        if (rows > 1) {
+          PLAIT_UNROLLED
+          for (int r = 1; r < kMaxRows; ++r) any = hn::Or(any, bits_at(a[r] + offset, lanes));
+        }
+        count = keep(all, step, hn::Ne(any, hn::Zero(d)), count);
+      }
+    }
+    kept_.count = count;
+  }
+
+  void look_across_rows(const RowBlock<float>& block, int64_t rows, const Steps& all) {
+    const Tag<int32_t> d;
+    const Partial<float> lanes(rows);
+    const float* const a = block.a[0];
+    const int64_t total = all.count;
+    // In two passes, since appending steps one by one would make each wait for the one before.
+    uint8_t nonzero_rows[kMaxSteps + kLanes<int32_t> + 8];
+    for (int64_t step = 0; step < total; ++step) {
+      hn::StoreMaskBits(d, hn::Ne(bits_at(a + all.a[step], lanes), hn::Zero(d)), nonzero_rows + step);
+    }
+    std::fill_n(nonzero_rows + total, kLanes<int32_t>, 0);
+    int64_t count = 0;
+    for (int64_t step = 0; step < total; step += kLanes<int32_t>) {
+      const auto flags = hn::PromoteTo(d, hn::LoadU(hn::Rebind<uint8_t, Tag<int32_t>>(), nonzero_rows + step));
+      count = keep(all, step, hn::Ne(flags, hn::Zero(d)), count);
+    }
+    kept_.count = count;
+  }
+
+  bool has_table_;
+  int64_t run_;
+  float most_kept_;
+  bool enabled_;
+  int64_t resting_ = 0;
+  int64_t rest_ = 0;
+  Steps kept_;
+};
+
+}  // namespace plait::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

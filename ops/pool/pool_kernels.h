@@ -1,0 +1,41 @@
+#pragma once
+
+#include "plait/ops/common/window.h"
+
+namespace plait {
+
+struct PoolSizes {
+  int64_t image_elements() const { return image.area() * channels; }
+  int64_t pooled_elements() const { return pooled.area() * channels; }
+
+  Extent image = 0;
+  Extent window = 0;
+  Extent stride = 0;
+  Extent pooled = 0;
+  int64_t channels = 0;
+};
+
+/// Checks a pooling node's "window" and "stride" against its images.
+PoolSizes pool_sizes(Extent image, int64_t channels, const Attributes& attributes);
+
+/// "max_pool" or "mean_pool".
+const Op& pool_op(bool by_maximum);
+
+/// One call of a pooling kernel, in either direction, on `count` images.
+struct Pooling {
+  DType dtype;
+  const PoolSizes& sizes;
+  int64_t count;
+  /// The images whose maxima pick each window's element; null for means.
+  const void* ranked;
+  const void* from;
+  void* to;
+};
+
+/// From images to windows: each window's mean, or its element where `ranked` has its first maximum.
+void pool(const Pooling& pooling);
+
+/// The transpose of `pool`: from windows back to images.
+void unpool(const Pooling& pooling);
+
+}  // namespace plait

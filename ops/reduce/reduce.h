@@ -1,0 +1,20 @@
+#pragma once
+
+#include "plait/graph/builtins/builtins.h"
+
+namespace plait {
+
+// With no axes listed, these reduce over all of them. `keep_axes` leaves each reduced axis in place, with size 1.
+
+Value sum(const Arg& x, const Dims& axes = {}, bool keep_axes = false);
+Value mean(const Arg& x, const Dims& axes = {}, bool keep_axes = false);
+/// Equal maxima share the gradient. NaN stays NaN.
+Value max(const Arg& x, const Dims& axes = {}, bool keep_axes = false);
+
+/// The position of the first maximum along an axis, as an integer.
+Value argmax(const Arg& x, int64_t axis = -1);
+
+/// Sums `count` neighbours along an axis whose ends are joined: y[i] = x[i + first] + ... + x[i + first + count - 1].
+Value cyclic_sum(const Arg& x, int64_t axis, int64_t first, int64_t count);
+
+}  // namespace plait
