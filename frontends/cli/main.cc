@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <csignal>
 
+#include "plait/frontends/cli/arguments/flags.h"
 #include "plait/frontends/cli/commands/commands.h"
 #include "plait/frontends/cli/terminal/console.h"
 #include "plait/frontends/cli/terminal/stop_signals.h"
@@ -62,6 +63,7 @@ int main(int argc, char** argv) {
   // A closed pipe or a limit on the size of files is then an error with a message, like a full disk.
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
+  plait::Setting::spell_with(as_flag);
   std::shared_ptr<plait::Cluster> cluster;
   try {
     watch_stop_signals();  // Before MPI starts its threads.

@@ -1,10 +1,14 @@
 #pragma once
 
+#include <filesystem>
 #include <string>
 
 #include "plait/graph/model.h"
 
 namespace plait::cli {
+
+/// The name of the model in a run's folder.
+inline constexpr const char* kModelFile = "model.plait";
 
 /// Whether the path is named like a model, or is a folder that a run left one in.
 bool names_model(const std::string& path);

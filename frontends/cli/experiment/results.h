@@ -3,7 +3,7 @@
 #include <chrono>
 
 #include "plait/frontends/cli/arguments/arguments.h"
-#include "plait/frontends/cli/arguments/run_folder.h"
+#include "plait/frontends/cli/experiment/run_folder.h"
 #include "plait/models/experiment/recipe.h"
 
 namespace plait::cli {

@@ -3,12 +3,14 @@
 #include <filesystem>
 #include <string>
 
+#include "plait/frontends/cli/arguments/model_files.h"
+
 namespace plait::cli {
 
 /// The folder that a run fills. No other run can take it while this object lives.
 class RunFolder {
  public:
-  static constexpr const char* kModel = "model.plait";
+  static constexpr const char* kModel = kModelFile;
   static constexpr const char* kMetrics = "metrics.json";
   static constexpr const char* kReport = "report.html";
   static constexpr const char* kCheckpoint = "checkpoint.bin";

@@ -1,4 +1,4 @@
-#include "plait/frontends/cli/arguments/run_folder.h"
+#include "plait/frontends/cli/experiment/run_folder.h"
 
 #include <fcntl.h>
 #include <sys/file.h>
