@@ -82,14 +82,20 @@ Value Graph::input(const std::string& name, Shape shape, Kind kind, Site site) {
 Value Graph::labels(const std::string& name, Site site) { return input(name, {batch}, Kind::integer, site); }
 
 Value Graph::parameter(const std::string& name, Shape shape, Initializer initializer, Site site) {
+  return parameter(name, std::move(shape), std::move(initializer), Decay::by_rank, site);
+}
+
+Value Graph::parameter(const std::string& name, Shape shape, Initializer initializer, Decay decay, Site site) {
   attributed(*data_, "parameter", site, [&] { check_name_is_free(*data_, name); });
-  const Value value = apply(parameter_op(), {}, {{"shape", std::move(shape)}}, site);
+  Attributes attributes{{"shape", std::move(shape)}};
+  if (decay != Decay::by_rank) attributes["decayed"] = int64_t{decay == Decay::yes};
+  const Value value = apply(parameter_op(), {}, std::move(attributes), site);
   data_->nodes.back().initializer = std::move(initializer);
   return this->name(name, value);
 }
 
 Value Graph::constant(const Tensor& values, Site site) {
-  return apply(constant_op(), {}, {{"values", values.clone()}}, site);
+  return apply(constant_op(), {}, {{"values", values.to(values.dtype()).clone()}}, site);
 }
 
 Value Graph::constant(double number, Site site) {
@@ -166,6 +172,16 @@ std::vector<Value> Graph::inputs() const { return nodes_of(*this, input_op()); }
 std::vector<Value> Graph::parameters() const { return nodes_of(*this, parameter_op()); }
 
 Graph Graph::clone() const { return Graph(std::make_shared<GraphData>(*data_)); }
+
+Decay decay_of(const Value& parameter) {
+  if (!parameter.attributes().contains("decayed")) return Decay::by_rank;
+  return parameter.attributes().flag("decayed") ? Decay::yes : Decay::no;
+}
+
+bool is_decayed(const Value& parameter) {
+  const Decay decay = decay_of(parameter);
+  return decay == Decay::by_rank ? parameter.rank() >= 2 : decay == Decay::yes;
+}
 
 Value apply(const Op& op, const Arg& first, std::vector<Value> others, Attributes attributes) {
   others.insert(others.begin(), first);

@@ -11,6 +11,10 @@ namespace plait {
 
 inline constexpr int kMaxNodes = 2'000'000;
 
+/// Whether an optimizer's weight decay applies to a parameter. By default it does if the parameter has at least two
+/// axes, which leaves out biases.
+enum class Decay { by_rank, yes, no };
+
 /// An append-only list of nodes. A Graph is a handle: copies share their nodes, and `clone` makes new ones.
 /// Any number of threads may read a graph, but none while another appends to it.
 class Graph {
@@ -23,6 +27,8 @@ class Graph {
   Value labels(const std::string& name, Site site = Site::current());
   /// A value that a Model stores and an optimizer changes.
   Value parameter(const std::string& name, Shape shape, Initializer initializer, Site site = Site::current());
+  Value parameter(const std::string& name, Shape shape, Initializer initializer, Decay decay,
+                  Site site = Site::current());
   /// A copy of `values`: real if they are floats, else integer.
   Value constant(const Tensor& values, Site site = Site::current());
   Value constant(double number, Site site = Site::current());
@@ -65,6 +71,11 @@ class Graph {
 
   std::shared_ptr<GraphData> data_;
 };
+
+/// Whether weight decay applies to the parameter: see `Decay`.
+bool is_decayed(const Value& parameter);
+/// What the parameter was declared with.
+Decay decay_of(const Value& parameter);
 
 /// Appends a node to the graph of its inputs, the first of which is `first`.
 Value apply(const Op& op, const Arg& first, std::vector<Value> others = {}, Attributes attributes = {});

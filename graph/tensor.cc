@@ -8,14 +8,18 @@
 #include "plait/graph/base/error.h"
 #include "plait/graph/base/machine.h"
 #include "plait/graph/base/vectors.h"
-#include "plait/graph/ranks/held_rows.h"
+#include "plait/graph/ranks/shard.h"
 
 namespace plait {
+namespace {
 
-std::ostream& operator<<(std::ostream& out, DType dtype) {
-  constexpr const char* kNames[] = {"uint8", "int32", "int64", "float32", "float64"};
-  return out << kNames[static_cast<int>(dtype)];
+Tensor copy_as(const Tensor& source, DType dtype) {
+  Tensor copy = Tensor::uninitialized(source.dims(), dtype);
+  copy.copy_from(source);
+  return copy;
 }
+
+}  // namespace
 
 int64_t element_count(const Dims& dims) {
   constexpr int64_t kMaxElements = int64_t{1} << 48;
@@ -64,44 +68,26 @@ Tensor Tensor::view(const void* elements, Dims dims, DType dtype, std::shared_pt
   return tensor;
 }
 
-Tensor Tensor::spread_from(const Tensor& held, std::vector<int64_t> places, int64_t rows) {
-  const bool in_order = std::ranges::adjacent_find(places, std::greater_equal()) == places.end();
-  if (std::ssize(places) != held.rows() || !in_order || (!places.empty() && (places[0] < 0 || places.back() >= rows))) {
-    fail("a spread tensor needs a place for each row that it holds, ascending and below ", rows);
-  }
-  Dims dims = held.dims_;
-  dims[0] = rows;
-  Tensor whole = view(held.bytes(), std::move(dims), held.dtype_, held.owner_);
-  whole.places_ = std::make_shared<const std::vector<int64_t>>(std::move(places));
-  return whole;
+Tensor Tensor::alias(std::byte* data, Dims dims) const {
+  Tensor tensor = view(data, std::move(dims), dtype_, owner_);
+  tensor.pixels_ = pixels_;
+  return tensor;
 }
 
-Tensor Tensor::held() const {
-  if (!places_) return *this;
-  Dims dims = dims_;
-  dims[0] = std::ssize(*places_);
-  return view(data_, std::move(dims), dtype_, owner_);
+template <class Convert>
+Tensor Tensor::with_elements(const Convert& convert) const {
+  Tensor result = convert(held());
+  result.dims_ = dims_;
+  result.size_ = size_;
+  result.places_ = places_;
+  return result;
 }
 
-Tensor Tensor::holding(Tensor held) const {
-  held.dims_[0] = rows();
-  held.size_ = element_count(held.dims_);
-  held.places_ = places_;
-  return held;
-}
-
-/// Each row may become several, but none may take in elements of another.
-Tensor Tensor::spread_reshaped(Dims dims) const {
-  const int64_t all_rows = dims.empty() ? 0 : dims[0];
-  const int64_t pieces = all_rows / std::max<int64_t>(rows(), 1);
-  if (dims.empty() || all_rows != pieces * rows()) refuse_spread_access();
-  dims[0] = pieces * std::ssize(*places_);
-  if (pieces == 1) return holding(held().reshaped(std::move(dims)));
-  std::vector<int64_t> finer;
-  for (const int64_t place : *places_) {
-    for (int64_t piece = 0; piece < pieces; ++piece) finer.push_back(place * pieces + piece);
-  }
-  return spread_from(held().reshaped(std::move(dims)), std::move(finer), all_rows);
+Tensor Tensor::as_pixels() const {
+  if (dtype_ != DType::uint8) fail("only a tensor of uint8 can be marked as pixels, not one of ", dtype_);
+  Tensor marked = *this;
+  marked.pixels_ = true;
+  return marked;
 }
 
 int64_t Tensor::dim(int axis) const {
@@ -114,10 +100,6 @@ int64_t Tensor::row_size() const {
 }
 
 void Tensor::refuse_access_as(DType wanted) const { fail("the tensor holds ", dtype_, ", not ", wanted); }
-
-void Tensor::refuse_spread_access() const {
-  fail("this needs all rows of a tensor of sizes ", to_string(dims_), " at once, but they are spread among ranks");
-}
 
 void Tensor::check_position(int64_t position) const {
   if (position < 0 || position >= size_) fail("a tensor of sizes ", to_string(dims_), " has no element ", position);
@@ -145,21 +127,15 @@ Tensor Tensor::reshaped(Dims dims) const {
   }
   if (element_count(dims) != size_)
     fail("a tensor of sizes ", to_string(dims_), " cannot be seen as ", to_string(dims));
-  return places_ ? spread_reshaped(std::move(dims)) : view(data_, std::move(dims), dtype_, owner_);
+  return is_spread() ? reshape_shard(*this, std::move(dims)) : alias(data_, std::move(dims));
 }
 
 Tensor Tensor::slice(int64_t begin, int64_t end) const {
   if (begin < 0 || begin > end || end > rows()) fail("a tensor of ", rows(), " rows has no rows ", begin, " to ", end);
-  if (places_) {
-    const auto first = std::ranges::lower_bound(*places_, begin);
-    const auto last = std::ranges::lower_bound(*places_, end);
-    std::vector<int64_t> kept(first, last);
-    for (int64_t& place : kept) place -= begin;
-    return spread_from(held().slice(first - places_->begin(), last - places_->begin()), std::move(kept), end - begin);
-  }
+  if (is_spread()) return slice_shard(*this, begin, end);
   Dims dims = dims_;
   dims[0] = end - begin;
-  return view(data_ + begin * row_size() * size_of(dtype_), std::move(dims), dtype_, owner_);
+  return alias(data_ + begin * row_size() * size_of(dtype_), std::move(dims));
 }
 
 Tensor Tensor::take(std::span<const int64_t> rows) const {
@@ -167,14 +143,11 @@ Tensor Tensor::take(std::span<const int64_t> rows) const {
   for (const int64_t row : rows) {
     if (row < 0 || row >= dims_[0]) fail("a tensor of ", dims_[0], " rows has no row ", row);
   }
-  if (places_) {
-    HeldRows found;
-    found.find(rows, *places_);
-    return spread_from(held().take(found.rows), std::move(found.places), std::ssize(rows));
-  }
+  if (is_spread()) return take_from_shard(*this, rows);
   Dims dims = dims_;
   dims[0] = std::ssize(rows);
   Tensor taken = uninitialized(std::move(dims), dtype_);
+  taken.pixels_ = pixels_;
   std::byte* next = taken.data_;
   for (const int64_t row : rows) next = std::copy_n(data_ + row * row_bytes, row_bytes, next);
   return taken;
@@ -182,27 +155,34 @@ Tensor Tensor::take(std::span<const int64_t> rows) const {
 
 Tensor Tensor::clone() const {
   if (!defined_) return {};
-  if (places_) return holding(held().clone());
-  Tensor copy = uninitialized(dims_, dtype_);
-  copy.copy_from(*this);
+  Tensor copy = with_elements([](const Tensor& stored) { return copy_as(stored, stored.dtype()); });
+  copy.pixels_ = pixels_;
   return copy;
 }
 
 Tensor Tensor::to(DType dtype) const {
-  if (dtype == dtype_ || !defined_) return *this;
-  if (places_) return holding(held().to(dtype));
-  Tensor converted = uninitialized(dims_, dtype);
-  converted.copy_from(*this);
-  return converted;
+  if (dtype != dtype_ && defined_) return with_elements([&](const Tensor& stored) { return copy_as(stored, dtype); });
+  Tensor unmarked = *this;
+  unmarked.pixels_ = false;
+  return unmarked;
 }
 
 Tensor Tensor::to_real(DType dtype) const {
   if (!is_real(dtype)) fail("to_real needs float32 or float64, not ", dtype);
-  if (dtype_ != DType::uint8) return to(dtype);
-  if (places_) return holding(held().to_real(dtype));
-  Tensor pixels = uninitialized(dims_, dtype);
-  convert_fed(data_, dtype_, pixels.data_, dtype, size_);
-  return pixels;
+  if (!pixels_) return to(dtype);
+  return with_elements([&](const Tensor& stored) {
+    Tensor scaled = uninitialized(stored.dims(), dtype);
+    stored.read_as_fed(0, stored.size(), scaled.bytes(), dtype);
+    return scaled;
+  });
+}
+
+void Tensor::read_as_fed(int64_t first, int64_t count, void* to, DType dtype) const {
+  if (pixels_ && is_real(dtype)) {
+    scale_pixels(data<uint8_t>() + first, to, dtype, count);
+  } else {
+    convert(bytes() + first * size_of(dtype_), dtype_, to, dtype, count);
+  }
 }
 
 void Tensor::copy_from(const Tensor& source) const {
@@ -211,14 +191,14 @@ void Tensor::copy_from(const Tensor& source) const {
 }
 
 bool operator==(const Tensor& a, const Tensor& b) {
-  return a.defined_ == b.defined_ && a.dtype_ == b.dtype_ && a.dims_ == b.dims_ &&
+  return a.defined_ == b.defined_ && a.dtype_ == b.dtype_ && a.pixels_ == b.pixels_ && a.dims_ == b.dims_ &&
          (a.size_ == 0 || a.bytes() == b.bytes() || std::memcmp(a.data_, b.data_, a.byte_size()) == 0);
 }
 
 std::ostream& operator<<(std::ostream& out, const Tensor& tensor) {
   constexpr int64_t kShown = 16;
   if (!tensor.defined()) return out << "no tensor";
-  out << tensor.dtype() << ' ' << to_string(tensor.dims());
+  out << tensor.dtype() << (tensor.is_pixels() ? " pixels " : " ") << to_string(tensor.dims());
   if (tensor.is_spread()) return out << ", spread among ranks";
   out << " {";
   for (int64_t i = 0; i < std::min(tensor.size(), kShown); ++i) out << (i > 0 ? ", " : "") << tensor.at(i);

@@ -18,19 +18,19 @@ using Dims = std::vector<int64_t>;
 /// The product of the sizes. Throws if one is negative or the product is beyond any memory.
 int64_t element_count(const Dims& dims);
 
-/// "[100, 28, 28]".
+/// The sizes as text, such as "[100, 28, 28]".
 std::string to_string(const Dims& dims);
 
 /// A dense array in row-major order. A Tensor is a handle: copies share their elements, and `clone` makes new ones.
 ///
-/// The rows of a *spread* tensor lie with several workers (see workers.h). It has the sizes of the whole, and can be
-/// sliced, taken from, converted and fed like any other; but whatever reads or writes its elements directly throws.
+/// A *spread* tensor is sharded by rows among several ranks (see workers.h). It has the sizes of the whole tensor, and
+/// can be sliced, taken from, converted and fed like any other. Only `held()` gives access to its elements.
 class Tensor {
  public:
-  /// No tensor at all; `defined` is false.
+  /// An empty handle, for which `defined` is false.
   Tensor() = default;
 
-  /// Zeros.
+  /// A tensor of zeros.
   explicit Tensor(Dims dims, DType dtype = DType::float32);
 
   static Tensor uninitialized(Dims dims, DType dtype = DType::float32);
@@ -43,7 +43,7 @@ class Tensor {
     return view(std::span(elements), std::move(dims)).clone();
   }
 
-  /// The caller's memory, without a copy. It must outlive the tensor, unless `owner` keeps it alive.
+  /// Views the caller's memory without a copy. The memory must outlive the tensor, unless `owner` keeps it alive.
   static Tensor view(const void* elements, Dims dims, DType dtype, std::shared_ptr<const void> owner = {});
 
   template <class T, size_t Extent>
@@ -52,8 +52,8 @@ class Tensor {
     return view(elements.data(), flat, dtype_of<std::remove_const_t<T>>).reshaped(std::move(dims));
   }
 
-  /// An Eigen matrix, map or block, without a copy; a vector gives one axis. The rows must lie one after another, so
-  /// pass a column-major matrix as `matrix.transpose()`: its columns become the tensor's rows.
+  /// Views an Eigen matrix, map or block without a copy; a vector gives one axis. The rows must lie one after another,
+  /// so pass a column-major matrix as `matrix.transpose()`: its columns become the tensor's rows.
   template <class Matrix>
     requires Element<typename Matrix::Scalar>
   static Tensor view(const Matrix& matrix) {
@@ -67,20 +67,31 @@ class Tensor {
                 dtype_of<typename Matrix::Scalar>);
   }
 
-  /// A spread tensor of `rows` rows, of which this worker has those at `places`, in ascending order.
+  /// A temporary matrix would be gone before its view is used, so give it a name first. Maps and blocks own nothing and
+  /// may be temporaries; Eigen gives `MapType` only to the types that own their elements.
+  template <class Matrix>
+    requires requires { typename Matrix::MapType; }
+  static Tensor view(const Matrix&& matrix) = delete;
+
+  /// A spread tensor of `rows` rows, of which this rank holds those at the ascending positions `places`.
   static Tensor spread_from(const Tensor& held, std::vector<int64_t> places, int64_t rows);
 
   bool is_spread() const { return places_ != nullptr; }
-  /// The rows that this worker has, sharing the elements: all of them, unless the tensor is spread.
+  /// This rank's shard, sharing the elements. For a tensor that is not spread, that is the whole tensor.
   Tensor held() const;
-  /// Where those lie among the rows of a spread tensor.
+  /// The positions of the held rows among all rows of a spread tensor.
   std::span<const int64_t> places() const { return places_ ? std::span(*places_) : std::span<const int64_t>(); }
+
+  /// The same uint8 elements, marked as pixels: `to_real` and a graph's real inputs divide those by 255. Reshaping,
+  /// slicing, `take`, `clone` and archives keep the mark.
+  Tensor as_pixels() const;
+  bool is_pixels() const { return pixels_; }
 
   bool defined() const { return defined_; }
   DType dtype() const { return dtype_; }
   const Dims& dims() const { return dims_; }
   int rank() const { return static_cast<int>(dims_.size()); }
-  /// A negative axis counts from the last.
+  /// The size of one axis. A negative axis counts from the last.
   int64_t dim(int axis) const;
   int64_t rows() const { return dim(0); }
   int64_t size() const { return size_; }
@@ -108,7 +119,7 @@ class Tensor {
   /// The element at a row-major position, whatever the element type. Checked, and too slow for inner loops.
   double at(int64_t position) const;
   void set(int64_t position, double value) const;
-  /// The only element.
+  /// The element of a tensor that has exactly one.
   double item() const;
 
   /// The same elements under other sizes, one of which may be -1.
@@ -118,26 +129,31 @@ class Tensor {
   /// A copy of the listed rows.
   Tensor take(std::span<const int64_t> rows) const;
   Tensor clone() const;
-  /// The same numbers in another type; this very tensor if it has that type. Throws if a number does not fit.
+  /// The stored numbers in another type, without a mark as pixels. It shares the elements if they have that type
+  /// already, and throws if a number does not fit.
   Tensor to(DType dtype) const;
-  /// As a graph's real input reads this tensor: like `to`, but 8-bit elements are pixels, scaled to [0, 1].
+  /// The numbers as a graph's real input reads them: like `to`, but pixels are scaled to [0, 1].
   Tensor to_real(DType dtype = DType::float32) const;
+  /// Converts `count` elements from position `first` into `to`, as an input of type `dtype` reads them.
+  void read_as_fed(int64_t first, int64_t count, void* to, DType dtype) const;
   /// Overwrites the elements with those of a tensor of the same size, converted.
   void copy_from(const Tensor& source) const;
 
   /// Whether another handle may see these elements.
   bool shared() const { return owner_.use_count() != 1; }
 
-  /// Equal types, sizes and bits.
+  /// Whether the types, sizes, bits and marks as pixels are equal.
   friend bool operator==(const Tensor& a, const Tensor& b);
 
  private:
   [[noreturn]] void refuse_access_as(DType wanted) const;
   [[noreturn]] void refuse_spread_access() const;
   void check_position(int64_t position) const;
-  /// A tensor that is spread as this one is, with other elements.
-  Tensor holding(Tensor held) const;
-  Tensor spread_reshaped(Dims dims) const;
+  /// A tensor with this one's type, owner and mark, over other memory or sizes. It is not spread.
+  Tensor alias(std::byte* data, Dims dims) const;
+  /// A tensor with this one's sizes and sharding, whose stored elements are `convert(held())`.
+  template <class Convert>
+  Tensor with_elements(const Convert& convert) const;
 
   std::shared_ptr<const void> owner_;
   std::shared_ptr<const std::vector<int64_t>> places_;
@@ -146,9 +162,10 @@ class Tensor {
   int64_t size_ = 0;
   DType dtype_ = DType::float32;
   bool defined_ = false;
+  bool pixels_ = false;
 };
 
-/// "float32 [2, 2] {1, 2, 3, 4}", cut short when long.
+/// Prints "float32 [2, 2] {1, 2, 3, 4}", with no more than the first 16 elements.
 std::ostream& operator<<(std::ostream& out, const Tensor& tensor);
 
 }  // namespace plait

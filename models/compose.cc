@@ -10,7 +10,7 @@ std::vector<Value> rebuild_on(const Value& x, const Model& model, const std::vec
   Graph graph = x.graph();
   for (const Value& source : ancestors(values)) {
     if (source.is(parameter_op()) && !graph.find(source.name())) {
-      graph.parameter(source.name(), source.shape(), init::from(model[source].clone()));
+      graph.parameter(source.name(), source.shape(), init::from(model[source].clone()), decay_of(source));
     }
   }
   const Value input = examples_input(model.graph());

@@ -55,7 +55,7 @@ Tensor copy_patches(const Tensor& images, const HeldRows& sources, int64_t side,
                   images.bytes() + ((top + line) * width + left) * pixel_bytes, side * pixel_bytes);
     }
   }
-  return patches;
+  return images.is_pixels() ? patches.as_pixels() : patches;
 }
 
 }  // namespace

@@ -39,6 +39,7 @@ Dataset read_part(const PartPlan& plan, const Schema& schema, const DataOptions&
   if (!plan.labels_path.empty()) request.labels = read_label_file(plan.labels_path, options);
   Part part = plan.reader(request);
   naming_file(plan.path, [&] { fit_examples(part, request); });
+  if (part.x.dtype() == DType::uint8) part.x = part.x.as_pixels();
   why_no_labels = part.why_no_labels;
 
   Dataset data{.name = plan.path,

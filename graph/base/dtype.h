@@ -4,10 +4,14 @@
 #include <iosfwd>
 #include <type_traits>
 
+#include "plait/graph/base/error.h"
+
 namespace plait {
 
 /// How a tensor stores its elements.
 enum class DType { uint8, int32, int64, float32, float64 };
+
+std::ostream& operator<<(std::ostream& out, DType dtype);
 
 template <class T>
 concept Element = std::is_same_v<T, uint8_t> || std::is_same_v<T, int32_t> || std::is_same_v<T, int64_t> ||
@@ -32,15 +36,18 @@ decltype(auto) visit(DType dtype, F&& function) {
       return function(int64_t{});
     case DType::float32:
       return function(float{});
-    default:
+    case DType::float64:
       return function(double{});
   }
+  fail("there is no element type ", static_cast<int>(dtype));
 }
 
-/// `visit` for a type known to be float32 or float64.
+/// Like `visit`, but throws unless the type is float32 or float64.
 template <class F>
 decltype(auto) visit_real(DType dtype, F&& function) {
-  return dtype == DType::float32 ? function(float{}) : function(double{});
+  if (dtype == DType::float32) return function(float{});
+  if (dtype != DType::float64) fail("float32 or float64 is needed, not ", dtype);
+  return function(double{});
 }
 
 constexpr bool is_real(DType dtype) { return dtype == DType::float32 || dtype == DType::float64; }
@@ -48,7 +55,5 @@ constexpr bool is_real(DType dtype) { return dtype == DType::float32 || dtype ==
 inline int64_t size_of(DType dtype) {
   return visit(dtype, [](auto zero) { return static_cast<int64_t>(sizeof zero); });
 }
-
-std::ostream& operator<<(std::ostream& out, DType dtype);
 
 }  // namespace plait

@@ -173,15 +173,14 @@ void convert(const void* from, DType from_type, void* to, DType to_type, int64_t
   });
 }
 
-void convert_fed(const void* from, DType from_type, void* to, DType to_type, int64_t count) {
-  const auto* pixels = static_cast<const uint8_t*>(from);
-  if (from_type != DType::uint8 || !is_real(to_type)) {
-    convert(from, from_type, to, to_type, count);
-  } else if (to_type == DType::float32) {
-    HWY_DYNAMIC_DISPATCH(widen_pixels)(pixels, static_cast<float*>(to), count);
-  } else {
-    std::transform(pixels, pixels + count, static_cast<double*>(to), [](uint8_t pixel) { return pixel / 255.0; });
-  }
+void scale_pixels(const uint8_t* from, void* to, DType to_type, int64_t count) {
+  visit_real(to_type, [&]<class T>(T) {
+    if constexpr (std::is_same_v<T, float>) {
+      HWY_DYNAMIC_DISPATCH(widen_pixels)(from, static_cast<T*>(to), count);
+    } else {
+      std::transform(from, from + count, static_cast<T*>(to), [](uint8_t pixel) { return pixel / T{255}; });
+    }
+  });
 }
 
 void add_arrays(DType dtype, const void* a, const void* b, void* to, int64_t count) {

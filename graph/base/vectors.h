@@ -9,10 +9,10 @@ namespace plait {
 /// Copies `count` numbers into another type. Throws if an integer type cannot hold one exactly.
 void convert(const void* from, DType from_type, void* to, DType to_type, int64_t count);
 
-/// Like `convert`, but 8-bit numbers that become real are pixels, scaled to [0, 1].
-void convert_fed(const void* from, DType from_type, void* to, DType to_type, int64_t count);
+/// Scales `count` 8-bit pixels to reals in [0, 1].
+void scale_pixels(const uint8_t* from, void* to, DType to_type, int64_t count);
 
-/// to = a + b over `count` reals. `to` may be `a`.
+/// Computes to = a + b for `count` reals. `to` may be `a`.
 void add_arrays(DType dtype, const void* a, const void* b, void* to, int64_t count);
 
 /// Sums a [rows, columns] matrix of reals over its rows, adding to `sums`.

@@ -128,6 +128,7 @@ bool names_text_file(const std::filesystem::path& path) { return path.extension(
 
 void ContainerWriter::encode(const Tensor& tensor, proto::Tensor& message) {
   message.set_dtype(encode_dtype(tensor.dtype()));
+  if (tensor.is_pixels()) message.set_pixels(true);
   message.mutable_dims()->Add(tensor.dims().begin(), tensor.dims().end());
   if (names_text_file(path_)) {
     // An element takes two letters at the least.
@@ -224,6 +225,11 @@ std::string_view ContainerReader::claim_elements(uint64_t offset, uint64_t count
 }
 
 Tensor ContainerReader::decode(const proto::Tensor& message) {
+  const Tensor tensor = decode_elements(message);
+  return message.pixels() ? tensor.as_pixels() : tensor;
+}
+
+Tensor ContainerReader::decode_elements(const proto::Tensor& message) {
   if (message.dims_size() > kMaxAxes) fail("a tensor has ", message.dims_size(), " axes; the limit is ", kMaxAxes);
   const Dims dims(message.dims().begin(), message.dims().end());
   const DType dtype = decode_dtype(message.dtype());

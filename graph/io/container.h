@@ -44,6 +44,7 @@ class ContainerReader {
  private:
   void parse_binary(const proto::File& header);
   void parse_text();
+  Tensor decode_elements(const proto::Tensor& message);
   std::string_view claim_elements(uint64_t offset, uint64_t count);
 
   std::string bytes_;

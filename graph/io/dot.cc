@@ -3,34 +3,22 @@
 #include <map>
 #include <sstream>
 
+#include "plait/graph/base/printable.h"
 #include "plait/graph/builtins/builtins.h"
 
 namespace plait {
 namespace {
 
-/// The length of the UTF-8 sequence for a printable character at the start of `bytes`, or 0 if there is none.
-size_t printable_length(std::string_view bytes) {
-  const auto lead = static_cast<unsigned char>(bytes[0]);
-  if (lead < 0x80) return lead >= ' ' && lead != 0x7f ? 1 : 0;
-  const size_t length = lead < 0xe0 ? 2 : lead < 0xf0 ? 3 : 4;
-  if (lead < 0xc2 || lead > 0xf4 || length > bytes.size()) return 0;
-  for (const char next : bytes.substr(1, length - 1)) {
-    if ((next & 0xc0) != 0x80) return 0;
-  }
-  return length;
-}
-
 /// One line of a quoted label, in which Graphviz would act on quotes, backslashes and HTML entities.
 std::string label_line(std::string_view words) {
-  constexpr size_t kLongestLine = 200;
+  constexpr size_t kMaxLineBytes = 200;
   std::string line;
-  while (!words.empty() && line.size() < kLongestLine) {
-    const size_t length = printable_length(words);
-    if (words[0] == '"' || words[0] == '\\') line += '\\';
-    line += length == 0 ? "?" : words[0] == '&' ? "&amp;" : words.substr(0, length);
-    words.remove_prefix(std::max<size_t>(length, 1));
+  for (const char letter : printable(words, kMaxLineBytes)) {
+    if (letter == '"' || letter == '\\') line += '\\';
+    line += letter;
+    if (letter == '&') line += "amp;";
   }
-  return line + (words.empty() ? "\\n" : "...\\n");
+  return line + "\\n";
 }
 
 std::string node_label(const Value& value) {

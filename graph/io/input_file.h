@@ -1,32 +1,44 @@
 #pragma once
 
+#include <cstddef>
+#include <cstdint>
 #include <filesystem>
-#include <fstream>
+#include <memory>
 #include <string>
 
 #include "plait/graph/base/error.h"
 
 namespace plait {
 
-/// A regular file, open for reading. Its errors leave the file's name to `naming_file`.
+/// A regular file that is open for reading. Its errors do not name the file: `naming_file` adds the name.
 class InputFile {
  public:
   explicit InputFile(const std::filesystem::path& path);
+  InputFile(const InputFile&) = delete;
+  InputFile& operator=(const InputFile&) = delete;
+  ~InputFile();
 
   int64_t size() const { return size_; }
 
-  /// Throws, before allocating, if the file or the machine's memory does not hold that many bytes.
-  std::string read(int64_t offset, int64_t count);
+  /// Reads `count` bytes. Throws, before allocating, if the file or the machine's memory does not hold that many.
+  std::string read(int64_t offset, int64_t count) const;
+  /// Like `read`, but into memory that starts on a cache line, which a tensor can view.
+  std::shared_ptr<std::byte> read_aligned(int64_t offset, int64_t count) const;
+  /// Maps the whole file, which must not be empty, read-only. The mapping may outlive this object.
+  std::shared_ptr<std::byte> map() const;
 
  private:
-  std::ifstream stream_;
+  void check_range(int64_t offset, int64_t count) const;
+  void read_into(void* to, int64_t offset, int64_t count) const;
+
+  int descriptor_ = -1;
   int64_t size_ = 0;
 };
 
-/// Throws `error` again as one line that starts with the file's name, whatever names it quotes from the file.
+/// Throws `error` again as one printable line that starts with the file's name.
 [[noreturn]] void fail_in_file(const std::filesystem::path& path, const Error& error);
 
-/// The result of `work`, whose errors get the file's name.
+/// Returns `work()`, and adds the file's name to any Error that it throws.
 template <class Work>
 auto naming_file(const std::filesystem::path& path, const Work& work) {
   try {

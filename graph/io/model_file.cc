@@ -129,7 +129,7 @@ class GraphDecoder {
     return inputs;
   }
 
-  Value decode_parameter(const proto::Node& node, const Shape& shape) {
+  Value decode_parameter(const proto::Node& node, const Shape& shape, const Attributes& attributes) {
     if (!node.has_weights()) fail("the parameter has no weights");
     const Tensor weights = reader_.decode(node.weights());
     // This also keeps the model from allocating more than the file holds.
@@ -137,7 +137,10 @@ class GraphDecoder {
       fail("the parameter has the shape ", shape, ", but its weights have ", to_string(weights.dims()));
     }
     if (!is_real(weights.dtype())) fail("its weights are ", weights.dtype());
-    return graph_.parameter(node.name(), shape, init::from(weights), Site());
+    const Decay decay = !attributes.contains("decayed") ? Decay::by_rank
+                        : attributes.flag("decayed")    ? Decay::yes
+                                                        : Decay::no;
+    return graph_.parameter(node.name(), shape, init::from(weights), decay, Site());
   }
 
   Value decode_node(const proto::Node& node) {
@@ -149,7 +152,7 @@ class GraphDecoder {
     if (op == &parameter_op() || op == &input_op()) {
       const Type type = op->infer({inputs, attributes});
       return op == &input_op() ? graph_.input(node.name(), type.shape, type.kind, Site())
-                               : decode_parameter(node, type.shape);
+                               : decode_parameter(node, type.shape, attributes);
     }
     const Value value = graph_.apply(*op, inputs, std::move(attributes), Site());
     return node.name().empty() ? value : graph_.name(node.name(), {value, Site()});

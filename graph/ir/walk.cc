@@ -35,8 +35,9 @@ Value copy_named_leaf(Graph& target, const Value& leaf) {
     }
     return shared;
   }
-  return leaf.is(input_op()) ? target.input(node.name, node.type.shape, node.type.kind, node.site)
-                             : target.parameter(node.name, node.type.shape, node.initializer, node.site);
+  return leaf.is(input_op())
+             ? target.input(node.name, node.type.shape, node.type.kind, node.site)
+             : target.parameter(node.name, node.type.shape, node.initializer, decay_of(leaf), node.site);
 }
 
 }  // namespace

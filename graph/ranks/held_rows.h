@@ -7,7 +7,7 @@
 
 namespace plait {
 
-/// Those of a list of rows that one worker holds.
+/// The part of a list of rows that lies in one rank's shard.
 struct HeldRows {
   /// Looks for the `listed` rows among `held`, which is in ascending order.
   void find(std::span<const int64_t> listed, std::span<const int64_t> held) {
@@ -21,8 +21,8 @@ struct HeldRows {
     }
   }
 
-  std::vector<int64_t> rows;    ///< Where each is among those that the worker holds.
-  std::vector<int64_t> places;  ///< Where each is in the list.
+  std::vector<int64_t> rows;    ///< Each row's position in the shard.
+  std::vector<int64_t> places;  ///< Each row's position in the list.
 };
 
 }  // namespace plait

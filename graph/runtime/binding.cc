@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "plait/graph/base/machine.h"
-#include "plait/graph/base/vectors.h"
 #include "plait/graph/builtins/builtins.h"
 
 namespace plait {
@@ -44,7 +43,7 @@ Feed::Feed(const Value& input, Tensor data) : name(input.name()), tensor(std::mo
 void Binding::Input::read(std::span<const int64_t> listed, const Call& call, bool by_columns) const {
   const int64_t from_size = size_of(data.dtype());
   const auto copy = [&, to_size = size_of(dtype)](int64_t from, int64_t to, int64_t count) {
-    convert_fed(data.bytes() + from * from_size, data.dtype(), call.out<std::byte>() + to * to_size, dtype, count);
+    data.read_as_fed(from, count, call.out<std::byte>() + to * to_size, dtype);
   };
   try {
     if ((listed.empty() && !by_columns) || row_size == 0) {

@@ -31,7 +31,7 @@ Tensor dead_leaves(int64_t count, int64_t side, Random random) {
                  draw.uniform(2) * static_cast<double>(side), radius, static_cast<uint8_t>(draw.below(256, 3)));
     }
   }
-  return images;
+  return images.as_pixels();
 }
 
 Tensor tilted_points(int64_t count, Random random) {

@@ -32,15 +32,6 @@ std::string join(const std::vector<std::string>& parts, std::string_view between
   return joined;
 }
 
-std::string in_quotes(std::string_view word) {
-  constexpr size_t kLongest = 100;
-  std::string shown(word.substr(0, kLongest));
-  for (char& letter : shown) {
-    if (std::iscntrl(static_cast<unsigned char>(letter)) != 0) letter = '?';
-  }
-  return text("'", shown, word.size() > kLongest ? "...'" : "'");
-}
-
 int64_t parse_integer(std::string_view word, int64_t least, int64_t most) {
   int64_t number = 0;
   if (!read_whole_word(word, number) || number < least || number > most) {

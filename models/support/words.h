@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "plait/graph/base/error.h"
+#include "plait/graph/base/printable.h"
 
 namespace plait {
 
@@ -14,9 +15,6 @@ namespace plait {
 /// The parts between the marks, empty ones included.
 std::vector<std::string> split(std::string_view text, char mark);
 std::string join(const std::vector<std::string>& parts, std::string_view between);
-
-/// A user's word for a one-line message: in quotes, cut short if long, and without control characters.
-std::string in_quotes(std::string_view word);
 
 /// A range of finite numbers, from `least` up to but not including `limit`.
 struct Range {

@@ -82,13 +82,15 @@ void transpose_typed(const T* from, T* to, StridedLoop rows, StridedLoop columns
 // Integers are moved as doubles, which keeps their bits.
 
 void copy_runs(DType dtype, const void* from, void* to, StridedLoop runs, int64_t length) {
-  visit_real(dtype, [=]<class T>(T)
-                        HWY_ATTR { copy_typed_runs(static_cast<const T*>(from), static_cast<T*>(to), runs, length); });
+  visit_real(dtype == DType::int64 ? DType::float64 : dtype, [=]<class T>(T) HWY_ATTR {
+    copy_typed_runs(static_cast<const T*>(from), static_cast<T*>(to), runs, length);
+  });
 }
 
 void transpose_matrix(DType dtype, const void* from, void* to, StridedLoop rows, StridedLoop columns) {
-  visit_real(dtype, [=]<class T>(T)
-                        HWY_ATTR { transpose_typed(static_cast<const T*>(from), static_cast<T*>(to), rows, columns); });
+  visit_real(dtype == DType::int64 ? DType::float64 : dtype, [=]<class T>(T) HWY_ATTR {
+    transpose_typed(static_cast<const T*>(from), static_cast<T*>(to), rows, columns);
+  });
 }
 
 }  // namespace plait::HWY_NAMESPACE

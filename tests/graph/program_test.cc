@@ -18,7 +18,8 @@ class Programs : public testing::Test {
 
 TEST_F(Programs, ConvertFeedsAndAcceptFlatRows) {
   EXPECT_EQ(model.eval(x, {{"x", data.reshaped({40, 6})}}), data.to(DType::float32));
-  EXPECT_EQ(model.eval(x, {{x, Tensor::full({5, 2, 3, 1}, 255, DType::uint8)}}), Tensor::full({5, 2, 3}, 1));
+  EXPECT_EQ(model.eval(x, {{x, Tensor::full({5, 2, 3, 1}, 255, DType::uint8).as_pixels()}}),
+            Tensor::full({5, 2, 3}, 1));
   EXPECT_EQ(model.eval(labels, {{labels, Tensor::full({5, 1}, 3, DType::uint8)}}), Tensor::full({5}, 3, DType::int64));
 }
 

@@ -36,7 +36,7 @@ TEST(Tensor, ConvertsOnlyNumbersThatFitAndScalesPixels) {
   EXPECT_EQ(Tensor::scalar(-3).to(DType::int32).item(), -3);
   for (const double number : {0.5, -1.0, 256.0, double{NAN}})
     EXPECT_THROW(Tensor::scalar(number).to(DType::uint8), Error);
-  EXPECT_EQ(Tensor::full({40}, 255, DType::uint8).to_real(), Tensor::full({40}, 1));
+  EXPECT_EQ(Tensor::full({40}, 255, DType::uint8).as_pixels().to_real(), Tensor::full({40}, 1));
 }
 
 TEST(Tensor, ViewsASpan) {

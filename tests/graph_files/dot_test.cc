@@ -21,7 +21,7 @@ TEST(Dot, NamesStayText) {
   g.input("\"]; evil [URL=\"x\\", {});
   g.input("\\N &lt; größe\n\xff\xc3", {});
   EXPECT_TRUE(draws(g, R"(label="\"]; evil [URL=\"x\\\n)"));
-  EXPECT_TRUE(draws(g, R"(label="\\N &amp;lt; größe???\n)"));
+  EXPECT_TRUE(draws(g, R"(label="\\N &amp;lt; größe\\x0a\\xff\\xc3\n)"));
 }
 
 }  // namespace

@@ -89,7 +89,7 @@ TEST_F(ModelFile, IsRefusedIfTooNew) {
 }
 
 TEST_F(ModelFile, NamesWhatIsWrongWithItsGraph) {
-  EXPECT_REFUSED(load_edited("matmul", "mat\\nmul"), "node 30: unknown op 'mat?mul'");
+  EXPECT_REFUSED(load_edited("matmul", "mat\\nmul"), "node 30: unknown op 'mat\\x0amul'");
   EXPECT_REFUSED(load_edited("[10, 20]", "[10, 30]"), "a cycle");
   EXPECT_REFUSED(load_edited("[10, 20]", "[10, 4]"), "a cycle");
   EXPECT_REFUSED(load_edited("[10, 20]", "[10]"), "node 30: matmul: ");

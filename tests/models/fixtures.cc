@@ -22,7 +22,7 @@ const Dataset& small_fashion() {
 
 Dataset striped_images(int64_t rows) {
   constexpr int64_t kSide = 16;
-  const Examples all{Tensor({rows, kSide, kSide, 3}, DType::uint8), Tensor({rows}, DType::int64)};
+  const Examples all{Tensor({rows, kSide, kSide, 3}, DType::uint8).as_pixels(), Tensor({rows}, DType::int64)};
   uint8_t* pixel = all.x.data<uint8_t>();
   for (int64_t row = 0; row < rows; ++row) {
     const Random random = Random(7).fork(row);

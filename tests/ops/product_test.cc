@@ -170,7 +170,8 @@ TEST(Products, GiveTheSameWhenThreadsShareOutTheWeights) {
   std::vector<int64_t> rows(45);
   for (size_t i = 0; i < rows.size(); ++i) rows[i] = Random(3).below(48, i);
   for (const DType fed : {DType::uint8, DType::float32}) {
-    const Feeds feeds{{images, integer_tensor({48, 23, 19}, Random(1), 0, fed == DType::uint8 ? 256 : 2).to(fed)}};
+    const Tensor data = integer_tensor({48, 23, 19}, Random(1), 0, fed == DType::uint8 ? 256 : 2).to(fed);
+    const Feeds feeds{{images, fed == DType::uint8 ? data.as_pixels() : data}};
     for (const Value& loss : {deep, tied, also_read_whole}) {
       std::vector<Value> outputs = grad(loss, graph.parameters());
       outputs.push_back(loss);

@@ -26,7 +26,7 @@ TEST_F(Folders, MnistsNamesInBothSpellingsAndSideBySide) {
   for (const auto& [joint, suffix] : {std::pair{".", ""}, std::pair{"-", ".gz"}, std::pair{"-", ""}}) {
     write_digits(joint, suffix);
     const Dataset data = read_dataset(path());
-    EXPECT_EQ(data.train.x, Tensor::of<uint8_t>({3, 2, 2, 1}, {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11}));
+    EXPECT_EQ(data.train.x, Tensor::of<uint8_t>({3, 2, 2, 1}, {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11}).as_pixels());
     EXPECT_EQ(data.classes, (Words{"0", "7"}));
     EXPECT_EQ(numbers_of(data.test.y), Numbers{1});
   }
@@ -83,7 +83,7 @@ TEST_F(Folders, SmallNorbAsPublished) {
     file(part + "-info.mat", samples::norb({3, 4}, counting(12), "<i4"));
   }
   const Dataset data = read_dataset(path());
-  EXPECT_EQ(data.test.x, Tensor::of<uint8_t>({3, 2, 2, 1}, {0, 1, 2, 3, 8, 9, 10, 11, 16, 17, 18, 19}));
+  EXPECT_EQ(data.test.x, Tensor::of<uint8_t>({3, 2, 2, 1}, {0, 1, 2, 3, 8, 9, 10, 11, 16, 17, 18, 19}).as_pixels());
   EXPECT_EQ(data.classes, (Words{"0", "4"}));
   EXPECT_EQ(numbers_of(read_dataset(path(), {.image_height = 1, .image_width = 1}).train.x), (Numbers{2, 10, 18}));
 }

@@ -49,7 +49,7 @@ TEST_F(ForModel, WhatDoesNotMatchIsNamed) {
 
 TEST_F(ForModel, LabelsAreNumberedAsTheModelsAre) {
   const Dataset data = read_dataset_for(kDigitModel, file("new.csv", "label,a,b,c,d\n5.0,0,1,2,3\n"));
-  EXPECT_EQ(data.train.x, Tensor::of<uint8_t>({1, 2, 2, 1}, {0, 1, 2, 3}));
+  EXPECT_EQ(data.train.x, Tensor::of<uint8_t>({1, 2, 2, 1}, {0, 1, 2, 3}).as_pixels());
   EXPECT_EQ(numbers_of(data.train.y), Numbers{1});
   EXPECT_EQ(data.classes, kDigitModel.classes);
 }
@@ -66,7 +66,7 @@ TEST_F(ForModel, ATableModelDoesNotScaleBytes) {
 
 TEST_F(ForModel, APictureIsBroughtToTheModelsSizeAndColour) {
   const Dataset data = read_dataset_for(kDigitModel, file("big.png", samples::png(6, 4, Numbers(72, 120))));
-  EXPECT_EQ(data.train.x, Tensor::full({1, 2, 2, 1}, 120, DType::uint8));
+  EXPECT_EQ(data.train.x, Tensor::full({1, 2, 2, 1}, 120, DType::uint8).as_pixels());
 }
 
 TEST_F(ForModel, AnArrayMayBeOneExampleOrManyButMustHaveTheRightSize) {

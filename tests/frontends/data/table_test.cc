@@ -119,7 +119,7 @@ TEST_F(TableForms, AFewLongRowsHoldAnExampleInEachColumn) {
 TEST_F(TableForms, KagglesPixelsAreImages) {
   const Dataset data = table("label,pixel0,pixel1,pixel2,pixel3\n7,0,255,3,4\n2,9,8,7,6\n");
   EXPECT_EQ(data.form, Form::images);
-  EXPECT_EQ(data.train.x, Tensor::of<uint8_t>({2, 2, 2, 1}, {0, 255, 3, 4, 9, 8, 7, 6}));
+  EXPECT_EQ(data.train.x, Tensor::of<uint8_t>({2, 2, 2, 1}, {0, 255, 3, 4, 9, 8, 7, 6}).as_pixels());
   EXPECT_EQ(data.classes, (Words{"2", "7"}));
 }
 
