@@ -28,6 +28,7 @@ dependencies:
   - libutf8proc
   - libpng
   - libjpeg-turbo
+  - graphicsmagick
   - openmpi=4
   - gtest
   - gmock

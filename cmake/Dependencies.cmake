@@ -1,3 +1,4 @@
+# The core's libraries.
 find_package(Threads REQUIRED)
 find_package(TBB REQUIRED)
 find_package(hwy REQUIRED)
@@ -6,6 +7,16 @@ find_package(OpenMP REQUIRED COMPONENTS CXX)
 find_package(Eigen3 REQUIRED NO_MODULE)
 find_package(fmt REQUIRED)
 find_package(ZLIB REQUIRED)
+# Current protobuf needs its own CMake package, which Debian's version lacks.
+find_package(Protobuf CONFIG QUIET)
+if(NOT Protobuf_FOUND)
+  find_package(Protobuf REQUIRED)
+endif()
+
+if(NOT PLAIT_FRONTENDS)
+  return()
+endif()
+
 find_package(PkgConfig REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(PNG REQUIRED)
@@ -13,16 +24,13 @@ find_package(JPEG REQUIRED)
 find_package(FastFloat REQUIRED)
 find_package(Iconv REQUIRED)
 pkg_check_modules(data_libraries REQUIRED IMPORTED_TARGET libzip libdeflate libutf8proc)
+target_link_libraries(PkgConfig::data_libraries INTERFACE Iconv::Iconv)
+pkg_check_modules(magick REQUIRED IMPORTED_TARGET GraphicsMagick>=1.3.36)
 # conda-forge has no pkg-config file for HDF5, without which that of matio does not load either.
 find_package(HDF5 REQUIRED COMPONENTS C)
 find_library(MATIO_LIBRARY matio REQUIRED)
-target_link_libraries(PkgConfig::data_libraries INTERFACE Iconv::Iconv HDF5::HDF5 ${MATIO_LIBRARY})
+target_link_libraries(PkgConfig::data_libraries INTERFACE HDF5::HDF5 ${MATIO_LIBRARY})
 
-# Current protobuf needs its own CMake package, which Debian's version lacks.
-find_package(Protobuf CONFIG QUIET)
-if(NOT Protobuf_FOUND)
-  find_package(Protobuf REQUIRED)
-endif()
 find_package(ONNX REQUIRED)
 if(NOT TARGET ONNX::onnx_proto)
   # Their names in Debian's version.

@@ -1,26 +1,52 @@
 include(GNUInstallDirs)
 include(CMakePackageConfigHelpers)
 
-# Before 1.0, each minor version may change the interface.
-set_target_properties(plait PROPERTIES VERSION ${PROJECT_VERSION}
-  SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR} INSTALL_RPATH_USE_LINK_PATH ON)
-install(TARGETS plait EXPORT plait INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
-if(PLAIT_MPI)
-  set_target_properties(plait-mpi PROPERTIES INSTALL_RPATH $ORIGIN INSTALL_RPATH_USE_LINK_PATH ON)
-  install(TARGETS plait-mpi LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
-endif()
-install(FILES plait.h DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/plait)
-install(DIRECTORY ${PLAIT_LAYERS} DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/plait
-  FILES_MATCHING PATTERN *.h PATTERN *-inl.h EXCLUDE PATTERN cli EXCLUDE PATTERN module EXCLUDE)
+function(plait_install_library target)
+  # Before 1.0, each minor version may change the interface.
+  set_target_properties(${target} PROPERTIES VERSION ${PROJECT_VERSION}
+    SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR} INSTALL_RPATH $ORIGIN INSTALL_RPATH_USE_LINK_PATH ON)
+  install(TARGETS ${target} EXPORT plait INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+endfunction()
+
+plait_install_library(plait_core)
+# The list is made when installing, so that it follows the includes without a new configuration.
+install(CODE "
+  cmake_policy(VERSION 3.25)
+  include(\"${PROJECT_SOURCE_DIR}/cmake/Headers.cmake\")
+  plait_public_headers(headers)
+  set(folder \"${CMAKE_INSTALL_INCLUDEDIR}/plait\")
+  cmake_path(ABSOLUTE_PATH folder BASE_DIRECTORY \"\${CMAKE_INSTALL_PREFIX}\")
+  foreach(header IN LISTS headers)
+    cmake_path(GET header PARENT_PATH subfolder)
+    file(INSTALL \"${PROJECT_SOURCE_DIR}/\${header}\" DESTINATION \"\${folder}/\${subfolder}\")
+  endforeach()")
 install(FILES graph/graph.proto DESTINATION ${CMAKE_INSTALL_DATADIR}/plait)
 install(FILES README.md LICENSE TYPE DOC)
 install(DIRECTORY docs TYPE DOC)
 
-# The library is shared and its headers include no others, so a user's project has nothing else to find.
+# The libraries are shared and their headers include no others, so a user's project has nothing else to find.
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/plait)
 install(EXPORT plait NAMESPACE plait:: FILE plait-config.cmake DESTINATION ${package_folder})
 write_basic_package_version_file(plait-config-version.cmake COMPATIBILITY SameMinorVersion)
 install(FILES ${PROJECT_BINARY_DIR}/plait-config-version.cmake DESTINATION ${package_folder})
+
+if(NOT PLAIT_FRONTENDS)
+  return()
+endif()
+
+plait_install_library(plait_frontends)
+# A linker script, so that a plain -lplait links both libraries.
+file(GENERATE OUTPUT ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/libplait.so
+  CONTENT "/* GNU ld script */\nINPUT(-lplait-frontends -lplait-core)\n")
+install(FILES ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/libplait.so TYPE LIB)
+
+# The front ends look for these beside their own library.
+foreach(target IN ITEMS plait-mpi)
+  if(TARGET ${target})
+    set_target_properties(${target} PROPERTIES INSTALL_RPATH $ORIGIN INSTALL_RPATH_USE_LINK_PATH ON)
+    install(TARGETS ${target} DESTINATION ${CMAKE_INSTALL_LIBDIR})
+  endif()
+endforeach()
 
 file(RELATIVE_PATH library_folder ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 set_target_properties(plait-cli PROPERTIES INSTALL_RPATH $ORIGIN/${library_folder} INSTALL_RPATH_USE_LINK_PATH ON)

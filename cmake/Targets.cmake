@@ -39,21 +39,64 @@ function(plait_glob_sources result)
   set(${result} ${sources} PARENT_SCOPE)
 endfunction()
 
-# Makes the current folder a part of the library. The other arguments are the libraries that it uses.
+# Adds libplait-NAME. It is shared, because ops and recipes register themselves, and a static library would drop those
+# that nothing names. Exports.cmake says what CLIENTS are. The tests of internals link a twin of the library, which is
+# made of the same objects and hides no symbol.
+function(plait_add_library name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" CLIENTS)
+  add_library(plait_${name} SHARED)
+  add_library(plait_${name}_unhidden SHARED EXCLUDE_FROM_ALL)
+  foreach(target IN ITEMS plait_${name} plait_${name}_unhidden)
+    string(REPLACE _ - file_name ${target})
+    set_target_properties(${target} PROPERTIES OUTPUT_NAME ${file_name} EXPORT_NAME ${name} LINKER_LANGUAGE CXX)
+    target_compile_features(${target} PUBLIC cxx_std_20)
+    target_include_directories(${target} PUBLIC $<BUILD_INTERFACE:${PLAIT_INCLUDE_DIR}>)
+    # Calls within the library then skip its table of symbols, which shows in short training steps.
+    target_link_options(${target} PRIVATE LINKER:-Bsymbolic-functions)
+  endforeach()
+
+  set(exports ${PROJECT_BINARY_DIR}/${name}.exports)
+  list(TRANSFORM arg_CLIENTS APPEND /*.cc OUTPUT_VARIABLE client_sources)
+  file(GLOB_RECURSE inputs CONFIGURE_DEPENDS cmake/* graph/*.h ops/*.h optim/*.h models/*.h frontends/*.h ${client_sources})
+  add_custom_command(OUTPUT ${exports} DEPENDS plait.h ${inputs} VERBATIM
+    COMMAND ${CMAKE_COMMAND} "-DCLIENTS=${arg_CLIENTS}" -DOUTPUT=${exports} -P ${PROJECT_SOURCE_DIR}/cmake/Exports.cmake)
+  target_sources(plait_${name} PRIVATE ${exports})
+  target_link_options(plait_${name} PRIVATE LINKER:--version-script=${exports})
+  set_target_properties(plait_${name} PROPERTIES LINK_DEPENDS ${exports})
+endfunction()
+
+# The library that the current folder belongs to, or tests.
+function(plait_library_of_folder result)
+  file(RELATIVE_PATH folder ${PROJECT_SOURCE_DIR} ${CMAKE_CURRENT_SOURCE_DIR})
+  if(folder MATCHES "frontends")
+    set(${result} plait_frontends PARENT_SCOPE)
+  else()
+    set(${result} plait_core PARENT_SCOPE)
+  endif()
+endfunction()
+
+# Makes the current folder a part of its library. The other arguments are the libraries that it uses.
 function(plait_add_part name)
   plait_glob_sources(sources)
   add_library(plait_${name} OBJECT ${sources})
   set_target_properties(plait_${name} PROPERTIES POSITION_INDEPENDENT_CODE ON)
   target_link_libraries(plait_${name} PRIVATE plait_settings ${ARGN})
-  target_link_libraries(plait PRIVATE $<BUILD_INTERFACE:plait_${name}>)
+  plait_library_of_folder(library)
+  target_link_libraries(${library} PRIVATE $<BUILD_INTERFACE:plait_${name}>)
+  target_link_libraries(${library}_unhidden PRIVATE plait_${name})
 endfunction()
 
-# Makes the current folder a GoogleTest program. The other arguments are the libraries that it uses beside plait.
+# Makes the current folder a GoogleTest program. The other arguments are the libraries that it uses beside that of its
+# folder. With plait::plait among them, it links the libraries as users have them.
 function(plait_add_tests name)
   plait_glob_sources(sources)
   add_executable(${name}_tests ${sources})
   target_include_directories(${name}_tests PRIVATE ${PROJECT_SOURCE_DIR})
-  target_link_libraries(${name}_tests PRIVATE plait::plait plait_settings GTest::gmock GTest::gtest_main ${ARGN})
+  if(NOT plait::plait IN_LIST ARGN)
+    plait_library_of_folder(library)
+    target_link_libraries(${name}_tests PRIVATE ${library}_unhidden)
+  endif()
+  target_link_libraries(${name}_tests PRIVATE plait_settings GTest::gmock GTest::gtest_main ${ARGN})
   # Tests spend their time in the library, so optimizing them would only slow the build.
   target_compile_options(${name}_tests PRIVATE -O0)
   set_target_properties(${name}_tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)

@@ -6,7 +6,7 @@ add_custom_command(OUTPUT ${extracted}
   DEPENDS ${pages} extract.cmake
   VERBATIM)
 
-plait_add_tests(docs)
+plait_add_tests(docs plait::plait)
 target_sources(docs_tests PRIVATE ${extracted})
 # A block may compute something only to show how.
 set_source_files_properties(${extracted} PROPERTIES COMPILE_OPTIONS "-Wno-unused;-Wno-unused-parameter")

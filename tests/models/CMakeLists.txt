@@ -1,1 +1,2 @@
-plait_add_tests(models)
+# Some of the tests read Fashion-MNIST.
+plait_add_tests(models plait_frontends_unhidden)
