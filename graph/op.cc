@@ -38,8 +38,9 @@ double Op::flops(const Value& node, int64_t batch_size) const {
   return static_cast<double>(elements);
 }
 
-ElementwiseOp::ElementwiseOp(std::string name, size_t arity, Loops (*loops)(), Gradient gradient)
-    : Op(std::move(name)), arity_(arity), loops_(loops), gradient_(gradient) {
+ElementwiseOp::ElementwiseOp(std::string name, size_t arity, Loops (*loops)(), Gradient gradient,
+                             ElementwiseTraits traits)
+    : Op(std::move(name)), arity_(arity), loops_(loops), gradient_(gradient), traits_(traits) {
   if (arity < 1 || arity > kMaxOperands) fail("an elementwise op takes 1 to ", kMaxOperands, " inputs, not ", arity);
 }
 
@@ -66,6 +67,11 @@ BatchRule ElementwiseOp::batch_rule(const Value& /*node*/) const { return BatchR
 
 Loop ElementwiseOp::loop(DType precision) const {
   return precision == DType::float32 ? loops_().float32 : loops_().float64;
+}
+
+ElementwiseTraits traits_of(const Value& node) {
+  const auto* op = dynamic_cast<const ElementwiseOp*>(&node.op());
+  return op != nullptr ? op->traits() : ElementwiseTraits();
 }
 
 BatchRule batch_rule_of(const Value& node) {

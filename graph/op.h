@@ -70,6 +70,16 @@ class Op {
   std::string name_;
 };
 
+class ElementwiseOp;
+
+/// What rewrite rules may assume about an elementwise op of one input, so that none needs to know it by name.
+struct ElementwiseTraits {
+  /// Whether a larger input never gives a smaller output. Such an op commutes with taking a maximum.
+  bool nondecreasing = false;
+  /// The op that computes the gradient as `backward(upstream, output)`, if there is one.
+  const ElementwiseOp* backward = nullptr;
+};
+
 /// An op that maps real elements one by one, with broadcasting. Neighbouring ones are fused into one loop.
 class ElementwiseOp : public Op {
  public:
@@ -77,19 +87,24 @@ class ElementwiseOp : public Op {
   static constexpr size_t kMaxOperands = 3;
 
   /// `loops` is called when a program is compiled, and may choose code for the CPU. A null `gradient` means zero.
-  ElementwiseOp(std::string name, size_t arity, Loops (*loops)(), Gradient gradient);
+  ElementwiseOp(std::string name, size_t arity, Loops (*loops)(), Gradient gradient, ElementwiseTraits traits = {});
 
   Type infer(const Application& application) const override;
   Value gradient(const Value& node, const Value& upstream, size_t index) const override;
   BatchRule batch_rule(const Value& node) const override;
 
   Loop loop(DType precision) const;
+  const ElementwiseTraits& traits() const { return traits_; }
 
  private:
   size_t arity_;
   Loops (*loops_)();
   Gradient gradient_;
+  ElementwiseTraits traits_;
 };
+
+/// The traits of a node's op. An op that is not elementwise has none of them.
+ElementwiseTraits traits_of(const Value& node);
 
 /// The loops of an elementwise op from a plain formula: `scalar_loops<1, [](auto x) { return x * x * x; }>`.
 template <size_t Arity, auto Formula>

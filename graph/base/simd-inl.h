@@ -1,9 +1,9 @@
-// What every Highway kernel shares. Like highway.h, it is compiled once for each instruction set.
-#if defined(PLAIT_GRAPH_SIMD_INL_H) == defined(HWY_TARGET_TOGGLE)
-#ifdef PLAIT_GRAPH_SIMD_INL_H
-#undef PLAIT_GRAPH_SIMD_INL_H
+// This file holds what all Highway kernels share. Like highway.h, it is compiled once for each instruction set.
+#if defined(PLAIT_GRAPH_BASE_SIMD_INL_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef PLAIT_GRAPH_BASE_SIMD_INL_H
+#undef PLAIT_GRAPH_BASE_SIMD_INL_H
 #else
-#define PLAIT_GRAPH_SIMD_INL_H
+#define PLAIT_GRAPH_BASE_SIMD_INL_H
 #endif
 
 #include <hwy/highway.h>
@@ -25,6 +25,21 @@ HWY_BEFORE_NAMESPACE();
 namespace plait::HWY_NAMESPACE {
 
 namespace hn = hwy::HWY_NAMESPACE;
+
+/// What kernels need to know about the instruction set for which they are being compiled.
+struct Isa {
+  static constexpr bool kAvx512 = HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3;
+  static constexpr bool kAvx2 = HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2;  ///< AVX-512 includes it.
+  static constexpr bool kNeon64 = HWY_ARCH_ARM_A64 && HWY_TARGET == HWY_NEON;
+
+  /// The number of vector registers, which limits how many sums a kernel can hold.
+  static constexpr int kRegisters = kAvx512 || kNeon64 ? 32 : 16;
+  /// Whether a masked load or store leaves the memory of the other lanes untouched.
+  static constexpr bool kMasksMemory = kAvx2;
+  /// Whether a masked store is as fast as a plain one.
+  static constexpr bool kFastMaskedStores = kAvx512;
+  static constexpr bool kMinMaxGiveSecondOperandForNaN = kAvx2;
+};
 
 template <class T>
 using Tag = hn::ScalableTag<T>;
@@ -58,27 +73,33 @@ class Partial {
   HWY_INLINE explicit Partial(int64_t count) : mask_(hn::FirstN(Tag<T>(), count)), count_(count) {}
 
   HWY_INLINE Vec<T> load(const T* from) const {
-    if constexpr (kMasksMemory) return hn::MaskedLoad(mask_, Tag<T>(), from);
+    if constexpr (Isa::kMasksMemory) return hn::MaskedLoad(mask_, Tag<T>(), from);
     if (count_ == kLanes<T>) return hn::LoadU(Tag<T>(), from);
     T lanes[kLanes<T>] = {};
-    std::copy_n(from, std::min(count_, kLanes<T>), lanes);
+    copy_lanes(from, lanes);
     return hn::LoadU(Tag<T>(), lanes);
   }
 
   HWY_INLINE void store(Vec<T> vector, T* to) const {
-    if constexpr (HWY_TARGET <= HWY_AVX3) return hn::BlendedStore(vector, mask_, Tag<T>(), to);
+    if constexpr (Isa::kFastMaskedStores) return hn::BlendedStore(vector, mask_, Tag<T>(), to);
     if (count_ == kLanes<T>) return hn::StoreU(vector, Tag<T>(), to);
-    if constexpr (kMasksMemory) return hn::BlendedStore(vector, mask_, Tag<T>(), to);
+    if constexpr (Isa::kMasksMemory) return hn::BlendedStore(vector, mask_, Tag<T>(), to);
     T lanes[kLanes<T>];
     hn::StoreU(vector, Tag<T>(), lanes);
-    std::copy_n(lanes, std::min(count_, kLanes<T>), to);
+    copy_lanes(lanes, to);
   }
 
-  /// `vector`, with `filler` in the lanes that are not in use.
+  /// Returns `vector` with `filler` in the lanes that are not in use.
   HWY_INLINE Vec<T> or_else(Vec<T> vector, Vec<T> filler) const { return hn::IfThenElse(mask_, vector, filler); }
 
  private:
-  static constexpr bool kMasksMemory = HWY_TARGET <= HWY_AVX2;
+  /// A loop of fixed length is unrolled, whereas std::copy_n would call memmove and so spill every vector register.
+  HWY_INLINE void copy_lanes(const T* from, T* to) const {
+    PLAIT_UNROLLED
+    for (int64_t i = 0; i < kLanes<T>; ++i) {
+      if (i < count_) to[i] = from[i];
+    }
+  }
 
   hn::Mask<Tag<T>> mask_;
   int64_t count_;

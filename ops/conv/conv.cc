@@ -6,8 +6,8 @@
 #include "plait/ops/common/bias.h"
 #include "plait/ops/conv/conv_kernels.h"
 #include "plait/ops/conv/fft/spectral_conv.h"
+#include "plait/ops/conv/onednn_conv.h"
 #include "plait/ops/elementwise/arithmetic.h"
-#include "plait/ops/kernels/onednn.h"
 #include "plait/ops/layout/layout.h"
 
 namespace plait {

@@ -53,19 +53,19 @@ void PatchProducts::maps(const void* images, const void* filters, const void* bi
     const bool by_column = sizes_.inputs == 1 && position == 0 && rows % sizes_.map.area() == 0;
     for (int64_t group = 0; group < sizes_.groups; ++group) {
       const int64_t first_output = group * sizes_.group_outputs();
-      multiply({.dtype = dtype_,
-                .rows = rows,
-                .columns = sizes_.group_outputs(),
-                .steps = sizes_.taps(),
-                .a = at(images, image * sizes_.image_elements() + group * sizes_.group_inputs()),
-                .a_rows = {.table = by_column ? corners_by_column_.data() : &corners_[position]},
-                .a_steps = {.table = taps_.data()},
-                .a_run = adjacent_cells(sizes_) * sizes_.group_inputs(),
-                .b = at(filters, first_output),
-                .b_stride = sizes_.outputs,
-                .c = at(maps, done * sizes_.outputs + first_output),
-                .c_rows = by_column ? Offsets{.table = maps_by_column_.data()} : Offsets{sizes_.outputs},
-                .bias = bias != nullptr ? at(bias, first_output) : nullptr});
+      gemm({.dtype = dtype_,
+            .m = rows,
+            .n = sizes_.group_outputs(),
+            .k = sizes_.taps(),
+            .a = at(images, image * sizes_.image_elements() + group * sizes_.group_inputs()),
+            .a_rows = {.table = by_column ? corners_by_column_.data() : &corners_[position]},
+            .a_columns = {.table = taps_.data()},
+            .a_column_run = adjacent_cells(sizes_) * sizes_.group_inputs(),
+            .b = at(filters, first_output),
+            .b_stride = sizes_.outputs,
+            .c = at(maps, done * sizes_.outputs + first_output),
+            .c_rows = by_column ? Offsets{.table = maps_by_column_.data()} : Offsets{sizes_.outputs},
+            .bias = bias != nullptr ? at(bias, first_output) : nullptr});
     }
   }
 }
@@ -80,18 +80,18 @@ void PatchProducts::images(const Call& call) const {
     for (int64_t group = 0; group < sizes_.groups; ++group) {
       const int64_t first_output = group * sizes_.group_outputs();
       for (int64_t tap = 0; tap < sizes_.taps(); tap += run) {
-        multiply({.dtype = dtype_,
-                  .rows = count * sizes_.map.area(),
-                  .columns = run,
-                  .steps = sizes_.group_outputs(),
-                  .a = at(call.inputs[0], image * sizes_.map_elements() + first_output),
-                  .a_rows = {.table = maps_by_column_.data()},
-                  .a_steps = {1},
-                  .b = at(call.inputs[1], first_output * sizes_.taps() + tap),
-                  .b_stride = sizes_.taps(),
-                  .c = at(images, group * sizes_.group_inputs() + taps_[tap]),
-                  .c_rows = {.table = corners_by_column_.data()},
-                  .accumulate = true});
+        gemm({.dtype = dtype_,
+              .m = count * sizes_.map.area(),
+              .n = run,
+              .k = sizes_.group_outputs(),
+              .a = at(call.inputs[0], image * sizes_.map_elements() + first_output),
+              .a_rows = {.table = maps_by_column_.data()},
+              .a_columns = {1},
+              .b = at(call.inputs[1], first_output * sizes_.taps() + tap),
+              .b_stride = sizes_.taps(),
+              .c = at(images, group * sizes_.group_inputs() + taps_[tap]),
+              .c_rows = {.table = corners_by_column_.data()},
+              .accumulate = true});
       }
     }
   }
@@ -103,20 +103,20 @@ void PatchProducts::filters(const Call& call) const {
   for (int64_t image = 0; image < images; image += images_at_once_) {
     for (int64_t group = 0; group < sizes_.groups; ++group) {
       const int64_t first_output = group * sizes_.group_outputs();
-      multiply({.dtype = dtype_,
-                .rows = end_tap - first_tap,
-                .columns = sizes_.group_outputs(),
-                .steps = std::min(images_at_once_, images - image) * sizes_.map.area(),
-                .a = at(call.inputs[0], image * sizes_.image_elements() + group * sizes_.group_inputs()),
-                .a_rows = {.table = taps_.data() + first_tap},
-                .a_steps = {.table = corners_.data()},
-                .a_row_run = call.parts == 1 && sizes_.inputs == 1 ? adjacent_cells(sizes_) : 1,
-                .a_run = sizes_.inputs * sizes_.stride.width == 1 ? sizes_.map.width : 1,
-                .b = at(call.inputs[1], image * sizes_.map_elements() + first_output),
-                .b_stride = sizes_.outputs,
-                .c = at(call.output, first_tap * sizes_.outputs + first_output),
-                .c_rows = {sizes_.outputs},
-                .accumulate = call.accumulate || image > 0});
+      gemm({.dtype = dtype_,
+            .m = end_tap - first_tap,
+            .n = sizes_.group_outputs(),
+            .k = std::min(images_at_once_, images - image) * sizes_.map.area(),
+            .a = at(call.inputs[0], image * sizes_.image_elements() + group * sizes_.group_inputs()),
+            .a_rows = {.table = taps_.data() + first_tap},
+            .a_columns = {.table = corners_.data()},
+            .a_row_run = call.parts == 1 && sizes_.inputs == 1 ? adjacent_cells(sizes_) : 1,
+            .a_column_run = sizes_.inputs * sizes_.stride.width == 1 ? sizes_.map.width : 1,
+            .b = at(call.inputs[1], image * sizes_.map_elements() + first_output),
+            .b_stride = sizes_.outputs,
+            .c = at(call.output, first_tap * sizes_.outputs + first_output),
+            .c_rows = {sizes_.outputs},
+            .accumulate = call.accumulate || image > 0});
     }
   }
 }

@@ -1,8 +1,8 @@
+#include "plait/graph/base/loop_nest.h"
 #include "plait/graph/compiler/fused_loop.h"
 #include "plait/graph/compiler/rewrite.h"
 #include "plait/ops/conv/conv_choice.h"
 #include "plait/ops/conv/fft/spectral_conv.h"
-#include "plait/ops/kernels/strided.h"
 #include "plait/ops/pool/pool_kernels.h"
 
 namespace plait {

@@ -1,3 +1,5 @@
+#include "plait/ops/conv/onednn_conv.h"
+
 #include <algorithm>
 #include <oneapi/dnnl/dnnl.hpp>
 

@@ -132,19 +132,24 @@ const ElementwiseOp kReluBackward("relu_backward", 2, PLAIT_LOOPS(relu_backward_
                                     return index == 0 ? same_slope(node, g) : Value();
                                   });
 
-const ElementwiseOp kSigmoid("sigmoid", 1, PLAIT_LOOPS(sigmoid_loops),
-                             [](const Value& y, const Value& g, size_t) { return apply(kSigmoidBackward, g, {y}); });
+Value by_backward_op(const Value& y, const Value& g, size_t /*index*/) { return apply(*traits_of(y).backward, g, {y}); }
 
-const ElementwiseOp kTanh("tanh", 1, PLAIT_LOOPS(tanh_loops),
-                          [](const Value& y, const Value& g, size_t) { return apply(kTanhBackward, g, {y}); });
+const ElementwiseOp kSigmoid("sigmoid", 1, PLAIT_LOOPS(sigmoid_loops), by_backward_op,
+                             {.nondecreasing = true, .backward = &kSigmoidBackward});
 
-const ElementwiseOp kRelu("relu", 1, PLAIT_LOOPS(relu_loops),
-                          [](const Value& y, const Value& g, size_t) { return apply(kReluBackward, g, {y}); });
+const ElementwiseOp kTanh("tanh", 1, PLAIT_LOOPS(tanh_loops), by_backward_op,
+                          {.nondecreasing = true, .backward = &kTanhBackward});
+
+const ElementwiseOp kRelu("relu", 1, PLAIT_LOOPS(relu_loops), by_backward_op,
+                          {.nondecreasing = true, .backward = &kReluBackward});
 
 const ElementwiseOp kSoftplus("softplus", 1, PLAIT_LOOPS(softplus_loops),
-                              [](const Value& y, const Value& g, size_t) { return g * sigmoid(y.input(0)); });
+                              [](const Value& y, const Value& g, size_t) { return g * sigmoid(y.input(0)); },
+                              {.nondecreasing = true});
 
 }  // namespace
+
+const Op& sigmoid_op() { return kSigmoid; }
 
 Value sigmoid(const Arg& x) { return apply(kSigmoid, x); }
 Value tanh(const Arg& x) { return apply(kTanh, x); }

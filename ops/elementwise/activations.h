@@ -11,4 +11,7 @@ Value relu(const Arg& x);
 /// log(1 + exp(x)), finite for every finite x.
 Value softplus(const Arg& x);
 
+/// The op of `sigmoid`, for code that looks for its nodes with `node.is(op)`.
+const Op& sigmoid_op();
+
 }  // namespace plait

@@ -103,6 +103,8 @@ const RewriteRule kPowerByProducts([](const Value& node, Rewriter& rewriter) {
 
 }  // namespace
 
+const Op& exp_op() { return kExp; }
+
 Value exp(const Arg& x) { return apply(kExp, x); }
 Value log(const Arg& x) { return apply(kLog, x); }
 Value pow(const Operand& base, const Operand& exponent) { return apply_mixed(kPow, {base, exponent}); }

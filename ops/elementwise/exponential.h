@@ -10,4 +10,7 @@ Value pow(const Operand& base, const Operand& exponent);
 /// Gauss's error function.
 Value erf(const Arg& x);
 
+/// The op of `exp`, for code that looks for its nodes with `node.is(op)`.
+const Op& exp_op();
+
 }  // namespace plait

@@ -10,7 +10,7 @@
 #define HWY_TARGET_INCLUDE "plait/ops/kernels/gemm.cc"
 #include <hwy/foreach_target.h>
 
-#include "plait/ops/kernels/gemm_loops-inl.h"
+#include "plait/ops/kernels/zero_skipping-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace plait::HWY_NAMESPACE {
@@ -105,7 +105,7 @@ struct EvenPieces {
 /// since one load can tell whether all of those are zero.
 int64_t block_height(const Gemm& product, int64_t vectors) {
   constexpr int64_t kMinSums = 12;
-  for (int64_t rows = rows_for(vectors); product.a_run == 1 && rows * vectors >= kMinSums; --rows) {
+  for (int64_t rows = rows_for(vectors); product.a_column_run == 1 && rows * vectors >= kMinSums; --rows) {
     if (product.a_row_run % rows == 0) return rows;
   }
   return rows_for(vectors);
@@ -114,10 +114,10 @@ int64_t block_height(const Gemm& product, int64_t vectors) {
 /// A product of one step, which a register tile would spend on setting itself up.
 template <class T>
 void multiply_outer(const Gemm& product) {
-  const T* const a = static_cast<const T*>(product.a) + product.a_steps[0];
+  const T* const a = static_cast<const T*>(product.a) + product.a_columns[0];
   T* const c = static_cast<T*>(product.c);
-  for_each_vector<T>(product.columns, [&, rows = product.rows, a_rows = product.a_rows.stride,
-                                       c_rows = product.c_rows.stride](int64_t column, auto lanes) HWY_ATTR {
+  for_each_vector<T>(product.n, [&, rows = product.m, a_rows = product.a_rows.stride, c_rows = product.c_rows.stride](
+                                    int64_t column, auto lanes) HWY_ATTR {
     const Vec<T> from_b = lanes.load(static_cast<const T*>(product.b) + column);
     for (int64_t row = 0; row < rows; ++row)
       lanes.store(hn::Mul(splat(a[row * a_rows]), from_b), c + row * c_rows + column);
@@ -130,20 +130,20 @@ void multiply_columns(const Gemm& product, int64_t first_column, int64_t columns
   static constexpr auto kTiles = register_tiles<T>(std::make_integer_sequence<int, kMaxRows * kMaxVectors>());
   const int64_t vectors = ceil_div(columns, kLanes<T>);
   const EvenPieces panels(vectors, kMaxVectors);
-  const EvenPieces blocks(product.rows, block_height(product, panels.size(0)));
+  const EvenPieces blocks(product.m, block_height(product, panels.size(0)));
   ZeroSkipper skipper(product, blocks.size(0), vectors);
 
   const int64_t fitting_cache = core_cache_size() / 3 / (columns * static_cast<int64_t>(sizeof(T)));
   const int64_t fitting_offsets =
-      std::numeric_limits<int32_t>::max() / std::max({product.a_steps.stride, product.b_stride, int64_t{1}});
+      std::numeric_limits<int32_t>::max() / std::max({product.a_columns.stride, product.b_stride, int64_t{1}});
   const int64_t most_steps = std::clamp<int64_t>(std::min(fitting_cache, fitting_offsets), 1, kMaxSteps);
   const int64_t stride =
-      skipper.whole_runs(product.steps <= most_steps ? most_steps : EvenPieces(product.steps, most_steps).size(0));
+      skipper.whole_runs(product.k <= most_steps ? most_steps : EvenPieces(product.k, most_steps).size(0));
 
   Steps all;
-  for (int64_t first_step = 0; first_step < product.steps; first_step += stride) {
-    list_steps(product, first_step, std::min(stride, product.steps - first_step), all);
-    const T* const a = static_cast<const T*>(product.a) + first_step * product.a_steps.stride;
+  for (int64_t first_step = 0; first_step < product.k; first_step += stride) {
+    list_steps(product, first_step, std::min(stride, product.k - first_step), all);
+    const T* const a = static_cast<const T*>(product.a) + first_step * product.a_columns.stride;
     RowBlock<T> block;
     block.b = static_cast<const T*>(product.b) + first_step * product.b_stride;
     block.bias = first_step == 0 ? static_cast<const T*>(product.bias) : nullptr;
@@ -154,7 +154,7 @@ void multiply_columns(const Gemm& product, int64_t first_column, int64_t columns
         block.a[r] = a + product.a_rows[row];
         block.c[r] = static_cast<T*>(product.c) + product.c_rows[row];
       }
-      block.next_a = product.a_steps.stride == 1 && row < product.rows ? a + product.a_rows[row] : block.b;
+      block.next_a = product.a_columns.stride == 1 && row < product.m ? a + product.a_rows[row] : block.b;
       const Steps& steps = skipper.needed(block, rows, all);
       if (steps.count == 0 && block.accumulate && block.bias == nullptr) continue;
       for (int64_t panel = 0, column = 0; panel < panels.pieces; ++panel) {
@@ -169,14 +169,14 @@ void multiply_columns(const Gemm& product, int64_t first_column, int64_t columns
 
 void multiply_in_tiles(const Gemm& product) {
   visit_real(product.dtype, [&]<class T>(T) HWY_ATTR {
-    if (product.steps == 1 && product.columns <= kMaxVectors * kLanes<T> && product.a_rows.table == nullptr &&
+    if (product.k == 1 && product.n <= kMaxVectors * kLanes<T> && product.a_rows.table == nullptr &&
         product.c_rows.table == nullptr && product.bias == nullptr && !product.accumulate) {
       return multiply_outer<T>(product);
     }
     constexpr int64_t kMaxColumns = 448;
-    const int64_t width = round_up(EvenPieces(product.columns, kMaxColumns).size(0), kMaxVectors * kLanes<T>);
-    for (int64_t column = 0; column < product.columns; column += width) {
-      multiply_columns<T>(product, column, std::min(width, product.columns - column));
+    const int64_t width = round_up(EvenPieces(product.n, kMaxColumns).size(0), kMaxVectors * kLanes<T>);
+    for (int64_t column = 0; column < product.n; column += width) {
+      multiply_columns<T>(product, column, std::min(width, product.n - column));
     }
   });
 }
@@ -213,7 +213,7 @@ void dot_tile(const Gemm& product, int64_t row, int64_t column) {
   for (int j = 0; j < Columns; ++j) b[j] = static_cast<const T*>(product.b) + (column + j) * product.b_stride;
   PLAIT_UNROLLED
   for (int i = 0; i < Rows * Columns; ++i) sums[i] = splat<T>(0);
-  for_each_vector<T>(product.steps, [&](int64_t step, auto lanes) PLAIT_INLINE_LAMBDA {
+  for_each_vector<T>(product.k, [&](int64_t step, auto lanes) PLAIT_INLINE_LAMBDA {
     Vec<T> from_a[Rows];
     PLAIT_UNROLLED
     for (int r = 0; r < Rows; ++r) from_a[r] = lanes.load(a[r] + step);
@@ -239,7 +239,7 @@ void dot_tile(const Gemm& product, int64_t row, int64_t column) {
   }
 }
 
-constexpr int kDotRows = HWY_TARGET <= HWY_AVX3 ? 4 : 2;
+constexpr int kDotRows = Isa::kRegisters >= 32 ? 4 : 2;
 constexpr int kDotColumns = 5;
 
 template <class T, int Rows, int... Columns>
@@ -255,14 +255,14 @@ void dot_rows(const Gemm& product, int64_t row, int64_t first_column, int64_t co
 void multiply_by_dots(const Gemm& product) {
   visit_real(product.dtype, [&]<class T>(T) HWY_ATTR {
     constexpr auto kWidths = std::make_integer_sequence<int, kDotColumns>();
-    const int64_t fitting_cache = core_cache_size() / 4 / (product.steps * static_cast<int64_t>(sizeof(T)));
+    const int64_t fitting_cache = core_cache_size() / 4 / (product.k * static_cast<int64_t>(sizeof(T)));
     const int64_t width = round_up(fitting_cache + 1, kDotColumns);
-    for (int64_t column = 0; column < product.columns; column += width) {
-      const int64_t columns = std::min(width, product.columns - column);
+    for (int64_t column = 0; column < product.n; column += width) {
+      const int64_t columns = std::min(width, product.n - column);
       int64_t row = 0;
-      for (; row + kDotRows <= product.rows; row += kDotRows)
+      for (; row + kDotRows <= product.m; row += kDotRows)
         dot_rows<T, kDotRows>(product, row, column, columns, kWidths);
-      for (; row < product.rows; ++row) dot_rows<T, 1>(product, row, column, columns, kWidths);
+      for (; row < product.m; ++row) dot_rows<T, 1>(product, row, column, columns, kWidths);
     }
   });
 }
@@ -282,12 +282,12 @@ HWY_EXPORT(lanes_of);
 
 }  // namespace
 
-void multiply(const Gemm& product) {
-  if (product.rows > 0 && product.columns > 0) HWY_DYNAMIC_DISPATCH(multiply_in_tiles)(product);
+void gemm(const Gemm& product) {
+  if (product.m > 0 && product.n > 0) HWY_DYNAMIC_DISPATCH(multiply_in_tiles)(product);
 }
 
-void multiply_transposed(const Gemm& product) {
-  if (product.columns > 0) HWY_DYNAMIC_DISPATCH(multiply_by_dots)(product);
+void gemm_transposed(const Gemm& product) {
+  if (product.n > 0) HWY_DYNAMIC_DISPATCH(multiply_by_dots)(product);
 }
 
 int64_t vector_lanes(DType dtype) { return HWY_DYNAMIC_DISPATCH(lanes_of)(dtype); }

@@ -21,17 +21,17 @@ HWY_INLINE V keeping_nan(V x, V result) {
   return hn::IfThenElse(hn::IsNaN(x), x, result);
 }
 
-// Limits that let a NaN in `x` through. x86's own instructions do that for their second operand.
+// These two limits let a NaN in `x` through.
 
 template <class V>
 HWY_INLINE V at_least(V x, V low) {
-  if constexpr (HWY_TARGET <= HWY_AVX2) return hn::Max(low, x);
+  if constexpr (Isa::kMinMaxGiveSecondOperandForNaN) return hn::Max(low, x);
   return hn::IfThenElse(hn::Lt(x, low), low, x);
 }
 
 template <class V>
 HWY_INLINE V at_most(V x, V high) {
-  if constexpr (HWY_TARGET <= HWY_AVX2) return hn::Min(high, x);
+  if constexpr (Isa::kMinMaxGiveSecondOperandForNaN) return hn::Min(high, x);
   return hn::IfThenElse(hn::Gt(x, high), high, x);
 }
 

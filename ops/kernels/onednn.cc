@@ -33,16 +33,16 @@ Guard::~Guard() {
   omp_set_num_threads(threads_);
 }
 
-void multiply(const Gemm& product, bool transpose_a, bool transpose_b) {
+void gemm(const Gemm& product, bool transpose_a, bool transpose_b) {
   auto* c = static_cast<float*>(product.c);
   const auto* bias = static_cast<const float*>(product.bias);
-  for (int64_t row = 0; bias != nullptr && row < product.rows; ++row)
-    std::copy_n(bias, product.columns, c + product.c_rows[row]);
+  for (int64_t row = 0; bias != nullptr && row < product.m; ++row)
+    std::copy_n(bias, product.n, c + product.c_rows[row]);
 
   const Guard guard;
   dnnl::error::wrap_c_api(
-      dnnl_sgemm(transpose_a ? 'T' : 'N', transpose_b ? 'T' : 'N', product.rows, product.columns, product.steps, 1,
-                 static_cast<const float*>(product.a), transpose_a ? product.a_steps.stride : product.a_rows.stride,
+      dnnl_sgemm(transpose_a ? 'T' : 'N', transpose_b ? 'T' : 'N', product.m, product.n, product.k, 1,
+                 static_cast<const float*>(product.a), transpose_a ? product.a_columns.stride : product.a_rows.stride,
                  static_cast<const float*>(product.b), product.b_stride, product.accumulate || bias != nullptr ? 1 : 0,
                  c, product.c_rows.stride),
       "oneDNN could not multiply two matrices");

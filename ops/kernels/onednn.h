@@ -2,17 +2,13 @@
 
 #include <csignal>
 
-#include "plait/ops/conv/conv_kernels.h"
 #include "plait/ops/kernels/gemm.h"
 
-/// All that plait asks of oneDNN. Its calls run on the calling thread alone.
+// plait runs each call of oneDNN on the calling thread alone.
 namespace plait::onednn {
 
-/// A product of evenly spaced float32 matrices.
-void multiply(const Gemm& product, bool transpose_a, bool transpose_b);
-
-/// A float32 convolution, or one of its gradients.
-Kernel conv_kernel(ConvResult result, const ConvSizes& sizes, bool has_bias);
+/// Multiplies float32 matrices whose offsets are strides and not tables.
+void gemm(const Gemm& product, bool transpose_a, bool transpose_b);
 
 /// Held around each use of oneDNN. It turns off OpenMP, whose pool would fight ours for the cores. And it holds signals
 /// back: some of oneDNN's kernels point the stack into a heap buffer, which a signal handler would overrun.

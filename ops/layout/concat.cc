@@ -1,7 +1,7 @@
 #include <algorithm>
 
+#include "plait/graph/base/loop_nest.h"
 #include "plait/ops/common/axis.h"
-#include "plait/ops/kernels/strided.h"
 #include "plait/ops/layout/layout.h"
 
 namespace plait {

@@ -3,7 +3,6 @@
 
 #include "plait/graph/base/vectors.h"
 #include "plait/ops/common/axis.h"
-#include "plait/ops/kernels/strided.h"
 #include "plait/ops/layout/layout.h"
 
 namespace plait {

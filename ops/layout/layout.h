@@ -38,4 +38,8 @@ Value to_real(const Arg& x);
 /// Reals as integers, rounded towards zero and limited to ±2⁶². NaN becomes 0.
 Value to_integer(const Arg& x);
 
+// Code that looks for these nodes in a graph asks `node.is(op)`.
+const Op& reshape_op();
+const Op& transpose_op();
+
 }  // namespace plait

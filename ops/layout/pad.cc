@@ -2,8 +2,9 @@
 #include <cmath>
 #include <cstring>
 
+#include "plait/graph/base/loop_nest.h"
 #include "plait/graph/compiler/rewrite.h"
-#include "plait/ops/kernels/strided.h"
+#include "plait/ops/common/axis.h"
 #include "plait/ops/layout/layout.h"
 
 namespace plait {
@@ -58,13 +59,13 @@ class Pad : public Op {
     return {.run = [dtype = spec.dtype(), from = spec.node.input(0).shape(), to = spec.node.shape(),
                     before = spec.node.attributes().get<Dims>("before"),
                     fill = spec.node.attributes().get<double>("fill")](const Call& call) {
-      const auto from_steps = dense_steps(from, call.rows);
-      const auto to_steps = dense_steps(to, call.rows);
+      const auto from_strides = dense_strides(from, call.rows);
+      const auto to_strides = dense_strides(to, call.rows);
       LoopNest nest;
       int64_t corner = 0;
       for (int axis = 0; axis < from.rank(); ++axis) {
-        nest.push({from[axis].at(call.rows), from_steps[axis], to_steps[axis]});
-        corner += before[axis] * to_steps[axis];
+        nest.push({from[axis].at(call.rows), from_strides[axis], to_strides[axis]});
+        corner += before[axis] * to_strides[axis];
       }
       // One long fill is faster than many short ones around the borders.
       fill_elements(dtype, call.output, to.count(call.rows), fill);

@@ -42,6 +42,8 @@ const RewriteRule kJoinReshapes([](const Value& node, Rewriter& rewriter) -> Val
 
 }  // namespace
 
+const Op& reshape_op() { return kReshape; }
+
 Value reshape(const Arg& x, const Shape& shape) {
   const Composite composite("reshape", x);
   const auto open_axes = std::ranges::count(shape, Dim(-1));

@@ -1,6 +1,6 @@
+#include "plait/graph/base/loop_nest.h"
 #include "plait/graph/compiler/rewrite.h"
 #include "plait/ops/common/axis.h"
-#include "plait/ops/kernels/strided.h"
 #include "plait/ops/layout/layout.h"
 
 namespace plait {

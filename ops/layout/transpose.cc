@@ -1,8 +1,9 @@
 #include <algorithm>
 #include <numeric>
 
+#include "plait/graph/base/loop_nest.h"
 #include "plait/graph/compiler/rewrite.h"
-#include "plait/ops/kernels/strided.h"
+#include "plait/ops/common/axis.h"
 #include "plait/ops/layout/layout.h"
 
 namespace plait {
@@ -44,11 +45,11 @@ class Transpose : public Op {
   Kernel kernel(const KernelSpec& spec) const override {
     const auto run = [dtype = spec.dtype(), from = spec.node.input(0).shape(), to = spec.node.shape(),
                       order = order_of(spec.node)](const Call& call) {
-      const auto from_steps = dense_steps(from, call.rows);
-      const auto to_steps = dense_steps(to, call.rows);
+      const auto from_strides = dense_strides(from, call.rows);
+      const auto to_strides = dense_strides(to, call.rows);
       LoopNest nest;
       for (int axis = 0; axis < to.rank(); ++axis) {
-        nest.push({to[axis].at(call.rows), from_steps[order[axis]], to_steps[axis]});
+        nest.push({to[axis].at(call.rows), from_strides[order[axis]], to_strides[axis]});
       }
       nest.copy(dtype, call.inputs[0], call.output, call.part, call.parts);
     };
@@ -77,6 +78,8 @@ const RewriteRule kJoinTransposes([](const Value& node, Rewriter& rewriter) -> V
 });
 
 }  // namespace
+
+const Op& transpose_op() { return kTranspose; }
 
 Value transpose(const Arg& x, const Dims& order) {
   const Composite composite("transpose", x);

@@ -248,6 +248,10 @@ const OneHot kOneHot;
 
 }  // namespace
 
+const Op& label_surprise_op() { return kLabelSurprise; }
+const Op& log_softmax_op() { return kLogSoftmax; }
+const Op& softmax_op() { return kSoftmax; }
+
 Value softmax(const Arg& logits) { return apply(kSoftmax, logits); }
 Value log_softmax(const Arg& logits) { return apply(kLogSoftmax, logits); }
 Value label_surprise(const Arg& logits, const Value& labels) { return apply(kLabelSurprise, logits, {labels}); }

@@ -16,4 +16,9 @@ Value label_surprise(const Arg& logits, const Value& labels);
 /// A new last axis of size `classes`, which is 1 at the label and 0 elsewhere.
 Value one_hot(const Arg& labels, int64_t classes);
 
+// Code that looks for these nodes in a graph asks `node.is(op)`.
+const Op& softmax_op();
+const Op& log_softmax_op();
+const Op& label_surprise_op();
+
 }  // namespace plait

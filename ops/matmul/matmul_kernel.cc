@@ -2,10 +2,10 @@
 
 #include <cstring>
 
+#include "plait/graph/base/loop_nest.h"
 #include "plait/graph/base/machine.h"
 #include "plait/ops/kernels/gemm.h"
 #include "plait/ops/kernels/onednn.h"
-#include "plait/ops/kernels/strided.h"
 
 namespace plait {
 namespace {
@@ -25,12 +25,12 @@ Gemm share_of(const MatmulSizes& sizes, DType dtype, bool has_bias, const Call& 
       by_columns ? call.share(columns, kCacheLine / size) : std::pair(int64_t{0}, columns);
   const int64_t a_row_stride = sizes.transpose_a ? 1 : steps;
   return {.dtype = dtype,
-          .rows = end_row - first_row,
-          .columns = end_column - first_column,
-          .steps = steps,
+          .m = end_row - first_row,
+          .n = end_column - first_column,
+          .k = steps,
           .a = call.in<std::byte>(0) + first_row * a_row_stride * size,
           .a_rows = {a_row_stride},
-          .a_steps = {sizes.transpose_a ? rows : 1},
+          .a_columns = {sizes.transpose_a ? rows : 1},
           .b = call.in<std::byte>(1) + first_column * (sizes.transpose_b ? steps : 1) * size,
           .b_stride = sizes.transpose_b ? steps : columns,
           .c = call.out<std::byte>() + (first_row * columns + first_column) * size,
@@ -46,9 +46,9 @@ bool looks_sparse(const Gemm& product) {
   if (product.dtype != DType::float32) return false;
   int64_t zeros = 0;
   for (int64_t i = 0; i < kSamples; ++i) {
-    const auto row = static_cast<int64_t>(kPlaces.uniform(2 * i) * static_cast<double>(product.rows));
-    const auto step = static_cast<int64_t>(kPlaces.uniform(2 * i + 1) * static_cast<double>(product.steps));
-    zeros += static_cast<const float*>(product.a)[product.a_rows[row] + product.a_steps[step]] == 0 ? 1 : 0;
+    const auto row = static_cast<int64_t>(kPlaces.uniform(2 * i) * static_cast<double>(product.m));
+    const auto step = static_cast<int64_t>(kPlaces.uniform(2 * i + 1) * static_cast<double>(product.k));
+    zeros += static_cast<const float*>(product.a)[product.a_rows[row] + product.a_columns[step]] == 0 ? 1 : 0;
   }
   return 2 * zeros >= kSamples;
 }
@@ -58,17 +58,16 @@ bool looks_sparse(const Gemm& product) {
 bool suits_onednn(const Gemm& product, bool transpose_b) {
   constexpr int64_t kMinMultiplications = 1 << 20;
   constexpr int64_t kMinToRepack = 64;
-  if (product.dtype != DType::float32 || product.rows * product.columns * product.steps < kMinMultiplications)
-    return false;
-  if (transpose_b) return std::min(product.rows, product.columns) >= kMinToRepack;
+  if (product.dtype != DType::float32 || product.m * product.n * product.k < kMinMultiplications) return false;
+  if (transpose_b) return std::min(product.m, product.n) >= kMinToRepack;
   const bool is_handy = product.b_stride % vector_lanes(product.dtype) == 0 &&
-                        product.steps * product.columns * size_of(product.dtype) < core_cache_size() / 2;
+                        product.k * product.n * size_of(product.dtype) < core_cache_size() / 2;
   return !(product.bias != nullptr && is_handy) && !looks_sparse(product);
 }
 
 void multiply_fastest(const Gemm& product, const MatmulSizes& sizes) {
-  if (suits_onednn(product, sizes.transpose_b)) return onednn::multiply(product, sizes.transpose_a, sizes.transpose_b);
-  return sizes.transpose_b ? multiply_transposed(product) : multiply(product);
+  if (suits_onednn(product, sizes.transpose_b)) return onednn::gemm(product, sizes.transpose_a, sizes.transpose_b);
+  return sizes.transpose_b ? gemm_transposed(product) : gemm(product);
 }
 
 /// Computes one thread's term of A·B, from its share of the steps. The last share, which has the bias, is never empty.
@@ -76,12 +75,12 @@ void multiply_some_steps(const MatmulSizes& sizes, DType dtype, bool has_bias, c
   Call whole = call;
   whole.parts = 1;
   Gemm product = share_of(sizes, dtype, has_bias && call.part + 1 == call.parts, whole);
-  const auto [begin, end] = call.share(product.steps);
+  const auto [begin, end] = call.share(product.k);
   if (begin == end) {
-    std::memset(product.c, 0, product.rows * product.columns * size_of(dtype));
+    std::memset(product.c, 0, product.m * product.n * size_of(dtype));
     return;
   }
-  product.steps = end - begin;
+  product.k = end - begin;
   product.a = advance(product.a, dtype, begin);
   product.b = advance(product.b, dtype, begin * product.b_stride);
   multiply_fastest(product, sizes);
@@ -99,27 +98,27 @@ void multiply_repacked(Gemm product, const MatmulSizes& sizes, const Call& call)
   if (call.parts > 1 || static_cast<double>(sizes.rows.at(call.batch)) < 16 * kRowsToPay)
     return multiply_fastest(product, sizes);
   const DType dtype = product.dtype;
-  const int64_t stride = round_up(product.columns, vector_lanes(dtype));
-  const int64_t ragged = ragged_columns(product.columns, product.steps, dtype);
-  const int64_t others = product.columns - ragged;
-  void* const transposed = advance(call.kept, dtype, product.steps * stride);
+  const int64_t stride = round_up(product.n, vector_lanes(dtype));
+  const int64_t ragged = ragged_columns(product.n, product.k, dtype);
+  const int64_t others = product.n - ragged;
+  void* const transposed = advance(call.kept, dtype, product.k * stride);
   if (call.first_tile) {
-    LoopNest{{product.steps, product.b_stride, stride}, {product.columns, 1, 1}}.copy(dtype, product.b, call.kept);
+    LoopNest{{product.k, product.b_stride, stride}, {product.n, 1, 1}}.copy(dtype, product.b, call.kept);
     if (ragged > 0)
-      LoopNest{{ragged, 1, product.steps}, {product.steps, product.b_stride, 1}}.copy(
-          dtype, advance(product.b, dtype, others), transposed);
+      LoopNest{{ragged, 1, product.k}, {product.k, product.b_stride, 1}}.copy(dtype, advance(product.b, dtype, others),
+                                                                              transposed);
   }
   product.b = call.kept;
   product.b_stride = stride;
-  if (ragged == 0 || looks_sparse(product)) return multiply(product);
-  product.columns = others;
-  multiply(product);
+  if (ragged == 0 || looks_sparse(product)) return gemm(product);
+  product.n = others;
+  gemm(product);
   product.b = transposed;
-  product.b_stride = product.steps;
+  product.b_stride = product.k;
   product.c = advance(product.c, dtype, others);
   if (product.bias != nullptr) product.bias = advance(product.bias, dtype, others);
-  product.columns = ragged;
-  multiply_transposed(product);
+  product.n = ragged;
+  gemm_transposed(product);
 }
 
 /// Adds up Aᵀ·B over the tiles. Where it fills more lanes, it adds up Bᵀ·A in the kept memory, and transposes that
@@ -129,27 +128,25 @@ void multiply_either_way(const Gemm& product, const MatmulSizes& sizes, double g
   bool& turned = *reinterpret_cast<bool*>(call.kept);
   if (call.first_tile) {
     const double needed = kMinGain + kRowsToPay / static_cast<double>(sizes.steps.at(call.batch));
-    turned =
-        product.rows > 0 && gain_by_turning > needed && (gain_by_turning > kGainBySkipping || !looks_sparse(product));
+    turned = product.m > 0 && gain_by_turning > needed && (gain_by_turning > kGainBySkipping || !looks_sparse(product));
   }
   if (!turned) return multiply_fastest(product, sizes);
   std::byte* const sums = call.kept + kCacheLine;
   multiply_fastest({.dtype = product.dtype,
-                    .rows = product.columns,
-                    .columns = product.rows,
-                    .steps = product.steps,
+                    .m = product.n,
+                    .n = product.m,
+                    .k = product.k,
                     .a = product.b,
                     .a_rows = {1},
-                    .a_steps = {product.b_stride},
+                    .a_columns = {product.b_stride},
                     .b = product.a,
-                    .b_stride = product.a_steps.stride,
+                    .b_stride = product.a_columns.stride,
                     .c = sums,
-                    .c_rows = {product.rows},
+                    .c_rows = {product.m},
                     .accumulate = product.accumulate},
                    sizes);
   if (call.last_tile)
-    LoopNest{{product.rows, 1, product.columns}, {product.columns, product.rows, 1}}.copy(product.dtype, sums,
-                                                                                          product.c);
+    LoopNest{{product.m, 1, product.n}, {product.n, product.m, 1}}.copy(product.dtype, sums, product.c);
 }
 
 }  // namespace

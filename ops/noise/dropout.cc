@@ -1,6 +1,6 @@
 #include <cmath>
 
-#include "plait/ops/kernels/strided.h"
+#include "plait/graph/base/loop_nest.h"
 #include "plait/ops/noise/noise.h"
 #include "plait/ops/noise/noise_op.h"
 

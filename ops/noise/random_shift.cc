@@ -1,7 +1,8 @@
 #include <algorithm>
 #include <cstdlib>
 
-#include "plait/ops/kernels/strided.h"
+#include "plait/graph/base/loop_nest.h"
+#include "plait/ops/common/axis.h"
 #include "plait/ops/noise/noise.h"
 #include "plait/ops/noise/noise_op.h"
 

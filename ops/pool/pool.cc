@@ -89,6 +89,7 @@ PoolSizes pool_sizes(Extent image, int64_t channels, const Attributes& attribute
 }
 
 const Op& pool_op(bool by_maximum) { return by_maximum ? kMaxPool : kMeanPool; }
+const Op& unpool_op(bool by_maximum) { return by_maximum ? kMaxUnpool : kMeanUnpool; }
 
 Value max_pool(const Arg& images, Extent window, Extent stride) {
   return apply(kMaxPool, images, {}, pool_attributes(window, stride));

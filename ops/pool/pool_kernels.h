@@ -18,8 +18,10 @@ struct PoolSizes {
 /// Checks a pooling node's "window" and "stride" against its images.
 PoolSizes pool_sizes(Extent image, int64_t channels, const Attributes& attributes);
 
-/// "max_pool" or "mean_pool".
+/// The op of `max_pool` or of `mean_pool`.
 const Op& pool_op(bool by_maximum);
+/// The op of that pool's gradient, which hands each window's number back to its pixels.
+const Op& unpool_op(bool by_maximum);
 
 /// One call of a pooling kernel, in either direction, on `count` images.
 struct Pooling {

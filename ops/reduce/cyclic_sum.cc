@@ -1,5 +1,5 @@
+#include "plait/graph/base/loop_nest.h"
 #include "plait/ops/common/axis.h"
-#include "plait/ops/kernels/strided.h"
 #include "plait/ops/reduce/reduce.h"
 
 #undef HWY_TARGET_INCLUDE

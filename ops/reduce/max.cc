@@ -2,10 +2,10 @@
 #include <cmath>
 #include <limits>
 
+#include "plait/graph/base/loop_nest.h"
 #include "plait/ops/common/axis.h"
 #include "plait/ops/elementwise/arithmetic.h"
 #include "plait/ops/elementwise/comparison.h"
-#include "plait/ops/kernels/strided.h"
 #include "plait/ops/layout/layout.h"
 #include "plait/ops/reduce/reduce.h"
 #include "plait/ops/reduce/reduced_axes.h"
@@ -41,18 +41,18 @@ class MaxOverAxes : public Op {
 
   Kernel kernel(const KernelSpec& spec) const override {
     return real_kernel(spec, [from = spec.node.input(0).shape(), to = spec.node.shape()]<class T>(const Call& call, T) {
-      const auto from_steps = dense_steps(from, call.rows);
-      const auto to_steps = dense_steps(to, call.rows);
+      const auto from_strides = dense_strides(from, call.rows);
+      const auto to_strides = dense_strides(to, call.rows);
       LoopNest nest;
       for (int axis = 0; axis < from.rank(); ++axis) {
-        nest.push({from[axis].at(call.rows), from_steps[axis], from[axis] == to[axis] ? to_steps[axis] : 0});
+        nest.push({from[axis].at(call.rows), from_strides[axis], from[axis] == to[axis] ? to_strides[axis] : 0});
       }
       const StridedLoop last = nest.pop();
       std::fill_n(call.out<T>(), to.count(call.rows), -std::numeric_limits<T>::infinity());
       nest.for_each([&](int64_t source, int64_t target) {
         for (int64_t i = 0; i < last.size; ++i) {
           const T challenger = call.in<T>(0)[source + i];
-          T& best = call.out<T>()[target + i * last.to_step];
+          T& best = call.out<T>()[target + i * last.to_stride];
           best = std::isnan(challenger) ? challenger : std::max(best, challenger);
         }
       });

@@ -6,11 +6,11 @@
 #define PLAIT_OPS_BLOCK_TRANSFORM_INL_H
 #endif
 
+#include "plait/graph/base/loop_nest.h"
 #include "plait/graph/base/machine.h"
 #include "plait/ops/common/window.h"
 #include "plait/ops/conv/fft/fourier.h"
 #include "plait/ops/conv/fft/spectrum-inl.h"
-#include "plait/ops/kernels/strided.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace plait::HWY_NAMESPACE {

@@ -206,18 +206,18 @@ class SpectralRunner {
     const Block<const T> pixels = block_of(call.in<T>(0), sizes_.image, sizes_.inputs, index);
     for (int64_t y = 0; y < maps.size.height; ++y) {
       if ((rows >> y) % 2 == 0) continue;
-      multiply({.dtype = dtype_of<T>,
-                .rows = maps.size.width,
-                .columns = lanes_from(channel),
-                .steps = sizes_.taps(),
-                .a = pixels.first + y * pixels.row_step,
-                .a_rows = {pixels.step},
-                .a_steps = {.table = taps_.data()},
-                .b = call.in<T>(1) + channel,
-                .b_stride = sizes_.outputs,
-                .c = maps.first + y * maps.row_step,
-                .c_rows = {maps.step},
-                .bias = bias});
+      gemm({.dtype = dtype_of<T>,
+            .m = maps.size.width,
+            .n = lanes_from(channel),
+            .k = sizes_.taps(),
+            .a = pixels.first + y * pixels.row_step,
+            .a_rows = {pixels.step},
+            .a_columns = {.table = taps_.data()},
+            .b = call.in<T>(1) + channel,
+            .b_stride = sizes_.outputs,
+            .c = maps.first + y * maps.row_step,
+            .c_rows = {maps.step},
+            .bias = bias});
     }
   }
 

@@ -71,7 +71,7 @@ struct QuadProduct {
   bool accumulate = false;
 };
 
-constexpr int kMaxQuadRows = HWY_TARGET <= HWY_AVX3 ? 6 : 2;
+constexpr int kMaxQuadRows = Isa::kRegisters >= 32 ? 6 : 2;
 
 template <class T, int Rows, bool Accumulate>
 void multiply_quad_rows(const QuadProduct<T>& product) {

@@ -1,9 +1,9 @@
 // Which steps of a product a register tile takes: all of them, or those in which its rows of A are not all zero.
-#if defined(PLAIT_OPS_PRODUCT_STEPS_INL_H) == defined(HWY_TARGET_TOGGLE)
-#ifdef PLAIT_OPS_PRODUCT_STEPS_INL_H
-#undef PLAIT_OPS_PRODUCT_STEPS_INL_H
+#if defined(PLAIT_OPS_KERNELS_ZERO_SKIPPING_INL_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef PLAIT_OPS_KERNELS_ZERO_SKIPPING_INL_H
+#undef PLAIT_OPS_KERNELS_ZERO_SKIPPING_INL_H
 #else
-#define PLAIT_OPS_PRODUCT_STEPS_INL_H
+#define PLAIT_OPS_KERNELS_ZERO_SKIPPING_INL_H
 #endif
 
 #include <array>
@@ -15,8 +15,8 @@
 HWY_BEFORE_NAMESPACE();
 namespace plait::HWY_NAMESPACE {
 
-// A register tile holds as many sums as leave room for its operands: AVX-512 has 32 registers and AVX2 has 16.
-constexpr int kMaxVectors = HWY_TARGET <= HWY_AVX3 ? 4 : 2;
+// A register tile holds as many sums as leave room for its operands.
+constexpr int kMaxVectors = Isa::kRegisters >= 32 ? 4 : 2;
 constexpr int kMaxRows = HWY_TARGET == HWY_SCALAR ? 2 : 8;
 constexpr int rows_for(int64_t vectors) { return std::min(kMaxRows, vectors < kMaxVectors ? 8 : 6); }
 
@@ -47,10 +47,10 @@ inline void list_steps(const Gemm& product, int64_t first, int64_t count, Steps&
   steps.count = count;
   for (int64_t i = 0; i < count; i += kLanes<int32_t>) {
     const auto index = hn::Min(hn::Iota(d, static_cast<int32_t>(i)), hn::Set(d, static_cast<int32_t>(count - 1)));
-    hn::Store(hn::Mul(index, hn::Set(d, static_cast<int32_t>(product.a_steps.stride))), d, steps.a + i);
+    hn::Store(hn::Mul(index, hn::Set(d, static_cast<int32_t>(product.a_columns.stride))), d, steps.a + i);
     hn::Store(hn::Mul(index, hn::Set(d, static_cast<int32_t>(product.b_stride))), d, steps.b + i);
   }
-  if (product.a_steps.table != nullptr) std::copy_n(product.a_steps.table + first, count, steps.a);
+  if (product.a_columns.table != nullptr) std::copy_n(product.a_columns.table + first, count, steps.a);
 }
 
 /// The lanes that `keep` selects, moved to the front. Without AVX-512, Highway 1.0 rebuilds its table at every call.
@@ -79,21 +79,21 @@ HWY_INLINE V compressed(V vector, hn::Mask<D> keep) {
 class ZeroSkipper {
  public:
   ZeroSkipper(const Gemm& product, int64_t rows, int64_t vectors)
-      : has_table_(product.a_steps.table != nullptr),
-        run_(product.a_steps.table != nullptr ? product.a_run
-             : product.a_steps.stride == 1    ? kMaxSteps
-                                              : 1) {
+      : has_table_(product.a_columns.table != nullptr),
+        run_(product.a_columns.table != nullptr ? product.a_column_run
+             : product.a_columns.stride == 1    ? kMaxSteps
+                                                : 1) {
     // In cycles for each step.
     const float computing = 0.5F * static_cast<float>(std::max<int64_t>(rows * vectors, 3));
     const bool rows_adjacent =
         rows <= kLanes<float> &&
-        (product.a_rows.stride == 1 || (rows > 1 && product.a_row_run % rows == 0 && product.rows % rows == 0));
+        (product.a_rows.stride == 1 || (rows > 1 && product.a_row_run % rows == 0 && product.m % rows == 0));
     const float looking =
         run_ > 1 ? static_cast<float>(rows + 5) / static_cast<float>(std::min(run_, kLanes<float>)) : 2;
     most_kept_ = 0.95F - looking / computing;
     constexpr int64_t kMinSteps = 16;
-    enabled_ = product.dtype == DType::float32 && (run_ > 1 || rows_adjacent) && product.steps >= kMinSteps &&
-               most_kept_ > 0.6F;
+    enabled_ =
+        product.dtype == DType::float32 && (run_ > 1 || rows_adjacent) && product.k >= kMinSteps && most_kept_ > 0.6F;
   }
 
   /// How many steps may be listed together, given that `most` may: a list must not start in the middle of a run.
