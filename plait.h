@@ -20,7 +20,4 @@
 
 #include "plait/ops/ops.h"
 
-#include "plait/optim/gradient_check.h"
-#include "plait/optim/minimize.h"
-#include "plait/optim/model_objective.h"
-#include "plait/optim/stepper.h"
+#include "plait/optim/optim.h"

@@ -131,7 +131,7 @@ Job sgd_job(const Setting& setting) {
   const int64_t size = setting["batch"];
   const auto sampler = std::make_shared<Sampler>(objective->rows() / std::max<int64_t>(size, 1) * size, size);
   const std::shared_ptr<Stepper> sgd =
-      make_stepper(*objective, Sgd{.rate = 0.01, .momentum = 0.9}, sampler->steps_per_epoch());
+      make_stepper(*objective, Sgd{.rate = 0.01, .momentum = 0.9, .weight_decay = 1e-4}, sampler->steps_per_epoch());
   const auto run = [=, steps = setting["steps"]] {
     for (int64_t i = 0; i < steps; ++i) {
       objective->select(sampler->rows_of(sgd->summary().steps));

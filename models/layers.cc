@@ -55,7 +55,7 @@ Value weight_decay(const Arg& value, double lambda) {
   const Composite scope("weight_decay", value);
   Value total;
   for (const Value& source : ancestors({value})) {
-    if (source.is(parameter_op()) && source.rank() >= 2) total = total ? total + l2(source) : l2(source);
+    if (source.is(parameter_op()) && is_decayed(source)) total = total ? total + l2(source) : l2(source);
   }
   return total ? lambda * total : value.graph().constant(0);
 }

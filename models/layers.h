@@ -34,7 +34,7 @@ Value conv(const Arg& images, const std::string& name, int64_t maps, Extent wind
 /// A table for `ConvOptions::connections`, in which each of the `outputs` maps reads `reads` of the `inputs` maps.
 Tensor random_connections(int64_t inputs, int64_t outputs, int64_t reads, Random random);
 
-/// (λ/2)·ΣW² over the parameters of two or more axes that `value` is computed from, which leaves out the biases.
+/// (λ/2)·ΣW² over the decayed parameters that `value` is computed from. By default that leaves out the biases.
 Value weight_decay(const Arg& value, double lambda);
 
 }  // namespace plait

@@ -7,10 +7,10 @@
 
 #include "plait/graph/autodiff.h"
 #include "plait/ops/ops.h"
-#include "plait/optim/differences.h"
-#include "plait/optim/losses.h"
-#include "plait/optim/require.h"
-#include "plait/optim/vector_pass.h"
+#include "plait/optim/loss/loss_graph.h"
+#include "plait/optim/loss/numerical_derivative.h"
+#include "plait/optim/range.h"
+#include "plait/optim/vectors/vector_pass.h"
 
 namespace plait {
 namespace {
@@ -33,7 +33,8 @@ struct Disagreement {
   }
 };
 
-/// Elements of mean 0 and variance 1, so that the mean square of a product with it is the other's squared norm.
+/// The elements have mean 0 and variance 1, so the expected square of a dot product with a vector is that vector's
+/// squared norm.
 Tensor random_direction(const Dims& dims, Random random) {
   Tensor direction = Tensor::uninitialized(dims, DType::float64);
   init::uniform(-std::numbers::sqrt3, std::numbers::sqrt3)(direction, random);
@@ -49,11 +50,11 @@ double dot_product(const Tensor& a, const Tensor& b) {
 /// A value as a function of some leaves of its graph, whose elements can be moved in place.
 class CheckedFunction {
  public:
-  /// The model, and the graph of `result`, are this object's to change.
+  /// This object changes the model and the graph of `result`, so both must be copies.
   CheckedFunction(Model model, Feeds feeds, Value result, const GradientCheckOptions& options)
       : model_(std::move(model)), feeds_(std::move(feeds)), result_(std::move(result)), options_(options) {}
 
-  /// Cuts the graph at an inner value, which becomes an input that is fed what the value was. Returns that input.
+  /// Replaces an inner value by an input that is fed the same numbers, and returns that input.
   Value cut_at(const Value& inner) {
     Graph graph;
     Value input = graph.input("check:inner", inner.shape());
@@ -123,10 +124,11 @@ class CheckedFunction {
     Disagreement found{.analytic = dot_product(gradient, gradient)};
     for (int i = 0; i < options_.directions; ++i) {
       const Tensor direction = random_direction(centre.dims(), random("direction").fork(names_[leaf]).fork(i));
-      const auto along = [&](double step) {
-        const optim::Term terms[] = {{1, &centre}, {step, &direction}};
+      const auto along = [&](double length) {
+        const optim::Term terms[] = {{1, &centre}, {length, &direction}};
         optim::combine(elements, terms, 0, elements.size());
         ++evaluations;
+        program.set_step(0);  // Every evaluation must draw the dropout masks that the gradient had.
         return program(feeds_)[0].item();
       };
       // Values near zero, such as fresh biases, say nothing about how far they may move.
@@ -162,14 +164,14 @@ std::vector<Value> checked_values(const Value& result, const GradientCheckOption
 }  // namespace
 
 GradientCheck check_gradient(const Model& model, const Feeds& feeds, const GradientCheckOptions& options) {
-  optim::require_at_least("the directions", options.directions, 1);
-  optim::require_at_least("the jitter", options.jitter, 0);
+  kAtLeastOne.check(Setting{"directions"}, options.directions);
+  kNotNegative.check(Setting{"jitter"}, options.jitter);
   const Value result = optim::loss_of(model, options.of);
   ModelOptions exact = model.options();
   exact.precision = DType::float64;
 
   GradientCheck check;
-  std::vector<Disagreement> totals(optim::require_at_least("the order", options.order, 1));
+  std::vector<Disagreement> totals(kAtLeastOne.check(Setting{"order"}, options.order));
   std::vector<Value> values = checked_values(result, options);
   const auto leaves = std::ranges::stable_partition(
       values, [](const Value& value) { return !value.is(parameter_op()) && !value.is(input_op()); });

@@ -9,38 +9,38 @@
 
 namespace plait {
 
-// The optimizers' settings. Each selects an overload of `minimize`.
+// Each struct names an optimizer and holds its settings.
 
 /// Limited-memory BFGS on the whole batch. An iteration is one strong-Wolfe line search.
 struct Lbfgs {
   int64_t iterations = 100;
   int64_t history = 20;  ///< How many past steps shape a direction. Each takes twice the parameters' memory.
-  double tolerance = 0;  ///< Stops when the gradient's norm is no more than this.
+  double tolerance = 0;  ///< The run ends when the gradient's norm is no more than this.
 };
 
 /// Polak-Ribière conjugate gradients on the whole batch, with the same line search.
 struct Cg {
   int64_t iterations = 100;
-  double tolerance = 0;  ///< Stops when the gradient's norm is no more than this.
+  double tolerance = 0;  ///< The run ends when the gradient's norm is no more than this.
 };
 
-/// Gradient steps on the whole batch, each followed by a projection. A step that does not lower the loss is halved and
-/// tried again; after one that does, the next is a fifth longer.
+/// Gradient descent on the whole batch, with a projection after each move. The step length is halved until the loss
+/// falls, and grows by a fifth after each success.
 struct ProjectedGradient {
   int64_t iterations = 100;
   /// Moves the point, in place, to the nearest allowed one. A model's point is its own weights, so this may as well
   /// write to `model[parameter]`.
   std::function<void(const Tensor& point)> project;
-  double first_step = 0.1;
+  double first_step = 0.1;  ///< The first step length to try.
 };
 
-/// v ← momentum·v + rate·(gradient + weight_decay·W); W ← W − v.
+/// Stochastic gradient descent with momentum: v ← momentum·v + rate·(gradient + weight_decay·W); W ← W − v.
 struct Sgd {
   int64_t epochs = 10;
   int64_t batch = 100;
   Rate rate = "0.1,0.5@10";
   Momentum momentum = "0.5,0.95@20";
-  double weight_decay = 1e-4;  ///< It spares biases, and is no part of the reported loss.
+  double weight_decay = 0;  ///< It applies where `is_decayed` says so, and is not in the reported loss.
   Sampling sampling = Sampling::shuffled;
 };
 
@@ -48,7 +48,7 @@ struct Adam {
   int64_t epochs = 10;
   int64_t batch = 100;
   Rate rate = 1e-3;
-  double weight_decay = 0;  ///< Added to the gradient, as by Sgd.
+  double weight_decay = 0;  ///< It is added to the gradient, as in Sgd.
   Sampling sampling = Sampling::shuffled;
   double beta1 = 0.9;
   double beta2 = 0.999;
@@ -74,8 +74,19 @@ struct Alternating {
   using Solve = std::function<void(const Feeds& batch)>;
 
   int64_t rounds = 100;
-  int64_t batch = 0;  ///< Each round draws this many different rows. 0: it takes them all.
+  int64_t batch = 0;  ///< Each round draws this many different rows. With 0, it takes them all.
   std::vector<std::variant<Descend, Solve>> phases;
 };
+
+/// Any method that `minimize` can train a model with.
+using Method = std::variant<Lbfgs, Cg, ProjectedGradient, Sgd, Adam, MinibatchCg, Alternating>;
+
+/// The methods that need no rows, and so can minimize any Objective.
+using FullBatchMethod = std::variant<Lbfgs, Cg, ProjectedGradient>;
+
+/// Whether the method goes through the data in epochs.
+inline bool has_epochs(const Method& method) {
+  return std::visit([](const auto& chosen) { return requires { chosen.epochs; }; }, method);
+}
 
 }  // namespace plait

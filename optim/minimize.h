@@ -11,52 +11,66 @@
 
 namespace plait {
 
-/// What a callback is given.
+/// A callback's view of the run.
 class Progress {
  public:
   virtual ~Progress() = default;
 
-  /// The run so far, but for its seconds.
+  /// The run so far. Its `seconds` are brought up to date only for `on_epoch` and checkpoints.
   virtual const Summary& summary() const = 0;
   /// The steps that the run will have made if nothing stops it.
   virtual int64_t total_steps() const = 0;
 
-  /// A copy of the weights and of the optimizer's whole state, for `TrainOptions::resume`. Only calling it costs time.
+  /// Copies the weights and the optimizer's whole state, for `TrainOptions::resume`. Any one rank may call it alone.
   virtual Archive checkpoint() = 0;
   /// Ends the run after this step.
   virtual void stop() = 0;
 };
 
-struct TrainOptions {
-  Value loss;                  ///< By default, the one that the model's graph marks.
-  std::vector<Value> trained;  ///< By default, every parameter that the loss depends on.
-  std::vector<Value> frozen;   ///< Parameters to leave out of those.
+/// What `minimize` does when it meets an infinity or a NaN. Either way it leaves the last good weights.
+enum class OnDivergence {
+  fail,  ///< It throws Diverged.
+  stop,  ///< It returns a Summary whose `stop_reason` is `diverged`.
+};
 
-  /// Called after each step, iteration or round; at the end of an epoch, after `on_epoch`.
+/// What `minimize` throws when training diverges.
+class Diverged : public Error {
+ public:
+  explicit Diverged(Summary summary);
+
+  const Summary& summary() const { return summary_; }
+
+ private:
+  Summary summary_;
+};
+
+struct TrainOptions {
+  // These three mean what they do in ObjectiveOptions. They are not inherited, because a designated initializer such as
+  // `{.frozen = {w}}` cannot name a member of a base class.
+  Value loss;
+  std::vector<Value> trained;
+  std::vector<Value> frozen;
+
+  /// Is called after each step. At the end of an epoch, `on_epoch` is called first.
   std::function<void(Progress&)> on_step;
   std::function<void(Progress&)> on_epoch;
 
-  /// A checkpoint to continue from. With the same feeds and thread count, the run ends on the same bits as an unbroken
-  /// one. It may be longer than was first asked for; any other change of settings is refused by name.
+  /// A checkpoint to continue from. With the same thread count, the run ends on the same bits as an unbroken one. It
+  /// may be longer than was first asked for; other settings, other data and another loss are refused.
   std::optional<Archive> resume;
+
+  OnDivergence on_divergence = OnDivergence::fail;
+  /// Whether checkpoints record a hash of the data and of the loss, and `resume` compares them with this run's.
+  bool compare_on_resume = true;
+  /// Promises that the callbacks change neither the weights nor the data. Full-batch methods then need not hash both
+  /// before each step to find out.
+  bool callbacks_only_read = false;
 };
 
-// Each of these trains the model in place. The model's seed decides the batches and dropout.
+/// Trains the model in place. The model's seed decides the batches and the dropout masks.
+Summary minimize(const Model& model, const Feeds& feeds, const Method& method, const TrainOptions& options = {});
 
-Summary minimize(const Model& model, const Feeds& feeds, const Lbfgs& method, const TrainOptions& options = {});
-Summary minimize(const Model& model, const Feeds& feeds, const Cg& method, const TrainOptions& options = {});
-Summary minimize(const Model& model, const Feeds& feeds, const ProjectedGradient& method,
-                 const TrainOptions& options = {});
-Summary minimize(const Model& model, const Feeds& feeds, const Sgd& method, const TrainOptions& options = {});
-Summary minimize(const Model& model, const Feeds& feeds, const Adam& method, const TrainOptions& options = {});
-Summary minimize(const Model& model, const Feeds& feeds, const MinibatchCg& method, const TrainOptions& options = {});
-/// The phases say what is trained, so `options.trained` must be empty.
-Summary minimize(const Model& model, const Feeds& feeds, const Alternating& method, const TrainOptions& options = {});
-
-// These move the point of any objective.
-
-Summary minimize(Objective& objective, const Lbfgs& method);
-Summary minimize(Objective& objective, const Cg& method);
-Summary minimize(Objective& objective, const ProjectedGradient& method);
+/// Moves the point of any objective.
+Summary minimize(Objective& objective, const FullBatchMethod& method, OnDivergence on_divergence = OnDivergence::fail);
 
 }  // namespace plait

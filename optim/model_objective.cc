@@ -4,9 +4,11 @@
 #include <set>
 
 #include "plait/graph/builtins/builtins.h"
-#include "plait/optim/diagnose.h"
-#include "plait/optim/frozen_cache.h"
-#include "plait/optim/losses.h"
+#include "plait/optim/loss/diagnose.h"
+#include "plait/optim/loss/feed_rows.h"
+#include "plait/optim/loss/frozen_cache.h"
+#include "plait/optim/loss/loss_graph.h"
+#include "plait/optim/vectors/quick_hash.h"
 
 namespace plait {
 namespace {
@@ -15,8 +17,8 @@ std::set<std::string> names_of_parameters(const Model& model, const std::vector<
   std::set<std::string> names;
   for (const Value& parameter : parameters) {
     if (!parameter) fail("a null value cannot be trained or frozen");
-    if (!parameter.is(parameter_op())) fail(parameter, " cannot be trained or frozen: it is no parameter");
-    model.offset(parameter);  // Throws for a parameter of another model.
+    if (!parameter.is(parameter_op())) fail(parameter, " cannot be trained or frozen: it is not a parameter");
+    model.offset(parameter);  // This throws for a parameter of another model.
     names.insert(parameter.name());
   }
   return names;
@@ -40,13 +42,19 @@ std::vector<Value> choose_trained(const Model& model, const Value& loss, const O
 ModelObjective::ModelObjective(Model model, const ObjectiveOptions& options)
     : model_(std::move(model)),
       loss_(optim::loss_of(model_, options.loss)),
+      inputs_(optim::inputs_of(loss_)),
+      is_random_(std::ranges::any_of(ancestors({loss_}), [](const Value& value) { return value.op().is_random(); })),
       trained_(choose_trained(model_, loss_, options)),
       program_(optim::gradient_program(model_, loss_, trained_)),
       cache_(options.cache_frozen ? optim::FrozenCache::plan(model_, loss_, trained_) : nullptr) {
   // Frozen parameters between trained ones stay in the point, with a zero gradient. That spares a copy each way.
   const int64_t begin = model_.offset(trained_.front());
   point_ = model_.weights().slice(begin, model_.offset(trained_.back()) + model_[trained_.back()].size());
-  for (const Value& parameter : trained_) slots_.push_back({model_.offset(parameter) - begin, parameter.rank() < 2});
+  for (const Value& parameter : trained_) slots_.push_back({model_.offset(parameter) - begin, is_decayed(parameter)});
+  const std::set<std::string> trained_names = names_of_parameters(model_, trained_);
+  for (const Value& parameter : optim::parameters_of(loss_)) {
+    if (!trained_names.contains(parameter.name())) frozen_weights_.push_back(model_[parameter]);
+  }
 }
 
 ModelObjective::~ModelObjective() = default;
@@ -57,6 +65,11 @@ void ModelObjective::bind(const Feeds& feeds) {
   if (const Execution& execution = model_.options().execution; execution.workers) {
     feeds_ = optim::spread_feeds(loss_.graph(), feeds, rows(), execution);
     program_.bind(feeds_);
+  }
+  fed_.clear();
+  for (const Value& input : inputs_) {
+    const Tensor& tensor = std::ranges::find(feeds_, input.name(), &Feed::name)->tensor;
+    fed_.push_back({tensor.held(), input.shape().has_rows() && !tensor.is_spread()});
   }
   selected_.clear();
   cache_filled_ = false;
@@ -72,6 +85,10 @@ double ModelObjective::evaluate() {
   evaluated_ = nullptr;
   const int64_t batch_size = selected_.empty() ? std::max(rows(), model_.options().rows) : std::ssize(selected_);
   const bool cached = cache_ && cache_->fits(batch_size);
+  if (!is_held()) {
+    advance_step();
+    if (cached) fingerprint();  // This empties the cache if its inputs have changed.
+  }
   if (cached && !cache_filled_) {
     cache_->fill(batch());
     cache_filled_ = true;
@@ -79,6 +96,7 @@ double ModelObjective::evaluate() {
   Program& program = cached ? cache_->rest() : program_;
   program.set_step(step_);
   const double loss = (cached || selected_.empty() ? program.run() : program.run(selected_))[0].item();
+  step_used_ = true;
   evaluated_ = &program;
   return loss;
 }
@@ -86,10 +104,42 @@ double ModelObjective::evaluate() {
 void ModelObjective::stream_gradient(FunctionRef<void(const GradientPiece&)> consume) {
   if (evaluated_ == nullptr) fail("stream_gradient needs a call of evaluate before it");
   const bool is_shared = evaluated_->threads_used() > 1;
-  std::exchange(evaluated_, nullptr)->stream([&](const Chunk& chunk) {
+  evaluated_->stream([&](const Chunk& chunk) {
     const Slot& slot = slots_[chunk.output];
-    consume({slot.offset + chunk.begin, chunk.count, chunk.data, chunk.part, slot.is_bias, is_shared});
+    GradientPiece piece{chunk, slot.is_decayed, is_shared};
+    piece.begin += slot.offset;
+    consume(piece);
   });
+}
+
+void ModelObjective::set_step(int64_t step) {
+  step_ = step;
+  step_used_ = false;
+}
+
+void ModelObjective::advance_step() {
+  if (step_used_) set_step(step_ + 1);
+}
+
+std::optional<uint64_t> ModelObjective::fingerprint() {
+  // Users write to weights and feeds through plain pointers, so only the contents can tell whether they have changed.
+  const uint64_t hash = optim::combine_across_ranks(hash_inputs(), model_.options().execution);
+  if (std::exchange(last_hash_, hash) != hash) {
+    cache_filled_ = false;
+    advance_step();
+  }
+  return Random(hash).bits(is_random_ ? step_ : 0);
+}
+
+uint64_t ModelObjective::hash_inputs() const {
+  Random hash(0);
+  for (const Tensor& weights : frozen_weights_) hash = hash.fork(optim::quick_hash(team(), weights));
+  for (const auto& [elements, is_selectable] : fed_) {
+    hash = hash.fork(static_cast<uint64_t>(elements.dtype())).fork(elements.is_pixels() ? 1 : 0).fork(elements.size());
+    hash = hash.fork(optim::quick_hash(team(), elements, is_selectable ? selected_ : std::span<const int64_t>()));
+  }
+  for (const int64_t row : selected_) hash = hash.fork(row);
+  return hash.bits(0);
 }
 
 std::string ModelObjective::diagnose() { return optim::find_non_finite(model_, loss_, trained_, batch(), step_); }

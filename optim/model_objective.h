@@ -13,17 +13,19 @@ namespace optim {
 class FrozenCache;
 }
 
-/// Values may belong to the model's graph or to a copy of it.
+/// The values may belong to the model's graph or to a copy of it.
 struct ObjectiveOptions {
   Value loss;                  ///< By default, the one that the model's graph marks.
   std::vector<Value> trained;  ///< By default, every parameter that the loss depends on.
   std::vector<Value> frozen;   ///< Parameters to leave out of those.
-  /// Computes costly values that no trained parameter affects once for each `bind` or `select`. It pays when a batch is
-  /// evaluated many times, as by L-BFGS and CG. After changing a frozen parameter or the data, bind again.
+  /// Keeps costly values that no trained parameter affects, until the batch or a frozen parameter changes. That pays
+  /// when a batch is evaluated many times, as by L-BFGS and CG.
   bool cache_frozen = false;
 };
 
 /// A model's loss and its gradient, compiled for training. The model's graph is left as it is.
+///
+/// Each evaluation draws new dropout masks. Only the steppers that compare losses keep them, until the batch changes.
 class ModelObjective : public Objective {
  public:
   explicit ModelObjective(Model model, const ObjectiveOptions& options = {});
@@ -37,6 +39,7 @@ class ModelObjective : public Objective {
   void select(std::span<const int64_t> rows);
 
   const Model& model() const { return model_; }
+  const Value& loss() const { return loss_; }
   /// The parameters that are trained, in the order of the model's weights.
   const std::vector<Value>& trained() const { return trained_; }
 
@@ -44,34 +47,51 @@ class ModelObjective : public Objective {
   const Tensor& point() const override { return point_; }
   Team& team() const override { return model_.team(); }
   double evaluate() override;
-  /// Parameters with fewer than two axes count as biases.
   void stream_gradient(FunctionRef<void(const GradientPiece&)> consume) override;
-  void set_step(int64_t step) override { step_ = step; }
+  void set_step(int64_t step) override;
   /// Names the first op that gives a non-finite value, and the line that built it.
   std::string diagnose() override;
+  /// Hashes the selected rows and the frozen parameters. All ranks must call it together.
+  std::optional<uint64_t> fingerprint() override;
 
  private:
+  /// Where a trained parameter lies in the point.
   struct Slot {
     int64_t offset;
-    bool is_bias;
+    bool is_decayed;
+  };
+
+  /// This rank's part of a feed that the loss reads.
+  struct FedTensor {
+    Tensor elements;
+    bool is_selectable;  ///< Whether `selected_` lists rows of `elements`.
   };
 
   /// The bound feeds, cut to the selected rows.
   Feeds batch() const;
+  uint64_t hash_inputs() const;
+  /// Moves on to the next step's random numbers, unless no evaluation has used the present ones.
+  void advance_step();
 
   Model model_;
   Value loss_;
+  std::vector<Value> inputs_;  ///< The inputs that the loss reads.
+  bool is_random_;
   std::vector<Value> trained_;
   std::vector<Slot> slots_;
+  std::vector<Tensor> frozen_weights_;
   Tensor point_;
   Program program_;
   std::unique_ptr<optim::FrozenCache> cache_;
   bool cache_filled_ = false;
-  Program* evaluated_ = nullptr;  ///< The one that holds a gradient to stream.
+  Program* evaluated_ = nullptr;  ///< The program that holds the last evaluation's gradient.
 
   Feeds feeds_;
-  std::vector<int64_t> selected_;  ///< Empty for all rows.
+  std::vector<FedTensor> fed_;
+  std::vector<int64_t> selected_;  ///< It is empty when all rows are selected.
+  std::optional<uint64_t> last_hash_;
   int64_t step_ = 0;
+  bool step_used_ = false;
 };
 
 }  // namespace plait

@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "plait/graph/base/error.h"
-#include "plait/optim/vector_pass.h"
+#include "plait/optim/vectors/vector_pass.h"
 
 namespace plait {
 
@@ -27,12 +27,9 @@ FunctionObjective::FunctionObjective(Function function, Tensor point, int thread
 
 void FunctionObjective::stream_gradient(FunctionRef<void(const GradientPiece&)> consume) {
   team_.run_ranges(gradient_.size(), [&](int part, int64_t first, int64_t end) {
-    for (int64_t begin = first; begin < end; begin += optim::kStretch) {
-      consume({.begin = begin,
-               .count = std::min(optim::kStretch, end - begin),
-               .data = gradient_.bytes() + begin * size_of(gradient_.dtype()),
-               .part = part,
-               .is_bias = false});
+    for (int64_t begin = first; begin < end; begin += optim::kBlockSize) {
+      const int64_t count = std::min(optim::kBlockSize, end - begin);
+      consume({Chunk{0, begin, count, gradient_.bytes() + begin * size_of(gradient_.dtype()), part}});
     }
   });
 }

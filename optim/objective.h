@@ -1,24 +1,25 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <string>
 
 #include "plait/graph/base/team.h"
-#include "plait/graph/tensor.h"
+#include "plait/graph/program.h"
 
 namespace plait {
 
-/// A stretch of a gradient, small enough to be in the first-level cache.
-struct GradientPiece {
-  int64_t begin;  ///< The position of its first element in the objective's point.
-  int64_t count;
-  const void* data;        ///< In the point's type.
-  int part;                ///< Below the team's size. Pieces of one part come one after another, in a repeatable order.
-  bool is_bias;            ///< Whether weight decay spares it.
-  bool is_shared = false;  ///< Whether several threads read the point in an evaluation.
+namespace optim {
+class Hold;
+}
+
+/// A chunk of an objective's gradient. Its `begin` counts from the start of the point, not of one parameter.
+struct GradientPiece : Chunk {
+  bool is_decayed = true;  ///< Whether weight decay applies to these weights.
+  bool is_shared = false;  ///< Whether several threads read these weights in an evaluation.
 };
 
-/// What an optimizer sees: one flat vector, which it moves in place, and the loss and its gradient there.
+/// What an optimizer sees: one flat vector (the point), which it moves in place, and the loss and its gradient there.
 class Objective {
  public:
   Objective() = default;
@@ -26,23 +27,36 @@ class Objective {
   Objective& operator=(const Objective&) = delete;
   virtual ~Objective() = default;
 
-  /// Float32 or float64. It is the same memory for the objective's whole life.
+  /// The point holds float32 or float64. It is the same memory for the objective's whole life.
   virtual const Tensor& point() const = 0;
   virtual Team& team() const = 0;
 
   /// Computes the loss and the gradient at the point, and returns the loss.
   virtual double evaluate() = 0;
-  /// Once after `evaluate`, hands the gradient to `consume`, from several threads. `consume` may move its stretch of
-  /// the point. Elements that no piece covers are frozen.
+  /// Hands the last evaluation's gradient to `consume`, from several threads. Elements that no piece covers are frozen.
+  /// `consume` may move its piece of the point. As long as it does not, the gradient can be streamed again.
   virtual void stream_gradient(FunctionRef<void(const GradientPiece&)> consume) = 0;
 
-  /// Sets the training step, which decides the random numbers of the next evaluations.
+  /// Sets the training step, which decides the random numbers of the next evaluation.
   virtual void set_step(int64_t /*step*/) {}
-  /// One line on what is not finite at the point; empty if the loss and the gradient are finite.
+  /// Says in one line what is not finite at the point. The line is empty if the loss and the gradient are finite.
   virtual std::string diagnose() = 0;
+
+  /// A hash of all that the loss depends on besides the point, such as the data. A stepper compares it between steps to
+  /// learn whether the gradient that it remembers still holds. Without one, the stepper evaluates again to find out.
+  virtual std::optional<uint64_t> fingerprint() { return std::nullopt; }
 
   /// Like `evaluate`, and writes the gradient into a tensor like the point, leaving the frozen elements as they are.
   double evaluate_into(const Tensor& gradient);
+
+ protected:
+  /// Whether a Hold exists for this objective.
+  bool is_held() const { return holds_ > 0; }
+
+ private:
+  friend class optim::Hold;
+
+  int holds_ = 0;
 };
 
 /// An objective from a plain function, which returns the loss at `point` and fills `gradient`.

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "plait/graph/base/machine.h"
-#include "plait/optim/require.h"
+#include "plait/optim/range.h"
 
 namespace plait {
 
@@ -13,7 +13,7 @@ std::string to_string(Sampling sampling) {
 }
 
 Sampler::Sampler(int64_t rows, int64_t batch_size, uint64_t seed, Sampling sampling)
-    : batch_size_(std::min(rows, optim::require_at_least("the batch size", batch_size, 1))),
+    : batch_size_(std::min(rows, kAtLeastOne.check(Setting{"batch"}, batch_size))),
       random_(Random(seed).fork("batches")),
       sampling_(sampling) {
   if (rows < 1) fail("there are no rows to make batches of");
@@ -22,7 +22,7 @@ Sampler::Sampler(int64_t rows, int64_t batch_size, uint64_t seed, Sampling sampl
 }
 
 std::span<const int64_t> Sampler::rows_of(int64_t step) {
-  const int64_t epoch = optim::require_at_least("the step", step, 0) / steps_per_epoch_;
+  const int64_t epoch = kNotNegative.check("the step", step) / steps_per_epoch_;
   if (epoch != drawn_epoch_) draw(epoch);
   const int64_t first = step % steps_per_epoch_ * batch_size_;
   return std::span(order_).subspan(first, std::min(batch_size_, std::ssize(order_) - first));

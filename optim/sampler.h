@@ -25,7 +25,7 @@ class Sampler {
 
   int64_t steps_per_epoch() const { return steps_per_epoch_; }
 
-  /// The rows of a step, counted from 0 across epochs. They are valid until the next call.
+  /// The rows of a step's batch, where steps count from 0 across epochs. The rows are valid until the next call.
   std::span<const int64_t> rows_of(int64_t step);
 
  private:

@@ -7,7 +7,7 @@
 #include <cmath>
 #include <numbers>
 
-#include "plait/optim/require.h"
+#include "plait/optim/range.h"
 
 namespace plait {
 namespace {
@@ -28,7 +28,7 @@ class ScheduleReader {
     return number;
   }
 
-  /// "0.5@10".
+  /// Reads a pair such as "0.5@10".
   std::pair<double, int64_t> change() {
     const auto value = number<double>();
     if (!accept("@")) refuse();
@@ -75,14 +75,14 @@ Rate parse_rate(std::string_view form) {
 
 }  // namespace
 
-Rate::Rate(double constant) : start_(optim::require_at_least("the rate", constant, 0)) {}
+Rate::Rate(double constant) : start_(kNotNegative.check("the rate", constant)) {}
 
 Rate::Rate(const std::string& form) : Rate(parse_rate(form)) {}
 
 Rate Rate::stepped(double start, double factor, int64_t every_epochs) {
   Rate rate = start;
-  rate.factor_ = optim::require_at_least("the rate's factor", factor, 0);
-  rate.every_epochs_ = optim::require_at_least("the epochs between the rate's changes", every_epochs, 1);
+  rate.factor_ = kNotNegative.check("the rate's factor", factor);
+  rate.every_epochs_ = kAtLeastOne.check("the epochs between the rate's changes", every_epochs);
   return rate;
 }
 
@@ -93,7 +93,7 @@ Rate Rate::cosine(double start) {
 }
 
 double Rate::at(int64_t steps_done, int64_t steps_per_epoch, int64_t epochs) const {
-  optim::require_at_least("the steps of an epoch", steps_per_epoch, 1);
+  kAtLeastOne.check("the steps of an epoch", steps_per_epoch);
   if (cosine_) {
     const double epochs_done = static_cast<double>(steps_done) / static_cast<double>(steps_per_epoch);
     const auto length = static_cast<double>(epochs);
@@ -109,17 +109,17 @@ std::string to_string(const Rate& rate) {
   return fmt::format("{}{}", rate.start_, rate.cosine_ ? ",cosine" : "");
 }
 
-Momentum::Momentum(double constant) : start_(optim::require_fraction("the momentum", constant)) {}
+Momentum::Momentum(double constant) : start_(kProbability.check("the momentum", constant)) {}
 
 Momentum::Momentum(const std::string& form) {
   ScheduleReader reader(form, "momentum", "0.9 or 0.5,0.95@20");
-  start_ = optim::require_fraction("the momentum", reader.number<double>());
+  start_ = kProbability.check("the momentum", reader.number<double>());
   while (reader.accept(",")) {
     const auto [value, first_step] = reader.change();
     if (first_step <= (changes_.empty() ? 0 : changes_.back().second)) {
       fail("the steps in the momentum '", form, "' must be positive and rise");
     }
-    changes_.emplace_back(optim::require_fraction("the momentum", value), first_step);
+    changes_.emplace_back(kProbability.check("the momentum", value), first_step);
   }
   reader.expect_end();
 }

@@ -50,10 +50,10 @@ class Momentum {
 
  private:
   double start_ = 0;
-  std::vector<std::pair<double, int64_t>> changes_;  ///< Each value, and its first step.
+  std::vector<std::pair<double, int64_t>> changes_;  ///< Each later value, with the step at which it begins.
 };
 
-/// The text forms.
+/// These give the text forms, which the constructors read back.
 std::string to_string(const Rate& rate);
 std::string to_string(const Momentum& momentum);
 

@@ -1,21 +1,27 @@
 #include "plait/optim/stepper.h"
 
-#include "plait/optim/ledger.h"
+#include "plait/optim/checkpoint/serializer.h"
 
 namespace plait {
 
+bool Stepper::step() {
+  summary_.stop_reason = StopReason::finished;
+  summary_.divergence.clear();
+  return take_step();
+}
+
 Archive Stepper::state() {
   Archive state;
-  optim::Ledger ledger = optim::Ledger::saving_to(state);
-  list_state(ledger);
-  ledger.tensor("point", objective_.point());
+  optim::Serializer serializer = optim::Serializer::saving_to(state);
+  serialize(serializer);
+  serializer.tensor("point", objective_.point());
   return state;
 }
 
 void Stepper::restore(const Archive& state) {
-  optim::Ledger ledger = optim::Ledger::restoring_from(state);
-  list_state(ledger);
-  ledger.tensor("point", objective_.point());
+  optim::Serializer serializer = optim::Serializer::restoring_from(state);
+  serialize(serializer);
+  serializer.tensor("point", objective_.point());
 }
 
 bool Stepper::stop(StopReason reason, std::string divergence) {

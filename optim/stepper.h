@@ -10,7 +10,7 @@
 namespace plait {
 
 namespace optim {
-class Ledger;
+class Serializer;
 }
 
 /// An optimizer taken one step at a time, for a loop of one's own. A step allocates nothing.
@@ -20,15 +20,15 @@ class Stepper {
   Stepper& operator=(const Stepper&) = delete;
   virtual ~Stepper() = default;
 
-  /// Moves the objective's point by one line search, or by one update of SGD or Adam. If it cannot, it leaves a good
-  /// point and returns false, and `summary` says why.
-  virtual bool step() = 0;
+  /// Moves the objective's point by one line search, or by one update of SGD or Adam. If it cannot, it returns false,
+  /// and `summary` says why. A batch whose loss or gradient is not finite changes nothing, so the loop may go on with
+  /// the next one. The caller is free to change the weights and the data between steps.
+  bool step();
 
-  /// Forgets what was learned about the objective, but not the counts. L-BFGS, CG and projected gradient need this
-  /// whenever the feeds or the weights change between steps.
+  /// Forgets what earlier steps have taught (momentum, curvature), but not the counts.
   virtual void restart() = 0;
 
-  /// The counts, the last stop, and the loss: after the last line search, or before the last update.
+  /// The counts, and how the last step ended. The loss is that after the last line search, or before the last update.
   const Summary& summary() const { return summary_; }
 
   /// A copy of the point and of all that the next steps depend on.
@@ -36,15 +36,18 @@ class Stepper {
   /// Throws, naming the difference, for the state of another method, size or setting.
   void restore(const Archive& state);
 
-  /// Lists the state but for the point: the one description from which it is both saved and restored.
-  virtual void list_state(optim::Ledger& ledger) = 0;
+  /// Passes all the state except the point to `serializer`, which either saves or restores it.
+  virtual void serialize(optim::Serializer& serializer) = 0;
 
  protected:
   explicit Stepper(Objective& objective) : objective_(objective) {}
 
+  /// Does the work of `step`.
+  virtual bool take_step() = 0;
+
   /// Notes why there is no step, and returns false.
   bool stop(StopReason reason, std::string divergence = {});
-  /// Stops, with what the objective finds wrong at its point.
+  /// Like `stop`, with the objective's diagnosis of what is not finite at its point.
   bool diverge();
 
   Objective& objective_;
@@ -57,7 +60,7 @@ std::unique_ptr<Stepper> make_stepper(Objective& objective, const Lbfgs& method)
 std::unique_ptr<Stepper> make_stepper(Objective& objective, const Cg& method);
 std::unique_ptr<Stepper> make_stepper(Objective& objective, const ProjectedGradient& method);
 
-// The rate's schedule needs `steps_per_epoch`. When these diverge, they go back to a recent step that was good.
+// The rate's schedule needs `steps_per_epoch`.
 
 std::unique_ptr<Stepper> make_stepper(Objective& objective, const Sgd& method, int64_t steps_per_epoch);
 std::unique_ptr<Stepper> make_stepper(Objective& objective, const Adam& method, int64_t steps_per_epoch);

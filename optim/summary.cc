@@ -9,6 +9,18 @@ std::string to_string(StopReason reason) {
   return kNames[static_cast<int>(reason)];
 }
 
+Summary& Summary::operator+=(const Summary& later) {
+  loss = later.loss;
+  stop_reason = later.stop_reason;
+  divergence = later.divergence;
+  steps += later.steps;
+  epochs += later.epochs;
+  iterations += later.iterations;
+  evaluations += later.evaluations;
+  seconds += later.seconds;
+  return *this;
+}
+
 std::ostream& operator<<(std::ostream& out, const Summary& summary) {
   out << to_string(summary.stop_reason) << " after " << summary.steps << " steps and " << summary.evaluations
       << " evaluations, with loss " << summary.loss;

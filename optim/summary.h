@@ -7,7 +7,7 @@
 namespace plait {
 
 enum class StopReason {
-  finished,     ///< It did all the iterations or epochs that were asked for.
+  finished,     ///< The run did all the iterations or epochs that were asked for.
   converged,    ///< The gradient's norm is within the tolerance.
   stalled,      ///< No step lowers the loss, at this precision.
   interrupted,  ///< A callback asked to stop.
@@ -19,16 +19,19 @@ std::string to_string(StopReason reason);
 
 /// What an optimization did. The counts and the time include what came before a resumption.
 struct Summary {
-  /// The objective at the weights; on minibatches, its mean over the rows of the last epoch so far.
+  /// The loss at the weights. On minibatches, it is the mean over the rows of the last epoch so far.
   double loss = 0;
   StopReason stop_reason = StopReason::finished;
-  std::string divergence;   ///< If it diverged: the first op that gave a non-finite value, and the line that built it.
-  int64_t steps = 0;        ///< Batches; or iterations of a full-batch method; or alternating rounds.
-  int64_t epochs = 0;       ///< Finished ones. 0 for a method that has none.
-  int64_t iterations = 0;   ///< Line searches. 0 for SGD and Adam.
-  int64_t evaluations = 0;  ///< Of the loss with its gradient.
-  double seconds = 0;       ///< Without those spent in `on_epoch` and on checkpoints.
+  std::string divergence;   ///< The first op that gave a non-finite value, if any did, and the line that built it.
+  int64_t steps = 0;        ///< A step is a batch, an iteration of a full-batch method, or an alternating round.
+  int64_t epochs = 0;       ///< The finished epochs, which are 0 for a method that has none.
+  int64_t iterations = 0;   ///< The line searches, which are 0 for SGD and Adam.
+  int64_t evaluations = 0;  ///< How often the loss and its gradient were computed.
+  double seconds = 0;       ///< The time taken, without that spent in `on_epoch` and on checkpoints.
   int64_t resumed_at_step = 0;
+
+  /// Adds the counts and the time of a later optimization, and takes over its loss and its reason to stop.
+  Summary& operator+=(const Summary& later);
 };
 
 /// One line: "finished after 400 steps and 415 evaluations, with loss 0.449".

@@ -11,8 +11,6 @@ namespace plait {
 class StageStore;
 struct StageRecord;
 
-using Method = std::variant<Lbfgs, Cg, ProjectedGradient, Sgd, Adam, MinibatchCg, Alternating>;
-
 struct FitOptions {
   Value loss;                  ///< By default, the one that the model's graph marks.
   std::vector<Value> trained;  ///< By default, every parameter that the loss depends on.

@@ -61,10 +61,6 @@ class StageWatcher {
 
 }  // namespace
 
-bool has_epochs(const Method& method) {
-  return std::visit([](const auto& chosen) { return requires { chosen.epochs; }; }, method);
-}
-
 std::pair<std::string, double> headline(const std::string& part, const Score& score) {
   if (score.accuracy) return {part + "_accuracy", *score.accuracy};
   if (score.rmse) return {part + "_rmse", *score.rmse};
@@ -80,10 +76,13 @@ StageRecord run_stage(const Optimization& stage, const Session& session, StageSt
                              .trained = stage.options.trained,
                              .on_step = [&](Progress& progress) { watcher.after_step(progress); },
                              .on_epoch = [&](Progress& progress) { watcher.after_epoch(progress); },
-                             .resume = store.restore_running(stage.key, record)};
-  const Feeds feeds = feeds_for(stage.model.graph(), stage.data.train);
+                             .resume = store.restore_running(stage.key, record),
+                             .on_divergence = OnDivergence::stop,
+                             // The store compares the raw data. Prepared data may differ by rounding on other threads.
+                             .compare_on_resume = false,
+                             .callbacks_only_read = true};
   const Summary summary =
-      std::visit([&](const auto& method) { return minimize(stage.model, feeds, method, options); }, stage.method);
+      minimize(stage.model, feeds_for(stage.model.graph(), stage.data.train), stage.method, options);
   if (summary.stop_reason == StopReason::diverged) {
     throw TrainingDiverged(text(stage.key, " diverged after ", summary.steps, " steps: ", summary.divergence),
                            stage.data.for_raw_examples(stage.model));

@@ -15,8 +15,6 @@ struct Optimization {
   const FitOptions& options;
 };
 
-bool has_epochs(const Method& method);
-
 /// The one number that sums up a score, named after its part: "test_accuracy", "test_rmse" or "test_loss".
 std::pair<std::string, double> headline(const std::string& part, const Score& score);
 

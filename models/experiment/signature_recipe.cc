@@ -142,7 +142,7 @@ bool has_weight_penalty(const Value& loss) {
   std::vector<bool> sees_weights(loss.id() + 1);
   for (const Value& value : ancestors({loss})) {
     sees_data[value.id()] = value.is(input_op());
-    sees_weights[value.id()] = value.is(parameter_op()) && value.rank() >= 2;
+    sees_weights[value.id()] = value.is(parameter_op()) && is_decayed(value);
     for (const int input : value.node().inputs) {
       if (sees_data[input]) sees_data[value.id()] = true;
       if (sees_weights[input]) sees_weights[value.id()] = true;

@@ -42,7 +42,7 @@ int64_t parse_integer(std::string_view word, int64_t least, int64_t most) {
 
 double parse_real(std::string_view word, const Range& range) {
   double number = 0;
-  if (!read_whole_word(word, number) || !(number >= range.least && number < range.limit)) {
+  if (!read_whole_word(word, number) || !range.contains(number)) {
     fail(in_quotes(word), " is not ", range.wording);
   }
   return number;

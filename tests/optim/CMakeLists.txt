@@ -1,4 +1,5 @@
 plait_add_tests(optim)
+target_compile_definitions(optim_tests PRIVATE PLAIT_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 
 # The variable restricts our own kernels as well as those of oneDNN.
 add_test(NAME optim_avx2 COMMAND optim_tests --gtest_brief=1)

@@ -39,5 +39,22 @@ TEST(Allocation, NoneInTheSecondHalfOfARun) {
   }
 }
 
+TEST(Allocation, NoneInALoopOfOnesOwn) {
+  const SmallNet net(53, 0.2);
+  ModelObjective objective((Model(net.graph)));
+  objective.bind(net.feeds);
+  Sampler sampler(50, 10);
+  for (const auto& stepper :
+       {make_stepper(objective, Sgd{}, 5), make_stepper(objective, Adam{}, 5), make_stepper(objective, Lbfgs{})}) {
+    int64_t at_half = 0;
+    for (int64_t step = 0; step < 20; ++step) {
+      if (step == 10) at_half = allocations;
+      objective.select(sampler.rows_of(step / 2));
+      stepper->step();
+    }
+    EXPECT_EQ(allocations, at_half);
+  }
+}
+
 }  // namespace
 }  // namespace plait

@@ -104,11 +104,37 @@ TEST_P(EveryMethod, RefusesACheckpointThatLacksAnEntryOrIsOfAnotherRun) {
   }
 }
 
-TEST_P(EveryMethod, NamesAnInputThatIsNotFinite) {
+TEST_P(EveryMethod, RefusesToResumeOnOtherDataOrAnotherLoss) {
+  const SmallNet net;
+  Archive saved;
+  run(Model(net.graph), net, {.on_step = [&](Progress& progress) {
+        saved = progress.checkpoint();
+        progress.stop();
+      }});
+  const Model model(net.graph);
+  const Tensor untouched = model.weights().clone();
+  const SmallNet other_example;
+  other_example.examples.set(100, 0.5);
+  const SmallNet other_label;
+  other_label.labels.set(52, other_label.labels.at(52) == 0 ? 1 : 0);
+  const Value other_loss = softmax_cross_entropy(net.logits, net.y) + 1.0000001e-3 * l2(net.w2);
+  EXPECT_THAT(refusal([&] { run(model, other_example, {.resume = saved}); }), HasSubstr("other data"));
+  EXPECT_THAT(refusal([&] { run(model, other_label, {.resume = saved}); }), HasSubstr("other data"));
+  EXPECT_THAT(refusal([&] { run(model, net, {.loss = other_loss, .resume = saved}); }), HasSubstr("another loss"));
+  EXPECT_EQ(model.weights(), untouched);
+
+  const Value same_loss = softmax_cross_entropy(net.logits, net.y) + 1e-3 * l2(net.w2);
+  EXPECT_EQ(run(model, net, {.loss = same_loss, .resume = saved}).resumed_at_step, 1);
+  EXPECT_EQ(run(model, other_example, {.resume = saved, .compare_on_resume = false}).resumed_at_step, 1);
+}
+
+TEST_P(EveryMethod, ThrowsAndNamesAnInputThatIsNotFinite) {
   const SmallNet net;
   for (int64_t row = 0; row < 53; row += 2) net.examples.set(row * 6, NAN);
   const Model model(net.graph);
-  const Summary summary = run(model, net);
+  EXPECT_THROW(run(model, net), Diverged);
+  EXPECT_THAT(refusal([&] { run(model, net); }), testing::StartsWith("training diverged after"));
+  const Summary summary = run(model, net, {.on_divergence = OnDivergence::stop});
   EXPECT_EQ(summary.stop_reason, StopReason::diverged);
   EXPECT_THAT(summary.divergence, HasSubstr("input x [batch, 6] holds a non-finite value"));
   EXPECT_EQ(largest_difference(model.weights(), model.weights()), 0);
@@ -171,41 +197,17 @@ TEST(Minimize, RefusesWhatCannotBeTrained) {
   const Value stranger = other.parameter("stranger", {2}, init::zeros);
   EXPECT_THAT(refused({.loss = net.logits}), HasSubstr("real scalar"));
   EXPECT_THAT(refused({.frozen = net.graph.parameters()}), HasSubstr("nothing to train"));
-  EXPECT_THAT(refused({.frozen = {net.hidden}}), HasSubstr("no parameter"));
+  EXPECT_THAT(refused({.frozen = {net.hidden}}), HasSubstr("not a parameter"));
   EXPECT_THAT(refused({.frozen = {Value()}}), HasSubstr("null"));
   EXPECT_THAT(refused({.trained = {stranger}}), HasSubstr("stranger"));
   EXPECT_THAT(refusal([&] { minimize(Model(other), {}, Lbfgs{}); }), HasSubstr("no loss"));
 }
 
-TEST(Alternating, FactorsAMatrixWithAParameterThatHasRows) {
-  Graph g;
-  const Value x = g.input("x", {batch, 6});
-  const Value codes = g.parameter("codes", {batch, 2}, init::zeros);
-  const Value basis = g.parameter("basis", {2, 6}, init::glorot);
-  g.loss(squared_error(matmul(codes, basis), x));
-  Model model(g, {.rows = 20});
-  const Tensor data = model.eval(matmul(g.constant(normal_tensor({70, 2}, 1)), g.constant(normal_tensor({2, 6}, 2))));
-
-  std::vector<Tensor> batches;
-  const auto clear_codes = [&](const Feeds& rows) {
-    batches.push_back(rows[0].tensor);
-    model.set(codes, Tensor({20, 2}));
-  };
-  const Alternating::Descend find_codes{{codes}, Cg{.iterations = 5}};
-  const Alternating::Descend find_basis{{basis}, Lbfgs{.iterations = 5}};
-  const Summary summary = minimize(model, {{x, data}}, Alternating{10, 20, {clear_codes, find_codes, find_basis}});
-  ASSERT_EQ(batches.size(), 10);
-  EXPECT_NE(batches[0], batches[1]);
-  EXPECT_LT(summary.loss, 1e-6);
-  EXPECT_NEAR(summary.loss, model.eval(g.loss(), {{x, batches.back()}}).item(), 1e-9);
-}
-
-TEST(Alternating, RefusesFeedsOfUnequalRows) {
-  const SmallNet net;
-  const Alternating method{.batch = 5, .phases = {Alternating::Descend{{net.w1}, Cg{}}}};
-  const Feeds feeds = {{net.x, net.examples.slice(0, 50)}, {net.y, net.labels}};
-  EXPECT_EQ(refusal([&] { minimize(Model(net.graph), feeds, method); }), "x is fed 50 rows but y 53");
-  EXPECT_THAT(refusal([&] { minimize(Model(net.graph), net.feeds, Alternating{}); }), HasSubstr("phase"));
+TEST(Summary, AddsUpOptimizations) {
+  Summary total{.loss = 2, .steps = 3, .epochs = 1, .evaluations = 3, .seconds = 1};
+  total += {.loss = 1, .stop_reason = StopReason::stalled, .steps = 2, .iterations = 2, .evaluations = 5, .seconds = 2};
+  EXPECT_EQ(text(total), "stalled after 5 steps and 8 evaluations, with loss 1");
+  EXPECT_EQ(std::tuple(total.epochs, total.iterations, total.seconds), std::tuple(1, 2, 3.0));
 }
 
 }  // namespace

@@ -94,7 +94,7 @@ TEST(Sampler, DependsOnTheSeedAndTheStepAlone) {
 
 TEST(Sampler, RefusesWhatHasNoBatches) {
   EXPECT_THAT(refusal([] { Sampler(0, 5); }), HasSubstr("no rows"));
-  EXPECT_THAT(refusal([] { Sampler(5, 0); }), HasSubstr("batch size"));
+  EXPECT_THAT(refusal([] { Sampler(5, 0); }), HasSubstr("`batch`"));
   EXPECT_THAT(refusal([] { Sampler(5, 2).rows_of(-1); }), HasSubstr("step"));
 }
 

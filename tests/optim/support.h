@@ -4,9 +4,7 @@
 
 #include "plait/graph/autodiff.h"
 #include "plait/ops/ops.h"
-#include "plait/optim/minimize.h"
-#include "plait/optim/model_objective.h"
-#include "plait/optim/stepper.h"
+#include "plait/optim/optim.h"
 
 namespace plait {
 
@@ -65,6 +63,28 @@ struct SmallNet {
   Feeds feeds;
 };
 
+/// The summary in the Diverged that `action` throws.
+inline Summary divergence_of(const std::function<void()>& action) {
+  try {
+    action();
+  } catch (const Diverged& diverged) {
+    return diverged.summary();
+  }
+  ADD_FAILURE() << "training did not diverge";
+  return {};
+}
+
+/// Runs to the end, and returns the checkpoint after `step`.
+inline Archive checkpoint_at(int64_t step, const Model& model, const Feeds& feeds, const Method& method,
+                             TrainOptions options = {}) {
+  Archive saved;
+  options.on_step = [&](Progress& progress) {
+    if (progress.summary().steps == step) saved = progress.checkpoint();
+  };
+  minimize(model, feeds, method, options);
+  return saved;
+}
+
 /// One call of `minimize`, for the tests that every method must pass.
 struct MethodCase {
   std::string name;
@@ -73,8 +93,7 @@ struct MethodCase {
   friend void PrintTo(const MethodCase& method, std::ostream* out) { *out << method.name; }
 };
 
-template <class Method>
-MethodCase method_case(std::string name, Method method) {
+inline MethodCase method_case(std::string name, const Method& method) {
   return {std::move(name), [method](const Model& model, const SmallNet& net, const TrainOptions& options) {
             return minimize(model, net.feeds, method, options);
           }};

@@ -1,0 +1,57 @@
+#include "plait/optim/checkpoint/serializer.h"
+
+#include <fmt/format.h>
+
+#include "plait/graph/base/error.h"
+
+namespace plait::optim {
+
+void Serializer::setting(const std::string& name, const std::string& value) {
+  if (!restoring()) {
+    target_->texts[name] = value;
+  } else if (saved(name) != value) {
+    fail("cannot resume: the checkpoint has ", name, " ", saved(name), ", but this run has ", value);
+  }
+}
+
+void Serializer::setting(const std::string& name, double value) { setting(name, fmt::format("{}", value)); }
+
+void Serializer::tensor(const std::string& name, const Tensor& tensor) {
+  if (!restoring()) {
+    target_->tensors[name] = tensor.clone();
+    return;
+  }
+  const Tensor& stored = source_->tensor(name);
+  if (stored.dtype() != tensor.dtype() || stored.dims() != tensor.dims()) {
+    fail("cannot resume: the checkpoint has ", name, " of ", stored.dtype(), " ", to_string(stored.dims()),
+         ", but this run has ", tensor.dtype(), " ", to_string(tensor.dims()));
+  }
+  tensor.copy_from(stored);
+}
+
+void Serializer::numbers(const std::string& name, std::span<double> numbers) {
+  tensor(name, Tensor::view(numbers, {std::ssize(numbers)}));
+}
+
+void Serializer::count(const std::string& name, int64_t& count, int64_t max) {
+  int64_t carried = count;
+  tensor(name, Tensor::view(&carried, {}, DType::int64));
+  if (carried < 0 || carried > max) fail("cannot resume: the checkpoint's ", name, " cannot be ", carried);
+  count = carried;
+}
+
+void Serializer::flag(const std::string& name, bool& flag) {
+  int64_t carried = flag ? 1 : 0;
+  count(name, carried, 1);
+  flag = carried == 1;
+}
+
+void Serializer::summary(const std::string& name, Summary& summary) {
+  number(name + " loss", summary.loss);
+  count(name + " steps", summary.steps);
+  count(name + " epochs", summary.epochs);
+  count(name + " iterations", summary.iterations);
+  count(name + " evaluations", summary.evaluations);
+}
+
+}  // namespace plait::optim

@@ -1,0 +1,101 @@
+#include "plait/optim/loss/frozen_cache.h"
+
+#include <algorithm>
+#include <ranges>
+#include <set>
+
+#include "plait/graph/builtins/builtins.h"
+#include "plait/optim/loss/loss_graph.h"
+
+namespace plait::optim {
+namespace {
+
+/// The cache is planned before the batch size is known, so costs are compared at this one.
+constexpr int64_t kTypicalRows = 1000;
+/// Reading an element back from memory takes about as long as this much arithmetic.
+constexpr double kFlopsPerRead = 32;
+
+/// What a value is computed from.
+struct Lineage {
+  bool changes = false;      ///< Whether it depends on a trained parameter or on random numbers.
+  bool reads_batch = false;  ///< Whether it depends on anything with rows.
+  double flops = 0;          ///< The work of the costliest chain of ops that leads to it.
+};
+
+std::vector<Lineage> trace_lineages(const std::vector<Value>& values, const std::vector<Value>& trained) {
+  std::set<std::string> trained_names;
+  for (const Value& parameter : trained) trained_names.insert(parameter.name());
+  std::vector<Lineage> lineages(values.back().graph().size());
+  for (const Value& value : values) {
+    Lineage& lineage = lineages[value.id()];
+    lineage.changes = value.op().is_random() || (value.is(parameter_op()) && trained_names.contains(value.name()));
+    lineage.reads_batch = value.shape().batched() || value.is(batch_size_op());
+    for (const int input : value.node().inputs) {
+      lineage.changes |= lineages[input].changes;
+      lineage.reads_batch |= lineages[input].reads_batch;
+      lineage.flops = std::max(lineage.flops, lineages[input].flops);
+    }
+    if (!is_leaf(value) && !value.op().is_view()) lineage.flops += value.op().flops(value, kTypicalRows);
+  }
+  return lineages;
+}
+
+bool worth_keeping(const Value& value, const Lineage& lineage) {
+  const Shape& shape = value.shape();
+  // The rest of the loss learns the batch size from its inputs, so a kept value must have one row for each example.
+  const bool can_be_fed = !lineage.reads_batch || (shape.has_rows() && shape[0] == batch);
+  return can_be_fed && !lineage.changes && value.type().kind == Kind::real &&
+         lineage.flops > kFlopsPerRead * static_cast<double>(shape.count(kTypicalRows));
+}
+
+std::string kept_name(const Value& value) { return text("frozen:", value.id()); }
+
+/// Copies `loss` into a new graph, where the kept values are inputs.
+Value cut_at(const Value& loss, const std::vector<Value>& kept) {
+  Graph graph;
+  std::vector<std::pair<Value, Value>> replacements;
+  replacements.reserve(kept.size());
+  for (const Value& value : kept) replacements.emplace_back(value, graph.input(kept_name(value), value.shape()));
+  return copy_into(graph, {loss}, replacements)[0];
+}
+
+}  // namespace
+
+std::unique_ptr<FrozenCache> FrozenCache::plan(const Model& model, const Value& loss,
+                                               const std::vector<Value>& trained) {
+  const std::vector<Value> values = ancestors({loss});
+  const std::vector<Lineage> lineages = trace_lineages(values, trained);
+  std::vector<bool> needed(lineages.size());
+  needed[loss.id()] = true;
+  std::vector<Value> kept;
+  for (const Value& value : std::views::reverse(values)) {
+    if (!needed[value.id()]) continue;
+    if (worth_keeping(value, lineages[value.id()])) {
+      kept.push_back(value);
+    } else {
+      for (const int input : value.node().inputs) needed[input] = true;
+    }
+  }
+  return kept.empty() ? nullptr : std::make_unique<FrozenCache>(model, loss, trained, std::move(kept));
+}
+
+FrozenCache::FrozenCache(const Model& model, const Value& loss, const std::vector<Value>& trained,
+                         std::vector<Value> kept)
+    : kept_(std::move(kept)),
+      max_elements_(model.options().execution.memory_budget / size_of(model.precision())),
+      frozen_(model, kept_, {.training = true}),
+      rest_(gradient_program(model, cut_at(loss, kept_), trained)) {}
+
+bool FrozenCache::fits(int64_t rows) const {
+  int64_t elements = 0;
+  for (const Value& value : kept_) elements += value.shape().count(rows);
+  return elements <= max_elements_;
+}
+
+void FrozenCache::fill(Feeds feeds) {
+  const std::vector<Tensor>& tensors = frozen_(feeds);
+  for (size_t i = 0; i < kept_.size(); ++i) feeds.emplace_back(kept_name(kept_[i]), tensors[i]);
+  rest_.bind(feeds);
+}
+
+}  // namespace plait::optim

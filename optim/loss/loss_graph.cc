@@ -1,0 +1,46 @@
+#include "plait/optim/loss/loss_graph.h"
+
+#include <algorithm>
+
+#include "plait/graph/autodiff.h"
+#include "plait/graph/builtins/builtins.h"
+
+namespace plait::optim {
+namespace {
+
+std::vector<Value> leaves_of(const Value& loss, const Op& op) {
+  std::vector<Value> values = ancestors({loss});
+  std::erase_if(values, [&](const Value& value) { return !value.is(op); });
+  return values;
+}
+
+}  // namespace
+
+Value loss_of(const Model& model, const Value& wanted) {
+  Value loss = wanted ? wanted : model.graph().loss();
+  if (!loss) fail("the graph has no loss: mark one with Graph::loss, or give one in the options");
+  return loss;
+}
+
+std::vector<Value> parameters_of(const Value& loss) { return leaves_of(loss, parameter_op()); }
+
+std::vector<Value> inputs_of(const Value& loss) { return leaves_of(loss, input_op()); }
+
+Value in_own_graph(const Value& value) { return value.graph().clone().at(value.id()); }
+
+std::vector<Value> with_gradients(const Value& loss, const std::vector<Value>& parameters) {
+  if (loss.type() != Type{}) fail(message_prefix(loss.node().site), "a loss must be a real scalar, not ", loss);
+  const Value own = in_own_graph(loss);
+  std::vector<Value> targets;
+  targets.reserve(parameters.size());
+  for (const Value& parameter : parameters) targets.push_back(own.graph()[parameter.name()]);
+  std::vector<Value> values = grad(Arg(own, loss.node().site), targets);
+  values.insert(values.begin(), own);
+  return values;
+}
+
+Program gradient_program(const Model& model, const Value& loss, const std::vector<Value>& parameters) {
+  return {model, with_gradients(loss, parameters), {.training = true, .streamed = parameters.size()}};
+}
+
+}  // namespace plait::optim

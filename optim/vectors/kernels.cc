@@ -1,0 +1,257 @@
+#include "plait/optim/vectors/kernels.h"
+
+#include "plait/graph/base/machine.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "plait/optim/vectors/kernels.cc"
+#include <hwy/foreach_target.h>
+
+#include "plait/graph/base/simd-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace plait::HWY_NAMESPACE {
+namespace {
+
+using optim::Term;
+
+template <class T>
+HWY_INLINE Vec<T> splat_as(double number) {
+  return splat(static_cast<T>(number));
+}
+
+template <class T, size_t... Index>
+void combine_few(T* out, const Term* terms, int64_t begin, int64_t count, std::index_sequence<Index...> /*terms*/) {
+  const T* const from[] = {terms[Index].vector->data<T>() + begin...};
+  const Vec<T> factors[] = {splat_as<T>(terms[Index].factor)...};
+  for_each_vector<T>(count, [&](int64_t i, auto lanes) HWY_ATTR {
+    Vec<T> sum = splat<T>(0);
+    ((sum = hn::MulAdd(factors[Index], lanes.load(from[Index] + i), sum)), ...);
+    lanes.store(sum, out + i);
+  });
+}
+
+// A long sum is taken a few terms at a time, since the processor prefetches only so many streams at once.
+template <class T>
+void combine_typed(const Tensor& out, std::span<const Term> terms, int64_t begin, int64_t count) {
+  T* const to = out.data<T>() + begin;
+  size_t done = std::min<size_t>(terms.size(), 2);
+  if (done == 1) combine_few(to, terms.data(), begin, count, std::make_index_sequence<1>());
+  if (done == 2) combine_few(to, terms.data(), begin, count, std::make_index_sequence<2>());
+  for (; done + 4 <= terms.size(); done += 4) {
+    const Term round[] = {{1, &out}, terms[done], terms[done + 1], terms[done + 2], terms[done + 3]};
+    combine_few(to, round, begin, count, std::make_index_sequence<5>());
+  }
+  for (; done < terms.size(); ++done) {
+    const Term round[] = {{1, &out}, terms[done]};
+    combine_few(to, round, begin, count, std::make_index_sequence<2>());
+  }
+}
+
+template <class T>
+HWY_INLINE Vec<double> load_as_doubles(const T* from) {
+  const auto loaded = hn::LoadU(hn::Rebind<T, Tag<double>>(), from);
+  if constexpr (std::is_same_v<T, float>) {
+    return hn::PromoteTo(Tag<double>(), loaded);
+  } else {
+    return loaded;
+  }
+}
+
+template <class T>
+void add_typed_products(const T* a, const T* b, const T* c, const T* d, int64_t count, double* sums) {
+  Vec<double> ac = splat(0.0);
+  Vec<double> ad = ac;
+  Vec<double> bc = ac;
+  Vec<double> bd = ac;
+  int64_t i = 0;
+  for (; i + kLanes<double> <= count; i += kLanes<double>) {
+    // A pass visits many vectors in turn, which is too many streams for the hardware prefetcher.
+    __builtin_prefetch(a + i + optim::kBlockSize, 0, 2);
+    __builtin_prefetch(b + i + optim::kBlockSize, 0, 2);
+    const Vec<double> wide_a = load_as_doubles(a + i);
+    const Vec<double> wide_b = load_as_doubles(b + i);
+    const Vec<double> wide_c = load_as_doubles(c + i);
+    const Vec<double> wide_d = load_as_doubles(d + i);
+    ac = hn::MulAdd(wide_a, wide_c, ac);
+    ad = hn::MulAdd(wide_a, wide_d, ad);
+    bc = hn::MulAdd(wide_b, wide_c, bc);
+    bd = hn::MulAdd(wide_b, wide_d, bd);
+  }
+  sums[0] += sum_of_lanes<double>(ac);
+  sums[1] += sum_of_lanes<double>(ad);
+  sums[2] += sum_of_lanes<double>(bc);
+  sums[3] += sum_of_lanes<double>(bd);
+  for (; i < count; ++i) {
+    sums[0] += double{a[i]} * c[i];
+    sums[1] += double{a[i]} * d[i];
+    sums[2] += double{b[i]} * c[i];
+    sums[3] += double{b[i]} * d[i];
+  }
+}
+
+/// Without its sign, a float's bits order it like an integer, with NaN above infinity. An integer maximum is the
+/// cheapest reduction that loses no NaN.
+template <class T>
+bool all_within_typed(const T* elements, int64_t count, double limit) {
+  const hn::RebindToSigned<Tag<T>> as_integers;
+  auto largest = hn::Zero(as_integers);
+  for_each_vector<T>(count, [&](int64_t i, auto lanes) HWY_ATTR {
+    largest = hn::Max(largest, hn::BitCast(as_integers, hn::Abs(lanes.load(elements + i))));
+  });
+  return hn::AllFalse(as_integers, hn::Gt(largest, hn::BitCast(as_integers, splat_as<T>(limit))));
+}
+
+/// Notices non-finite numbers without a branch: x - x is zero for every finite x.
+template <class T>
+class FiniteWatch {
+ public:
+  HWY_INLINE FiniteWatch() : seen_(splat<T>(0)) {}
+
+  HWY_INLINE void see(Vec<T> vector) { seen_ = hn::Or(seen_, hn::Sub(vector, vector)); }
+  HWY_INLINE bool all_finite() const { return hn::AllTrue(Tag<T>(), hn::Eq(seen_, splat<T>(0))); }
+
+ private:
+  Vec<T> seen_;
+};
+
+template <class T>
+bool sgd_typed(const optim::SgdUpdate& update, const GradientPiece& piece, T* moved_weights) {
+  const auto* const gradient = static_cast<const T*>(piece.data);
+  const T* const weights = update.point.data<T>() + piece.begin;
+  T* const velocities = update.velocity.data<T>() + piece.begin;
+  const Vec<T> rate = splat_as<T>(update.rate);
+  const Vec<T> momentum = splat_as<T>(update.momentum);
+  const Vec<T> decay = splat_as<T>(piece.is_decayed ? update.weight_decay : 0);
+  FiniteWatch<T> watch;
+  for_each_vector<T>(piece.count, [=, &watch](int64_t i, auto lanes) HWY_ATTR {
+    const Vec<T> weight = lanes.load(weights + i);
+    const Vec<T> push = hn::Mul(rate, hn::MulAdd(decay, weight, lanes.load(gradient + i)));
+    const Vec<T> velocity = hn::MulAdd(momentum, lanes.load(velocities + i), push);
+    const Vec<T> moved = hn::Sub(weight, velocity);
+    lanes.store(velocity, velocities + i);
+    lanes.store(moved, moved_weights + i);
+    watch.see(moved);
+  });
+  return watch.all_finite();
+}
+
+template <class T>
+bool adam_typed(const optim::AdamUpdate& update, const GradientPiece& piece, T* moved_weights) {
+  const auto* const gradient = static_cast<const T*>(piece.data);
+  const T* const weights = update.point.data<T>() + piece.begin;
+  T* const means = update.mean.data<T>() + piece.begin;
+  T* const squares = update.mean_square.data<T>() + piece.begin;
+  const Vec<T> rate = splat_as<T>(update.rate);
+  const Vec<T> square_scale = splat_as<T>(update.square_scale);
+  const Vec<T> mean_share = splat_as<T>(1 - update.beta1);
+  const Vec<T> square_share = splat_as<T>(1 - update.beta2);
+  const Vec<T> epsilon = splat_as<T>(update.epsilon);
+  const Vec<T> decay = splat_as<T>(piece.is_decayed ? update.weight_decay : 0);
+  FiniteWatch<T> watch;
+  for_each_vector<T>(piece.count, [=, &watch](int64_t i, auto lanes) HWY_ATTR {
+    const Vec<T> weight = lanes.load(weights + i);
+    const Vec<T> slope = hn::MulAdd(decay, weight, lanes.load(gradient + i));
+    const Vec<T> old_mean = lanes.load(means + i);
+    const Vec<T> old_square = lanes.load(squares + i);
+    const Vec<T> mean = hn::MulAdd(mean_share, hn::Sub(slope, old_mean), old_mean);
+    const Vec<T> square = hn::MulAdd(square_share, hn::MulSub(slope, slope, old_square), old_square);
+    const Vec<T> denominator = hn::Add(hn::Sqrt(hn::Mul(square_scale, square)), epsilon);
+    const Vec<T> moved = hn::NegMulAdd(rate, hn::Div(mean, denominator), weight);
+    lanes.store(mean, means + i);
+    lanes.store(square, squares + i);
+    lanes.store(moved, moved_weights + i);
+    watch.see(lanes.or_else(hn::Add(moved, square), splat<T>(0)));
+  });
+  return watch.all_finite();
+}
+
+/// Calls `move(part, to)` to compute a piece's new weights. If other cores have read the old ones, the new ones go
+/// through a buffer, so that they can be stored without fetching each cache line back first.
+template <class T, class Move>
+bool move_weights(const Tensor& point, const GradientPiece& piece, const Move& move) {
+  T* const weights = point.data<T>();
+  if (!piece.is_shared) return move(piece, weights + piece.begin);
+  alignas(kCacheLine) T moved[optim::kBlockSize];
+  bool finite = true;
+  for (int64_t done = 0; done < piece.count; done += optim::kBlockSize) {
+    GradientPiece part = piece;
+    part.begin += done;
+    part.count = std::min(optim::kBlockSize, piece.count - done);
+    part.data = static_cast<const T*>(piece.data) + done;
+    finite = move(part, moved) && finite;
+    publish(moved, part.count * static_cast<int64_t>(sizeof(T)), weights + part.begin);
+  }
+  return finite;
+}
+
+}  // namespace
+
+void combine_reals(const Tensor& out, std::span<const Term> terms, int64_t begin, int64_t count) {
+  visit_real(out.dtype(), [&]<class T>(T) HWY_ATTR { combine_typed<T>(out, terms, begin, count); });
+}
+
+void add_real_products(const Tensor& a, const Tensor& b, const Tensor& c, const Tensor& d, int64_t begin, int64_t count,
+                       double* sums) {
+  visit_real(a.dtype(), [&]<class T>(T) HWY_ATTR {
+    add_typed_products(a.data<T>() + begin, b.data<T>() + begin, c.data<T>() + begin, d.data<T>() + begin, count, sums);
+  });
+}
+
+bool all_reals_within(const GradientPiece& piece, DType dtype, double limit) {
+  return visit_real(dtype, [&]<class T>(T) HWY_ATTR {
+    return all_within_typed(static_cast<const T*>(piece.data), piece.count, limit);
+  });
+}
+
+bool sgd_reals(const optim::SgdUpdate& update, const GradientPiece& piece) {
+  return visit_real(update.point.dtype(), [&]<class T>(T) HWY_ATTR {
+    return move_weights<T>(update.point, piece,
+                           [&](const GradientPiece& part, T* to) HWY_ATTR { return sgd_typed(update, part, to); });
+  });
+}
+
+bool adam_reals(const optim::AdamUpdate& update, const GradientPiece& piece) {
+  return visit_real(update.point.dtype(), [&]<class T>(T) HWY_ATTR {
+    return move_weights<T>(update.point, piece,
+                           [&](const GradientPiece& part, T* to) HWY_ATTR { return adam_typed(update, part, to); });
+  });
+}
+
+}  // namespace plait::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace plait::optim {
+namespace {
+
+HWY_EXPORT(combine_reals);
+HWY_EXPORT(add_real_products);
+HWY_EXPORT(all_reals_within);
+HWY_EXPORT(sgd_reals);
+HWY_EXPORT(adam_reals);
+
+}  // namespace
+
+void combine(const Tensor& out, std::span<const Term> terms, int64_t begin, int64_t count) {
+  HWY_DYNAMIC_DISPATCH(combine_reals)(out, terms, begin, count);
+}
+
+void add_products(const Tensor& a, const Tensor& b, const Tensor& c, const Tensor& d, int64_t begin, int64_t count,
+                  double* sums) {
+  HWY_DYNAMIC_DISPATCH(add_real_products)(a, b, c, d, begin, count, sums);
+}
+
+bool all_within(const GradientPiece& piece, DType dtype, double limit) {
+  return HWY_DYNAMIC_DISPATCH(all_reals_within)(piece, dtype, limit);
+}
+
+bool apply_update(const SgdUpdate& update, const GradientPiece& piece) {
+  return HWY_DYNAMIC_DISPATCH(sgd_reals)(update, piece);
+}
+
+bool apply_update(const AdamUpdate& update, const GradientPiece& piece) {
+  return HWY_DYNAMIC_DISPATCH(adam_reals)(update, piece);
+}
+
+}  // namespace plait::optim
+#endif

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <span>
+
+#include "plait/optim/objective.h"
+
+namespace plait::optim {
+
+// These are the optimizers' SIMD loops. All the tensors of one call have the same real type.
+
+/// How many elements a pass takes at a time.
+inline constexpr int64_t kBlockSize = 2048;
+
+/// One term of a linear combination.
+struct Term {
+  double factor;
+  const Tensor* vector;
+};
+
+/// Sets out = Σ factor·vector, over `count` elements from `begin`. `out` may be the first term's vector.
+void combine(const Tensor& out, std::span<const Term> terms, int64_t begin, int64_t count);
+
+/// Adds a·c, a·d, b·c and b·d over `count` elements from `begin` to four `sums`, multiplying and adding in double.
+void add_products(const Tensor& a, const Tensor& b, const Tensor& c, const Tensor& d, int64_t begin, int64_t count,
+                  double* sums);
+
+/// Whether no element of the piece is NaN or larger than `limit` in magnitude.
+bool all_within(const GradientPiece& piece, DType dtype, double limit);
+
+struct SgdUpdate {
+  const Tensor& point;
+  const Tensor& velocity;
+  double rate;
+  double momentum;
+  double weight_decay;
+};
+
+struct AdamUpdate {
+  const Tensor& point;
+  const Tensor& mean;
+  const Tensor& mean_square;
+  double rate;          ///< It includes the bias correction of the mean.
+  double square_scale;  ///< The bias correction of the mean square.
+  double beta1;
+  double beta2;
+  double epsilon;
+  double weight_decay;
+};
+
+// These update the part of the point that `piece` covers, and return whether all that they wrote is finite.
+
+bool apply_update(const SgdUpdate& update, const GradientPiece& piece);
+bool apply_update(const AdamUpdate& update, const GradientPiece& piece);
+
+}  // namespace plait::optim

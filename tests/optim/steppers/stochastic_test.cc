@@ -1,0 +1,211 @@
+#include "tests/optim/support.h"
+
+namespace plait {
+namespace {
+
+/// Runs `update(step, position, gradient with decay)`, which returns the change, on batches of 10 rows in order.
+Tensor train_by_formula(const SmallNet& net, int64_t steps, double decay,
+                        const std::function<double(int64_t, int64_t, double)>& update) {
+  const Model model(net.graph, {.precision = DType::float64});
+  const std::vector<Value> gradients = grad(net.graph.loss(), model.parameters());
+  for (int64_t step = 0; step < steps; ++step) {
+    const int64_t first = step % 6 * 10;
+    const int64_t end = std::min<int64_t>(first + 10, 53);
+    const std::vector<Tensor> slopes =
+        model.eval(gradients, {{net.x, net.examples.slice(first, end)}, {net.y, net.labels.slice(first, end)}});
+    for (size_t which = 0; which < slopes.size(); ++which) {
+      const Value& parameter = model.parameters()[which];
+      const Tensor weights = model[parameter];
+      for (int64_t i = 0; i < weights.size(); ++i) {
+        const double slope = slopes[which].at(i) + (parameter.name()[0] == 'w' ? decay * weights.at(i) : 0);
+        weights.set(i, weights.at(i) + update(step, model.offset(parameter) + i, slope));
+      }
+    }
+  }
+  return model.weights();
+}
+
+void expect_weights(const SmallNet& net, const Method& method, const Tensor& expected) {
+  for (const auto& [precision, tolerance] : {std::pair(DType::float64, 1e-12), std::pair(DType::float32, 1e-5)}) {
+    const Model model(net.graph, {.precision = precision});
+    minimize(model, net.feeds, method);
+    EXPECT_LT(largest_difference(model.weights(), expected), tolerance);
+  }
+}
+
+TEST(Sgd, FollowsItsFormula) {
+  const SmallNet net;
+  std::map<int64_t, double> velocity;
+  const Tensor expected = train_by_formula(net, 18, 0.01, [&](int64_t step, int64_t i, double slope) {
+    velocity[i] = (step < 4 ? 0.5 : 0.9) * velocity[i] + (step < 12 ? 0.1 : 0.05) * slope;
+    return -velocity[i];
+  });
+  expect_weights(net, Sgd{3, 10, "0.1,0.5@2", "0.5,0.9@5", 0.01, Sampling::in_order}, expected);
+}
+
+TEST(Adam, FollowsItsFormula) {
+  const SmallNet net;
+  std::map<int64_t, double> mean;
+  std::map<int64_t, double> square;
+  const Tensor expected = train_by_formula(net, 12, 0.01, [&](int64_t step, int64_t i, double slope) {
+    mean[i] = 0.9 * mean[i] + 0.1 * slope;
+    square[i] = 0.999 * square[i] + 0.001 * slope * slope;
+    return -0.01 * mean[i] / (1 - std::pow(0.9, step + 1)) /
+           (std::sqrt(square[i] / (1 - std::pow(0.999, step + 1))) + 1e-8);
+  });
+  expect_weights(net, Adam{2, 10, 0.01, 0.01, Sampling::in_order}, expected);
+}
+
+TEST(Sgd, AnEpochsLossWeighsAShortLastBatchByItsRows) {
+  const SmallNet net;
+  const Model model(net.graph);
+  const Summary summary = minimize(model, net.feeds, Sgd{.epochs = 2, .batch = 25, .rate = 0});
+  EXPECT_NEAR(summary.loss, net.loss(model), 1e-6);
+  EXPECT_EQ(summary.steps, 6);
+  EXPECT_EQ(summary.epochs, 2);
+  EXPECT_EQ(summary.evaluations, 6);
+}
+
+TEST(Sgd, DrawsNewDropoutAtEachStep) {
+  const SmallNet net(53, 0.5);
+  ModelObjective objective((Model(net.graph)));
+  objective.bind(net.feeds);
+  const auto sgd = make_stepper(objective, Sgd{.rate = 0}, 1);
+  sgd->step();
+  const double first = sgd->summary().loss;
+  sgd->step();
+  EXPECT_NE(sgd->summary().loss, first);
+}
+
+TEST(Sgd, AHandWrittenLoopGivesTheBitsOfMinimize) {
+  const SmallNet net(53, 0.2);
+  const Sgd method{.epochs = 2, .batch = 8};
+  const Model expected(net.graph, {.seed = 5});
+  minimize(expected, net.feeds, method);
+
+  const Model model(net.graph, {.seed = 5});
+  ModelObjective objective(model);
+  objective.bind(net.feeds);
+  Sampler sampler(objective.rows(), 8, 5);
+  auto sgd = make_stepper(objective, method, sampler.steps_per_epoch());
+  for (int64_t step = 0; step < 14; ++step) {
+    objective.select(sampler.rows_of(step));
+    ASSERT_TRUE(sgd->step());
+    const Archive state = sgd->state();
+    model.weights().copy_from(Tensor(model.weights().dims()));
+    sgd = make_stepper(objective, method, sampler.steps_per_epoch());
+    sgd->restore(state);
+  }
+  EXPECT_EQ(model.weights(), expected.weights());
+}
+
+TEST(Minibatches, AddNoWeightDecayUnlessAsked) {
+  Graph g;
+  const Value w = g.parameter("w", {2, 2}, init::constant(1));
+  const Value x = g.input("x", {batch, 2});
+  g.loss(mean(matmul(x, w)));
+  for (const Method& method : std::vector<Method>{Sgd{}, Adam{}, MinibatchCg{}}) {
+    const Model model(g);
+    minimize(model, {{x, Tensor({4, 2})}}, method);
+    EXPECT_EQ(model[w], Tensor::full({2, 2}, 1));
+  }
+}
+
+TEST(Minibatches, DecayTheParametersThatSaySo) {
+  Graph g;
+  const Value x = g.input("x", {batch, 2});
+  const Value table = g.parameter("table", {2, 2}, init::constant(1), Decay::no);
+  const Value gain = g.parameter("gain", {2}, init::constant(1), Decay::yes);
+  g.loss(mean(matmul(x, table) * gain));
+  for (const Method& method : std::vector<Method>{Sgd{.weight_decay = 0.1}, Adam{.weight_decay = 0.1}}) {
+    const Model model(g);
+    minimize(model, {{x, Tensor({4, 2})}}, method);
+    EXPECT_EQ(model[table], Tensor::full({2, 2}, 1));
+    EXPECT_LT(model[gain].at(0), 1);
+  }
+}
+
+/// Trains for 20 steps in a loop of its own. Before step 12, `bad_value` spoils one example for an extra, failed step.
+template <class Settings>
+Archive state_after_bad_batch(const Settings& method, std::optional<double> bad_value, bool loss_stays_finite) {
+  const SmallNet net(53, 0.2, 70, 40);
+  // With tanh saturated the loss is finite, and only a few elements of the gradient are not.
+  const Value loss = loss_stays_finite ? net.graph.loss() : net.graph.loss() + 1e-9 * mean(net.x);
+  ModelObjective objective(Model(net.graph, {.execution = {.threads = 2, .tile_rows = 8}}), {.loss = loss});
+  objective.bind(net.feeds);
+  const auto stepper = make_stepper(objective, method, 1);
+  for (int step = 0; step < 20; ++step) {
+    if (step == 12 && bad_value) {
+      const double good_value = net.examples.at(69);
+      net.examples.set(69, *bad_value);
+      EXPECT_FALSE(stepper->step());
+      EXPECT_EQ(std::isfinite(stepper->summary().loss), loss_stays_finite);
+      EXPECT_THAT(stepper->summary().divergence, testing::HasSubstr("input x"));
+      net.examples.set(69, good_value);
+    }
+    EXPECT_TRUE(stepper->step());
+  }
+  EXPECT_EQ(stepper->summary().stop_reason, StopReason::finished);
+  Archive state = stepper->state();
+  state.tensors.erase("stepper evaluations");
+  return state;
+}
+
+TEST(Minibatches, ABadBatchCostsAStepperOnlyThatStep) {
+  for (const bool loss_stays_finite : {false, true}) {
+    EXPECT_TRUE(state_after_bad_batch(Sgd{}, INFINITY, loss_stays_finite) ==
+                state_after_bad_batch(Sgd{}, {}, loss_stays_finite));
+    EXPECT_TRUE(state_after_bad_batch(Adam{}, INFINITY, loss_stays_finite) ==
+                state_after_bad_batch(Adam{}, {}, loss_stays_finite));
+  }
+}
+
+TEST(Adam, SkipsABatchWhoseGradientIsTooLargeToSquare) {
+  for (const auto& [precision, huge] : {std::pair(DType::float32, 1e25), std::pair(DType::float64, 1e200)}) {
+    Graph g;
+    const Value x = g.input("x", {batch, 1});
+    g.loss(mean(x * g.parameter("w", {1}, init::constant(1))));
+    const Tensor data = Tensor::full({1, 1}, 1, precision);
+    ModelObjective objective(Model(g, {.precision = precision}));
+    objective.bind({{x, data}});
+    const auto adam = make_stepper(objective, Adam{}, 1);
+    for (int step = 0; step < 5; ++step) ASSERT_TRUE(adam->step());
+    const Tensor before = objective.point().clone();
+    data.set(0, huge);
+    EXPECT_FALSE(adam->step());
+    EXPECT_EQ(objective.point(), before);
+    EXPECT_EQ(adam->summary().steps, 5);
+  }
+}
+
+TEST(Adam, RestartsAsIfNew) {
+  const SmallNet net;
+  ModelObjective objective((Model(net.graph)));
+  objective.bind(net.feeds);
+  const Tensor start = objective.point().clone();
+  const auto adam = make_stepper(objective, Adam{}, 1);
+  adam->step();
+  const Tensor after_one = objective.point().clone();
+  adam->step();
+  objective.point().copy_from(start);
+  adam->restart();
+  adam->step();
+  EXPECT_EQ(objective.point(), after_one);
+}
+
+TEST(Minibatches, RefuseWrongSettings) {
+  using testing::HasSubstr;
+  const SmallNet net;
+  const Model model(net.graph);
+  const auto refused = [&](const auto& method) { return refusal([&] { minimize(model, net.feeds, method); }); };
+  EXPECT_THAT(refused(Sgd{.epochs = -1}), HasSubstr("epochs"));
+  EXPECT_THAT(refused(Sgd{.epochs = INT64_MAX, .batch = 1}), HasSubstr("too many"));
+  EXPECT_THAT(refused(Sgd{.batch = 0}), HasSubstr("batch"));
+  EXPECT_THAT(refused(Sgd{.weight_decay = -1}), HasSubstr("weight_decay"));
+  EXPECT_THAT(refused(Adam{.beta2 = 1}), HasSubstr("beta2"));
+  EXPECT_THAT(refused(Adam{.epsilon = 0}), HasSubstr("epsilon"));
+  EXPECT_THAT(refused(MinibatchCg{.line_searches = 0}), HasSubstr("line_searches"));
+}
+
+}  // namespace
+}  // namespace plait
