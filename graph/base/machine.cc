@@ -4,74 +4,57 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#if defined(__x86_64__)
+#include <cpuid.h>
+#endif
+
 #include <algorithm>
 #include <cstdlib>
 #include <cstring>
-#include <filesystem>
-#include <fstream>
-#include <limits>
-#include <string>
 
 #include "plait/graph/base/error.h"
+#include "plait/graph/base/system_files.h"
 
 namespace plait {
 namespace {
 
-constexpr int64_t kUnlimited = std::numeric_limits<int64_t>::max();
+const CgroupLimits& own_cgroup_limits() {
+  static const CgroupLimits limits = read_cgroup_limits();
+  return limits;
+}
 
-/// The smallest `limit(folder)` over this process's control group and the groups that contain it.
-template <class Limit>
-int64_t tightest_group_limit(const Limit& limit) {
-  const std::filesystem::path root = "/sys/fs/cgroup";
-  int64_t tightest = limit(root);
-  std::ifstream groups("/proc/self/cgroup");
-  for (std::string line; std::getline(groups, line);) {
-    if (!line.starts_with("0::/")) continue;
-    for (std::filesystem::path group = line.substr(4); !group.empty(); group = group.parent_path()) {
-      tightest = std::min(tightest, limit(root / group));
-    }
+/// This serves a system without /sys. The C library describes the core on which the program started, so its answer is used only
+/// if all cores are alike.
+int64_t cache_size_from_libc() {
+  constexpr int64_t kUsualCacheSize = 512 << 10;
+#if defined(__x86_64__)
+  constexpr unsigned kHybridBit = 1U << 15;
+  unsigned other = 0;
+  unsigned features = 0;
+  if (__get_cpuid_count(7, 0, &other, &other, &other, &features) != 0 && (features & kHybridBit) != 0) {
+    return kUsualCacheSize;
   }
-  return tightest;
-}
-
-/// A file that is absent, or says "max" or -1, sets no limit.
-int64_t read_limit(const std::filesystem::path& file) {
-  int64_t limit = 0;
-  std::ifstream(file) >> limit;
-  return limit > 0 ? limit : kUnlimited;
-}
-
-int64_t cpu_quota(const std::filesystem::path& group) {
-  int64_t quota = 0;
-  int64_t period = 0;
-  if (!(std::ifstream(group / "cpu.max") >> quota >> period)) {
-    std::ifstream(group / "cpu/cpu.cfs_quota_us") >> quota;
-    std::ifstream(group / "cpu/cpu.cfs_period_us") >> period;
-  }
-  // Rounded down: our threads wait for one another, so one that is throttled stalls them all.
-  return quota > 0 && period > 0 ? std::max<int64_t>(1, quota / period) : kUnlimited;
-}
-
-int64_t memory_quota(const std::filesystem::path& group) {
-  return std::min(read_limit(group / "memory.max"), read_limit(group / "memory/memory.limit_in_bytes"));
+#endif
+  const int64_t reported = sysconf(_SC_LEVEL2_CACHE_SIZE);
+  return reported > 0 ? reported : kUsualCacheSize;
 }
 
 }  // namespace
 
 int available_threads() {
-  static const int64_t threads = std::min<int64_t>(tbb::info::default_concurrency(), tightest_group_limit(cpu_quota));
+  static const int64_t threads = std::min<int64_t>(tbb::info::default_concurrency(), own_cgroup_limits().cores);
   return static_cast<int>(threads);
 }
 
 int64_t available_memory() {
   static const int64_t bytes =
-      std::min<int64_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE), tightest_group_limit(memory_quota));
+      std::min<int64_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE), own_cgroup_limits().memory_bytes);
   return bytes;
 }
 
 int64_t core_cache_size() {
-  static const int64_t reported = sysconf(_SC_LEVEL2_CACHE_SIZE);
-  return reported > 0 ? reported : 512 << 10;
+  static const int64_t bytes = read_smallest_l2_cache().value_or(cache_size_from_libc());
+  return bytes;
 }
 
 std::shared_ptr<std::byte> allocate(int64_t bytes) {

@@ -7,13 +7,14 @@
 
 namespace plait {
 
-/// The cores that this process may use, given its affinity and its container's CPU quota.
+/// The number of logical processors that this process may use, given its affinity and its container's CPU quota.
 int available_threads();
 
 /// The bytes of memory that this process may use, given its container's limit.
 int64_t available_memory();
 
-/// The size in bytes of one core's second-level cache.
+/// The size in bytes of a core's second-level cache. Where cores differ it is the smallest, so that plans, and with them
+/// the bits of results, do not depend on the core that asks.
 int64_t core_cache_size();
 
 inline constexpr int64_t kCacheLine = 64;
@@ -29,7 +30,7 @@ constexpr int64_t spaced_apart(int64_t bytes) {
   return round_up(bytes + std::min(4 * bytes, kFurthestPrefetch), kCacheLine) + 2 * kCacheLine;
 }
 
-/// Uninitialized memory that starts on a cache line. Throws, before asking, for more than the machine has.
+/// Allocates uninitialized memory that starts on a cache line. Throws for more than the machine has.
 std::shared_ptr<std::byte> allocate(int64_t bytes);
 
 /// Copies into memory that other cores have read. Plain stores would fetch each line back from them before replacing
