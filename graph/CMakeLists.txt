@@ -9,3 +9,6 @@ add_custom_command(OUTPUT ${schema}.cc ${schema}.h DEPENDS graph.proto
 target_sources(plait_graph PRIVATE ${schema}.cc)
 target_include_directories(plait_graph SYSTEM PRIVATE ${generated})
 set_source_files_properties(${schema}.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON COMPILE_OPTIONS -w)
+
+# The pool's threads outlive their last job, so a host program's dlclose must not unmap their code.
+target_link_options(plait_core PRIVATE LINKER:-z,nodelete)

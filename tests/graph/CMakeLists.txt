@@ -1,1 +1,1 @@
-plait_add_tests(graph Eigen3::Eigen OpenMP::OpenMP_CXX)
+plait_add_tests(graph Eigen3::Eigen OpenMP::OpenMP_CXX TBB::tbb)

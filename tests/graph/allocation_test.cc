@@ -11,13 +11,11 @@ namespace {
 std::atomic<bool> counting_allocations = false;
 std::atomic<int> allocations = 0;
 
-/// oneDNN allocates a little in each call, and so may TBB when it wakes a worker.
+/// oneDNN allocates a little in each call.
 void note_allocation(const void* caller) {
   Dl_info place;
   if (!counting_allocations || dladdr(caller, &place) == 0) return;
-  const std::string_view library = place.dli_fname;
-  if (library.find("libdnnl") == std::string_view::npos && library.find("libtbb") == std::string_view::npos)
-    ++allocations;
+  if (std::string_view(place.dli_fname).find("libdnnl") == std::string_view::npos) ++allocations;
 }
 
 }  // namespace

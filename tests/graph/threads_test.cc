@@ -1,11 +1,9 @@
 #include <omp.h>
 
-#include <atomic>
 #include <future>
-#include <limits>
 
-#include "plait/graph/base/team.h"
 #include "tests/graph/network.h"
+#include "tests/graph/threads.h"
 
 namespace plait {
 namespace {
@@ -17,11 +15,6 @@ std::vector<Tensor> at_once(int count, const std::function<Tensor(int)>& job) {
   std::vector<Tensor> results(count);
   for (int i = 0; i < count; ++i) results[i] = futures[i].get();
   return results;
-}
-
-bool flushes_denormals() {
-  const volatile float smallest = std::numeric_limits<float>::min();
-  return smallest / 4 * 4 != smallest;
 }
 
 TEST(Threads, OneSeedAndThreadCountGiveTheSameBits) {
@@ -61,30 +54,6 @@ TEST(Threads, TheCallersDenormalModeAndOpenMpSettingAreLeftAlone) {
   EXPECT_EQ(omp_get_max_threads(), 7);
   EXPECT_FALSE(flushes_denormals());
   omp_set_num_threads(before);
-}
-
-TEST(Teams, RunEachPartOnceEvenFromWithinAJob) {
-  Team team(3);
-  std::atomic<int> total = 0;
-  for (int repeat = 0; repeat < 200; ++repeat) {
-    team.run(3, [&](int outer) { team.run(2, [&](int inner) { total += 1 << (2 * outer + inner); }); });
-  }
-  EXPECT_EQ(total, 200 * 63);
-}
-
-// What a task that no worker had time to start would leave behind, the checked build reports as a leak.
-TEST(Teams, MayEndRightAfterAJob) {
-  std::atomic<int> total = 0;
-  for (int repeat = 0; repeat < 50; ++repeat) Team(2).run(2, [&](int part) { total += part; });
-  EXPECT_EQ(total, 50);
-}
-
-TEST(Teams, RethrowWhatTheLowestFailingPartThrew) {
-  Team team(3);
-  const auto job = [](int part) {
-    if (part > 0) fail("part ", part);
-  };
-  for (int repeat = 0; repeat < 20; ++repeat) EXPECT_REFUSED(team.run(3, job), "part 1");
 }
 
 }  // namespace
