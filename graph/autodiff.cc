@@ -17,18 +17,18 @@ void check_differentiable(const Arg& loss, const std::vector<Value>& sources) {
   }
 }
 
-/// Which nodes change with the sources, by id. The others need no gradient.
+/// Which nodes change with the sources, by id. The other nodes need no gradient.
 std::vector<bool> influenced_by(const std::vector<Value>& sources, const std::vector<Value>& nodes, int graph_size) {
   std::vector<bool> influenced(graph_size);
-  for (const Value& source : sources) influenced[source.id()] = true;
+  for (const Value& source : sources) influenced[source.node().id] = true;
   for (const Value& node : nodes) {
     const bool reads_one = std::ranges::any_of(node.node().inputs, [&](int input) { return influenced[input]; });
-    if (reads_one && node.type().kind == Kind::real) influenced[node.id()] = true;
+    if (reads_one && node.type().kind == Kind::real) influenced[node.node().id] = true;
   }
   return influenced;
 }
 
-/// A rule's result in the input's own shape: summed where the input was broadcast, repeated where the rule left it so.
+/// Brings a rule's result to the input's shape. It is summed along axes where it is larger, and repeated where smaller.
 Value fitted(const Value& gradient, const Value& input, const Composite& rule) {
   const std::optional<Shape> both = broadcast(gradient.shape(), input.shape());
   if (!both) rule.fail("its gradient rule gives the shape ", gradient.shape(), " for ", input);
@@ -44,16 +44,16 @@ std::vector<Value> grad(const Arg& loss, const std::vector<Value>& with_respect_
   const std::vector<bool> influenced = influenced_by(with_respect_to, nodes, graph.size());
 
   std::vector<Value> gradients(graph.size());
-  gradients[loss.id()] = graph.constant(1.0, loss.site);
+  gradients[loss.node().id] = graph.constant(1.0, loss.site);
   for (const Value& node : std::views::reverse(nodes)) {
-    const Value upstream = gradients[node.id()];
+    const Value upstream = gradients[node.node().id];
     if (!upstream) continue;
     const Composite rule(node.op().name(), graph, node.node().site);
     for (size_t index = 0; index < node.input_count(); ++index) {
       const Value input = node.input(index);
-      const Value share = influenced[input.id()] ? node.op().gradient(node, upstream, index) : Value();
+      const Value share = influenced[input.node().id] ? node.op().gradient(node, upstream, index) : Value();
       if (!share) continue;
-      Value& total = gradients[input.id()];
+      Value& total = gradients[input.node().id];
       total = total ? total + fitted(share, input, rule) : fitted(share, input, rule);
     }
   }
@@ -61,7 +61,7 @@ std::vector<Value> grad(const Arg& loss, const std::vector<Value>& with_respect_
   const Composite call("grad", loss);
   std::vector<Value> results;
   for (const Value& source : with_respect_to) {
-    const Value& gradient = gradients[source.id()];
+    const Value& gradient = gradients[source.node().id];
     results.push_back(gradient ? gradient : broadcast_to(graph.constant(0.0), source.shape()));
   }
   return results;

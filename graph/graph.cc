@@ -26,24 +26,19 @@ void check_name_is_free(const GraphData& graph, const std::string& name) {
   if (graph.names.contains(name)) fail("the name '", name, "' is taken");
 }
 
-/// Runs `step`, adding the caller's line and the function's name to any error.
-template <class Step>
-auto attributed(const GraphData& graph, std::string_view function, Site site, const Step& step) {
+/// Runs `check`, and adds the caller's line and the function's name to any error. A Composite takes the blame instead.
+template <class Check>
+auto attributed(const Composite* composite, std::string_view function, Site site, const Check& check) {
   try {
-    return step();
+    return check();
   } catch (const Error& error) {
-    if (graph.composite_name.empty()) fail(message_prefix(site), function, ": ", error.what());
-    fail(message_prefix(graph.composite_site), graph.composite_name, ": ", error.what());
+    if (composite != nullptr) composite->fail(error.what());
+    fail(message_prefix(site), function, ": ", error.what());
   }
 }
 
-std::vector<Value> nodes_of(const Graph& graph, const Op& op) {
-  std::vector<Value> found;
-  for (int id = 0; id < graph.size(); ++id) {
-    if (Value value = graph.at(id); value.is(op)) found.push_back(std::move(value));
-  }
-  return found;
-}
+/// This thread's living Composites, the outermost first.
+thread_local std::vector<const Composite*> open_composites;
 
 Graph graph_of(const Value& value, std::string_view function, Site site) {
   if (!value) fail(message_prefix(site), function, ": an argument is an empty Value");
@@ -55,25 +50,20 @@ Graph graph_of(const Value& value, std::string_view function, Site site) {
 Graph::Graph() : data_(std::make_shared<GraphData>()) {}
 
 Value Graph::apply(const Op& op, const std::vector<Value>& inputs, Attributes attributes, Site site) {
-  Type type = attributed(*data_, op.name(), site, [&] {
+  const Composite* composite = Composite::outermost(*this);
+  Type type = attributed(composite, op.name(), site, [&] {
     if (size() >= kMaxNodes) fail("a graph may have at most ", kMaxNodes, " nodes");
     for (const Value& input : inputs) check_member(*this, input);
     Type inferred = op.infer({inputs, attributes});
     check_shape(inferred.shape);
     return inferred;
   });
-  Node& node = data_->nodes.emplace_back();
-  node.op = &op;
-  node.inputs.reserve(inputs.size());
-  for (const Value& input : inputs) node.inputs.push_back(input.id());
-  node.attributes = std::move(attributes);
-  node.type = std::move(type);
-  node.site = data_->composite_name.empty() ? site : data_->composite_site;
-  return {data_, size() - 1};
+  if (composite != nullptr) site = composite->site_;
+  return data_->add({.op = &op, .attributes = std::move(attributes), .type = std::move(type), .site = site}, inputs);
 }
 
 Value Graph::input(const std::string& name, Shape shape, Kind kind, Site site) {
-  attributed(*data_, "input", site, [&] { check_name_is_free(*data_, name); });
+  attributed(Composite::outermost(*this), "input", site, [&] { check_name_is_free(*data_, name); });
   Attributes attributes{{"shape", std::move(shape)}};
   if (kind == Kind::integer) attributes["integer"] = int64_t{1};
   return this->name(name, apply(input_op(), {}, std::move(attributes), site));
@@ -86,11 +76,11 @@ Value Graph::parameter(const std::string& name, Shape shape, Initializer initial
 }
 
 Value Graph::parameter(const std::string& name, Shape shape, Initializer initializer, Decay decay, Site site) {
-  attributed(*data_, "parameter", site, [&] { check_name_is_free(*data_, name); });
+  attributed(Composite::outermost(*this), "parameter", site, [&] { check_name_is_free(*data_, name); });
   Attributes attributes{{"shape", std::move(shape)}};
   if (decay != Decay::by_rank) attributes["decayed"] = int64_t{decay == Decay::yes};
   const Value value = apply(parameter_op(), {}, std::move(attributes), site);
-  data_->nodes.back().initializer = std::move(initializer);
+  GraphData::entry_of(value).node.initializer = std::move(initializer);
   return this->name(name, value);
 }
 
@@ -105,7 +95,7 @@ Value Graph::constant(double number, Site site) {
 Value Graph::batch_size(Site site) { return apply(batch_size_op(), {}, {}, site); }
 
 void Graph::loss(const Arg& value) {
-  attributed(*data_, "loss", value.site, [&] {
+  attributed(Composite::outermost(*this), "loss", value.site, [&] {
     check_member(*this, value);
     if (value.type() != Type{}) fail(value, " is not a real scalar; reduce it with sum or mean");
   });
@@ -115,14 +105,14 @@ void Graph::loss(const Arg& value) {
 Value Graph::loss() const { return data_->loss < 0 ? Value() : at(data_->loss); }
 
 void Graph::output(const std::string& name, const Arg& value) {
-  attributed(*data_, "output", value.site, [&] {
+  attributed(Composite::outermost(*this), "output", value.site, [&] {
     check_member(*this, value);
     if (find(name) != value) check_name_is_free(*data_, name);
   });
   if (!data_->output_names.insert(name).second) return;
   data_->names[name] = value.id();
   data_->outputs.emplace_back(name, value.id());
-  if (value.name().empty()) data_->nodes[value.id()].name = name;
+  if (value.name().empty()) GraphData::entry_of(value).node.name = name;
 }
 
 std::vector<std::pair<std::string, Value>> Graph::outputs() const {
@@ -133,14 +123,14 @@ std::vector<std::pair<std::string, Value>> Graph::outputs() const {
 }
 
 Value Graph::name(const std::string& name, const Arg& value) {
-  attributed(*data_, "name", value.site, [&] {
+  attributed(Composite::outermost(*this), "name", value.site, [&] {
     check_member(*this, value);
     if (value.name() == name && !name.empty()) return;
     if (!value.name().empty()) fail(value, " already has a name");
     check_name_is_free(*data_, name);
   });
   data_->names[name] = value.id();
-  data_->nodes[value.id()].name = name;
+  GraphData::entry_of(value).node.name = name;
   return value;
 }
 
@@ -151,27 +141,26 @@ Value Graph::find(std::string_view name) const {
 
 Value Graph::operator[](std::string_view name) const {
   if (Value found = find(name)) return found;
-  constexpr size_t kLongestList = 200;
+  constexpr size_t kMaxListBytes = 200;
   std::string list;
   for (const auto& [known, id] : data_->names) {
-    list += (list.empty() ? "" : ", ") + (list.size() < kLongestList ? known : "...");
+    list += (list.empty() ? "" : ", ") + (list.size() < kMaxListBytes ? known : "...");
     if (list.ends_with("...")) break;
   }
   fail("the graph has no value named '", name, "'; it has ", list.empty() ? "no names" : list);
 }
 
-int Graph::size() const { return static_cast<int>(data_->nodes.size()); }
+int Graph::size() const { return data_->size(); }
 
-Value Graph::at(int id) const {
-  if (id < 0 || id >= size()) fail("a graph of ", size(), " nodes has no node ", id);
-  return {data_, id};
-}
+Value Graph::at(int id) const { return data_->at(id); }
 
-std::vector<Value> Graph::inputs() const { return nodes_of(*this, input_op()); }
+std::vector<Value> Graph::inputs() const { return data_->nodes(&input_op()); }
 
-std::vector<Value> Graph::parameters() const { return nodes_of(*this, parameter_op()); }
+std::vector<Value> Graph::parameters() const { return data_->nodes(&parameter_op()); }
 
-Graph Graph::clone() const { return Graph(std::make_shared<GraphData>(*data_)); }
+int64_t Graph::unused_stream() const { return data_->unused_stream(); }
+
+Graph Graph::clone() const { return Graph(data_->clone()); }
 
 Decay decay_of(const Value& parameter) {
   if (!parameter.attributes().contains("decayed")) return Decay::by_rank;
@@ -204,14 +193,15 @@ Composite::Composite(std::string_view name, const Arg& argument)
     : Composite(name, graph_of(argument, name, argument.site), argument.site) {}
 
 Composite::Composite(std::string_view name, const Graph& graph, Site site)
-    : graph_(graph.data_), outermost_(graph_->composite_name.empty()) {
-  if (!outermost_) return;
-  graph_->composite_name = name;
-  graph_->composite_site = site;
+    : graph_(graph), name_(name), site_(site) {
+  open_composites.push_back(this);
 }
 
-Composite::~Composite() {
-  if (outermost_) graph_->composite_name.clear();
+Composite::~Composite() { std::erase(open_composites, this); }
+
+const Composite* Composite::outermost(const Graph& graph) {
+  const auto found = std::ranges::find(open_composites, graph, &Composite::graph_);
+  return found == open_composites.end() ? nullptr : *found;
 }
 
 int Composite::axis(const Value& value, int64_t axis) const {
@@ -219,6 +209,9 @@ int Composite::axis(const Value& value, int64_t axis) const {
   return value.shape().axis(axis);
 }
 
-std::string Composite::prefix() const { return message_prefix(graph_->composite_site) + graph_->composite_name + ": "; }
+std::string Composite::prefix() const {
+  const Composite& blamed = *outermost(graph_);
+  return message_prefix(blamed.site_) + blamed.name_ + ": ";
+}
 
 }  // namespace plait

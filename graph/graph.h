@@ -15,21 +15,24 @@ inline constexpr int kMaxNodes = 2'000'000;
 /// axes, which leaves out biases.
 enum class Decay { by_rank, yes, no };
 
-/// An append-only list of nodes. A Graph is a handle: copies share their nodes, and `clone` makes new ones.
-/// Any number of threads may read a graph, but none while another appends to it.
+/// A list of nodes, each computed from earlier ones. A Graph is a handle: copies share their nodes, and `clone` makes
+/// new ones. Nodes stay for good, except those built for a call of `Model::eval`.
+///
+/// Any number of threads may read a graph and apply ops to its values at once. Declaring an input or a parameter,
+/// naming a value and marking an output or the loss need the graph to themselves.
 class Graph {
  public:
   Graph();
 
-  /// A value that each run is fed. Names are unique within a graph.
+  /// Declares a value that each run is fed. Names are unique within a graph.
   Value input(const std::string& name, Shape shape, Kind kind = Kind::real, Site site = Site::current());
-  /// One class number, from 0, for each row.
+  /// Declares an input with one class number, from 0, for each row.
   Value labels(const std::string& name, Site site = Site::current());
-  /// A value that a Model stores and an optimizer changes.
+  /// Declares a value that a Model stores and an optimizer changes.
   Value parameter(const std::string& name, Shape shape, Initializer initializer, Site site = Site::current());
   Value parameter(const std::string& name, Shape shape, Initializer initializer, Decay decay,
                   Site site = Site::current());
-  /// A copy of `values`: real if they are floats, else integer.
+  /// A constant with a copy of the stored numbers. It is real if they are floats, and otherwise integer.
   Value constant(const Tensor& values, Site site = Site::current());
   Value constant(double number, Site site = Site::current());
   /// The number of rows in the whole batch, as a real scalar.
@@ -40,7 +43,7 @@ class Graph {
 
   /// Marks the scalar that training minimizes.
   void loss(const Arg& value);
-  /// A null Value if none is marked.
+  /// The marked loss, or an empty Value.
   Value loss() const;
   /// Marks a result, which `find` then knows by this name. A value without a name takes it too.
   void output(const std::string& name, const Arg& value);
@@ -48,7 +51,7 @@ class Graph {
   /// Names a value that has no name yet, for messages, files and `find`.
   Value name(const std::string& name, const Arg& value);
 
-  /// The value or output of that name, or a null Value.
+  /// The value or output of that name, or an empty Value.
   Value find(std::string_view name) const;
   /// Like `find`, but throws with the names that there are.
   Value operator[](std::string_view name) const;
@@ -58,6 +61,9 @@ class Graph {
   std::vector<Value> inputs() const;
   std::vector<Value> parameters() const;
 
+  /// A number for the attribute "stream" of a new node of a random op, which no other node of the graph has.
+  int64_t unused_stream() const;
+
   /// An equal graph with the same ids, to which nodes can be added without touching this one.
   Graph clone() const;
 
@@ -65,7 +71,7 @@ class Graph {
 
  private:
   friend class Value;
-  friend class Composite;
+  friend class GraphData;
 
   explicit Graph(std::shared_ptr<GraphData> data) : data_(std::move(data)) {}
 
@@ -83,7 +89,7 @@ Value apply(const Op& op, const Arg& first, std::vector<Value> others = {}, Attr
 /// Appends a node whose inputs may be numbers, provided that one is a Value.
 Value apply_mixed(const Op& op, std::initializer_list<Operand> operands);
 
-/// Held by a builder function that is made of several ops. While it lives, new nodes and mistakes are attributed to
+/// A builder function that is made of several ops holds one of these. While it lives, new nodes and mistakes are attributed to
 /// that function's name and its caller's line. The outermost one wins.
 class Composite {
  public:
@@ -99,22 +105,29 @@ class Composite {
     plait::fail(prefix(), parts...);
   }
 
-  /// `shape.axis(axis)`, failing as `fail` does.
+  /// The position of an axis of `value`, which counts from the last if negative. It calls `fail` if there is none.
   int axis(const Value& value, int64_t axis) const;
 
  private:
+  friend class Graph;
+
+  /// The outermost Composite that this thread holds for the graph, or null.
+  static const Composite* outermost(const Graph& graph);
   std::string prefix() const;
 
-  std::shared_ptr<GraphData> graph_;
-  bool outermost_;
+  Graph graph_;
+  std::string name_;
+  Site site_;
 };
 
-/// `values` and all that they are computed from, in an order fit to run.
+/// Lists `values` and all that they are computed from, in topological order.
 std::vector<Value> ancestors(const std::vector<Value>& values);
 
-/// Builds `values` again in `target`, with their names, and returns the copies. Each first value of `replacements`
-/// becomes its second, a value of `target`; the nodes after it take their shapes from that. An input or a parameter
-/// that `target` already has under the same name is shared.
+/// Builds `values` again in `target`, and returns the copies. They keep their names, where those are free.
+///
+/// Each first value of `replacements` becomes its second, a value of `target`, and later nodes take their shapes from
+/// that. An input is shared with the target's input of the same name. A parameter is shared with an earlier copy of
+/// itself, and it is an error if its name belongs to any other value. Each call's copies draw their own noise.
 std::vector<Value> copy_into(Graph& target, const std::vector<Value>& values,
                              const std::vector<std::pair<Value, Value>>& replacements = {});
 

@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <list>
-#include <mutex>
 
+#include "plait/graph/base/fork_safe_mutex.h"
 #include "plait/graph/builtins/builtins.h"
+#include "plait/graph/ir/graph_data.h"
+#include "plait/graph/ir/subgraph.h"
 #include "plait/graph/program.h"
 
 namespace plait {
@@ -34,35 +36,49 @@ struct Model::State {
   Metadata metadata;
 };
 
-/// The programs that `eval` has compiled. Each is lent to one caller at a time, and those who find none compile
-/// another.
+/// The programs that `eval` has compiled, the most recently used first. Each is lent to one caller at a time, and a
+/// caller who finds none compiles another.
 class Model::Programs {
  public:
-  using Entries = std::list<std::pair<std::vector<Value>, Program>>;
+  struct Entry {
+    Subgraph subgraph;
+    Program program;
+    std::vector<uint64_t> serials;  ///< Identifies the nodes of the last call, which spares comparing subgraphs.
+    int64_t bytes = 0;
+  };
+  using Entries = std::list<Entry>;
 
-  /// A list of one program, or of none.
-  Entries borrow(const std::vector<Value>& values) {
-    const std::lock_guard lock(mutex_);
+  /// Takes out the first entry whose `member` equals `key`. The list is empty if there is none.
+  template <class Key>
+  Entries borrow(Key Entry::*member, const Key& key) {
     Entries loan;
-    const auto found = std::ranges::find(idle_, values, &Entries::value_type::first);
+    const std::lock_guard lock(fork_safe_mutex(this));
+    const auto found = std::ranges::find(idle_, key, member);
     if (found != idle_.end()) loan.splice(loan.end(), idle_, found);
     return loan;
   }
 
-  void give_back(Entries& loan) {
-    constexpr size_t kMaxKept = 64;
-    const std::lock_guard lock(mutex_);
+  /// Keeps the entry, and as many older ones as fit into `max_bytes` with it.
+  void give_back(Entries& loan, int64_t max_bytes) {
+    constexpr size_t kMaxPrograms = 64;
+    Entries evicted;  // These are destroyed after the lock is released.
+    const std::lock_guard lock(fork_safe_mutex(this));
     idle_.splice(idle_.begin(), loan);
-    if (idle_.size() > kMaxKept) idle_.pop_back();
+    int64_t bytes = 0;
+    for (const Entry& entry : idle_) bytes += entry.bytes;
+    while (idle_.size() > kMaxPrograms || (idle_.size() > 1 && bytes > max_bytes)) {
+      bytes -= idle_.back().bytes;
+      evicted.splice(evicted.end(), idle_, std::prev(idle_.end()));
+    }
   }
 
  private:
-  std::mutex mutex_;
   Entries idle_;
 };
 
 Model::Model(const Graph& graph, const ModelOptions& options)
     : state_(std::make_shared<State>(graph, options, graph.parameters())), programs_(std::make_shared<Programs>()) {
+  GraphData::of(graph).make_fresh_nodes(NodeLifetime::permanent);
   for (const Value& parameter : parameters()) {
     const Initializer& initializer = parameter.node().initializer;
     try {
@@ -108,14 +124,29 @@ void Model::set(const Value& parameter, const Tensor& values) {
 Tensor Model::eval(const Value& value, const Feeds& feeds) const { return std::move(eval({value}, feeds).front()); }
 
 std::vector<Tensor> Model::eval(const std::vector<Value>& values, const Feeds& feeds) const {
-  Programs::Entries loan = programs_->borrow(values);
-  if (loan.empty()) {
-    Model without_programs = *this;  // Or the model and its programs would keep each other alive.
-    without_programs.programs_ = nullptr;
-    loan.emplace_back(values, Program(without_programs, values));
+  std::vector<uint64_t> serials;
+  for (const Value& value : values) {
+    GraphData& graph = GraphData::of(value.graph());
+    const NodeEntry& entry = GraphData::entry_of(value);
+    if (entry.is(NodeLifetime::fresh)) graph.make_fresh_nodes(NodeLifetime::temporary);
+    serials.push_back(entry.serial);
   }
-  std::vector<Tensor> results = loan.front().second.run_and_release(feeds);
-  programs_->give_back(loan);
+  Programs::Entries loan = programs_->borrow(&Programs::Entry::serials, serials);
+  if (loan.empty()) {
+    Subgraph subgraph(values);
+    loan = programs_->borrow(&Programs::Entry::subgraph, subgraph);
+    if (loan.empty()) {
+      Model without_programs = *this;  // Otherwise the model and its programs would keep each other alive.
+      without_programs.programs_ = nullptr;
+      Program program(without_programs, subgraph.build());
+      loan.push_back({std::move(subgraph), std::move(program)});
+    }
+    loan.front().serials = std::move(serials);
+  }
+  Programs::Entry& entry = loan.front();
+  std::vector<Tensor> results = entry.program.run_and_release(feeds);
+  entry.bytes = entry.program.bytes_held();
+  programs_->give_back(loan, options().execution.memory_budget);
   return results;
 }
 
@@ -128,6 +159,12 @@ Model Model::clone(const ModelOptions& options) const {
   copy.weights().copy_from(weights());
   copy.metadata() = metadata();
   return copy;
+}
+
+void share_weights_with_graph(const Model& model) {
+  for (const Value& parameter : model.parameters()) {
+    GraphData::entry_of(parameter).node.initializer = init::from(model[parameter]);
+  }
 }
 
 }  // namespace plait

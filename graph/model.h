@@ -49,7 +49,9 @@ class Model {
   /// Copies `values` into a parameter, checking their sizes.
   void set(const Value& parameter, const Tensor& values);
 
-  /// Computes values for inference, without dropout. The program is compiled at the first call and kept.
+  /// Computes values for inference, without dropout. The program is compiled at the first call, and kept for later
+  /// calls with the same values or an equal expression. Nodes that were built for the call, as in `eval(mean(h))`, leave
+  /// the graph when their last Value is gone, unless they were named or their id was asked for.
   Tensor eval(const Value& value, const Feeds& feeds = {}) const;
   std::vector<Tensor> eval(const std::vector<Value>& values, const Feeds& feeds = {}) const;
   std::vector<Tensor> eval(std::initializer_list<Value> values, const Feeds& feeds = {}) const {
@@ -65,7 +67,11 @@ class Model {
   class Programs;
 
   std::shared_ptr<State> state_;
-  std::shared_ptr<Programs> programs_;  // Apart from the state, which the programs themselves hold.
+  std::shared_ptr<Programs> programs_;  // These are not in the state, because each program holds the state.
 };
+
+/// Makes each parameter's initializer read the model's own weights, so that new models of the graph start at the
+/// weights that this one has by then. For a graph that was read from a file, that frees the copies in `init::from`.
+void share_weights_with_graph(const Model& model);
 
 }  // namespace plait

@@ -1,17 +1,10 @@
 #include "plait/graph/op.h"
 
 #include <algorithm>
-#include <map>
+
+#include "plait/graph/ir/op_registry.h"
 
 namespace plait {
-namespace {
-
-std::map<std::string, const Op*, std::less<>>& op_registry() {
-  static std::map<std::string, const Op*, std::less<>> ops;
-  return ops;
-}
-
-}  // namespace
 
 void Application::expect_inputs(size_t count) const {
   if (inputs.size() != count) fail("it takes ", count, count == 1 ? " input" : " inputs", ", not ", inputs.size());
@@ -24,11 +17,9 @@ void Application::expect_real_inputs(size_t count) const {
   }
 }
 
-Op::Op(std::string name) : name_(std::move(name)) {
-  if (!op_registry().emplace(name_, this).second) fail("two ops are named '", name_, "'");
-}
+Op::Op(std::string name) : name_(std::move(name)) { name_ = register_op(*this, name_); }
 
-Op::~Op() { op_registry().erase(name_); }
+Op::~Op() { unregister_op(*this); }
 
 Kernel Op::kernel(const KernelSpec& /*spec*/) const { fail("the op has no kernel"); }
 
@@ -86,17 +77,6 @@ BatchRule batch_rule_of(const Value& node) {
   if (!node.shape().batched() && node.type().kind != Kind::real) return BatchRule::whole;
   const BatchRule possible = node.shape().batched() ? BatchRule::row_wise : BatchRule::summed;
   return node.op().batch_rule(node) == possible ? possible : BatchRule::whole;
-}
-
-const Op* find_op(std::string_view name) {
-  const auto found = op_registry().find(name);
-  return found == op_registry().end() ? nullptr : found->second;
-}
-
-std::vector<const Op*> registered_ops() {
-  std::vector<const Op*> ops;
-  for (const auto& [name, op] : op_registry()) ops.push_back(op);
-  return ops;
 }
 
 }  // namespace plait

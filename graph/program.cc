@@ -6,6 +6,7 @@
 #include "plait/graph/base/machine.h"
 #include "plait/graph/compiler/passes.h"
 #include "plait/graph/ranks/held_rows.h"
+#include "plait/graph/ranks/shard.h"
 #include "plait/graph/runtime/executor.h"
 
 namespace plait {
@@ -38,7 +39,7 @@ struct Program::State {
     binding.check(listed);
     const int64_t rows = listed.empty() ? binding.rows() : std::ssize(listed);
     if (const Tensor* feed = binding.spread_feed()) {
-      run_spread(listed, rows, feed->places());
+      run_spread(listed, rows, places_of(*feed));
     } else {
       executor_for(target_for(rows)).run(binding, listed, {}, noise.fork(step), results);
     }
@@ -60,7 +61,7 @@ struct Program::State {
     for (size_t i = 0; i < results.size(); ++i) {
       if (!outputs[i].shape().has_rows()) continue;
       const Tensor own = results[i].reshaped({target.most_rows(), -1}).slice(0, std::ssize(places));
-      results[i] = Tensor::spread_from(own, {places.begin(), places.end()}, rows).reshaped(outputs[i].shape().at(rows));
+      results[i] = spread_from(own, {places.begin(), places.end()}, rows).reshaped(outputs[i].shape().at(rows));
     }
   }
 
@@ -90,7 +91,7 @@ Program::Program(Program&& other) noexcept = default;
 Program& Program::operator=(Program&& other) noexcept = default;
 Program::~Program() = default;
 
-const std::vector<Tensor>& Program::operator()(const Feeds& feeds) {
+const std::vector<Tensor>& Program::operator()(const Feeds& feeds) & {
   bind(feeds);
   return run();
 }
@@ -116,6 +117,12 @@ int Program::threads_used() const { return state_->has_run ? state_->executors.f
 void Program::set_step(int64_t step) { state_->step = step; }
 
 int64_t Program::memory(int64_t rows) const { return state_->plan_for(state_->target_for(rows)).bytes(); }
+
+int64_t Program::bytes_held() const {
+  int64_t bytes = 0;
+  for (const Executor& executor : state_->executors) bytes += executor.plan().bytes();
+  return bytes;
+}
 
 std::vector<Tensor> Program::run_and_release(const Feeds& feeds) {
   constexpr int64_t kMaxBytesKept = 32 << 20;

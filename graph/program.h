@@ -36,7 +36,9 @@ class Program {
   ~Program();
 
   /// Binds the feeds, runs on all their rows, and returns the outputs.
-  const std::vector<Tensor>& operator()(const Feeds& feeds = {});
+  const std::vector<Tensor>& operator()(const Feeds& feeds = {}) &;
+  /// A temporary program returns its outputs by value, because a reference to them would dangle.
+  std::vector<Tensor> operator()(const Feeds& feeds = {}) && { return (*this)(feeds); }
 
   /// Checks the feeds and keeps them for the following runs.
   void bind(const Feeds& feeds);
@@ -69,6 +71,8 @@ class Program {
 
   /// Runs once, and keeps neither the feeds nor the outputs, nor much memory.
   std::vector<Tensor> run_and_release(const Feeds& feeds);
+  /// The bytes of the plans that the program keeps between runs.
+  int64_t bytes_held() const;
 
   std::unique_ptr<State> state_;
 };

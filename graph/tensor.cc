@@ -74,15 +74,6 @@ Tensor Tensor::alias(std::byte* data, Dims dims) const {
   return tensor;
 }
 
-template <class Convert>
-Tensor Tensor::with_elements(const Convert& convert) const {
-  Tensor result = convert(held());
-  result.dims_ = dims_;
-  result.size_ = size_;
-  result.places_ = places_;
-  return result;
-}
-
 Tensor Tensor::as_pixels() const {
   if (dtype_ != DType::uint8) fail("only a tensor of uint8 can be marked as pixels, not one of ", dtype_);
   Tensor marked = *this;
@@ -155,13 +146,13 @@ Tensor Tensor::take(std::span<const int64_t> rows) const {
 
 Tensor Tensor::clone() const {
   if (!defined_) return {};
-  Tensor copy = with_elements([](const Tensor& stored) { return copy_as(stored, stored.dtype()); });
+  Tensor copy = spread_like(*this, copy_as(held(), dtype_));
   copy.pixels_ = pixels_;
   return copy;
 }
 
 Tensor Tensor::to(DType dtype) const {
-  if (dtype != dtype_ && defined_) return with_elements([&](const Tensor& stored) { return copy_as(stored, dtype); });
+  if (dtype != dtype_ && defined_) return spread_like(*this, copy_as(held(), dtype));
   Tensor unmarked = *this;
   unmarked.pixels_ = false;
   return unmarked;
@@ -170,11 +161,10 @@ Tensor Tensor::to(DType dtype) const {
 Tensor Tensor::to_real(DType dtype) const {
   if (!is_real(dtype)) fail("to_real needs float32 or float64, not ", dtype);
   if (!pixels_) return to(dtype);
-  return with_elements([&](const Tensor& stored) {
-    Tensor scaled = uninitialized(stored.dims(), dtype);
-    stored.read_as_fed(0, stored.size(), scaled.bytes(), dtype);
-    return scaled;
-  });
+  const Tensor stored = held();
+  const Tensor scaled = uninitialized(stored.dims(), dtype);
+  stored.read_as_fed(0, stored.size(), scaled.bytes(), dtype);
+  return spread_like(*this, scaled);
 }
 
 void Tensor::read_as_fed(int64_t first, int64_t count, void* to, DType dtype) const {

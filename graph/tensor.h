@@ -73,14 +73,9 @@ class Tensor {
     requires requires { typename Matrix::MapType; }
   static Tensor view(const Matrix&& matrix) = delete;
 
-  /// A spread tensor of `rows` rows, of which this rank holds those at the ascending positions `places`.
-  static Tensor spread_from(const Tensor& held, std::vector<int64_t> places, int64_t rows);
-
   bool is_spread() const { return places_ != nullptr; }
   /// This rank's shard, sharing the elements. For a tensor that is not spread, that is the whole tensor.
   Tensor held() const;
-  /// The positions of the held rows among all rows of a spread tensor.
-  std::span<const int64_t> places() const { return places_ ? std::span(*places_) : std::span<const int64_t>(); }
 
   /// The same uint8 elements, marked as pixels: `to_real` and a graph's real inputs divide those by 255. Reshaping,
   /// slicing, `take`, `clone` and archives keep the mark.
@@ -116,7 +111,7 @@ class Tensor {
     return {data<T>(), static_cast<size_t>(size_)};
   }
 
-  /// The element at a row-major position, whatever the element type. Checked, and too slow for inner loops.
+  /// The element at a row-major position, whatever the element type. The check makes it too slow for inner loops.
   double at(int64_t position) const;
   void set(int64_t position, double value) const;
   /// The element of a tensor that has exactly one.
@@ -146,14 +141,15 @@ class Tensor {
   friend bool operator==(const Tensor& a, const Tensor& b);
 
  private:
+  // These are declared in ranks/shard.h, which holds all that knows how rows are sharded.
+  friend Tensor spread_from(const Tensor& held, std::vector<int64_t> places, int64_t rows);
+  friend std::span<const int64_t> places_of(const Tensor& tensor);
+
   [[noreturn]] void refuse_access_as(DType wanted) const;
   [[noreturn]] void refuse_spread_access() const;
   void check_position(int64_t position) const;
   /// A tensor with this one's type, owner and mark, over other memory or sizes. It is not spread.
   Tensor alias(std::byte* data, Dims dims) const;
-  /// A tensor with this one's sizes and sharding, whose stored elements are `convert(held())`.
-  template <class Convert>
-  Tensor with_elements(const Convert& convert) const;
 
   std::shared_ptr<const void> owner_;
   std::shared_ptr<const std::vector<int64_t>> places_;

@@ -5,9 +5,34 @@
 
 namespace plait {
 
+Value::Value(std::shared_ptr<GraphData> graph, NodeEntry* entry) : graph_(std::move(graph)), entry_(entry) {
+  if (entry_ != nullptr) entry_->add_reference();
+}
+
+Value& Value::operator=(Value other) noexcept {
+  graph_.swap(other.graph_);
+  std::swap(entry_, other.entry_);
+  return *this;
+}
+
+Value::~Value() {
+  if (entry_ != nullptr) graph_->drop_reference(*entry_);
+}
+
 const Node& Value::node() const {
-  if (!graph_) fail("this Value is empty: no graph has made it");
-  return graph_->nodes[id_];
+  if (entry_ == nullptr) fail("this Value is empty: no graph has made it");
+  return entry_->node;
+}
+
+int Value::id() const {
+  if (entry_ == nullptr) return -1;
+  entry_->make_permanent();
+  return entry_->node.id;
+}
+
+Value Value::input(size_t index) const {
+  if (index >= input_count()) fail(*this, " has no input ", index);
+  return {graph_, entry_->inputs[index]};
 }
 
 Graph Value::graph() const {
@@ -18,7 +43,7 @@ Graph Value::graph() const {
 std::vector<Value> Value::inputs() const {
   std::vector<Value> values;
   values.reserve(input_count());
-  for (const int id : node().inputs) values.emplace_back(graph_, id);
+  for (size_t index = 0; index < input_count(); ++index) values.push_back(input(index));
   return values;
 }
 

@@ -3,6 +3,7 @@
 #include <memory>
 #include <source_location>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "plait/graph/ir/attributes.h"
@@ -13,12 +14,13 @@ namespace plait {
 
 class Graph;
 class Op;
-struct GraphData;
+class GraphData;
+struct NodeEntry;
 
 /// The line that built a node. A node read from a file has none.
 using Site = std::source_location;
 
-/// One application of an op. Its inputs are earlier nodes of the same graph, so ids are in an order fit to run.
+/// One application of an op. Its inputs are nodes of the same graph with lower ids, so ids are a topological order.
 struct Node {
   const Op* op = nullptr;
   std::vector<int> inputs;
@@ -26,20 +28,25 @@ struct Node {
   Type type;
   std::string name;
   Site site;
-  Initializer initializer;  ///< Of a parameter.
+  Initializer initializer;  ///< Only a parameter has one.
+  int id = -1;              ///< It is unique while a Value refers to the node. To keep an id longer, ask `Value::id`.
 };
 
-/// A handle to a node's result. It keeps its graph alive.
+/// A handle to a node's result. It keeps the node and its graph alive.
 class Value {
  public:
   Value() = default;
-  Value(std::shared_ptr<GraphData> graph, int id) : graph_(std::move(graph)), id_(id) {}
+  Value(const Value& other) : Value(other.graph_, other.entry_) {}
+  Value(Value&& other) noexcept : graph_(std::move(other.graph_)), entry_(std::exchange(other.entry_, nullptr)) {}
+  Value& operator=(Value other) noexcept;
+  ~Value();
 
-  /// False for a default-constructed Value.
+  /// A default-constructed Value is empty, and converts to false.
   explicit operator bool() const { return graph_ != nullptr; }
 
   Graph graph() const;
-  int id() const { return id_; }
+  /// The node's position, for `Graph::at`. A node whose id was asked for stays in its graph for good.
+  int id() const;
   const Node& node() const;
 
   const Op& op() const { return *node().op; }
@@ -48,25 +55,29 @@ class Value {
   const Type& type() const { return node().type; }
   const Shape& shape() const { return node().type.shape; }
   int rank() const { return shape().rank(); }
-  /// Empty unless the value was given one.
+  /// The name is empty unless the value was given one.
   const std::string& name() const { return node().name; }
 
   size_t input_count() const { return node().inputs.size(); }
-  Value input(size_t index) const { return {graph_, node().inputs.at(index)}; }
+  Value input(size_t index) const;
   std::vector<Value> inputs() const;
 
   /// Whether both are the same node. To compare elements, see `equal`.
   bool operator==(const Value& other) const = default;
 
  private:
+  friend class GraphData;
+
+  Value(std::shared_ptr<GraphData> graph, NodeEntry* entry);
+
   std::shared_ptr<GraphData> graph_;
-  int id_ = -1;
+  NodeEntry* entry_ = nullptr;
 };
 
-/// How messages refer to a value: its name, or else its op, and its shape. "w1 [64, 25]".
+/// Prints a value as messages refer to it, by its name or else its op, and its shape: "w1 [64, 25]".
 std::ostream& operator<<(std::ostream& out, const Value& value);
 
-/// "edges.cc:9: ", or nothing for an empty site.
+/// The start of a message about a site, such as "edges.cc:9: ". It is empty for an empty site.
 std::string message_prefix(Site site);
 
 /// A Value as the argument of a builder function. The conversion notes the caller's line for messages.

@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "plait/graph/ranks/held_rows.h"
+#include "plait/graph/ranks/shard.h"
 #include "plait/ops/ops.h"
 
 namespace plait {
@@ -78,8 +79,8 @@ Tensor sample_patches(const Tensor& images, int64_t side, int64_t count, Random 
     return copy_patches(images, all, side, random);
   }
   HeldRows own;
-  own.find(sources, images.places());
-  return Tensor::spread_from(copy_patches(images.held(), own, side, random), own.places, count);
+  own.find(sources, places_of(images));
+  return spread_from(copy_patches(images.held(), own, side, random), own.places, count);
 }
 
 Value centre(const Arg& x) {

@@ -20,7 +20,7 @@ double Random::normal(uint64_t position) const {
 std::vector<int64_t> Random::permutation(int64_t count) const {
   std::vector<int64_t> order(count);
   std::iota(order.begin(), order.end(), 0);
-  // Not std::shuffle, whose result differs between standard libraries.
+  // std::shuffle would give different results with different standard libraries.
   for (int64_t i = count - 1; i > 0; --i) std::swap(order[i], order[below(i + 1, i)]);
   return order;
 }

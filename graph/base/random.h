@@ -17,15 +17,15 @@ class Random {
   Random fork(std::string_view label) const;
 
   constexpr uint64_t bits(uint64_t position) const { return mix(key_ + position * kGamma); }
-  /// In [0, 1).
+  /// A uniform real in [0, 1).
   constexpr double uniform(uint64_t position) const { return static_cast<double>(bits(position) >> 11) * 0x1p-53; }
-  /// In [0, bound).
+  /// A uniform integer in [0, bound).
   constexpr int64_t below(int64_t bound, uint64_t position) const {
     return static_cast<int64_t>(bits(position) % static_cast<uint64_t>(bound));
   }
-  /// From N(0, 1).
+  /// A draw from the standard normal distribution.
   double normal(uint64_t position) const;
-  /// 0 to count - 1 in random order.
+  /// The numbers 0 to count - 1 in random order.
   std::vector<int64_t> permutation(int64_t count) const;
 
  private:

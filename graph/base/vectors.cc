@@ -21,7 +21,7 @@ constexpr int64_t kBytesAhead = 2048;
 
 void widen_pixels(const uint8_t* from, float* to, int64_t count) {
   const hn::Rebind<uint8_t, Tag<float>> bytes;
-  const Vec<float> most = splat(255.0F);
+  const Vec<float> white = splat(255.0F);
   const Vec<float> scale = splat(1 / 255.0F);
   int64_t i = 0;
   for (; HWY_NATIVE_FMA && i + kLanes<float> <= count; i += kLanes<float>) {
@@ -29,7 +29,7 @@ void widen_pixels(const uint8_t* from, float* to, int64_t count) {
     const auto pixels = hn::ConvertTo(Tag<float>(), hn::PromoteTo(Tag<int32_t>(), hn::LoadU(bytes, from + i)));
     // One correction makes the product the very quotient that a division would give.
     const auto estimate = hn::Mul(pixels, scale);
-    hn::StoreU(hn::MulAdd(hn::NegMulAdd(estimate, most, pixels), scale, estimate), Tag<float>(), to + i);
+    hn::StoreU(hn::MulAdd(hn::NegMulAdd(estimate, white, pixels), scale, estimate), Tag<float>(), to + i);
   }
   for (; i < count; ++i) to[i] = static_cast<float>(from[i]) / 255;
 }
@@ -111,10 +111,10 @@ void add_typed_column_sums(const T* matrix, int64_t rows, int64_t columns, doubl
     return;
   }
   // Narrow rows are taken several at a time, as one row that fills whole vectors.
-  constexpr int64_t kWidest = 32;
+  constexpr int64_t kMaxColumns = 32;
   const int64_t joined = kLanes<T> / std::gcd(columns, kLanes<T>);
-  if (joined > 1 && columns <= kWidest && rows >= joined * 16) {
-    double wide[kWidest * kLanes<T>];
+  if (joined > 1 && columns <= kMaxColumns && rows >= joined * 16) {
+    double wide[kMaxColumns * kLanes<T>];
     std::fill_n(wide, joined * columns, 0.0);
     add_runs(matrix, rows / joined, joined * columns, wide);
     for (int64_t part = 0; part < joined; ++part) add_typed(sums, wide + part * columns, sums, columns);

@@ -42,7 +42,10 @@ Archive load_archive(const std::filesystem::path& path) {
     Archive archive;
     for (const auto& entry : reader.file().archive().texts()) archive.texts[entry.name()] = entry.text();
     for (const auto& entry : reader.file().archive().tensors()) {
-      archive.tensors[entry.name()] = entry.has_tensor() ? reader.decode(entry.tensor()) : Tensor();
+      const Tensor tensor = entry.has_tensor() ? reader.decode(entry.tensor()) : Tensor();
+      // In version 1, all uint8 tensors were pixels.
+      const bool implied_pixels = reader.file().version() == 1 && tensor.dtype() == DType::uint8;
+      archive.tensors[entry.name()] = implied_pixels ? tensor.as_pixels() : tensor;
     }
     return archive;
   });

@@ -11,7 +11,7 @@ namespace plait {
 /// Named tensors and named text, such as an optimizer's state. For an exact number, use a tensor of one element.
 struct Archive {
   std::map<std::string, Tensor> tensors;
-  std::map<std::string, std::string> texts;  ///< Any bytes.
+  std::map<std::string, std::string> texts;  ///< A text may hold any bytes.
 
   /// These throw if there is no such entry.
   const Tensor& tensor(const std::string& name) const;

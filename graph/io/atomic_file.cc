@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <chrono>
 #include <random>
 #include <system_error>
 
@@ -13,7 +14,20 @@
 namespace plait {
 namespace {
 
-/// A new file beside the one that it is to replace. It is removed unless it is committed.
+constexpr std::string_view kTemporaryPrefix = ".plait-";
+
+/// Removes the temporary files that killed processes left. A writer that is alive would have touched its file lately.
+void remove_abandoned_files(const std::filesystem::path& folder) {
+  const auto abandoned_before = std::filesystem::file_time_type::clock::now() - std::chrono::hours(1);
+  std::error_code error;
+  for (std::filesystem::directory_iterator file(folder, error), end; file != end; file.increment(error)) {
+    if (!file->path().filename().string().starts_with(kTemporaryPrefix) || file->path().extension() != ".tmp") continue;
+    if (file->last_write_time(error) < abandoned_before && !error) unlink(file->path().c_str());
+  }
+}
+
+/// A new file in the folder of the one that it is to replace. It is removed unless it is committed. Where the file
+/// system allows, it has no name while it is written, so that it disappears even if the process is killed.
 class PendingFile {
  public:
   explicit PendingFile(const std::filesystem::path& path) : path_(path) {
@@ -23,8 +37,16 @@ class PendingFile {
     const auto old = std::filesystem::status(target_, error);
     // Renaming would replace a device such as /dev/null, instead of writing to it.
     if (exists(old) && !is_regular_file(old)) refuse("it exists and is not a regular file");
-    temporary_ = target_.parent_path() / text(".plait-", getpid(), '-', std::random_device()(), ".tmp");
-    descriptor_ = open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    temporary_ = target_.parent_path() / text(kTemporaryPrefix, getpid(), '-', std::random_device()(), ".tmp");
+    // An unnamed file can be given its name only through /proc.
+    if (access("/proc/self/fd", X_OK) == 0) {
+      descriptor_ = open(target_.parent_path().c_str(), O_WRONLY | O_TMPFILE | O_CLOEXEC, 0666);
+    }
+    unnamed_ = descriptor_ >= 0;
+    if (!unnamed_) {
+      remove_abandoned_files(target_.parent_path());
+      descriptor_ = open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    }
     check(descriptor_);
     if (exists(old)) fchmod(descriptor_, static_cast<mode_t>(old.permissions()));
   }
@@ -48,6 +70,11 @@ class PendingFile {
 
   void commit() const {
     check(fsync(descriptor_));
+    if (unnamed_) {
+      // A link cannot replace a file, so it takes a temporary name first.
+      const std::string self = text("/proc/self/fd/", descriptor_);
+      check(linkat(AT_FDCWD, self.c_str(), AT_FDCWD, temporary_.c_str(), AT_SYMLINK_FOLLOW));
+    }
     check(rename(temporary_.c_str(), target_.c_str()));
     // The new name is durable once its folder is. Some file systems cannot sync one, and the file is whole anyway.
     if (const int folder = open(target_.parent_path().c_str(), O_RDONLY | O_CLOEXEC); folder >= 0) {
@@ -67,6 +94,7 @@ class PendingFile {
   std::filesystem::path target_;
   std::filesystem::path temporary_;
   int descriptor_ = -1;
+  bool unnamed_ = false;
 };
 
 }  // namespace

@@ -6,14 +6,14 @@
 
 namespace plait {
 
-/// Writes a file under a temporary name, flushes it to the disk and renames it to `path`. Whatever happens, `path`
+/// Writes a temporary file, flushes it to the disk and renames it to `path`. Whatever happens, `path`
 /// holds all of its old contents or all of the new. A link is followed, and an old file's permissions are kept.
 void replace_file(const std::filesystem::path& path, std::string_view contents);
 
-/// The same for contents that lie in several pieces.
+/// Like the above, for contents that lie in several pieces.
 void replace_file(const std::filesystem::path& path, std::span<const std::string_view> pieces);
 
-/// Throws what `replace_file` would if it could not even begin, and changes nothing. For use before a long run.
+/// Throws what `replace_file` would if it could not even begin, and changes nothing. Call it before a long run.
 void check_writable(const std::filesystem::path& path);
 
 }  // namespace plait

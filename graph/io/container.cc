@@ -25,7 +25,7 @@ static_assert(std::endian::native == std::endian::little, "Tensors are stored as
 static_assert(proto::FLOAT32 == static_cast<int>(DType::float32) && proto::FLOAT64 == static_cast<int>(DType::float64));
 
 constexpr const char* kFormatName = "plait";
-constexpr uint32_t kFormatVersion = 1;
+constexpr uint32_t kFormatVersion = 2;
 constexpr int64_t kHeaderBytes = 26;
 constexpr std::string_view kMagic = "\x0a\x05plait";
 constexpr uint32_t kElementsTag = proto::File::kElementsFieldNumber << 3 | 2;
@@ -38,7 +38,7 @@ std::string_view bytes_of(const Tensor& tensor) {
 }
 
 /// The header of a binary file in which these pieces follow it.
-std::string header_for(std::span<const std::string_view> pieces) {
+std::string header_for(std::span<const std::string_view> pieces, uint32_t version) {
   uint64_t length = kHeaderBytes;
   uLong checksum = 0;
   for (const std::string_view piece : pieces) {
@@ -47,7 +47,7 @@ std::string header_for(std::span<const std::string_view> pieces) {
   }
   proto::File header;
   header.set_format(kFormatName);
-  header.set_version(kFormatVersion);
+  header.set_version(version);
   header.set_length(length);
   header.set_checksum(checksum);
   return header.SerializeAsString();
@@ -59,33 +59,42 @@ void check_format_version(const proto::File& file) {
   }
 }
 
-/// Checks all that can be checked before the rest of a binary file is read.
-proto::File read_binary_header(InputFile& input) {
-  const std::string bytes = input.read(0, std::min(kHeaderBytes, input.size()));
-  if (!bytes.starts_with(kMagic.substr(0, bytes.size()))) fail("not a plait file");
-  if (input.size() < kHeaderBytes) fail("cut off: it has only ", input.size(), " bytes");
+/// Checks all that the start of a binary file of `file_size` bytes can tell, before the rest is read.
+proto::File parse_binary_header(std::string_view start, uint64_t file_size) {
+  if (!start.starts_with(kMagic.substr(0, start.size()))) fail("not a plait file");
+  if (file_size < kHeaderBytes) fail("cut off: it has only ", file_size, " bytes");
   proto::File header;
-  if (!header.ParsePartialFromString(bytes)) fail("altered: its header is damaged");
+  if (!header.ParsePartialFromArray(start.data(), kHeaderBytes) || header.version() == 0) {
+    fail("altered: its header is damaged");
+  }
   check_format_version(header);
-  const auto size = static_cast<uint64_t>(input.size());
-  if (header.length() != size) {
-    fail(size < header.length() ? "cut off" : "altered", ": it has ", size, " bytes instead of ", header.length());
+  if (header.length() != file_size) {
+    fail(file_size < header.length() ? "cut off" : "altered", ": it has ", file_size, " bytes instead of ",
+         header.length());
   }
   return header;
 }
 
+void check_text_size(int64_t bytes) {
+  if (bytes > kMaxMessageBytes) fail("a text file may have 2 GiB at the most");
+}
+
 class FirstTextError : public pb::io::ErrorCollector {
  public:
+#if GOOGLE_PROTOBUF_VERSION >= 4022000
+  void RecordError(int line, int /*column*/, absl::string_view what) override { note(line, what); }
+#else
+  void AddError(int line, int /*column*/, const std::string& what) override { note(line, what); }
+#endif
+
   std::string message;
 
-#if GOOGLE_PROTOBUF_VERSION >= 4022000
-  void RecordError(int line, int /*column*/, absl::string_view what) override{
-#else
-  void AddError(int line, int /*column*/, const std::string& what) override {
-#endif
-      if (message.empty()) message = text("line ", line + 1, ": ", what);
-}
-};  // namespace
+ private:
+  template <class Text>
+  void note(int line, const Text& what) {
+    if (message.empty()) message = text("line ", line + 1, ": ", what);
+  }
+};
 
 /// Text loses a NaN's bits, and some versions of protobuf read the largest float back as infinity.
 template <class T>
@@ -122,7 +131,7 @@ Tensor copy_raw(std::string_view bytes, const Dims& dims, DType dtype) {
   return tensor;
 }
 
-}  // namespace plait
+}  // namespace
 
 bool names_text_file(const std::filesystem::path& path) { return path.extension() == ".txtpb"; }
 
@@ -131,7 +140,7 @@ void ContainerWriter::encode(const Tensor& tensor, proto::Tensor& message) {
   if (tensor.is_pixels()) message.set_pixels(true);
   message.mutable_dims()->Add(tensor.dims().begin(), tensor.dims().end());
   if (names_text_file(path_)) {
-    // An element takes two letters at the least.
+    // An element takes at least two characters.
     if (tensor.size() > kMaxMessageBytes / 2) fail("cannot write ", path_.string(), ": too large for text");
     visit(tensor.dtype(), [&]<class T>(T) { encode_readably<T>(tensor, message); });
   } else {
@@ -152,7 +161,7 @@ void ContainerWriter::write_binary() const {
   std::vector<std::string_view> pieces{{reinterpret_cast<char*>(field), static_cast<size_t>(field_end - field)}};
   for (const Tensor& tensor : tensors_) pieces.push_back(bytes_of(tensor));
   pieces.emplace_back(contents);
-  const std::string header = header_for(pieces);
+  const std::string header = header_for(pieces, kFormatVersion);
   pieces.insert(pieces.begin(), header);
   replace_file(path_, pieces);
 }
@@ -171,21 +180,28 @@ void ContainerWriter::write_text() {
 }
 
 ContainerReader::ContainerReader(const std::filesystem::path& path) {
-  InputFile input(path);
+  const InputFile input(path);
   if (names_text_file(path)) {
-    if (input.size() > kMaxMessageBytes) fail("a text file may have 2 GiB at the most");
-    bytes_ = input.read(0, input.size());
-    parse_text();
+    check_text_size(input.size());
+    parse_text(input.read(0, input.size()));
   } else {
-    const proto::File header = read_binary_header(input);
-    bytes_ = input.read(kHeaderBytes, input.size() - kHeaderBytes);
-    parse_binary(header);
+    parse_binary_header(input.read(0, std::min(kHeaderBytes, input.size())), input.size());
+    bytes_ = input.read(0, input.size());
+    parse_binary(bytes_);
   }
 }
 
-void ContainerReader::parse_binary(const proto::File& header) {
-  std::string_view rest = bytes_;
-  if (header_for({&rest, 1}) != header.SerializePartialAsString()) fail("altered: its checksum does not match");
+ContainerReader::ContainerReader(std::span<const std::byte> buffer) {
+  const std::string_view bytes(reinterpret_cast<const char*>(buffer.data()), buffer.size());
+  bytes.starts_with(kMagic.substr(0, bytes.size())) ? parse_binary(bytes) : parse_text(bytes);
+}
+
+void ContainerReader::parse_binary(std::string_view bytes) {
+  const proto::File header = parse_binary_header(bytes, bytes.size());
+  std::string_view rest = bytes.substr(kHeaderBytes);
+  if (header_for({&rest, 1}, header.version()) != header.SerializePartialAsString()) {
+    fail("altered: its checksum does not match");
+  }
 
   pb::io::CodedInputStream field(reinterpret_cast<const uint8_t*>(rest.data()),
                                  static_cast<int>(std::min<size_t>(rest.size(), kMaxTagAndLengthBytes)));
@@ -197,17 +213,21 @@ void ContainerReader::parse_binary(const proto::File& header) {
   rest.remove_prefix(count);
   if (std::ssize(rest) > kMaxMessageBytes) fail("all but its tensors may have 2 GiB at the most");
   check_node_count(rest, proto::File::kModelFieldNumber, proto::Model::kNodesFieldNumber);
+  check_message_density(rest, *proto::File::descriptor());
   if (!file_.ParsePartialFromArray(rest.data(), static_cast<int>(rest.size())) || !file_.IsInitialized()) {
     fail("its contents do not follow graph.proto");
   }
+  file_.set_version(header.version());
 }
 
-void ContainerReader::parse_text() {
+void ContainerReader::parse_text(std::string_view bytes) {
+  check_text_size(std::ssize(bytes));
+  pb::io::ArrayInputStream stream(bytes.data(), static_cast<int>(bytes.size()));
   FirstTextError error;
   pb::TextFormat::Parser parser;
   parser.RecordErrorsTo(&error);
   parser.SetRecursionLimit(kMaxTextNesting);
-  const bool parsed = parser.ParseFromString(bytes_, &file_);
+  const bool parsed = parser.Parse(&stream, &file_);
   // The version comes first, so it is known even if a newer file's fields are not.
   check_format_version(file_);
   if (!parsed) fail("cut off or malformed: ", error.message);
@@ -216,7 +236,7 @@ void ContainerReader::parse_text() {
 }
 
 std::string_view ContainerReader::claim_elements(uint64_t offset, uint64_t count) {
-  // Counting them keeps many tensors from making copies of the same few bytes.
+  // The running total keeps many tensors from each copying the same few bytes.
   if (count > elements_.size() - claimed_ || offset > elements_.size() - count) {
     fail("a tensor promises ", count, " bytes that the file does not hold");
   }

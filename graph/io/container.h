@@ -1,8 +1,9 @@
 #pragma once
 
-// What model files and archives share: the header, the checksum, the text form and tensors.
+// This file holds what model files and archives share: the header, the checksum, the text form and tensors.
 
 #include <filesystem>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -31,10 +32,12 @@ class ContainerWriter {
   uint64_t element_bytes_ = 0;
 };
 
-/// A file that has been read and found whole. Its errors leave the file's name to `naming_file`.
+/// A file that has been read and has passed its integrity checks. Errors do not name the file: `naming_file` does.
 class ContainerReader {
  public:
   explicit ContainerReader(const std::filesystem::path& path);
+  /// Reads either form from memory, which must outlive the reader.
+  explicit ContainerReader(std::span<const std::byte> buffer);
   ContainerReader(const ContainerReader&) = delete;
   ContainerReader& operator=(const ContainerReader&) = delete;
 
@@ -42,8 +45,8 @@ class ContainerReader {
   Tensor decode(const proto::Tensor& message);
 
  private:
-  void parse_binary(const proto::File& header);
-  void parse_text();
+  void parse_binary(std::string_view bytes);
+  void parse_text(std::string_view bytes);
   Tensor decode_elements(const proto::Tensor& message);
   std::string_view claim_elements(uint64_t offset, uint64_t count);
 

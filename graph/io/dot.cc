@@ -3,6 +3,7 @@
 #include <map>
 #include <sstream>
 
+#include "plait/graph/ir/graph_data.h"
 #include "plait/graph/base/printable.h"
 #include "plait/graph/builtins/builtins.h"
 
@@ -45,8 +46,8 @@ std::string to_dot(const Graph& graph) {
 
   std::ostringstream out;
   out << "digraph plait {\n  node [shape=box, style=\"rounded,filled\", fontname=\"sans-serif\"];\n";
-  for (int id = 0; id < graph.size(); ++id) {
-    const Value value = graph.at(id);
+  for (const Value& value : GraphData::of(graph).nodes()) {
+    const int id = value.node().id;
     const auto role = roles.find(id);
     out << "  n" << id << " [label=\"" << node_label(value);
     if (role == roles.end()) {

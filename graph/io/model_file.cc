@@ -1,17 +1,21 @@
 #include "plait/graph/io/model_file.h"
 
+#include <algorithm>
 #include <bit>
 #include <cmath>
-#include <unordered_map>
+#include <map>
 
+#include "plait/graph/base/printable.h"
 #include "plait/graph/builtins/builtins.h"
 #include "plait/graph/io/container.h"
 #include "plait/graph/io/input_file.h"
+#include "plait/graph/ir/graph_data.h"
+#include "plait/graph/ir/op_registry.h"
 
 namespace plait {
 namespace {
 
-/// Visits an Attribute.
+/// A visitor that writes an Attribute into its message.
 struct AttributeEncoder {
   proto::Attribute& message;
   ContainerWriter& writer;
@@ -38,9 +42,9 @@ struct AttributeEncoder {
 };
 
 void encode_node(const Value& value, proto::Node& message, ContainerWriter& writer) {
-  message.set_id(value.id());
+  message.set_id(value.node().id);
   if (!value.name().empty()) message.set_name(value.name());
-  message.set_op(value.op().name());
+  message.set_op(qualified_name(value.op()));
   message.mutable_inputs()->Add(value.node().inputs.begin(), value.node().inputs.end());
   for (const auto& [name, attribute] : value.attributes()) {
     proto::Attribute& encoded = *message.add_attributes();
@@ -51,8 +55,7 @@ void encode_node(const Value& value, proto::Node& message, ContainerWriter& writ
 
 void encode_graph(const Model& model, proto::Model& message, ContainerWriter& writer) {
   const Graph graph = model.graph();
-  for (int id = 0; id < graph.size(); ++id) {
-    const Value value = graph.at(id);
+  for (const Value& value : GraphData::of(graph).nodes()) {
     proto::Node& node = *message.add_nodes();
     encode_node(value, node, writer);
     if (value.is(parameter_op())) writer.encode(model[value], *node.mutable_weights());
@@ -72,6 +75,23 @@ Shape decode_shape(const proto::Shape& message) {
   return shape;
 }
 
+/// Files of version 1 do not mark a user's op. These were all the built-in ops then, so any other name is a user's.
+constexpr std::string_view kVersion1Ops =
+    " abs add argmax batch_size broadcast_to concat constant conv2d conv2d_filters conv2d_pool conv2d_transpose"
+    " cyclic_sum divide dropout equal erf exp gather input label_surprise less less_equal log log_softmax matmul max"
+    " max_pool max_pool_select max_unpool maximum mean_pool mean_unpool minimum multiply negate one_hot pad"
+    " parameter pow random_shift relu relu_backward reshape scatter_add sigmoid sigmoid_backward sign slice softmax"
+    " softplus sqrt square stop_gradient subtract sum_to tanh tanh_backward to_integer to_real transpose where ";
+
+const Op& op_in_file(const std::string& name, uint32_t version) {
+  const bool unmarked = version == 1 && kVersion1Ops.find(" " + name + " ") == std::string_view::npos;
+  const std::string qualified = unmarked ? text(kCustomOpPrefix, name) : name;
+  if (const Op* op = find_qualified_op(qualified)) return *op;
+  fail("unknown op ", in_quotes(name),
+       qualified.starts_with(kCustomOpPrefix) ? "; only a program that defines this op can load the model"
+                                              : "; the file may need a later release of plait");
+}
+
 /// Builds a file's graph as a user would, so that every op's shape rule checks its node.
 class GraphDecoder {
  public:
@@ -82,12 +102,12 @@ class GraphDecoder {
       try {
         if (!values_.emplace(node.id(), decode_node(node)).second) fail("an earlier node has the same id");
       } catch (const Error& error) {
-        fail("node ", node.id(), node.has_name() ? " '" + node.name() + "'" : "", ": ", error.what());
+        fail("node ", node.id(), node.has_name() ? " " + in_quotes(node.name()) : "", ": ", error.what());
       }
     }
     if (message.has_loss()) graph_.loss({marked(message.loss(), "the loss"), Site()});
     for (const auto& output : message.outputs()) {
-      graph_.output(output.name(), {marked(output.node(), "the output '" + output.name() + "'"), Site()});
+      graph_.output(output.name(), {marked(output.node(), "the output " + in_quotes(output.name())), Site()});
     }
     return graph_;
   }
@@ -106,14 +126,14 @@ class GraphDecoder {
     if (message.has_integers()) return Dims(message.integers().values().begin(), message.integers().values().end());
     if (message.has_shape()) return decode_shape(message.shape());
     if (message.has_tensor()) return reader_.decode(message.tensor());
-    fail("the attribute '", message.name(), "' has no value");
+    fail("the attribute ", in_quotes(message.name()), " has no value");
   }
 
   Attributes decode_attributes(const proto::Node& node) {
     Attributes attributes;
     for (const proto::Attribute& attribute : node.attributes()) {
       if (!attributes.emplace(attribute.name(), decode_attribute(attribute)).second) {
-        fail("the attribute '", attribute.name(), "' is given twice");
+        fail("the attribute ", in_quotes(attribute.name()), " is given twice");
       }
     }
     return attributes;
@@ -144,8 +164,7 @@ class GraphDecoder {
   }
 
   Value decode_node(const proto::Node& node) {
-    const Op* op = find_op(node.op());
-    if (op == nullptr) fail("unknown op '", node.op(), "'");
+    const Op* op = &op_in_file(node.op(), reader_.file().version());
     const std::vector<Value> inputs = decode_inputs(node);
     Attributes attributes = decode_attributes(node);
     if (op != &parameter_op() && node.has_weights()) fail("only a parameter has weights");
@@ -161,8 +180,29 @@ class GraphDecoder {
   ContainerReader& reader_;
   const ModelOptions& options_;
   Graph graph_;
-  std::unordered_map<int, Value> values_;
+  std::map<int, Value> values_;  // In a hash table, a file could choose ids that all collide.
 };
+
+template <class Source>
+Model decode_model(const Source& source, const Execution& execution) {
+  ModelOptions options{.execution = execution};
+  Metadata metadata;
+  // The reader frees the file's bytes before the model allocates its weights.
+  const Graph graph = [&] {
+    ContainerReader reader(source);
+    if (!reader.file().has_model()) fail("it holds no model");
+    const proto::Model& message = reader.file().model();
+    options.seed = message.seed();
+    options.precision = decode_dtype(message.precision());
+    options.rows = message.rows();
+    for (const auto& note : message.metadata()) metadata[note.key()] = {note.values().begin(), note.values().end()};
+    return GraphDecoder(reader, options).decode(message);
+  }();
+  Model model(graph, options);
+  share_weights_with_graph(model);
+  model.metadata() = std::move(metadata);
+  return model;
+}
 
 }  // namespace
 
@@ -185,24 +225,11 @@ void save(const Model& model, const std::filesystem::path& path) {
 }
 
 Model load(const std::filesystem::path& path, const Execution& execution) {
-  return naming_file(path, [&] {
-    ModelOptions options{.execution = execution};
-    Metadata metadata;
-    // The file's bytes are let go before the model's weights are allocated.
-    const Graph graph = [&] {
-      ContainerReader reader(path);
-      if (!reader.file().has_model()) fail("it holds no model");
-      const proto::Model& message = reader.file().model();
-      options.seed = message.seed();
-      options.precision = decode_dtype(message.precision());
-      options.rows = message.rows();
-      for (const auto& note : message.metadata()) metadata[note.key()] = {note.values().begin(), note.values().end()};
-      return GraphDecoder(reader, options).decode(message);
-    }();
-    Model model(graph, options);
-    model.metadata() = std::move(metadata);
-    return model;
-  });
+  return naming_file(path, [&] { return decode_model(path, execution); });
+}
+
+Model load(std::span<const std::byte> buffer, const Execution& execution) {
+  return naming_file("the model in memory", [&] { return decode_model(buffer, execution); });
 }
 
 }  // namespace plait

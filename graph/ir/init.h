@@ -14,12 +14,13 @@ namespace init {
 
 void zeros(const Tensor& parameter, Random random);
 
-/// Uniform in ±√(6 / (in + out + 1)), for weights shaped [in, out] or filters shaped [height, width, in, out].
+/// Draws uniformly from ±√(6 / (in + out + 1)), for weights shaped [in, out] or filters shaped [height, width, in, out].
 void glorot(const Tensor& parameter, Random random);
 
 Initializer constant(double value);
 Initializer uniform(double low, double high);
 Initializer normal(double deviation, double mean = 0);
+/// Copies `values`, which must have the parameter's sizes, at the time when a model is made.
 Initializer from(Tensor values);
 
 }  // namespace init

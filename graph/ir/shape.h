@@ -35,7 +35,7 @@ class Shape : public std::vector<Dim> {
   Shape(const_iterator first, const_iterator last) : vector(first, last) {}
   explicit Shape(const Dims& dims) : vector(dims.begin(), dims.end()) {}
 
-  /// `batch` rows, each like a row of `examples`.
+  /// The shape of `batch` rows that are each like a row of `examples`.
   static Shape batch_like(const Tensor& examples);
 
   int rank() const { return static_cast<int>(size()); }
@@ -49,7 +49,7 @@ class Shape : public std::vector<Dim> {
   bool has_rows() const;
 
   Dims at(int64_t batch_size) const;
-  /// The number of elements; by default, for one row of the batch.
+  /// The number of elements, by default in one row of the batch.
   int64_t count(int64_t batch_size = 1) const;
 };
 

@@ -5,7 +5,7 @@
 #include <numeric>
 
 #include "plait/graph/base/random.h"
-#include "plait/graph/model.h"
+#include "plait/graph/ranks/shard.h"
 
 namespace plait {
 namespace {
@@ -61,7 +61,7 @@ Tensor spread(const Tensor& rows, const Execution& execution) {
   std::vector<int64_t> places;
   for (int64_t row = workers->rank(); row < rows.rows(); row += workers->size()) places.push_back(row);
   const Tensor held = rows.take(places);
-  return Tensor::spread_from(held, std::move(places), rows.rows());
+  return spread_from(held, std::move(places), rows.rows());
 }
 
 Tensor joined(const Tensor& own_rows, const Execution& execution) {
@@ -72,7 +72,7 @@ Tensor joined(const Tensor& own_rows, const Execution& execution) {
   const std::vector<uint64_t> counts = from_each(*workers, own_rows.rows());
   std::vector<int64_t> places(own_rows.rows());
   std::iota(places.begin(), places.end(), std::reduce(counts.begin(), counts.begin() + workers->rank()));
-  return Tensor::spread_from(own_rows, std::move(places),
+  return spread_from(own_rows, std::move(places),
                              static_cast<int64_t>(std::reduce(counts.begin(), counts.end())));
 }
 
@@ -81,7 +81,7 @@ Tensor gathered(const Tensor& tensor, const Execution& execution) {
   Workers& workers = workers_for_spread_rows(execution);
   const Tensor held = tensor.held();
   const std::vector<uint64_t> counts = from_each(workers, held.rows());
-  const Tensor places = all_gather_rows(workers, Tensor::view(tensor.places(), {held.rows()}), counts);
+  const Tensor places = all_gather_rows(workers, Tensor::view(places_of(tensor), {held.rows()}), counts);
   const Tensor rows = all_gather_rows(workers, held, counts);
   const Tensor all(tensor.dims(), tensor.dtype());
   const int64_t row_bytes = all.row_size() * size_of(all.dtype());
@@ -98,7 +98,7 @@ uint64_t checksum(const Tensor& tensor, const Execution& execution) {
   uint64_t sum = 0;
   for (int64_t row = 0; row < held.rows(); ++row) {
     const std::string_view bytes(reinterpret_cast<const char*>(held.bytes()) + row * row_bytes, row_bytes);
-    sum += Random(std::hash<std::string_view>()(bytes)).bits(tensor.is_spread() ? tensor.places()[row] : row);
+    sum += Random(std::hash<std::string_view>()(bytes)).bits(tensor.is_spread() ? places_of(tensor)[row] : row);
   }
   if (tensor.is_spread()) {
     const std::vector<uint64_t> sums = from_each(workers_for_spread_rows(execution), sum);

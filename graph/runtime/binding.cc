@@ -6,6 +6,7 @@
 
 #include "plait/graph/base/machine.h"
 #include "plait/graph/builtins/builtins.h"
+#include "plait/graph/ranks/shard.h"
 
 namespace plait {
 namespace {
@@ -128,12 +129,12 @@ void Binding::keep_held_rows() {
         fail("the input ", input.name, " ", input.type.shape,
              " needs all rows at once, but they are spread among ranks");
       }
-      if (!std::ranges::equal(data.places(), spread_feed_.places())) {
+      if (!std::ranges::equal(places_of(data), places_of(spread_feed_))) {
         fail("the rows of the inputs ", first->name, " and ", input.name, " are spread among ranks in different ways");
       }
       data = data.held();
     } else if (data.defined() && input.row_size > 0 && spread_feed_.rows() == rows_) {
-      data = data.reshaped({rows_, -1}).take(spread_feed_.places());
+      data = data.reshaped({rows_, -1}).take(places_of(spread_feed_));
     }
   }
 }

@@ -15,7 +15,7 @@ const RewriteRule kDropNoise([](const Value& node, Rewriter& rewriter) {
 
 Value NoiseOp::disturb(const Arg& x, Attributes attributes) const {
   const Composite composite(name(), x);
-  attributes["stream"] = int64_t{x.graph().size()};
+  attributes["stream"] = x.graph().unused_stream();
   return apply(*this, x, {}, std::move(attributes));
 }
 

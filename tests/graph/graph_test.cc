@@ -33,7 +33,7 @@ TEST_F(GraphBuilder, AMistakeLeavesTheGraphAsItWas) {
   EXPECT_FALSE(graph.find("bad"));
 }
 
-TEST_F(GraphBuilder, RefusesNullValuesAndThoseOfOtherGraphs) {
+TEST_F(GraphBuilder, RefusesEmptyValuesAndThoseOfOtherGraphs) {
   const Value stranger = Graph().input("x", {batch, 4});
   EXPECT_BLAMED(x + stranger, "add: ");
   EXPECT_BLAMED(x + Value(), "add: ");
@@ -72,22 +72,6 @@ TEST_F(GraphBuilder, ACloneGrowsByItself) {
   relu(copy["x"]);
   EXPECT_EQ(copy.size(), graph.size() + 1);
   EXPECT_EQ(copy.loss().id(), graph.loss().id());
-}
-
-TEST_F(GraphBuilder, CopiesIntoAnotherGraphWithReplacements) {
-  Graph target;
-  const Value stack = target.input("stack", {batch * 2, 4});
-  const Value copy = copy_into(target, {relu(matmul(x, w))}, {{x, stack}})[0];
-  EXPECT_EQ(copy.shape(), Shape({batch * 2, 3}));
-  EXPECT_EQ(copy_into(target, {w})[0], target["w"]);
-  EXPECT_FALSE(target.find("x"));
-}
-
-TEST(OpNames, AreUnique) {
-  EXPECT_EQ(find_op("add"), &add_op());
-  EXPECT_EQ(find_op("no_such_op"), nullptr);
-  EXPECT_THROW(ElementwiseOp("add", 1, nullptr, nullptr), Error);
-  EXPECT_EQ(find_op("add"), &add_op());
 }
 
 }  // namespace

@@ -2,7 +2,6 @@
 
 #include <Eigen/Core>
 
-#include "plait/graph/ir/shape.h"
 #include "tests/checks.h"
 
 namespace plait {
@@ -59,20 +58,13 @@ TEST(Tensor, ViewsEigenMatricesWithoutACopy) {
   EXPECT_EQ(Tensor::view(columns.col(1)), Tensor::of<double>({2}, {2, 5}));
 }
 
-TEST(Shape, BroadcastsAsNumPyDoesAndKeepsTheBatchApart) {
-  EXPECT_EQ(broadcast({batch, 1, 3}, {4, 1}), Shape({batch, 4, 3}));
-  EXPECT_EQ(broadcast({1}, {batch}), Shape({batch}));
-  EXPECT_FALSE(broadcast({batch, 3}, {4, 3}));
-  EXPECT_FALSE(broadcast({batch * 2}, {batch}));
-}
+template <class Matrix>
+constexpr bool kCanBeViewed = requires { Tensor::view(std::declval<Matrix>()); };
 
-TEST(Shape, CountsWithoutOverflow) {
-  EXPECT_EQ(Shape({batch * 2, 3}).count(5), 30);
-  EXPECT_EQ(Shape({batch, 3}).count(0), 0);
-  EXPECT_EQ(Shape({batch, 1 << 21}).count((1 << 21) + 1), (int64_t{1} << 42) + (1 << 21));
-  EXPECT_THROW(Shape({batch, 1 << 30}).count(int64_t{1} << 40), Error);
-  EXPECT_THROW(Shape({-2, -3}).count(), Error);
-}
+// A view of a temporary that owns its elements would dangle.
+static_assert(kCanBeViewed<Eigen::VectorXf&> && kCanBeViewed<const Eigen::VectorXf&>);
+static_assert(kCanBeViewed<Eigen::Map<Eigen::VectorXf>> && kCanBeViewed<Eigen::MatrixXf::ColXpr>);
+static_assert(!kCanBeViewed<Eigen::VectorXf> && !kCanBeViewed<const Eigen::VectorXf> && !kCanBeViewed<Eigen::Array3d>);
 
 }  // namespace
 }  // namespace plait

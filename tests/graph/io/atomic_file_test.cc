@@ -1,5 +1,6 @@
 #include "plait/graph/io/atomic_file.h"
 
+#include <fcntl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 
@@ -56,7 +57,7 @@ TEST(AtomicFile, AFullDiskLeavesTheOldFile) {
   EXPECT_EQ(files_in(folder), 1);
 }
 
-TEST(AtomicFile, AKillInMidWriteLeavesTheOldFile) {
+TEST(AtomicFile, AKillInMidWriteLeavesOnlyTheOldFile) {
   const TemporaryFolder folder;
   const auto path = folder.write("a", "old");
   const auto die_writing = [&] {
@@ -66,6 +67,10 @@ TEST(AtomicFile, AKillInMidWriteLeavesTheOldFile) {
   };
   EXPECT_EXIT(die_writing(), testing::KilledBySignal(SIGKILL), "");
   EXPECT_EQ(contents_of(path), "old");
+  const int unnamed = open(folder.path().c_str(), O_WRONLY | O_TMPFILE | O_CLOEXEC, 0600);
+  if (unnamed < 0) GTEST_SKIP() << "this file system has no unnamed files";
+  close(unnamed);
+  EXPECT_EQ(files_in(folder), 1);
 }
 
 TEST(AtomicFile, WritesThroughALink) {

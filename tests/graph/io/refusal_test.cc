@@ -3,7 +3,9 @@
 
 #include <cstring>
 
-#include "plait/plait.h"
+#include "plait/graph/io/archive.h"
+#include "plait/graph/io/model_file.h"
+#include "plait/graph/op.h"
 #include "tests/checks.h"
 #include "tests/temporary_folder.h"
 
@@ -37,8 +39,10 @@ class ModelFile : public testing::Test {
 
   void load_binary(const std::string& bytes) const { load(folder_.write("m.plait", bytes)); }
 
-  /// With a checksum that matches, as a file that was made to do harm would have.
+  /// Makes the length and the checksum match, so that damage reaches the checks behind them.
   static std::string resealed(std::string bytes) {
+    const uint64_t length = bytes.size();
+    std::memcpy(&bytes[13], &length, sizeof length);
     const uint32_t checksum = crc32_z(0, reinterpret_cast<const Bytef*>(bytes.data()) + 26, bytes.size() - 26);
     std::memcpy(&bytes[22], &checksum, sizeof checksum);
     return bytes;
@@ -81,11 +85,49 @@ TEST_F(ModelFile, NeverCrashesBehindAGoodChecksum) {
   }
 }
 
+TEST_F(ModelFile, AnArchiveNeverCrashesBehindAGoodChecksum) {
+  const Archive archive{.tensors = {{"a", Tensor({2, 3})}, {"b", Tensor({4}, DType::uint8).as_pixels()}},
+                        .texts = {{"c", "text"}}};
+  save(archive, folder_ / "a.checkpoint");
+  const std::string bytes = contents_of(folder_ / "a.checkpoint");
+  int refused = 0;
+  for (size_t position = 26; position < bytes.size(); ++position) {
+    for (const char byte : {'\0', '\1', '\x7f', '\xff'}) {
+      std::string altered = bytes;
+      altered[position] = byte;
+      refused += refuses([&] { load_archive(folder_.write("a.checkpoint", resealed(altered))); }, "") ? 1 : 0;
+    }
+  }
+  EXPECT_GT(refused, 50);
+}
+
+TEST_F(ModelFile, IsRefusedBeforeParsingIfItIsAllEmptyMessages) {
+  // Each pair of bytes is a field `model` that holds nothing.
+  std::string bytes = binary();
+  for (int i = 0; i < 100'000; ++i) bytes.append("\x32\0", 2);
+  EXPECT_REFUSED(load_binary(resealed(bytes)), "most of those are empty");
+}
+
+TEST_F(ModelFile, IsCheckedInABufferAsInAFile) {
+  std::string bytes = binary();
+  EXPECT_REFUSED(load(std::as_bytes(std::span(bytes).first(bytes.size() - 1))), "the model in memory: cut off");
+  EXPECT_REFUSED(load(std::span<const std::byte>()), "cut off");
+  bytes.back() ^= 1;
+  EXPECT_REFUSED(load(std::as_bytes(std::span(bytes))), "altered");
+}
+
+TEST_F(ModelFile, OfVersion1MeansAUsersOpByANameThatWasNotBuiltIn) {
+  const std::string built_in = R"(op: "matmul" inputs: [10, 20])";
+  EXPECT_REFUSED(load_edited(built_in, R"(op: "cube" inputs: [10])"), "only a program that defines this op");
+  const ElementwiseOp cube("cube", 1, nullptr, nullptr);
+  EXPECT_NO_THROW(load_edited(built_in, R"(op: "cube" inputs: [10])"));
+}
+
 TEST_F(ModelFile, IsRefusedIfTooNew) {
   std::string bytes = binary();
-  bytes[8] = 2;
-  EXPECT_REFUSED(load_binary(bytes), "too new: it has format version 2");
-  EXPECT_REFUSED(load_edited("version: 1", "version: 2 novelty { x: 1 }"), "too new: it has format version 2");
+  bytes[8] = 3;
+  EXPECT_REFUSED(load_binary(bytes), "too new: it has format version 3");
+  EXPECT_REFUSED(load_edited("version: 1", "version: 3 novelty { x: 1 }"), "too new: it has format version 3");
 }
 
 TEST_F(ModelFile, NamesWhatIsWrongWithItsGraph) {

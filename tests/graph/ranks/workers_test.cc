@@ -62,6 +62,8 @@ TEST(Workers, SpreadTensorsActLikeWholeOnes) {
       [](const Tensor& rows) {
         return rows.take(std::vector<int64_t>{9, 0, 9, 4}).to_real();
       },
+      [](const Tensor& rows) { return rows.as_pixels().slice(1, 8).clone(); },
+      [](const Tensor& rows) { return rows.as_pixels().to_real(); },
       [](const Tensor& rows) {
         return rows.reshaped({-1, 3}).to(DType::int64);
       },
@@ -79,6 +81,15 @@ TEST(Workers, SpreadTensorsActLikeWholeOnes) {
         EXPECT_EQ(checksum(change(rows), execution), checksum(change(whole), {}));
       }
     }
+  });
+}
+
+TEST(Workers, GatherAnyBytesWithNothingButASum) {
+  const std::vector<std::string> pieces = {std::string("\xff\xff\0\x80\x7f", 5), "", std::string(1 << 20, '\xfe')};
+  ThreadWorkers::run(3, {}, [&](const Execution& execution) {
+    std::string all(5 + (1 << 20), 'x');
+    execution.workers->all_gather(pieces[execution.workers->rank()].data(), all.data(), Dims{5, 0, 1 << 20});
+    EXPECT_TRUE(all == pieces[0] + pieces[2]);
   });
 }
 

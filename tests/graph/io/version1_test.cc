@@ -1,4 +1,4 @@
-#include "plait/plait.h"
+#include "plait/graph/io/model_file.h"
 #include "tests/checks.h"
 
 namespace plait {

@@ -1,4 +1,6 @@
-#include "plait/plait.h"
+#include "plait/graph/io/dot.h"
+
+#include "plait/ops/ops.h"
 #include "tests/checks.h"
 
 namespace plait {

@@ -1,7 +1,13 @@
 #include <bit>
 #include <limits>
 
-#include "plait/plait.h"
+#include "plait/graph/autodiff.h"
+#include "plait/graph/io/archive.h"
+#include "plait/graph/io/dot.h"
+#include "plait/graph/io/model_file.h"
+#include "plait/graph/op.h"
+#include "plait/graph/program.h"
+#include "plait/ops/ops.h"
 #include "tests/checks.h"
 #include "tests/temporary_folder.h"
 
@@ -42,6 +48,7 @@ TEST_P(RoundTrip, AnArchiveKeepsEveryBit) {
                   {"int64", Tensor::of<int64_t>({2}, {std::numeric_limits<int64_t>::min(), (int64_t{1} << 62) + 1})},
                   {"int32", Tensor::of<int32_t>({1, 1}, {-7})},
                   {kAwkwardName, Tensor::of<uint8_t>({3}, {0, 128, 255})},
+                  {"pixels", Tensor::of<uint8_t>({2}, {0, 255}).as_pixels()},
                   {"empty", Tensor({0, 3})},
                   {"undefined", Tensor()}},
       .texts = {{kAwkwardName, kAwkwardName}, {"", ""}}};
@@ -93,6 +100,42 @@ TEST_P(RoundTrip, WeightsKeepEveryBit) {
   g.parameter("nan", {}, init::from(Tensor::of<float>({}, {std::bit_cast<float>(0x7fa00001)})));
   const Model model(g);
   EXPECT_EQ(reloaded(model).weights(), model.weights());
+}
+
+TEST_P(RoundTrip, AModelLoadsFromABufferThatItDoesNotKeep) {
+  Graph g;
+  g.output("y", -g.parameter("w", {5}, init::normal(1)));
+  const Model model(g);
+  save(model, path_);
+  std::string bytes = contents_of(path_);
+  const Model loaded = load(std::as_bytes(std::span(bytes)));
+  std::ranges::fill(bytes, 0);
+  EXPECT_EQ(loaded.eval(loaded.graph()["y"]), model.eval(g["y"]));
+}
+
+TEST_P(RoundTrip, ALoadedGraphHoldsNoWeightsOfItsOwn) {
+  Graph g;
+  g.parameter("w", {5}, init::normal(1));
+  const Model loaded = reloaded(Model(g));
+  EXPECT_EQ(Model(loaded.graph(), {.seed = 9}).weights(), Model(g).weights());
+  loaded.weights().set(0, 7);
+  EXPECT_EQ(Model(loaded.graph()).weights(), loaded.weights());
+}
+
+TEST_P(RoundTrip, NodesThatWereBuiltForEvalAreNotSaved) {
+  Graph g;
+  const Value w = g.parameter("w", {5}, init::normal(1));
+  const Model model(g);
+  for (int i = 0; i < 3; ++i) model.eval(mean(w));
+  EXPECT_EQ(reloaded(model).graph().size(), 1);
+}
+
+TEST_P(RoundTrip, AUsersOpStaysApartFromTheBuiltInOfItsName) {
+  const ElementwiseOp own("negate", 1, scalar_loops<1, [](auto x) { return x + 100; }>, nullptr);
+  Graph g;
+  g.output("y", apply(own, -g.parameter("w", {}, init::constant(1))));
+  const Model loaded = reloaded(Model(g));
+  EXPECT_EQ(loaded.eval(loaded.graph()["y"]).item(), 99);
 }
 
 TEST_P(RoundTrip, AParameterMayFollowTheBatch) {
