@@ -192,8 +192,7 @@ Value apply_mixed(const Op& op, std::initializer_list<Operand> operands) {
 Composite::Composite(std::string_view name, const Arg& argument)
     : Composite(name, graph_of(argument, name, argument.site), argument.site) {}
 
-Composite::Composite(std::string_view name, const Graph& graph, Site site)
-    : graph_(graph), name_(name), site_(site) {
+Composite::Composite(std::string_view name, const Graph& graph, Site site) : graph_(graph), name_(name), site_(site) {
   open_composites.push_back(this);
 }
 

@@ -89,8 +89,8 @@ Value apply(const Op& op, const Arg& first, std::vector<Value> others = {}, Attr
 /// Appends a node whose inputs may be numbers, provided that one is a Value.
 Value apply_mixed(const Op& op, std::initializer_list<Operand> operands);
 
-/// A builder function that is made of several ops holds one of these. While it lives, new nodes and mistakes are attributed to
-/// that function's name and its caller's line. The outermost one wins.
+/// A builder function that is made of several ops holds one of these. While it lives, new nodes and mistakes are
+/// attributed to that function's name and its caller's line. The outermost one wins.
 class Composite {
  public:
   Composite(std::string_view name, const Arg& argument);

@@ -1,20 +1,64 @@
 #include "plait/models/compose.h"
 
+#include <algorithm>
+#include <map>
+
+#include "plait/graph/ir/graph_data.h"
 #include "plait/ops/ops.h"
 
 namespace plait {
 namespace {
 
-/// Builds `values` of the model's graph again on `x`, with the model's weights as their parameters' first values.
+/// The initializer of a parameter that was copied from a trained model.
+struct TrainedWeights {
+  void operator()(const Tensor& parameter, Random /*random*/) const { parameter.copy_from(values); }
+
+  const void* source;  ///< Where that model holds the parameter, which tells models apart.
+  Tensor values;
+};
+
+/// `name`, or else the first of "name.2", "name.3" and so on that none of the graphs has.
+std::string free_name(const std::string& name, std::initializer_list<Graph> graphs) {
+  std::string free = name;
+  for (int number = 2; std::ranges::any_of(graphs, [&](const Graph& graph) { return bool{graph.find(free)}; });
+       ++number) {
+    free = text(name, '.', number);
+  }
+  return free;
+}
+
+/// Builds `values` of the model's graph again on `x`, with the model's weights as their parameters' first values. A
+/// formula that is applied twice in one graph finds its earlier copies of the parameters, so its weights are tied.
 std::vector<Value> rebuild_on(const Value& x, const Model& model, const std::vector<Value>& values) {
   Graph graph = x.graph();
+  const auto trained = [](const Value& parameter) { return parameter.node().initializer.target<TrainedWeights>(); };
+  std::map<const void*, Value> copies;
+  for (const Value& earlier : graph.parameters()) {
+    if (trained(earlier) != nullptr) copies[trained(earlier)->source] = earlier;
+  }
+  std::vector<std::pair<Value, Value>> replacements;
   for (const Value& source : ancestors(values)) {
-    if (source.is(parameter_op()) && !graph.find(source.name())) {
-      graph.parameter(source.name(), source.shape(), init::from(model[source].clone()), decay_of(source));
+    if (!source.is(parameter_op())) continue;
+    const Tensor weights = model[source];
+    Value& copy = copies[weights.bytes()];
+    if (!copy || trained(copy)->values != weights) {
+      copy = graph.parameter(free_name(source.name(), {graph}), source.shape(),
+                             TrainedWeights{weights.bytes(), weights.clone()}, decay_of(source));
     }
+    replacements.emplace_back(source, copy);
   }
   const Value input = examples_input(model.graph());
-  return copy_into(graph, values, {{input, x.shape() == input.shape() ? x : reshape(x, input.shape())}});
+  replacements.emplace_back(input, x.shape() == input.shape() ? x : reshape(x, input.shape()));
+  return copy_into(graph, values, replacements);
+}
+
+/// Renames the values of `graph` whose names `other` has too. Inputs are meant to be shared, and keep theirs.
+void vacate_names(const Graph& graph, const Graph& other) {
+  GraphData& data = GraphData::of(graph);
+  for (const Value& value : data.nodes()) {
+    if (value.is(input_op()) || !other.find(value.name())) continue;
+    data.rename(value, free_name(value.name(), {graph, other}));
+  }
 }
 
 }  // namespace
@@ -58,8 +102,12 @@ Model prepend(const Formula& first, const Tensor& raw, const Model& model) {
   if (loss) values.push_back(loss);
 
   const Value x = input_like(raw);
-  const std::vector<Value> copies = rebuild_on(first(x), model, values);
   Graph graph = x.graph();
+  const Value features = first(x);
+  // A parameter's name seeds its first values, so those are drawn before it may be renamed.
+  share_weights_with_graph(Model(graph, model.options()));
+  vacate_names(graph, model.graph());
+  const std::vector<Value> copies = rebuild_on(features, model, values);
   for (size_t i = 0; i < outputs.size(); ++i) graph.output(outputs[i].first, copies[i]);
   if (loss) graph.loss(copies.back());
   return Model(graph, model.options());

@@ -18,17 +18,19 @@ Value input_like(const Tensor& examples);
 /// Adds the input "labels" to the graph of `x`.
 Value labels_for(const Value& x);
 
-/// `second` of `first`.
+/// The formula that applies `first` and then `second`.
 Formula chain(const Formula& first, const Formula& second);
 
 /// The formula's result for each of the rows.
 Tensor evaluate(const Formula& formula, const Tensor& rows, const ModelOptions& options = {});
 
-/// What the model computes as `value` from its examples. Its parameters start at the weights that it has by then.
+/// What the model computes as `value` from its examples. The formula's parameters start at the weights that the model
+/// has when the formula is applied. One whose name is taken in the new graph gets a suffix: "w" becomes "w.2".
 Formula trained_formula(const Model& model, const Value& value);
 
 /// A model that takes examples like the rows of `raw`, and gives `first` of them to a copy of `model`. So a model can
-/// be trained on features that were computed once, and still be saved whole.
+/// be trained on features that were computed once, and still be saved whole. The model's values keep their names, and a
+/// value of `first` with the same name gets a suffix such as ".2".
 Model prepend(const Formula& first, const Tensor& raw, const Model& model);
 
 /// Copies the weights of each parameter that both models have under one name.

@@ -22,7 +22,8 @@ void unlock_all_stripes() {
   for (std::mutex& mutex : striped_mutexes) mutex.unlock();
 }
 
-[[maybe_unused]] const int kStripeForkHandlers = pthread_atfork(lock_all_stripes, unlock_all_stripes, unlock_all_stripes);
+[[maybe_unused]] const int kStripeForkHandlers =
+    pthread_atfork(lock_all_stripes, unlock_all_stripes, unlock_all_stripes);
 
 }  // namespace
 

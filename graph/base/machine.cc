@@ -23,8 +23,8 @@ const CgroupLimits& own_cgroup_limits() {
   return limits;
 }
 
-/// This serves a system without /sys. The C library describes the core on which the program started, so its answer is used only
-/// if all cores are alike.
+/// This serves a system without /sys. The C library describes the core on which the program started, so its answer is
+/// used only if all cores are alike.
 int64_t cache_size_from_libc() {
   constexpr int64_t kUsualCacheSize = 512 << 10;
 #if defined(__x86_64__)

@@ -13,8 +13,8 @@ int available_threads();
 /// The bytes of memory that this process may use, given its container's limit.
 int64_t available_memory();
 
-/// The size in bytes of a core's second-level cache. Where cores differ it is the smallest, so that plans, and with them
-/// the bits of results, do not depend on the core that asks.
+/// The size in bytes of a core's second-level cache. Where cores differ it is the smallest, so that plans, and with
+/// them the bits of results, do not depend on the core that asks.
 int64_t core_cache_size();
 
 inline constexpr int64_t kCacheLine = 64;

@@ -61,7 +61,8 @@ CgroupLimits read_cgroup_limits(const std::filesystem::path& root) {
     if (fields.size() < 9) continue;
     const std::string& type = fields[fields.size() - 3];
     for (const std::string controller : {"", "cpu", "memory"}) {
-      if (controller.empty() ? type != "cgroup2" : type != "cgroup" || !lists_option(fields.back(), controller)) continue;
+      if (controller.empty() ? type != "cgroup2" : type != "cgroup" || !lists_option(fields.back(), controller))
+        continue;
       std::filesystem::path group = root / std::filesystem::path(fields[4]).relative_path();
       tighten_by_group(group, limits);
       // A container mounts only its own part of the hierarchy.

@@ -3,9 +3,9 @@
 #include <map>
 #include <sstream>
 
-#include "plait/graph/ir/graph_data.h"
 #include "plait/graph/base/printable.h"
 #include "plait/graph/builtins/builtins.h"
+#include "plait/graph/ir/graph_data.h"
 
 namespace plait {
 namespace {

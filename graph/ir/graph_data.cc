@@ -46,7 +46,9 @@ void GraphData::drop_reference(NodeEntry& entry) {
 }
 
 void GraphData::remove_if_unused(NodeEntry& entry) {
-  const auto is_unused = [](const NodeEntry& other) { return other.references == 0 && other.is(NodeLifetime::temporary); };
+  const auto is_unused = [](const NodeEntry& other) {
+    return other.references == 0 && other.is(NodeLifetime::temporary);
+  };
   if (!is_unused(entry)) return;
   for (std::vector<NodeEntry*> unused{&entry}; !unused.empty();) {
     const std::unique_ptr<NodeEntry> removed = std::move(entries_[unused.back()->node.id]);

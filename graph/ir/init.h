@@ -14,7 +14,8 @@ namespace init {
 
 void zeros(const Tensor& parameter, Random random);
 
-/// Draws uniformly from ±√(6 / (in + out + 1)), for weights shaped [in, out] or filters shaped [height, width, in, out].
+/// Draws uniformly from ±√(6 / (in + out + 1)), for weights shaped [in, out] or filters shaped [height, width, in,
+/// out].
 void glorot(const Tensor& parameter, Random random);
 
 Initializer constant(double value);

@@ -72,8 +72,7 @@ Tensor joined(const Tensor& own_rows, const Execution& execution) {
   const std::vector<uint64_t> counts = from_each(*workers, own_rows.rows());
   std::vector<int64_t> places(own_rows.rows());
   std::iota(places.begin(), places.end(), std::reduce(counts.begin(), counts.begin() + workers->rank()));
-  return spread_from(own_rows, std::move(places),
-                             static_cast<int64_t>(std::reduce(counts.begin(), counts.end())));
+  return spread_from(own_rows, std::move(places), static_cast<int64_t>(std::reduce(counts.begin(), counts.end())));
 }
 
 Tensor gathered(const Tensor& tensor, const Execution& execution) {

@@ -7,10 +7,10 @@
 
 #include <optional>
 
-#include "tests/graph/threads.h"
-#include "tests/checks.h"
 #include "plait/graph/model.h"
 #include "plait/ops/ops.h"
+#include "tests/checks.h"
+#include "tests/graph/threads.h"
 
 namespace plait {
 namespace {

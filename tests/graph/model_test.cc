@@ -101,8 +101,9 @@ TEST_F(Eval, KeepsOnlyTheProgramsThatFitTheMemoryBudget) {
 TEST_F(Eval, FlushesDenormalInputsAndResults) {
   const Value y = graph.input("y", {batch, 2});
   for (const Execution& execution : {Execution{.threads = 2, .tile_rows = 2}, Execution{.plain = true}}) {
-    const Feeds tiny = {{x, Tensor::of<float>({4, 2}, {1e-39F, 1e-30F, 1e-39F, 1e-30F, 1e-39F, 1e-30F, 1e-39F, 1e-30F})},
-                        {y, Tensor::of<float>({4, 2}, {1e10F, 1e-10F, 1e10F, 1e-10F, 1e10F, 1e-10F, 1e10F, 1e-10F})}};
+    const Feeds tiny = {
+        {x, Tensor::of<float>({4, 2}, {1e-39F, 1e-30F, 1e-39F, 1e-30F, 1e-39F, 1e-30F, 1e-39F, 1e-30F})},
+        {y, Tensor::of<float>({4, 2}, {1e10F, 1e-10F, 1e10F, 1e-10F, 1e10F, 1e-10F, 1e10F, 1e-10F})}};
     EXPECT_EQ(Model(graph, {.execution = execution}).eval(x * y, tiny), Tensor({4, 2}));
   }
 }

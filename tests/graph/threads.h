@@ -18,7 +18,8 @@ inline bool flushes_denormals() {
 }
 
 /// Runs `job` as each part, and returns whether all parts met, which takes a thread for each.
-inline bool runs_all_parts_at_once(Team& team, const std::function<void()>& job = [] {}) {
+inline bool runs_all_parts_at_once(
+    Team& team, const std::function<void()>& job = [] {}) {
   const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(20);
   std::atomic<int> arrived = 0;
   std::atomic<int> met = 0;

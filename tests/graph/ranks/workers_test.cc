@@ -58,7 +58,8 @@ TEST(Workers, OnePlanServesEveryShareOfABatch) {
 TEST(Workers, SpreadTensorsActLikeWholeOnes) {
   const Tensor whole = integer_tensor({11, 2, 3}, Random(1), 0, 200).to(DType::uint8);
   const std::vector<std::function<Tensor(const Tensor&)>> changes = {
-      [](const Tensor& rows) { return rows.slice(2, 9).clone(); }, [](const Tensor& rows) { return rows.slice(4, 4); },
+      [](const Tensor& rows) { return rows.slice(2, 9).clone(); },
+      [](const Tensor& rows) { return rows.slice(4, 4); },
       [](const Tensor& rows) {
         return rows.take(std::vector<int64_t>{9, 0, 9, 4}).to_real();
       },
