@@ -2,19 +2,19 @@
 
 #include <dlfcn.h>
 
-#include <algorithm>
 #include <cstdio>
 #include <cstdlib>
 #include <filesystem>
 
-#include "plait/frontends/mpi/module/entry.h"
+#include "plait/frontends/mpi/cores.h"
+#include "plait/frontends/mpi/entry.h"
 #include "plait/ops/kernels/gemm.h"
 
 namespace plait {
 namespace {
 
-/// What the launchers tell their ranks: Open MPI's, then those that speak PMI, then Slurm's when it speaks PMIx.
-/// 0 without a launcher.
+/// The number of ranks that a launcher says it started, or 0 if none says. Open MPI's mpirun, launchers that speak PMI
+/// and Slurm with PMIx each have a variable of their own.
 int launched_ranks() {
   const auto number = [](const char* variable) {
     const char* value = std::getenv(variable);
@@ -22,7 +22,7 @@ int launched_ranks() {
   };
   if (const int ranks = number("OMPI_COMM_WORLD_SIZE"); ranks > 0) return ranks;
   if (const int ranks = number("PMI_SIZE"); ranks > 0) return ranks;
-  return std::getenv("PMIX_RANK") != nullptr ? std::max(number("SLURM_STEP_NUM_TASKS"), 1) : 0;
+  return std::getenv("PMIX_RANK") != nullptr ? number("SLURM_STEP_NUM_TASKS") : 0;
 }
 
 /// The module lies beside the library. Loading it only now spares all other runs the time to load MPI.
@@ -33,7 +33,7 @@ std::shared_ptr<Cluster> start_cluster(int ranks) {
   // Open MPI's own modules look for its symbols among the global ones.
   void* module = dlopen(file.c_str(), RTLD_NOW | RTLD_GLOBAL);
   if (module == nullptr) {
-    if (ranks == 1) return nullptr;
+    if (ranks == 0) return nullptr;
     fail("this is one of ", ranks, " ranks, but plait was built without MPI or cannot load it: ", dlerror());
   }
   const auto start = reinterpret_cast<decltype(&plait_start_mpi)>(dlsym(module, "plait_start_mpi"));
@@ -47,21 +47,27 @@ std::shared_ptr<Cluster> start_cluster(int ranks) {
 
 }  // namespace
 
+bool started_by_launcher() { return launched_ranks() > 0 || std::getenv("PMIX_RANK") != nullptr; }
+
 std::shared_ptr<Cluster> join_cluster() {
-  static const int kRanks = launched_ranks();
-  static const std::shared_ptr<Cluster> kCluster = kRanks > 0 ? start_cluster(kRanks) : nullptr;
+  // A single rank needs no MPI, and starting it can abort: a launcher lets only one program of each rank do so, and
+  // may speak a protocol that this MPI lacks. If a launcher does not give the number of ranks, only MPI can tell.
+  static const std::shared_ptr<Cluster> kCluster =
+      started_by_launcher() && launched_ranks() != 1 ? start_cluster(launched_ranks()) : nullptr;
   return kCluster;
 }
 
 Execution on_cluster(Execution execution, bool quiet) {
   const std::shared_ptr<Cluster> cluster = join_cluster();
-  if (!cluster) return execution;
-  if (cluster->size() > 1) execution.workers = cluster;
-  if (execution.threads == 0) execution.threads = cluster->threads();
-  expect_agreement("numbers of threads", execution.threads, execution);
-  expect_agreement("kinds of processor: the width of their vectors must be the same", vector_lanes(DType::float32),
-                   execution);
-  if (cluster->pinned() && cluster->rank() == 0 && !quiet) {
+  if (cluster) {
+    if (cluster->size() > 1) execution.workers = cluster;
+    if (execution.threads == 0) execution.threads = cluster->threads();
+    expect_agreement("numbers of threads", execution.threads, execution);
+    expect_agreement("kinds of processor: the width of their vectors must be the same", vector_lanes(DType::float32),
+                     execution);
+  }
+  const bool pinned = cluster ? cluster->pinned() : started_by_launcher() && mpi::is_pinned();
+  if (pinned && cluster_rank() == 0 && !quiet) {
     std::fputs(
         "The launcher pinned ranks to one core each. To let them use more, give mpirun --bind-to none, or srun "
         "--cpus-per-task N.\n",

@@ -17,20 +17,23 @@ class Cluster : public Workers {
   /// Whether the launcher has pinned some rank to one core of several.
   virtual bool pinned() const = 0;
 
-  /// For a rank that is about to exit with an error: whether it should print that. Of ranks that fail together, only
-  /// the first should.
+  /// Whether this rank, which is about to exit with an error, should print it. Of ranks that fail together, only the
+  /// first should.
   virtual bool should_report_failure() = 0;
 };
 
-/// Starts MPI at the first call, and ends it at exit. Null, at no cost, if no launcher started the program. Throws if
-/// one started several ranks and plait was built without MPI.
+/// Whether a launcher started this program, even as its only rank.
+bool started_by_launcher();
+
+/// Starts MPI at the first call, and ends it at exit. If the program is the only rank, or no launcher started it, this
+/// returns null and does not load MPI. Throws if there are several ranks and plait was built without MPI.
 std::shared_ptr<Cluster> join_cluster();
 
-/// `execution` with the cluster's ranks as its workers and, unless it has a number of threads, its share of the cores.
-/// Without a launcher it stays as it is. Unless `quiet`, rank 0 says on standard error how to free pinned ranks.
+/// Gives `execution` the cluster's ranks and, unless it has a number of threads, this rank's share of the cores. With
+/// one rank it stays as it is. Unless `quiet`, rank 0 says on standard error how to free pinned ranks.
 Execution on_cluster(Execution execution = {}, bool quiet = false);
 
-/// 0 without a launcher. Let rank 0 alone print and save.
+/// This process's rank, which is 0 without a launcher. Let rank 0 alone print and save.
 int cluster_rank();
 
 }  // namespace plait

@@ -1,4 +1,4 @@
-// The only file that calls MPI. An error in a call ends all the ranks, as is MPI's default.
+// This is the only file that calls MPI. An error in a call ends all the ranks, as is MPI's default.
 
 #include <mpi.h>
 
@@ -7,12 +7,13 @@
 #include <climits>
 #include <cstdio>
 #include <cstdlib>
+#include <numeric>
 #include <optional>
 #include <thread>
 #include <utility>
 
-#include "plait/frontends/mpi/module/cores.h"
-#include "plait/frontends/mpi/module/entry.h"
+#include "plait/frontends/mpi/cores.h"
+#include "plait/frontends/mpi/entry.h"
 
 namespace plait::mpi {
 namespace {
@@ -35,7 +36,7 @@ MPI_Comm copy_of_world() {
   return copy;
 }
 
-int over_all(MPI_Op operation, int value, MPI_Comm group) {
+int all_reduce(MPI_Op operation, int value, MPI_Comm group) {
   MPI_Allreduce(MPI_IN_PLACE, &value, 1, MPI_INT, operation, group);
   return value;
 }
@@ -51,19 +52,19 @@ int threads_on_host(MPI_Comm group) {
   return threads;
 }
 
-/// Where the ranks meet for the last time, whether they finished or failed. It is apart from their sums, in one of
-/// which the others may be waiting for a rank that has failed.
-class Ending {
+/// The barrier at which the ranks meet before they exit, whether they finished or failed. It has a communicator of its
+/// own, because the other ranks may be waiting in an all-reduce for a rank that has failed.
+class ExitBarrier {
  public:
-  /// The lowest rank that failed, or INT_MAX. Nothing if this one failed and the others did not come soon.
+  /// Returns the lowest rank that failed, or INT_MAX. Returns nothing if this rank failed and the others are late.
   std::optional<int> meet(bool failed) {
     using Clock = std::chrono::steady_clock;
-    constexpr auto kPatience = std::chrono::seconds(1);
+    constexpr auto kTimeout = std::chrono::seconds(1);
     if (!std::exchange(announced_, true)) {
       first_failure_ = failed ? rank_in(group_) : INT_MAX;
       MPI_Request request = MPI_REQUEST_NULL;
       MPI_Iallreduce(MPI_IN_PLACE, &first_failure_, 1, MPI_INT, MPI_MIN, group_, &request);
-      for (const auto start = Clock::now(); met_ == 0 && (!failed || Clock::now() < start + kPatience);) {
+      for (const auto start = Clock::now(); met_ == 0 && (!failed || Clock::now() < start + kTimeout);) {
         std::this_thread::sleep_for(std::chrono::milliseconds(1));
         MPI_Test(&request, &met_, MPI_STATUS_IGNORE);
       }
@@ -78,14 +79,14 @@ class Ending {
   int first_failure_ = INT_MAX;
 };
 
-Ending& ending() {
-  static Ending only;
+ExitBarrier& exit_barrier() {
+  static ExitBarrier only;
   return only;
 }
 
 void end_mpi(int status, void* /*argument*/) {
   std::fflush(nullptr);
-  if (ending().meet(status != 0)) {
+  if (exit_barrier().meet(status != 0)) {
     MPI_Finalize();
   } else {
     MPI_Abort(MPI_COMM_WORLD, status);
@@ -97,8 +98,8 @@ class MpiCluster : public Cluster {
   explicit MpiCluster(MPI_Comm group)
       : Cluster(rank_in(group), size_of_group(group)),
         group_(group),
-        threads_(over_all(MPI_MIN, threads_on_host(group), group)),
-        pinned_(over_all(MPI_MAX, is_pinned() ? 1 : 0, group) > 0) {}
+        threads_(all_reduce(MPI_MIN, threads_on_host(group), group)),
+        pinned_(all_reduce(MPI_MAX, is_pinned() ? 1 : 0, group) > 0) {}
 
   void sum(void* reals, DType dtype, int64_t count) override {
     for (int64_t done = 0; done < count; done += INT_MAX) {
@@ -108,9 +109,19 @@ class MpiCluster : public Cluster {
     }
   }
 
+  void all_gather(const void* own, void* all, std::span<const int64_t> byte_counts) override {
+    std::vector<int64_t> offsets(byte_counts.size() + 1);
+    std::partial_sum(byte_counts.begin(), byte_counts.end(), offsets.begin() + 1);
+    // MPI counts bytes in an int.
+    if (offsets.back() > INT_MAX) return Workers::all_gather(own, all, byte_counts);
+    const std::vector<int> counts(byte_counts.begin(), byte_counts.end());
+    const std::vector<int> starts(offsets.begin(), offsets.end());
+    MPI_Allgatherv(own, counts[rank()], MPI_BYTE, all, counts.data(), starts.data(), MPI_BYTE, group_);
+  }
+
   int threads() const override { return threads_; }
   bool pinned() const override { return pinned_; }
-  bool should_report_failure() override { return ending().meet(true).value_or(rank()) == rank(); }
+  bool should_report_failure() override { return exit_barrier().meet(true).value_or(rank()) == rank(); }
 
  private:
   MPI_Comm group_;
@@ -130,6 +141,6 @@ plait::Cluster* plait_start_mpi() {
     MPI_Init_thread(nullptr, nullptr, MPI_THREAD_SERIALIZED, &granted);
     on_exit(end_mpi, nullptr);
   }
-  ending();
+  exit_barrier();
   return new MpiCluster(copy_of_world());
 }

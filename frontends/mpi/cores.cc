@@ -1,4 +1,4 @@
-#include "plait/frontends/mpi/module/cores.h"
+#include "plait/frontends/mpi/cores.h"
 
 #include <sched.h>
 
