@@ -64,10 +64,17 @@ void vacate_names(const Graph& graph, const Graph& other) {
 }  // namespace
 
 Value examples_input(const Graph& graph) {
-  for (const Value& input : graph.inputs()) {
+  std::vector<Value> inputs = graph.inputs();
+  if (const auto outputs = graph.outputs(); !outputs.empty()) {
+    std::vector<Value> read = ancestors({outputs.front().second});
+    std::erase_if(read, [](const Value& value) { return !value.is(input_op()); });
+    if (!read.empty()) inputs = read;
+  }
+  for (const Value& input : inputs) {
     if (input.type().kind == Kind::real) return input;
   }
-  fail("the model has no real input to take the examples");
+  if (inputs.empty()) fail("the model has no input to take the examples");
+  return inputs.front();
 }
 
 Value input_of(const Dims& example) {

@@ -9,10 +9,11 @@ namespace plait {
 /// A function of examples that can be written into any graph, such as some preprocessing or a trained encoder.
 using Formula = std::function<Value(const Value& x)>;
 
-/// The first real input, which by convention takes the examples.
+/// The input that takes the examples. Among the inputs that the first output reads, it is the first real one, or the
+/// first one if all take integers.
 Value examples_input(const Graph& graph);
 
-/// A new graph's only input, "x", for examples of these sizes, or like the rows of `examples`.
+/// Starts a new graph, and returns its input "x", for examples of these sizes or like the rows of `examples`.
 Value input_of(const Dims& example);
 Value input_like(const Tensor& examples);
 /// Adds the input "labels" to the graph of `x`.
@@ -21,7 +22,7 @@ Value labels_for(const Value& x);
 /// The formula that applies `first` and then `second`.
 Formula chain(const Formula& first, const Formula& second);
 
-/// The formula's result for each of the rows.
+/// Applies the formula to each of the rows.
 Tensor evaluate(const Formula& formula, const Tensor& rows, const ModelOptions& options = {});
 
 /// What the model computes as `value` from its examples. The formula's parameters start at the weights that the model
@@ -36,7 +37,7 @@ Model prepend(const Formula& first, const Tensor& raw, const Model& model);
 /// Copies the weights of each parameter that both models have under one name.
 void copy_shared_weights(const Model& from, const Model& to);
 
-/// A model of `graph`, which is `model`'s own or an extended copy, with its weights and metadata.
+/// Makes a model of `graph` with the weights and the metadata of `model`. The graph is that model's, or extends it.
 Model with_graph(const Model& model, const Graph& graph);
 
 }  // namespace plait

@@ -5,13 +5,13 @@
 
 namespace plait {
 
-/// mean_pool(σ(filters∗images + bias)): an autoencoder's features, taken at every place in the images.
+/// Takes an autoencoder's features at every position in the images: mean_pool(sigmoid(conv2d(images, filters) + bias)).
 Value convolved_features(const Arg& images, const Value& filters, const Value& bias, Extent pool);
 
-/// √(Σ (filters∗images)² + ε), summed over each pooling window.
+/// L2 pooling of a convolution: √(Σ conv2d(images, filters)² + ε), where the sum is over each pooling window.
 Value pooled_energy(const Arg& images, const Value& filters, Extent pool, double epsilon);
 
-/// Each window's sum, times the trained coefficient `name.coefficients` of its map, which starts near 1.
+/// LeNet's subsampling: each window's sum times a trained coefficient for its map. `NAME.coefficients` start near 1.
 Value subsample(const Arg& images, const std::string& name, Extent window);
 
 }  // namespace plait

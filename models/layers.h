@@ -18,7 +18,7 @@ struct DenseOptions {
   Initializer weights = init::glorot;
 };
 
-/// x·W + b, with each row of `x` flattened.
+/// A fully connected layer, x·W + b. Each row of `x` is flattened first.
 Value dense(const Arg& x, const std::string& name, int64_t units, const DenseOptions& options = {});
 
 struct ConvLayerOptions {
@@ -27,7 +27,7 @@ struct ConvLayerOptions {
   ConvOptions sliding;
 };
 
-/// W∗images + b, for `images` [batch, height, width, channels].
+/// A convolutional layer, conv2d(images, W) + b, for `images` [batch, height, width, channels].
 Value conv(const Arg& images, const std::string& name, int64_t maps, Extent window,
            const ConvLayerOptions& options = {});
 

@@ -33,13 +33,13 @@ Orthonormalizer::Orthonormalizer(int64_t rows, int64_t columns, const ModelOptio
       refined_(model_, {model_.graph()["refined"], model_.graph()["error"]}) {}
 
 void Orthonormalizer::operator()(const Tensor& matrix) {
-  constexpr int kMaxSteps = 100;
-  // A step squares the error, so one that starts below this ends at the rounding error.
+  constexpr int kMaxIterations = 100;
+  // An iteration squares the error, so one that starts below this ends at the rounding error.
   const double nearly_done = model_.precision() == DType::float32 ? 5e-4 : 1e-8;
   const Tensor& w = model_.weights();
   w.copy_from(matrix);
   w.copy_from(scaled_()[0]);
-  for (int step = 0; step < kMaxSteps; ++step) {
+  for (int iteration = 0; iteration < kMaxIterations; ++iteration) {
     const std::vector<Tensor>& results = refined_();
     w.copy_from(results[0]);
     if (const double error = results[1].item(); error < nearly_done || !std::isfinite(error)) {

@@ -7,10 +7,10 @@ namespace plait {
 /// Replaces matrices W of one size by W·(WᵀW)^(-1/2), the nearest matrix with orthonormal columns.
 class Orthonormalizer {
  public:
-  /// For matrices [rows, columns] of the options' precision, with no more columns than rows.
+  /// The matrices must be [rows, columns] in the options' precision, with no more columns than rows.
   Orthonormalizer(int64_t rows, int64_t columns, const ModelOptions& options = {});
 
-  /// Works in place. Throws if the columns are not independent; a matrix that is not finite stays so.
+  /// Changes the matrix in place. Throws if the columns are not independent; a matrix that is not finite stays so.
   void operator()(const Tensor& matrix);
 
  private:

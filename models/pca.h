@@ -5,7 +5,7 @@
 namespace plait {
 
 struct PcaOptions {
-  /// Whether the mean row is subtracted. Patches that are each centred usually keep it.
+  /// Whether the mean row is subtracted. It is usually not for patches that have each lost their own mean.
   bool remove_mean = true;
   Execution execution;
 };
@@ -13,12 +13,12 @@ struct PcaOptions {
 /// The principal components of some rows, and the transformations that follow from them. Rows are flattened.
 class Pca {
  public:
-  /// Takes the covariance over m, in float64. Throws if the rows do not vary at all.
+  /// Computes the covariance in float64, dividing by the number of rows. Throws if the rows do not vary at all.
   explicit Pca(const Tensor& rows, const PcaOptions& options = {});
 
-  /// U: a column for each component.
+  /// The matrix U, which has a column for each component.
   const Tensor& basis() const { return basis_; }
-  /// s, the largest first. Those beyond the rank are exactly 0.
+  /// The variances s of the components, the largest first. Those beyond the rank are exactly 0.
   const Tensor& variances() const { return variances_; }
   /// The number of directions in which the rows vary.
   int64_t rank() const { return rank_; }
@@ -29,9 +29,9 @@ class Pca {
   Value rotate(const Arg& x, int64_t components) const;
   /// The rows that have these coordinates along the first components.
   Value restore(const Arg& coordinates) const;
-  /// The first coordinates, each over √(s + ε). With ε = 0, those beyond the rank are 0.
+  /// PCA whitening: the first coordinates, each divided by √(s + ε). With ε = 0, those beyond the rank are 0.
   Value whiten(const Arg& x, int64_t components, double epsilon) const;
-  /// The whitened coordinates, rotated back: (x − mean)·U·diag(1/√(s + ε))·Uᵀ.
+  /// Zero-phase (ZCA) whitening, which rotates the whitened coordinates back: (x − mean)·U·diag(1/√(s + ε))·Uᵀ.
   Value zca(const Arg& x, double epsilon) const;
 
  private:
@@ -45,7 +45,7 @@ class Pca {
   int64_t rank_ = 0;
 };
 
-/// xᵀ·x / m: the covariance of rows whose mean is 0.
+/// Computes xᵀ·x / m, which is the covariance of m rows whose mean is 0.
 Value second_moment(const Arg& x);
 
 }  // namespace plait

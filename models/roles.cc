@@ -1,6 +1,7 @@
 #include "plait/models/roles.h"
 
 #include <algorithm>
+#include <set>
 
 #include "plait/models/compose.h"
 #include "plait/ops/ops.h"
@@ -14,13 +15,25 @@ Value first_output(const Graph& graph) {
   return outputs.front().second;
 }
 
+/// The input of the softmax, log-softmax or single sigmoid that `value` ends in, or else `value` itself.
 Value before_last_softmax(Value value) {
-  const auto is = [&](std::string_view op) { return value.op().name() == op; };
   const Value output = value;
   while (value.op().is_view() && value.input(0).shape().count() == value.shape().count()) value = value.input(0);
-  if (is("exp") && value.input(0).op().name() == "log_softmax") value = value.input(0);
-  const bool squashed = is("softmax") || is("log_softmax") || (is("sigmoid") && value.shape().count() == 1);
+  if (value.is(exp_op()) && value.input(0).is(log_softmax_op())) value = value.input(0);
+  const bool squashed =
+      value.is(softmax_op()) || value.is(log_softmax_op()) || (value.is(sigmoid_op()) && value.shape().count() == 1);
   return squashed ? value.input(0) : output;
+}
+
+/// The ids of the values from which the graph's outputs are computed. Scalar outputs are left out, as they are losses.
+std::set<int> used_by_outputs(const Graph& graph) {
+  std::vector<Value> outputs;
+  for (const auto& [name, value] : graph.outputs()) {
+    if (value.rank() > 0) outputs.push_back(value);
+  }
+  std::set<int> used;
+  for (const Value& value : ancestors(outputs)) used.insert(value.id());
+  return used;
 }
 
 Value flat_rows(const Value& value) { return value.rank() == 2 ? value : reshape(value, {batch, -1}); }
@@ -67,9 +80,21 @@ bool needs_labels(const Graph& graph) {
   return std::ranges::count_if(ancestors({graph.loss()}), [](const Value& value) { return value.is(input_op()); }) > 1;
 }
 
+bool classifies(const Model& model) {
+  const Schema schema = schema_of(model);
+  if (schema.regression) return false;
+  // An autoencoder's schema has the classes of its data too, so classes alone do not make a classifier.
+  return (!schema.classes.empty() && needs_labels(model.graph())) || classifies(model.graph());
+}
+
 bool classifies(const Graph& graph) {
-  const auto is_integer = [](const Value& input) { return input.type().kind == Kind::integer; };
-  if (graph.find("probabilities") || std::ranges::any_of(graph.inputs(), is_integer)) return true;
+  if (graph.find("probabilities")) return true;
+  // An integer input that an output reads is data, such as the indices of an embedding, and not labels.
+  const std::set<int> data = used_by_outputs(graph);
+  const auto is_labels = [&](const Value& input) {
+    return input.type().kind == Kind::integer && !data.contains(input.id());
+  };
+  if (std::ranges::any_of(graph.inputs(), is_labels)) return true;
   if (graph.loss() || graph.find("prediction") || !needs_labels(graph)) return false;
   const Value output = first_output(graph);
   const int64_t width = output.shape().count();
@@ -77,11 +102,29 @@ bool classifies(const Graph& graph) {
          (before_last_softmax(output) != output || width != examples_input(graph).shape().count());
 }
 
+bool has_weight_penalty(const Graph& graph) {
+  const Value loss = graph.loss();
+  const std::set<int> forward = used_by_outputs(graph);
+  std::vector<bool> reads_data(loss.id() + 1);
+  std::vector<bool> reads_weights(loss.id() + 1);
+  for (const Value& value : ancestors({loss})) {
+    const int id = value.id();
+    reads_data[id] = value.is(input_op());
+    reads_weights[id] = value.is(parameter_op()) && is_decayed(value);
+    for (const int input : value.node().inputs) {
+      if (reads_data[input]) reads_data[id] = true;
+      if (reads_weights[input]) reads_weights[id] = true;
+    }
+    if (value.rank() == 0 && reads_weights[id] && !reads_data[id] && !forward.contains(id)) return true;
+  }
+  return false;
+}
+
 Value logits_of(const Graph& graph) {
   if (const Value named = graph.find("logits")) return flat_rows(before_last_softmax(named));
   if (graph.loss()) {
     for (const Value& value : ancestors({graph.loss()})) {
-      if (value.op().name() == "label_surprise") return value.input(0);
+      if (value.is(label_surprise_op())) return value.input(0);
     }
   }
   return flat_rows(before_last_softmax(first_output(graph)));

@@ -17,14 +17,14 @@ std::string lower_case(std::string word) {
   return word;
 }
 
-/// What stands before the first `mark`, and what stands after it.
+/// Splits the text into what comes before the first `mark` and what comes after it.
 std::pair<std::string_view, std::string_view> cut_at(std::string_view text, char mark) {
-  const size_t place = std::min(text.find(mark), text.size());
-  return {text.substr(0, place), text.substr(std::min(place + 1, text.size()))};
+  const size_t position = std::min(text.find(mark), text.size());
+  return {text.substr(0, position), text.substr(std::min(position + 1, text.size()))};
 }
 
-int64_t layer_number(std::string_view digits, std::string_view what, int64_t least = 1) {
-  return with_context(what, [&] { return parse_integer(digits, least, Layer::kLargestNumber); });
+int64_t layer_number(std::string_view digits, std::string_view what, int64_t min = 1) {
+  return with_context(what, [&] { return parse_integer(digits, min, Layer::kMaxNumber); });
 }
 
 Extent layer_window(std::string_view sizes) {
@@ -75,11 +75,11 @@ void read_option(std::string_view key, std::string_view number, Layer& layer) {
   if (key == "sparsity") layer.sparsity = with_context(key, [&] { return parse_real(number, kShare); });
 }
 
-Layer read_layer(const std::string& word, size_t place) {
+Layer read_layer(const std::string& word, size_t position) {
   Layer layer{.word = word};
   const std::vector<std::string> parts = split(lower_case(word), ',');
   read_head(parts[0], layer);
-  layer.name = text(parts[0][0], place);
+  layer.name = text(parts[0][0], position);
 
   const std::vector<std::string> allowed = options_of(layer);
   std::set<std::string_view> settled;

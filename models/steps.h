@@ -6,74 +6,79 @@
 
 namespace plait {
 
-// The steps that recipes share. A step that reads options has a function that declares them. Those that take a `stage`
-// prefer the options "STAGE-decay" and "STAGE-iterations" to "decay" and "iterations".
+// The building blocks that recipes share. A block that reads options comes with a function that declares them. Those
+// that take a `phase` prefer the options "PHASE-decay" and "PHASE-iterations" to "decay" and "iterations".
 
 // Data
 
-/// "examples": the most training rows to use.
-Option examples_option(std::optional<int64_t> preset = std::nullopt);
+/// Declares "examples", the most training rows to use.
+Option examples_option(std::optional<int64_t> default_value = std::nullopt);
 
-/// "digits": two classes.
-Option digits_option(const std::string& preset);
+/// Declares "digits", the two classes that `two_classes` selects.
+Option digits_option(const std::string& default_value);
 Dataset two_classes(Context& context, const Dataset& data);
 
-/// "labelled-classes": the first classes, of which there may be at most `most`.
+/// Declares "labelled-classes", which says how many of the first classes `labelled_classes` returns, up to `max`.
 Option labelled_classes_option();
-std::vector<std::string> labelled_classes(Context& context, const Dataset& data, int64_t most);
+std::vector<std::string> labelled_classes(Context& context, const Dataset& data, int64_t max);
 
-/// "patch" and "patches".
+/// Declares "patch" and "patches", the side and the number of the patches.
 Options patch_options(int64_t side, int64_t count);
-/// Patches of `images`, as raw examples.
+/// Samples patches of `images`, to serve as raw examples.
 Split cut_patches(Context& context, const Tensor& images);
 
-/// "clip", for `patch_clipper`.
+/// Declares "clip", for `patch_clipper`.
 Option clip_option();
 
-/// "pool", whose default is `share` of a map's side: "half".
-Option pool_option(int64_t preset, const std::string& share);
+/// Declares "pool". `share` says in words what part of a map's side the default is, such as "half".
+Option pool_option(int64_t default_value, const std::string& share);
 /// Sets that default so that `windows` fit across the maps of a `patch`, and refuses a pool that is too large.
-void settle_pool(Context& context, const Split& images, int64_t patch, int64_t windows);
+void choose_pool(Context& context, const Split& images, int64_t patch, int64_t windows);
 
 // Training
 
-/// "iterations", or "STAGE-iterations".
-Option iterations_option(int64_t preset, const std::string& stage = "");
-/// "iterations" in a recipe of several stages, where it sets them all.
+/// Declares "iterations", or "PHASE-iterations".
+Option iterations_option(int64_t default_value, const std::string& phase = "");
+/// Declares "iterations" for a recipe of several phases, where it sets them all.
 Option all_iterations_option();
-/// "decay", or "STAGE-decay".
-Option decay_option(double preset, const std::string& stage = "");
+/// Declares "decay", or "PHASE-decay".
+Option decay_option(double default_value, const std::string& phase = "");
 
-/// A model of the graph, trained by L-BFGS.
-Model train_lbfgs(Context& context, const std::string& stage, const Graph& graph, const Split& data);
+/// Marks a regression whose loss standardizes the targets, so that one learning rate suits targets of any size and
+/// offset. The graph's "prediction" is `standard_prediction` brought back to the units of `targets`.
+Graph regression_graph(const Value& standard_prediction, const Tensor& targets, const Execution& execution);
 
-/// "hidden", "sparsity", "sparsity-weight", and the decay and the iterations, which are of `stage` if that is given.
-Options autoencoder_options(const SparseAutoencoderOptions& presets, const std::string& stage = "");
-/// What suits whole digits.
-SparseAutoencoderOptions digit_autoencoder_presets(int64_t hidden);
-/// A sparse autoencoder. One of a stack has its place in `layer`, from 1.
+/// Makes a model of the graph, and trains it by L-BFGS.
+Model train_lbfgs(Context& context, const std::string& phase, const Graph& graph, const Split& data);
+
+/// Declares "hidden", "sparsity" and "sparsity-weight", and the decay and the iterations of `phase`.
+Options autoencoder_options(const SparseAutoencoderOptions& defaults, const std::string& phase = "");
+/// An autoencoder's defaults for whole digits.
+SparseAutoencoderOptions digit_autoencoder_defaults(int64_t hidden);
+/// Trains a sparse autoencoder. In a stack of them, `layer` is its position, from 1.
 Model train_autoencoder(Context& context, const Split& data, Activation output = Activation::sigmoid,
                         int64_t layer = 0);
 Problem autoencoder_problem(uint64_t seed, Activation output = Activation::sigmoid);
 
-/// The stage "softmax".
+/// Trains softmax regression, as the phase "softmax".
 Model train_softmax(Context& context, const Split& data);
-/// Softmax regression on `features` of small examples.
+/// A gradient check of softmax regression on `features` of small examples.
 Problem softmax_problem(uint64_t seed, const Dims& example, const Formula& features);
 
-/// The stage "classifier": sigmoid layers and a softmax, with weight decay.
+/// Trains sigmoid layers and a softmax with weight decay, as the phase "classifier".
 Model train_perceptron(Context& context, const Split& data, const Dims& hidden);
 Problem perceptron_problem(uint64_t seed, const Dims& hidden, int64_t outputs);
 
-// Results
+// Results. These describe the weights as they are at the call, but do their work through `Context::report`.
 
-/// Reports each part's rows and score, and a classifier's confusion matrix. Returns the last part's score.
-Score report_scores(Context& context, const Model& model, const Split& data);
+/// Reports each part's rows and score, and a classifier's confusion matrix. With `each_class`, it also reports the
+/// accuracy on each class of the last part.
+void report_scores(Context& context, const Model& model, const Split& data, bool each_class = false);
 
-/// The picture "filters", if `example` is an image.
+/// Reports the picture "filters", if `example` is the size of an image.
 void show_filters(Context& context, const Tensor& weights, const Dims& example, const std::string& caption);
 
-/// The picture "reconstructions", of an autoencoder's last part, if `example` is an image.
+/// Reports the picture "reconstructions" for the last part of `data`, if `example` is the size of an image.
 void show_reconstructions(Context& context, const Model& autoencoder, const Split& data, const Dims& example);
 
 }  // namespace plait

@@ -39,7 +39,7 @@ void dispatch(const Words& words) {
   }
 }
 
-/// Under a launcher, the ranks of `run` and `train` work together, and only the first prints. Null otherwise.
+/// Under a launcher, the ranks of `run` and `train` work together, and only rank 0 prints. Other commands get null.
 std::shared_ptr<Cluster> cluster_for(const Words& words) {
   if (words.empty() || (words[0] != "run" && words[0] != "train")) return nullptr;
   std::shared_ptr<Cluster> cluster = join_cluster();
@@ -47,11 +47,11 @@ std::shared_ptr<Cluster> cluster_for(const Words& words) {
   return cluster;
 }
 
-int give_up(Cluster* cluster, std::string_view cause, int status) {
+int report_failure(Cluster* cluster, std::string_view cause, int status) {
   if (cluster != nullptr && !cluster->should_report_failure()) return status;
   mute_console(false);
   const std::string rank = cluster != nullptr && cluster->rank() > 0 ? text("rank ", cluster->rank(), ": ") : "";
-  print_aside("plait: " + rank + printable(cause) + "\n");
+  print_error(text(rank, cause));
   return status;
 }
 
@@ -66,16 +66,16 @@ int main(int argc, char** argv) {
   plait::Setting::spell_with(as_flag);
   std::shared_ptr<plait::Cluster> cluster;
   try {
-    watch_stop_signals();  // Before MPI starts its threads.
+    watch_stop_signals();  // This must come before MPI starts its threads.
     const Words words(argv + 1, argv + argc);
     cluster = cluster_for(words);
     dispatch(words);
     return 0;
   } catch (const UsageError& error) {
-    return give_up(cluster.get(), error.what(), kStatusWrongCall);
+    return report_failure(cluster.get(), error.what(), kStatusWrongCall);
   } catch (const std::bad_alloc&) {
-    return give_up(cluster.get(), "out of memory", kStatusFailed);
+    return report_failure(cluster.get(), "out of memory", kStatusFailed);
   } catch (const std::exception& error) {
-    return give_up(cluster.get(), error.what(), kStatusFailed);
+    return report_failure(cluster.get(), error.what(), kStatusFailed);
   }
 }

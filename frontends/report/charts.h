@@ -6,14 +6,14 @@
 
 namespace plait::report {
 
-/// Lines and dots over labelled axes. Points that are not finite are left out, and positive values that span more than
-/// a factor of 10 get a logarithmic y axis, unless the axes are equal.
+/// Draws lines and dots over labelled axes. Points that are not finite are left out, and positive values that span more
+/// than a factor of 10 get a logarithmic y axis, unless the axes are equal.
 std::string to_svg(const Plot& plot);
 
-/// The matrix beside its scale of colours.
+/// Draws the matrix beside its scale of colours.
 std::string to_svg(const Heatmap& heatmap);
 
-/// The counts with the names of the classes; for more than 40 classes, a heatmap of the counts.
+/// Draws the counts with the names of the classes. More than 40 classes are drawn as a heatmap.
 std::string to_svg(const Confusion& confusion);
 
 }  // namespace plait::report

@@ -2,42 +2,17 @@
 
 #include <fmt/format.h>
 
-#include <bit>
 #include <cstdint>
 
+#include "plait/graph/base/printable.h"
+
 namespace plait::report {
-namespace {
-
-/// The length of the printable UTF-8 character that `text` starts with, or 0.
-size_t printable_length(std::string_view text) {
-  const auto first = static_cast<uint8_t>(text[0]);
-  const size_t length = std::countl_one(first);
-  if (length == 0) return first >= ' ' || first == '\n' || first == '\t' ? 1 : 0;
-  if (length == 1 || length > 4 || length > text.size()) return 0;
-  uint32_t code = first & (0x7f >> length);
-  for (const char next : text.substr(1, length - 1)) {
-    if ((next & 0xc0) != 0x80) return 0;
-    code = code << 6 | (next & 0x3f);
-  }
-  constexpr uint32_t kMinOfLength[] = {0, 0, 0x80, 0x800, 0x10000};
-  const bool reserved = (code >= 0xd800 && code < 0xe000) || code == 0xfffe || code == 0xffff || code > 0x10ffff;
-  return code < kMinOfLength[length] || reserved ? 0 : length;
-}
-
-}  // namespace
 
 std::string escape(std::string_view text) {
   std::string escaped;
-  while (!text.empty()) {
-    const size_t length = printable_length(text);
-    if (length == 0) {
-      escaped += "\uFFFD";
-    } else if (std::string_view("<>&\"'").find(text[0]) != std::string_view::npos) {
-      escaped += fmt::format("&#{};", int{text[0]});
-    } else {
-      escaped += text.substr(0, length);
-    }
-    text.remove_prefix(std::max<size_t>(length, 1));
+  for (const char letter : printable(text)) {
+    const bool is_markup = std::string_view("<>&\"'").find(letter) != std::string_view::npos;
+    escaped += is_markup ? fmt::format("&#{};", int{letter}) : std::string(1, letter);
   }
   return escaped;
 }

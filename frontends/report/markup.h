@@ -5,14 +5,14 @@
 
 namespace plait::report {
 
-/// `text` as it must be written in HTML or SVG to stay text. Control characters and bytes that are not UTF-8, which XML
-/// forbids, become U+FFFD.
+/// Escapes text for HTML or SVG. It also makes the text `printable`, since XML forbids control characters and bytes
+/// that are not UTF-8.
 std::string escape(std::string_view text);
 
 /// A URL that holds the file itself.
 std::string data_url(std::string_view media_type, std::string_view bytes);
 
-/// A drawing of this many pixels as an SVG file.
+/// Wraps the elements in an SVG file of this many pixels.
 std::string svg_file(int width, int height, std::string_view elements);
 
 /// An SVG text element. `anchor` is "start", "middle" or "end", and `turn` is in degrees, anticlockwise.

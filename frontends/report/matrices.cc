@@ -8,12 +8,13 @@
 #include "plait/frontends/report/markup.h"
 #include "plait/frontends/report/raster.h"
 #include "plait/graph/base/error.h"
+#include "plait/graph/base/printable.h"
 
 namespace plait::report {
 namespace {
 
 constexpr int kMaxNamedClasses = 40;
-constexpr size_t kLongestClassName = 24;
+constexpr size_t kMaxNameLength = 24;
 constexpr int kCell = 38;
 constexpr int kLetterWidth = 7;
 
@@ -26,18 +27,13 @@ std::string svg_image(int x, int y, int width, int height, const Tensor& pixels)
 
 /// A heatmap's colours as a column, from the greatest value down to the least.
 Tensor colour_scale() {
-  constexpr int kStepsEachWay = 64;
-  std::vector<float> steps;
-  for (int step = kStepsEachWay; step >= -kStepsEachWay; --step) steps.push_back(static_cast<float>(step));
-  return render(Heatmap{Tensor::of<float>({std::ssize(steps), 1}, steps)}, kStepsEachWay);
+  constexpr int kLevelsEachWay = 64;
+  std::vector<float> levels;
+  for (int level = kLevelsEachWay; level >= -kLevelsEachWay; --level) levels.push_back(static_cast<float>(level));
+  return render(Heatmap{Tensor::of<float>({std::ssize(levels), 1}, levels)}, kLevelsEachWay);
 }
 
-std::string shortened(const std::string& name) {
-  if (name.size() <= kLongestClassName) return name;
-  size_t end = kLongestClassName - 1;
-  while (end > 0 && (name[end] & 0xc0) == 0x80) --end;  // Not within a character.
-  return name.substr(0, end) + "…";
-}
+std::string shortened(const std::string& name) { return printable(name, kMaxNameLength); }
 
 /// Right answers are blue and wrong ones red, the deeper the greater their share of the row.
 std::string draw_count(int x, int y, int64_t count, int64_t row_total, bool right) {

@@ -13,7 +13,7 @@ namespace plait::report {
 namespace {
 
 constexpr int kPlotWidth = 480;
-constexpr int kPlotHeight = 300;  ///< Of the area inside the axes.
+constexpr int kPlotHeight = 300;  ///< The height of the area inside the axes.
 constexpr int kPlotLeft = 72;
 constexpr int kPlotRight = kPlotWidth - 24;
 constexpr int kLegendLine = 18;
@@ -21,24 +21,24 @@ constexpr size_t kMaxPoints = 4000;
 constexpr std::array kSeriesColours = {"#2563c9", "#e0701a", "#1c9462", "#c23a4b", "#7b52c7", "#5d6b7c"};
 
 /// The least and the greatest of some numbers.
-struct Range {
+struct Interval {
   double low = std::numeric_limits<double>::infinity();
   double high = -low;
 
   void include(double value) { *this = {std::min(low, value), std::max(high, value)}; }
   double span() const { return high - low; }
-  Range with_span(double wanted) const { return {(low + high - wanted) / 2, (low + high + wanted) / 2}; }
+  Interval with_span(double wanted) const { return {(low + high - wanted) / 2, (low + high + wanted) / 2}; }
 
-  /// With a margin, so that no point lies on the frame and the span is never 0.
-  Range padded() const {
+  /// Adds a margin, so that no point lies on the frame and the span is never 0.
+  Interval padded() const {
     if (low > high) return {0, 1};
     const double size = std::max(std::abs(low), 1e-100);
-    return with_span(span() > 1e-5 * size ? 1.08 * span() : (low == 0 ? 2 : size / 5));
+    return with_span(span() > 1e-10 * size ? 1.08 * span() : (low == 0 ? 2 : size / 5));
   }
 };
 
 struct Axis {
-  Range range;  ///< Of the logarithms, if the axis is logarithmic.
+  Interval range;  ///< On a logarithmic axis, this is the range of the logarithms.
   double start;
   double end;
   bool logarithmic = false;
@@ -58,17 +58,17 @@ struct Axis {
                     [&](double value) { return std::log10(value) < range.low || std::log10(value) > range.high; });
       return values;
     }
-    const double step = tick_step();
-    const double first = std::ceil(range.low / step);
-    for (int i = 0; (first + i) * step <= range.high; ++i) {
-      const double value = (first + i) * step;
+    const double spacing = tick_spacing();
+    const double first = std::ceil(range.low / spacing);
+    for (int i = 0; (first + i) * spacing <= range.high; ++i) {
+      const double value = (first + i) * spacing;
       values.push_back(logarithmic ? std::pow(10, value) : value);
     }
     return values;
   }
 
-  /// 1, 2 or 5 times a power of ten, for three to seven ticks.
-  double tick_step() const {
+  /// The distance between ticks: 1, 2 or 5 times a power of ten, so that there are three to seven.
+  double tick_spacing() const {
     const double least = std::max(range.span() / 7, logarithmic || whole ? 1.0 : 0.0);
     const double power = std::pow(10, std::floor(std::log10(least)));
     for (const double factor : {1, 2, 5}) {
@@ -85,12 +85,12 @@ Points drawable_points(const Series& series) {
   if (series.x.size() != series.y.size()) {
     fail("the series '", series.name, "' has ", series.x.size(), " x but ", series.y.size(), " y");
   }
-  constexpr double kLargest = 1e300;
+  constexpr double kMaxMagnitude = 1e300;
   const size_t stride = series.x.size() / kMaxPoints + 1;
   Points points;
   for (size_t i = 0; i < series.x.size(); ++i) {
     const bool chosen = i % stride == 0 || i + 1 == series.x.size();
-    if (chosen && std::abs(series.x[i]) < kLargest && std::abs(series.y[i]) < kLargest) {
+    if (chosen && std::abs(series.x[i]) < kMaxMagnitude && std::abs(series.y[i]) < kMaxMagnitude) {
       points.push_back({series.x[i], series.y[i]});
     }
   }
@@ -98,8 +98,8 @@ Points drawable_points(const Series& series) {
 }
 
 std::array<Axis, 2> fit_axes(const std::vector<Points>& all_points, bool equal, double top) {
-  Range x;
-  Range y;
+  Interval x;
+  Interval y;
   bool whole = true;
   for (const Points& points : all_points) {
     for (const auto& point : points) {
@@ -125,11 +125,11 @@ std::string draw_axes(const Plot& plot, const Axis& x, const Axis& y) {
   std::string grid;
   for (const double tick : x.ticks()) {
     grid += fmt::format("M{:.1f} {}V{}", x.position(tick), y.start, y.end);
-    labels += svg_text(x.position(tick), y.start + 14, fmt::format("{:.7g}", tick));
+    labels += svg_text(x.position(tick), y.start + 14, fmt::format("{:.12g}", tick));
   }
   for (const double tick : y.ticks()) {
     grid += fmt::format("M{} {:.1f}H{}", x.start, y.position(tick), x.end);
-    labels += svg_text(x.start - 7, y.position(tick), fmt::format("{:.7g}", tick), "end");
+    labels += svg_text(x.start - 7, y.position(tick), fmt::format("{:.12g}", tick), "end");
   }
   labels += svg_text((x.start + x.end) / 2, y.start + 36, plot.x_label);
   labels += svg_text(13, (y.start + y.end) / 2, plot.y_label + (y.logarithmic ? " (log scale)" : ""), "middle", 90);

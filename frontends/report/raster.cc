@@ -15,7 +15,7 @@ namespace {
 
 constexpr int64_t kMosaicWidth = 1020;
 constexpr int64_t kMosaicHeight = 800;
-constexpr int64_t kLargestZoom = 16;
+constexpr int64_t kMaxZoom = 16;
 constexpr int64_t kTileGap = 2;
 constexpr double kGapShade = 24;
 
@@ -78,7 +78,7 @@ Tensor render(const Mosaic& mosaic) {
   const int64_t columns = mosaic.columns > 0 ? mosaic.columns : std::lround(std::ceil(std::sqrt(count)));
   const int64_t rows = ceil_div(count, columns);
   const int64_t fitting = std::min(kMosaicHeight / (rows * tiles.dim(1)), kMosaicWidth / (columns * tiles.dim(2)));
-  const int64_t zoom = std::clamp<int64_t>(fitting, 1, kLargestZoom);
+  const int64_t zoom = std::clamp<int64_t>(fitting, 1, kMaxZoom);
   const int64_t down = tiles.dim(1) * zoom + kTileGap;
   const int64_t across = tiles.dim(2) * zoom + kTileGap;
 

@@ -6,17 +6,17 @@
 
 namespace plait::report {
 
-/// The tiles in a grid, enlarged by a whole factor to fill a page: uint8 [height, width, channels].
+/// Lays the tiles out in a grid, enlarged by a whole factor to fill a page. Returns uint8 [height, width, channels].
 Tensor render(const Mosaic& mosaic);
 
-/// One pixel for each element, from blue at -`limit` through white to red at `limit`: uint8 [rows, columns, 3]. A
+/// Colours each element, from blue at -`limit` through white to red at `limit`. Returns uint8 [rows, columns, 3]. A
 /// colour deepens as the square root of the magnitude, so that a few large elements do not hide the rest.
 Tensor render(const Heatmap& heatmap, float limit);
 
 /// The largest finite magnitude, or 1 if there is none above 0.
 float largest_magnitude(const Tensor& values);
 
-/// uint8 [height, width, 1 or 3] as a PNG file.
+/// Encodes uint8 [height, width, 1 or 3] as a PNG file.
 std::string to_png(const Tensor& pixels);
 
 }  // namespace plait::report

@@ -45,7 +45,10 @@ tr + tr { border-top: 1px solid var(--rule); }
 </style>
 )";
 
-/// An element around text.
+/// The markup that comes right before a drawing's file name.
+constexpr std::string_view kDrawingStart = "<img alt='";
+
+/// An HTML element that holds the text.
 std::string text_element(std::string_view tag, std::string_view text) {
   return fmt::format("<{0}>{1}</{0}>", tag, escape(text));
 }
@@ -86,8 +89,8 @@ std::string html_headlines(const NamedTexts& headlines) {
 std::string html_figures(const std::vector<Drawing>& drawings) {
   std::string html;
   for (const Drawing& drawing : drawings) {
-    html += fmt::format("<figure class='card{}'><img alt='{}' src='{}'>{}</figure>\n", drawing.wide ? " wide" : "",
-                        escape(drawing.file_name), data_url(drawing.media_type, drawing.bytes),
+    html += fmt::format("<figure class='card{}'>{}{}' src='{}'>{}</figure>\n", drawing.wide ? " wide" : "",
+                        kDrawingStart, escape(drawing.file_name), data_url(drawing.media_type, drawing.bytes),
                         text_element("figcaption", drawing.caption));
   }
   return html;
@@ -107,6 +110,17 @@ Drawing draw(const Picture& picture) {
         }
       },
       picture.content);
+}
+
+std::vector<std::string> drawing_files(std::string_view html) {
+  std::vector<std::string> files;
+  for (size_t start = html.find(kDrawingStart); start != std::string_view::npos; start = html.find(kDrawingStart)) {
+    html.remove_prefix(start + kDrawingStart.size());
+    const std::string_view name = html.substr(0, html.find('\''));
+    const bool is_drawing = name.ends_with(".png") || name.ends_with(".svg");
+    if (is_drawing && name.find('/') == std::string_view::npos) files.emplace_back(name);
+  }
+  return files;
 }
 
 std::string to_html(const Page& page) {

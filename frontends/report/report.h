@@ -2,6 +2,7 @@
 
 #include <optional>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -11,14 +12,14 @@ namespace plait::report {
 
 /// A picture as a file.
 struct Drawing {
-  std::string file_name;  ///< "filters.png", "confusion.svg".
+  std::string file_name;  ///< A name such as "filters.png" or "confusion.svg".
   std::string media_type;
   std::string caption;
   std::string bytes;
   bool wide = false;  ///< Whether it is a strip that needs the whole width of a page.
 };
 
-/// A mosaic as PNG, and any other picture as SVG.
+/// Draws a mosaic as PNG, and any other picture as SVG.
 Drawing draw(const Picture& picture);
 
 struct Table {
@@ -42,7 +43,10 @@ struct Page {
   std::vector<std::string> data;  ///< Lines about the data.
 };
 
-/// One HTML file that needs no other, and runs no script.
+/// Formats the page as one HTML file that needs no other, and runs no script.
 std::string to_html(const Page& page);
+
+/// The file names of the drawings in a page that `to_html` wrote. None of them has a folder.
+std::vector<std::string> drawing_files(std::string_view html);
 
 }  // namespace plait::report

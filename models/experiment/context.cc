@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <utility>
 
 #include "plait/models/experiment/phase.h"
 #include "plait/models/preprocess.h"
@@ -16,6 +17,12 @@ std::string with_replaced(std::string words, char before, char after) {
   return words;
 }
 
+/// Whether the option is declared to leave the phase alone. The name "codes" covers "codes-1" and "codes-2" too.
+bool is_unused_by(const Option& option, const std::string& phase) {
+  return std::ranges::any_of(option.unused_by,
+                             [&](const std::string& name) { return phase == name || phase.starts_with(name + "-"); });
+}
+
 Plot curve_of(const std::vector<double>& values, const std::string& unit, const std::string& quantity) {
   std::vector<double> counts(values.size());
   std::iota(counts.begin(), counts.end(), 1);
@@ -24,9 +31,13 @@ Plot curve_of(const std::vector<double>& values, const std::string& unit, const 
 
 }  // namespace
 
-Context::Context(Choices choices, std::vector<std::string> swept, const Dataset& data, const Session& session,
-                 StageStore& store)
+Context::Context(Choices choices, Options swept, const Dataset& data, const Session& session, PhaseStore& store)
     : Choices(std::move(choices)), swept_(std::move(swept)), data_(data), session_(session), store_(store) {}
+
+ModelOptions Context::model_options() const {
+  const bool wide = data_.train.labelled() && data_.train.y.dtype() == DType::float64;
+  return {.seed = session_.seed, .precision = wide ? DType::float64 : DType::float32, .execution = session_.execution};
+}
 
 Dataset Context::data() {
   Dataset data = data_;
@@ -63,63 +74,87 @@ Split Context::with_validation(const Dataset& data) {
   return parts;
 }
 
-Split Context::prepare(const std::string& stage, const Split& data, const Formula& step) {
-  return once(stage, [&] { return data.prepared(step, model_options()); });
+Split Context::prepare(const std::string& phase, const Split& data, const Formula& transform) {
+  return once(phase, [&] { return data.prepared(transform, model_options()); });
 }
 
-void Context::fit(const std::string& stage, const Model& model, const Split& data, const Method& method,
+void Context::fit(const std::string& phase, const Model& model, const Split& data, const Method& method,
                   const FitOptions& options) {
-  store_.enter(key_of(stage), read());
-  account_for(stage, run_stage({key_of(stage), model, data, method, options}, session_, store_), has_epochs(method));
+  expect_no_unused_option_read(phase);
+  const std::string key = key_of(phase);
+  store_.enter(key, read());
+  record_phase(phase, run_phase({key, model, data, method, options}, session_, store_), has_epochs(method));
 }
 
-std::string Context::key_of(const std::string& stage) const {
-  std::string key;
-  for (const std::string& name : swept_) {
-    if (read().contains(name)) key += text(name, "=", read().at(name), " ");
+void Context::report(std::function<void()> work) {
+  if (reporting_) return work();
+  reports_.push_back(std::move(work));
+}
+
+Metric Context::validation_score() const {
+  if (validation_score_) return *validation_score_;
+  for (const Metric& metric : metrics_) {
+    if (metric.name.starts_with("validation_")) return metric;
   }
-  return key + stage;
+  fail("this recipe gives no validation score, so it cannot be swept");
 }
 
-std::any& Context::memo(const std::string& stage) {
-  StageStore::Memo& kept = store_.memo(stage);
-  if (kept.key != key_of(stage)) kept = {.key = key_of(stage)};
-  return kept.value;
+std::string Context::key_of(const std::string& phase) const {
+  std::string key;
+  for (const Option& option : swept_) {
+    if (!is_unused_by(option, phase)) key += text(option.name, "=", values().at(option.name), " ");
+  }
+  return key + phase;
 }
 
-void Context::account_for(const std::string& stage, const StageRecord& record, bool by_epoch) {
-  totals_.losses.push_back({with_replaced(stage, '-', '_') + "_loss", record.loss});
-  totals_.stop_reason = record.stop_reason;
-  totals_.steps += record.steps;
-  totals_.iterations += record.iterations;
-  totals_.evaluations += record.evaluations;
-  totals_.seconds += record.seconds;
+/// A wrong declaration would give one trial the result of another, so it is caught here.
+void Context::expect_no_unused_option_read(const std::string& phase) const {
+  for (const Option& option : swept_) {
+    if (is_unused_by(option, phase) && read().contains(option.name)) {
+      fail("the recipe declares ", Setting{option.name}, " unused by the ", phase,
+           " phase, but reads it before that phase ends");
+    }
+  }
+}
+
+std::any& Context::cached_result(const std::string& phase) {
+  PhaseStore::CachedResult& cached = store_.cached_result(phase);
+  if (cached.key != key_of(phase)) cached = {.key = key_of(phase)};
+  return cached.value;
+}
+
+void Context::record_phase(const std::string& phase, const PhaseRecord& record, bool by_epoch) {
+  phase_losses_.push_back({with_replaced(phase, '-', '_') + "_loss", record.summary.loss});
+  total_ += record.summary;
 
   const std::string unit = by_epoch ? "epoch" : "iteration";
   const auto add_curve = [&](const std::vector<double>& values, const std::string& name) {
     const std::string quantity = with_replaced(name, '_', ' ');
     if (values.empty()) return;
-    curves_.push_back({text(stage, "-", with_replaced(name, '_', '-')),
-                       text("The ", quantity, " after each ", unit, " of the ", stage, " stage"),
+    curves_.push_back({text(phase, "-", with_replaced(name, '_', '-')),
+                       text("The ", quantity, " after each ", unit, " of the ", phase, " phase"),
                        curve_of(values, unit, quantity)});
   };
   add_curve(record.losses, "loss");
   add_curve(record.scores, record.score_name);
 }
 
-Result Context::result(const Recipe& recipe, Model model) const {
+Result Context::result(const Recipe& recipe, Model model) {
+  reporting_ = true;
+  for (const auto& work : std::exchange(reports_, {})) work();
+
   Result result{.model = std::move(model), .metrics = metrics_, .pictures = pictures_, .notes = notes_};
   result.pictures.insert(result.pictures.end(), curves_.begin(), curves_.end());
 
   std::vector<Metric>& metrics = result.metrics;
-  if (!totals_.losses.empty()) {
-    metrics.insert(metrics.begin(), {"loss", totals_.losses.back().value});
-    metrics.insert(metrics.end(), totals_.losses.begin(), totals_.losses.end() - 1);
-    metrics.push_back({"steps", totals_.steps});
-    if (totals_.iterations > 0) metrics.push_back({"iterations", totals_.iterations});
-    metrics.push_back({"evaluations", totals_.evaluations});
-    metrics.push_back({"stop_reason", totals_.stop_reason});
-    metrics.push_back({"train_seconds", totals_.seconds});
+  if (!phase_losses_.empty()) {
+    metrics.insert(metrics.begin(), {"loss", phase_losses_.back().value});
+    metrics.insert(metrics.end(), phase_losses_.begin(), phase_losses_.end() - 1);
+    metrics.push_back({"steps", total_.steps});
+    if (total_.iterations > 0) metrics.push_back({"iterations", total_.iterations});
+    metrics.push_back({"evaluations", total_.evaluations});
+    metrics.push_back({"stop_reason", to_string(total_.stop_reason)});
+    metrics.push_back({"train_seconds", total_.seconds});
   }
   if (const auto step = store_.resumed_at_step()) metrics.push_back({"resumed_at_step", *step});
   metrics.push_back({"threads", int64_t{result.model.team().size()}});
@@ -129,7 +164,7 @@ Result Context::result(const Recipe& recipe, Model model) const {
     if (read().contains(option.name)) {
       result.settings.emplace_back(option.name, read().at(option.name));
     } else if (given(option.name)) {
-      result.notes.push_back(text("--", option.name, " has no effect with the other settings."));
+      result.notes.push_back(text(Setting{option.name}, " has no effect with the other settings."));
     }
   }
   return result;

@@ -5,57 +5,67 @@
 #include "plait/models/experiment/recipe.h"
 #include "plait/models/experiment/split.h"
 #include "plait/optim/methods.h"
+#include "plait/optim/summary.h"
 
 namespace plait {
 
-class StageStore;
-struct StageRecord;
+class PhaseStore;
+struct PhaseRecord;
 
 struct FitOptions {
-  Value loss;                  ///< By default, the one that the model's graph marks.
-  std::vector<Value> trained;  ///< By default, every parameter that the loss depends on.
-  std::optional<int64_t> most_steps;
+  Value loss;                  ///< The default is the loss that the model's graph marks.
+  std::vector<Value> trained;  ///< The default is every parameter that the loss depends on.
+  std::vector<Value> frozen;   ///< These parameters are left out of those.
+  std::optional<int64_t> max_steps;
 };
 
-/// What a recipe runs through, once for each trial of a sweep: its options, its data, its stages and its results.
+/// Everything that a recipe works with: its options, its data, its phases and its results. Each trial of a sweep has a
+/// context of its own.
 ///
-/// A stage is known by its name and by the options that were read before it. One that has already run, in another
-/// trial or before a resumption, is not run again. So a recipe should read each option as late as it can.
+/// A phase is one named piece of work, such as whitening the data or training an autoencoder. Its key is its name and
+/// the values of the swept options, except those that are declared `unused_by` it. A phase whose key has already run,
+/// in another trial or before the run was resumed, is not run again.
 class Context : public Choices {
  public:
-  /// `swept` names the options that differ between the trials that share `store`.
-  Context(Choices choices, std::vector<std::string> swept, const Dataset& data, const Session& session,
-          StageStore& store);
+  /// `swept` has the options that differ between the trials that share `store`.
+  Context(Choices choices, Options swept, const Dataset& data, const Session& session, PhaseStore& store);
 
   const Session& session() const { return session_; }
-  ModelOptions model_options() const { return {.seed = session_.seed, .execution = session_.execution}; }
-  /// All the rows of a tensor that may be spread among workers, for a picture.
+  /// The session's seed and execution, and the precision that keeps the digits of the data.
+  ModelOptions model_options() const;
+  /// All the rows of a tensor that may be spread among ranks.
   Tensor gathered(const Tensor& tensor) const { return plait::gathered(tensor, session_.execution); }
   Random random(std::string_view purpose) const { return Random(session_.seed).fork(purpose); }
 
   /// The data, with no more training rows than the option "examples" allows.
   Dataset data();
-  /// `data` with test rows, held out if it has none, and in a sweep with validation rows. A table is standardized.
+  /// Splits `data` into training and test rows, and in a sweep also validation rows. A table is standardized.
   Split split(const Dataset& data);
   Split split() { return split(data()); }
-  /// Rows that are all for training, but for validation rows in a sweep.
+  /// Uses all rows for training, except for the validation rows of a sweep.
   Split split_without_test(Dataset data);
-  /// `data` after a step of preparation, which is a stage.
-  Split prepare(const std::string& stage, const Split& data, const Formula& step);
+  /// Applies `transform` to every part of `data`, as a phase.
+  Split prepare(const std::string& phase, const Split& data, const Formula& transform);
 
-  /// Trains `model` in place, as a stage. Throws Interrupted or TrainingDiverged.
-  void fit(const std::string& stage, const Model& model, const Split& data, const Method& method,
+  /// Trains `model` in place, as a phase. Throws Interrupted or TrainingDiverged.
+  void fit(const std::string& phase, const Model& model, const Split& data, const Method& method,
            const FitOptions& options = {});
 
-  /// A stage that trains nothing. `compute` must read no option.
+  /// Runs `compute` as a phase that trains nothing, and shares its result between the trials of a sweep.
   template <class Compute>
-  auto once(const std::string& stage, const Compute& compute) {
-    using Made = decltype(compute());
+  auto once(const std::string& phase, const Compute& compute) {
     if (swept_.empty()) return compute();
-    std::any& kept = memo(stage);
-    if (!kept.has_value()) kept = compute();
-    return std::any_cast<Made>(kept);
+    std::any& cached = cached_result(phase);
+    if (!cached.has_value()) cached = compute();
+    expect_no_unused_option_read(phase);
+    return std::any_cast<decltype(compute())>(cached);
   }
+
+  /// Puts off `work`, which computes scores or pictures, until the recipe has returned its model and the session has
+  /// saved it. `work` must therefore hold copies of what it uses. A sweep runs the reports of its best trial only.
+  void report(std::function<void()> work);
+  /// Gives the score by which a sweep compares this trial with the others. Its name starts with "validation_".
+  void set_validation_score(Metric score) { validation_score_ = std::move(score); }
 
   void metric(std::string name, decltype(Metric::value) value) {
     metrics_.push_back({std::move(name), std::move(value)});
@@ -63,34 +73,34 @@ class Context : public Choices {
   void picture(Picture picture) { pictures_.push_back(std::move(picture)); }
   void note(std::string sentence) { notes_.push_back(std::move(sentence)); }
 
-  /// All that was reported, with the stages' totals and learning curves.
-  Result result(const Recipe& recipe, Model model) const;
+  // `run` calls these after the recipe has returned.
+
+  /// The score that was set, or else the first metric whose name starts with "validation_". Throws if there is none.
+  Metric validation_score() const;
+  /// Runs the reports, and collects their results with the phases' totals and learning curves.
+  Result result(const Recipe& recipe, Model model);
 
  private:
-  std::string key_of(const std::string& stage) const;
-  std::any& memo(const std::string& stage);
+  std::string key_of(const std::string& phase) const;
+  void expect_no_unused_option_read(const std::string& phase) const;
+  std::any& cached_result(const std::string& phase);
   Split with_validation(const Dataset& data);
-  void account_for(const std::string& stage, const StageRecord& record, bool by_epoch);
+  void record_phase(const std::string& phase, const PhaseRecord& record, bool by_epoch);
 
-  struct Totals {
-    std::vector<Metric> losses;  ///< Of each stage.
-    std::string stop_reason;
-    int64_t steps = 0;
-    int64_t iterations = 0;
-    int64_t evaluations = 0;
-    double seconds = 0;
-  };
-
-  std::vector<std::string> swept_;
+  Options swept_;
   const Dataset& data_;
   const Session& session_;
-  StageStore& store_;
+  PhaseStore& store_;
 
+  std::vector<std::function<void()>> reports_;
+  bool reporting_ = false;
+  std::optional<Metric> validation_score_;
   std::vector<Metric> metrics_;
   std::vector<Picture> pictures_;
   std::vector<Picture> curves_;
   std::vector<std::string> notes_;
-  Totals totals_;
+  std::vector<Metric> phase_losses_;
+  Summary total_;
 };
 
 }  // namespace plait

@@ -19,18 +19,23 @@ Options operator+(Options first, const Options& second) {
   return first;
 }
 
-Option count_option(std::string name, std::optional<int64_t> preset, std::string help, int64_t least) {
-  return {.name = std::move(name),
-          .type = Option::Type::integer,
-          .preset = preset ? std::to_string(*preset) : "",
-          .help = std::move(help),
-          .check = [=](const std::string& value) { parse_integer(value, least, kLargestCount); }};
+Options unused_by(const std::vector<std::string>& phases, Options options) {
+  for (Option& option : options) option.unused_by.insert(option.unused_by.end(), phases.begin(), phases.end());
+  return options;
 }
 
-Option real_option(std::string name, double preset, std::string help, const Range& range) {
+Option count_option(std::string name, std::optional<int64_t> default_value, std::string help, int64_t min) {
+  return {.name = std::move(name),
+          .type = Option::Type::integer,
+          .default_value = default_value ? std::to_string(*default_value) : "",
+          .help = std::move(help),
+          .check = [=](const std::string& value) { parse_integer(value, min, kMaxCount); }};
+}
+
+Option real_option(std::string name, double default_value, std::string help, const Range& range) {
   return {.name = std::move(name),
           .type = Option::Type::real,
-          .preset = shortest_spelling(preset),
+          .default_value = shortest_spelling(default_value),
           .help = std::move(help),
           .check = [=](const std::string& value) { parse_real(value, range); }};
 }
@@ -41,17 +46,23 @@ Option flag_option(std::string name, std::string help) {
   return option;
 }
 
-Option choice_option(std::string name, std::string preset, std::string help, std::vector<std::string> choices) {
-  return {.name = std::move(name), .preset = std::move(preset), .help = std::move(help), .choices = std::move(choices)};
+Option choice_option(std::string name, std::string default_value, std::string help, std::vector<std::string> choices) {
+  return {.name = std::move(name),
+          .default_value = std::move(default_value),
+          .help = std::move(help),
+          .choices = std::move(choices)};
 }
 
-Option text_option(std::string name, std::string preset, std::string help,
+Option text_option(std::string name, std::string default_value, std::string help,
                    std::function<void(const std::string&)> check) {
-  return {.name = std::move(name), .preset = std::move(preset), .help = std::move(help), .check = std::move(check)};
+  return {.name = std::move(name),
+          .default_value = std::move(default_value),
+          .help = std::move(help),
+          .check = std::move(check)};
 }
 
 std::string checked_value(const Option& option, const std::string& value) {
-  return with_context("--" + option.name, [&] {
+  return with_context(text(Setting{option.name}), [&] {
     if (!option.choices.empty() && std::ranges::count(option.choices, value) == 0) {
       fail(in_quotes(value), " is not one of ", join(option.choices, ", "));
     }
@@ -63,16 +74,16 @@ std::string checked_value(const Option& option, const std::string& value) {
 }
 
 Choices::Choices(const Options& options, Values given) : values_(given), given_(std::move(given)) {
-  for (const Option& option : options) values_.emplace(option.name, option.preset);
+  for (const Option& option : options) values_.emplace(option.name, option.default_value);
 }
 
 const std::string& Choices::word(const std::string& name) {
   const auto found = values_.find(name);
-  if (found == values_.end() || found->second.empty()) fail("--", name, " needs a value");
+  if (found == values_.end() || found->second.empty()) fail(Setting{name}, " needs a value");
   return read_[name] = found->second;
 }
 
-int64_t Choices::integer(const std::string& name) { return parse_integer(word(name), 0, kLargestCount); }
+int64_t Choices::integer(const std::string& name) { return parse_integer(word(name), 0, kMaxCount); }
 
 double Choices::real(const std::string& name) { return parse_real(word(name), kFinite); }
 
@@ -86,19 +97,19 @@ void Choices::prefer(const std::string& name, const std::string& value) {
   if (!given(name)) values_.at(name) = value;
 }
 
-void Choices::limit(const std::string& name, int64_t most, std::string_view reason) const {
+void Choices::limit(const std::string& name, int64_t max, std::string_view reason) const {
   const std::string& value = values_.at(name);
-  if (parse_integer(value, 0, kLargestCount) > most)
-    fail("--", name, " is ", value, ", but can be at most ", most, ": ", reason);
+  if (parse_integer(value, 0, kMaxCount) > max)
+    fail(Setting{name}, " is ", value, ", but can be at most ", max, ": ", reason);
 }
 
-std::string Choices::scoped(const std::string& stage, const std::string& name) const {
-  const std::string own = stage + "-" + name;
+std::string Choices::scoped(const std::string& phase, const std::string& name) const {
+  const std::string own = phase + "-" + name;
   return values_.contains(own) ? own : name;
 }
 
-int64_t Choices::iterations(const std::string& stage) {
-  const std::string own = scoped(stage, "iterations");
+int64_t Choices::iterations(const std::string& phase) {
+  const std::string own = scoped(phase, "iterations");
   if (given("iterations") && !given(own)) prefer(own, word("iterations"));
   return integer(own);
 }

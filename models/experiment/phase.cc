@@ -1,50 +1,53 @@
 #include "plait/models/experiment/phase.h"
 
+#include <algorithm>
 #include <array>
+#include <cmath>
 
+#include "plait/graph/program.h"
 #include "plait/optim/minimize.h"
 
 namespace plait {
 namespace {
 
 /// Follows an optimization: keeps its record, reports to the session, and saves checkpoints.
-class StageWatcher {
+class PhaseWatcher {
  public:
-  StageWatcher(const Optimization& stage, const Session& session, const StageStore& store, StageRecord& record)
-      : stage_(stage), session_(session), store_(store), record_(record), by_epoch_(has_epochs(stage.method)) {}
+  PhaseWatcher(const TrainingPhase& phase, const Session& session, const PhaseStore& store, PhaseRecord& record)
+      : phase_(phase), session_(session), store_(store), record_(record), by_epoch_(has_epochs(phase.method)) {}
 
   void after_step(Progress& progress) const {
     const Summary& summary = progress.summary();
-    const int64_t steps = std::min(progress.total_steps(), stage_.options.most_steps.value_or(progress.total_steps()));
-    record_.steps = summary.steps;
+    const int64_t steps = std::min(progress.total_steps(), phase_.options.max_steps.value_or(progress.total_steps()));
+    record_.summary.steps = summary.steps;
     if (!by_epoch_) record_.losses.push_back(summary.loss);
-    if (session_.on_step) session_.on_step({stage_.key, summary.steps, steps, summary.loss});
-    if (summary.steps == stage_.options.most_steps) return progress.stop();
+    if (session_.on_step) session_.on_step({phase_.key, summary.steps, steps, summary.loss});
+    if (summary.steps == phase_.options.max_steps) return progress.stop();
 
     const auto [interrupted, checkpoint_due] = requests();
     if (session_.save_checkpoint && (interrupted || checkpoint_due)) {
-      store_.save_running(stage_.key, record_, progress.checkpoint());
+      store_.save_running(phase_.key, record_, progress.checkpoint());
     }
-    if (interrupted) throw Interrupted(text("interrupted in ", stage_.key, ", at step ", summary.steps, " of ", steps));
+    if (interrupted) throw Interrupted(text("interrupted in ", phase_.key, ", at step ", summary.steps, " of ", steps));
   }
 
   void after_epoch(const Progress& progress) const {
     const Summary& summary = progress.summary();
     record_.losses.push_back(summary.loss);
-    const Split& data = stage_.data;
+    const Split& data = phase_.data;
     double figure = 0;
     if (data.parts().size() > 1) {
       const auto [part, examples] = data.parts()[1];
-      std::tie(record_.score_name, figure) = headline(part, score(stage_.model, examples));
+      std::tie(record_.score_name, figure) = main_metric(part, score(phase_.model, examples));
       record_.scores.push_back(figure);
     }
     const int64_t epochs = progress.total_steps() / (summary.steps / summary.epochs);
     if (session_.on_epoch)
-      session_.on_epoch({stage_.key, summary.epochs, epochs, summary.loss, record_.score_name, figure});
+      session_.on_epoch({phase_.key, summary.epochs, epochs, summary.loss, record_.score_name, figure});
   }
 
  private:
-  /// Whether any worker is interrupted, and whether any has a checkpoint due.
+  /// Whether any rank is interrupted, and whether any rank has a checkpoint due.
   std::pair<bool, bool> requests() const {
     const auto vote = [](const std::function<bool()>& asks) { return asks && asks() ? 1.0 : 0.0; };
     std::array votes{vote(session_.interrupted), vote(session_.checkpoint_due)};
@@ -52,55 +55,108 @@ class StageWatcher {
     return {votes[0] > 0, votes[1] > 0};
   }
 
-  const Optimization& stage_;
+  const TrainingPhase& phase_;
   const Session& session_;
-  const StageStore& store_;
-  StageRecord& record_;
+  const PhaseStore& store_;
+  PhaseRecord& record_;
   bool by_epoch_;
+};
+
+/// Notices a phase that has ruined its model without meeting a value that is not finite. Adam at a huge learning rate
+/// does that, since the size of its updates is bounded. Methods with a line search only ever lower the loss.
+class BlowUpCheck {
+ public:
+  /// Keeps the weights that the model has before training.
+  explicit BlowUpCheck(const TrainingPhase& phase) : phase_(phase) {
+    if (std::holds_alternative<Sgd>(phase.method) || std::holds_alternative<Adam>(phase.method)) {
+      first_weights_ = phase.model.weights().clone();
+    }
+  }
+
+  /// If the loss has blown up, puts the first weights back and says what happened. Otherwise it returns empty text.
+  std::string undo_blow_up() const {
+    if (!first_weights_.defined()) return "";
+    const Examples& all = phase_.data.train;
+    std::vector<int64_t> sample(std::min(all.rows(), kSampleRows));
+    for (int64_t i = 0; i < std::ssize(sample); ++i) sample[i] = i * all.rows() / std::ssize(sample);
+    // A sample clears a sound run cheaply. One outlier could dominate it, so only all the rows can condemn a run.
+    if (!losses_on(all.take(sample)).blew_up()) return "";
+    const Losses losses = losses_on(all);
+    if (!losses.blew_up()) return "";
+    phase_.model.weights().copy_from(first_weights_);
+    return text("the loss grew from ", losses.first, " to ", losses.last, "; try a lower ", Setting{"rate"});
+  }
+
+ private:
+  static constexpr int64_t kSampleRows = 256;
+  static constexpr double kMaxGrowth = 10;
+
+  struct Losses {
+    double first = 0;
+    double last = 0;
+
+    bool blew_up() const {
+      return std::isfinite(first) && (std::isnan(last) || last - first > kMaxGrowth * std::max(std::abs(first), 1.0));
+    }
+  };
+
+  Losses losses_on(const Examples& rows) const {
+    const Model& model = phase_.model;
+    const Feeds feeds = feeds_for(model.graph(), rows);
+    Program program(model, {phase_.options.loss ? phase_.options.loss : model.graph().loss()});
+    const double last = program(feeds)[0].item();
+    const Tensor last_weights = model.weights().clone();
+    model.weights().copy_from(first_weights_);
+    const double first = program(feeds)[0].item();
+    model.weights().copy_from(last_weights);
+    return {first, last};
+  }
+
+  const TrainingPhase& phase_;
+  Tensor first_weights_;
 };
 
 }  // namespace
 
-std::pair<std::string, double> headline(const std::string& part, const Score& score) {
+std::pair<std::string, double> main_metric(const std::string& part, const Score& score) {
   if (score.accuracy) return {part + "_accuracy", *score.accuracy};
   if (score.rmse) return {part + "_rmse", *score.rmse};
   return {part + "_loss", score.loss};
 }
 
-StageRecord run_stage(const Optimization& stage, const Session& session, StageStore& store) {
-  if (std::optional<StageRecord> finished = store.restore_finished(stage.key, stage.model)) return *finished;
+PhaseRecord run_phase(const TrainingPhase& phase, const Session& session, PhaseStore& store) {
+  if (std::optional<PhaseRecord> finished = store.restore_finished(phase.key, phase.model)) return *finished;
 
-  StageRecord record;
-  const StageWatcher watcher(stage, session, store, record);
-  const TrainOptions options{.loss = stage.options.loss,
-                             .trained = stage.options.trained,
+  PhaseRecord record;
+  const PhaseWatcher watcher(phase, session, store, record);
+  const BlowUpCheck check(phase);
+  // The store compares the raw data and the options on resuming. The optimizer would compare prepared features, whose
+  // rounding depends on the numbers of threads and ranks.
+  const TrainOptions options{.loss = phase.options.loss,
+                             .trained = phase.options.trained,
+                             .frozen = phase.options.frozen,
                              .on_step = [&](Progress& progress) { watcher.after_step(progress); },
                              .on_epoch = [&](Progress& progress) { watcher.after_epoch(progress); },
-                             .resume = store.restore_running(stage.key, record),
+                             .resume = store.restore_running(phase.key, record),
                              .on_divergence = OnDivergence::stop,
-                             // The store compares the raw data. Prepared data may differ by rounding on other threads.
                              .compare_on_resume = false,
                              .callbacks_only_read = true};
-  const Summary summary =
-      minimize(stage.model, feeds_for(stage.model.graph(), stage.data.train), stage.method, options);
-  if (summary.stop_reason == StopReason::diverged) {
-    throw TrainingDiverged(text(stage.key, " diverged after ", summary.steps, " steps: ", summary.divergence),
-                           stage.data.for_raw_examples(stage.model));
+  Summary summary = minimize(phase.model, feeds_for(phase.model.graph(), phase.data.train), phase.method, options);
+  const std::string divergence =
+      summary.stop_reason == StopReason::diverged ? summary.divergence : check.undo_blow_up();
+  if (!divergence.empty()) {
+    throw TrainingDiverged(text(phase.key, " diverged after ", summary.steps, " steps: ", divergence),
+                           phase.data.for_raw_examples(phase.model));
   }
 
-  // The watcher stops an optimizer only at `most_steps`, and then the stage has done all that was asked.
-  const bool stopped = summary.stop_reason == StopReason::interrupted;
-  record.stop_reason = to_string(stopped ? StopReason::finished : summary.stop_reason);
-  record.loss = summary.loss;
-  record.seconds = summary.seconds;
-  record.steps = summary.steps;
-  record.iterations = summary.iterations;
-  record.evaluations = summary.evaluations;
+  // The watcher stops an optimizer only at `max_steps`, and then the phase has done all that was asked.
+  if (summary.stop_reason == StopReason::interrupted) summary.stop_reason = StopReason::finished;
+  record.summary = summary;
   if (const Execution& execution = session.execution; execution.workers) {
-    expect_agreement("weights after " + stage.key, checksum(stage.model.weights().reshaped({1, -1}), execution),
+    expect_agreement("weights after " + phase.key, checksum(phase.model.weights().reshaped({1, -1}), execution),
                      execution);
   }
-  store.finish(stage.key, stage.model, record);
+  store.finish(phase.key, phase.model, record);
   return record;
 }
 

@@ -6,8 +6,8 @@
 
 namespace plait {
 
-/// One optimization within a run.
-struct Optimization {
+/// A phase that trains a model.
+struct TrainingPhase {
   std::string key;
   const Model& model;
   const Split& data;
@@ -16,9 +16,10 @@ struct Optimization {
 };
 
 /// The one number that sums up a score, named after its part: "test_accuracy", "test_rmse" or "test_loss".
-std::pair<std::string, double> headline(const std::string& part, const Score& score);
+std::pair<std::string, double> main_metric(const std::string& part, const Score& score);
 
-/// Trains the stage's model, unless the store has its weights or can take it part of the way.
-StageRecord run_stage(const Optimization& stage, const Session& session, StageStore& store);
+/// Trains the phase's model, starting from whatever the store holds of that phase. Throws Interrupted or
+/// TrainingDiverged.
+PhaseRecord run_phase(const TrainingPhase& phase, const Session& session, PhaseStore& store);
 
 }  // namespace plait

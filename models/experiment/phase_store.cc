@@ -1,13 +1,23 @@
 #include "plait/models/experiment/phase_store.h"
 
-// A checkpoint holds
+// A checkpoint is an archive with the following keys. Files on users' disks have them, so they must not change.
 //   run/...             what identifies the run
-//   options/KEY/...     the options that each stage had read
-//   finished/KEY/...    "record/..." and "weights", for each finished stage
-//   running/KEY/...     "record/..." and "optimizer/...", for the stage that was under way
+//   options/KEY/...     the options that each phase had read
+//   finished/KEY/...    "record/..." and "weights", for each finished phase
+//   running/KEY/...     "record/..." and "optimizer/...", for the phase that was under way
 
 namespace plait {
 namespace {
+
+/// Among the keys under "run/" and "options/", this prefix marks the name of a setting.
+constexpr std::string_view kSettingPrefix = "--";
+
+std::string setting_key(const std::string& name) { return text(kSettingPrefix, name); }
+
+/// What a message calls the entry with this key.
+std::string describe_key(const std::string& key) {
+  return key.starts_with(kSettingPrefix) ? text(Setting{key.substr(kSettingPrefix.size())}) : key;
+}
 
 Archive entries_under(const Archive& archive, const std::string& prefix) {
   Archive part;
@@ -26,15 +36,23 @@ void put_under(Archive& archive, const std::string& prefix, const Archive& part)
   for (const auto& [name, words] : part.texts) archive.texts[prefix + name] = words;
 }
 
-Archive archived(const StageRecord& record) {
-  return {.tensors = {{"losses", Tensor::of<double>({std::ssize(record.losses)}, record.losses)},
-                      {"scores", Tensor::of<double>({std::ssize(record.scores)}, record.scores)},
-                      {"figures", Tensor::of<double>({2}, {record.loss, record.seconds})},
-                      {"counts", Tensor::of<int64_t>({3}, {record.steps, record.iterations, record.evaluations})}},
-          .texts = {{"score_name", record.score_name}, {"stop_reason", record.stop_reason}}};
+StopReason stop_reason_named(const std::string& name) {
+  for (const StopReason reason : {StopReason::converged, StopReason::stalled}) {
+    if (to_string(reason) == name) return reason;
+  }
+  return StopReason::finished;
 }
 
-StageRecord record_in(const Archive& archive) {
+Archive archived(const PhaseRecord& record) {
+  const Summary& summary = record.summary;
+  return {.tensors = {{"losses", Tensor::of<double>({std::ssize(record.losses)}, record.losses)},
+                      {"scores", Tensor::of<double>({std::ssize(record.scores)}, record.scores)},
+                      {"figures", Tensor::of<double>({2}, {summary.loss, summary.seconds})},
+                      {"counts", Tensor::of<int64_t>({3}, {summary.steps, summary.iterations, summary.evaluations})}},
+          .texts = {{"score_name", record.score_name}, {"stop_reason", to_string(summary.stop_reason)}}};
+}
+
+PhaseRecord record_in(const Archive& archive) {
   const std::span<double> losses = archive.tensor("losses").span<double>();
   const std::span<double> scores = archive.tensor("scores").span<double>();
   const Tensor& figures = archive.tensor("figures");
@@ -42,12 +60,12 @@ StageRecord record_in(const Archive& archive) {
   return {.losses = {losses.begin(), losses.end()},
           .scores = {scores.begin(), scores.end()},
           .score_name = archive.text("score_name"),
-          .stop_reason = archive.text("stop_reason"),
-          .loss = figures.at(0),
-          .seconds = figures.at(1),
-          .steps = counts[0],
-          .iterations = counts[1],
-          .evaluations = counts[2]};
+          .summary = {.loss = figures.at(0),
+                      .stop_reason = stop_reason_named(archive.text("stop_reason")),
+                      .steps = counts[0],
+                      .iterations = counts[1],
+                      .evaluations = counts[2],
+                      .seconds = figures.at(1)}};
 }
 
 std::string fingerprint(const std::vector<Tensor>& tensors, const Execution& execution = {}) {
@@ -63,21 +81,21 @@ std::string file_fingerprint(const std::variant<Model, Archive>& file) {
   return fingerprint(tensors);
 }
 
-/// All that decides a run's result, under the names that a refusal uses.
+/// Everything that decides a run's result.
 Archive identity_of(const Recipe& recipe, const Dataset& data, const Settings& settings, const Session& session) {
   Archive identity;
   identity.texts["the recipe"] = recipe.name;
-  identity.texts["--seed"] = std::to_string(session.seed);
+  identity.texts[setting_key("seed")] = std::to_string(session.seed);
   identity.texts["the data"] =
       text(data.train.rows(), " rows, ",
            fingerprint({data.train.x, data.train.y, data.test.x, data.test.y}, session.execution));
   for (const Option& option : recipe.options) {
     std::vector<std::string> values =
-        settings.contains(option.name) ? settings.at(option.name) : std::vector{option.preset};
+        settings.contains(option.name) ? settings.at(option.name) : std::vector{option.default_value};
     for (std::string& value : values) {
       if (session.files.contains(value)) value = "a file with " + file_fingerprint(session.files.at(value));
     }
-    identity.texts["--" + option.name] = join(values, " ");
+    identity.texts[setting_key(option.name)] = join(values, " ");
   }
   return identity;
 }
@@ -87,7 +105,7 @@ void expect_same_texts(const Archive& saved, const Archive& identity) {
     const std::string& now = identity.text(name);
     const std::string before = saved.texts.contains(name) ? saved.text(name) : "";
     const auto shown = [](const std::string& value) { return value.empty() ? "not set" : in_quotes(value); };
-    if (before != now) fail("cannot resume: ", name, " was ", shown(before), ", but is now ", shown(now));
+    if (before != now) fail("cannot resume: ", describe_key(name), " was ", shown(before), ", but is now ", shown(now));
   };
   if (identity.texts.contains("the recipe")) expect_same("the recipe");
   for (const auto& [name, value] : identity.texts) expect_same(name);
@@ -103,12 +121,12 @@ int64_t steps_in(const Archive& checkpoint) {
 
 }  // namespace
 
-StageStore::StageStore(const Recipe& recipe, const Dataset& data, const Settings& settings, const Session& session)
+PhaseStore::PhaseStore(const Recipe& recipe, const Dataset& data, const Settings& settings, const Session& session)
     : session_(session) {
   if (!session.resume && !session.save_checkpoint && !session.execution.workers) return;
   const Archive identity = identity_of(recipe, data, settings, session);
   for (const auto& [name, value] : identity.texts) {
-    expect_agreement("values of " + name, std::hash<std::string>()(value), session.execution);
+    expect_agreement("values of " + describe_key(name), std::hash<std::string>()(value), session.execution);
   }
   expect_agreement("checkpoints", session.resume ? steps_in(*session.resume) + 1 : 0, session.execution);
   put_under(finished_, "run/", identity);
@@ -118,45 +136,46 @@ StageStore::StageStore(const Recipe& recipe, const Dataset& data, const Settings
   resumed_at_step_ = steps_in(*session.resume);
 }
 
-void StageStore::enter(const std::string& key, const Choices::Values& read) {
+void PhaseStore::enter(const std::string& key, const Choices::Values& read) {
   Archive options;
   for (const auto& [name, value] : read) {
-    if (!session_.files.contains(value)) options.texts["--" + name] = value;
+    if (!session_.files.contains(value)) options.texts[setting_key(name)] = value;
   }
   const std::string prefix = "options/" + key + "/";
   put_under(finished_, prefix, options);
   const Archive saved = session_.resume ? entries_under(*session_.resume, prefix) : Archive();
-  if (!saved.texts.empty()) expect_same_texts(saved, options);
+  std::erase_if(options.texts, [&](const auto& entry) { return !saved.texts.contains(entry.first); });
+  expect_same_texts(saved, options);
 }
 
-std::optional<StageRecord> StageStore::restore_finished(const std::string& key, const Model& model) const {
-  const Archive stage = entries_under(finished_, "finished/" + key + "/");
-  if (stage.tensors.empty()) return std::nullopt;
-  model.weights().copy_from(stage.tensor("weights"));
-  return record_in(entries_under(stage, "record/"));
+std::optional<PhaseRecord> PhaseStore::restore_finished(const std::string& key, const Model& model) const {
+  const Archive phase = entries_under(finished_, "finished/" + key + "/");
+  if (phase.tensors.empty()) return std::nullopt;
+  model.weights().copy_from(phase.tensor("weights"));
+  return record_in(entries_under(phase, "record/"));
 }
 
-std::optional<Archive> StageStore::restore_running(const std::string& key, StageRecord& record) const {
+std::optional<Archive> PhaseStore::restore_running(const std::string& key, PhaseRecord& record) const {
   if (!session_.resume) return std::nullopt;
-  const Archive stage = entries_under(*session_.resume, "running/" + key + "/");
-  if (stage.tensors.empty()) return std::nullopt;
-  record = record_in(entries_under(stage, "record/"));
-  return entries_under(stage, "optimizer/");
+  const Archive phase = entries_under(*session_.resume, "running/" + key + "/");
+  if (phase.tensors.empty()) return std::nullopt;
+  record = record_in(entries_under(phase, "record/"));
+  return entries_under(phase, "optimizer/");
 }
 
-void StageStore::finish(const std::string& key, const Model& model, const StageRecord& record) {
+void PhaseStore::finish(const std::string& key, const Model& model, const PhaseRecord& record) {
   put_under(finished_, "finished/" + key + "/record/", archived(record));
   finished_.tensors["finished/" + key + "/weights"] = model.weights().clone();
 }
 
-void StageStore::save_running(const std::string& key, const StageRecord& record, const Archive& optimizer) const {
+void PhaseStore::save_running(const std::string& key, const PhaseRecord& record, const Archive& optimizer) const {
   Archive checkpoint = finished_;
   put_under(checkpoint, "running/" + key + "/record/", archived(record));
   put_under(checkpoint, "running/" + key + "/optimizer/", optimizer);
   session_.save_checkpoint(checkpoint);
 }
 
-void StageStore::save_finished() const {
+void PhaseStore::save_finished() const {
   if (session_.save_checkpoint) session_.save_checkpoint(finished_);
 }
 

@@ -4,58 +4,54 @@
 #include <optional>
 
 #include "plait/models/experiment/recipe.h"
+#include "plait/optim/summary.h"
 
 namespace plait {
 
-/// What a stage's optimization has done so far.
-struct StageRecord {
-  std::vector<double> losses;  ///< After each iteration, or each epoch.
-  std::vector<double> scores;  ///< After each epoch.
+/// What a phase's optimization has done so far.
+struct PhaseRecord {
+  std::vector<double> losses;  ///< The loss after each iteration, or each epoch.
+  std::vector<double> scores;  ///< The score after each epoch.
   std::string score_name;
-  std::string stop_reason;
-  double loss = 0;
-  double seconds = 0;
-  int64_t steps = 0;
-  int64_t iterations = 0;
-  int64_t evaluations = 0;
+  Summary summary;
 };
 
-/// The stages of a run, by key. It outlives the trials of a sweep and, through checkpoints, the process.
-class StageStore {
+/// The phases of a run, by key. The store outlives the trials of a sweep and, through checkpoints, the process.
+class PhaseStore {
  public:
   /// Throws if the session resumes from a checkpoint of another recipe, seed, data or setting.
-  StageStore(const Recipe& recipe, const Dataset& data, const Settings& settings, const Session& session);
+  PhaseStore(const Recipe& recipe, const Dataset& data, const Settings& settings, const Session& session);
 
-  /// The steps of all stages in the checkpoint that the run started from.
+  /// The steps of all phases in the checkpoint that the run started from.
   std::optional<int64_t> resumed_at_step() const { return resumed_at_step_; }
 
-  /// Notes the options that a stage has read, and refuses a checkpoint in which they were otherwise. Defaults that suit
-  /// the data are known only now.
+  /// Records the values of the options that were read before a phase, and refuses a checkpoint that has other values.
+  /// The constructor cannot compare them all, because some defaults depend on the data.
   void enter(const std::string& key, const Choices::Values& read);
 
-  /// If the stage has finished, gives `model` its weights.
-  std::optional<StageRecord> restore_finished(const std::string& key, const Model& model) const;
-  /// If the checkpoint was saved during this stage, the optimizer's state; `record` then gets the rest.
-  std::optional<Archive> restore_running(const std::string& key, StageRecord& record) const;
+  /// If the phase has finished before, copies its weights into `model` and returns its record.
+  std::optional<PhaseRecord> restore_finished(const std::string& key, const Model& model) const;
+  /// If the checkpoint was saved during this phase, fills in `record` and returns the optimizer's state.
+  std::optional<Archive> restore_running(const std::string& key, PhaseRecord& record) const;
 
-  void finish(const std::string& key, const Model& model, const StageRecord& record);
+  void finish(const std::string& key, const Model& model, const PhaseRecord& record);
 
   /// These hand a checkpoint to the session.
-  void save_running(const std::string& key, const StageRecord& record, const Archive& optimizer) const;
+  void save_running(const std::string& key, const PhaseRecord& record, const Archive& optimizer) const;
   void save_finished() const;
 
-  /// A result that is cheaper to compute again after a resumption than to save. Only the last of a name is kept.
-  struct Memo {
+  /// A result that is cheaper to compute again after a resumption than to save. The store keeps one for each name.
+  struct CachedResult {
     std::string key;
     std::any value;
   };
-  Memo& memo(const std::string& name) { return memos_[name]; }
+  CachedResult& cached_result(const std::string& name) { return cache_[name]; }
 
  private:
   const Session& session_;
   Archive finished_;
   std::optional<int64_t> resumed_at_step_;
-  std::map<std::string, Memo> memos_;
+  std::map<std::string, CachedResult> cache_;
 };
 
 }  // namespace plait

@@ -7,7 +7,7 @@
 namespace plait {
 namespace {
 
-/// [count, rows, columns] to [count, columns, rows].
+/// Transposes [count, rows, columns] to [count, columns, rows].
 Tensor swap_last_axes(const Tensor& stack) {
   const int64_t rows = stack.dim(1);
   const int64_t columns = stack.dim(2);

@@ -11,13 +11,13 @@ namespace plait {
 /// Small images in a grid, filled row by row.
 struct Mosaic {
   enum class Scale {
-    each,    ///< 0 is mid-grey, and each tile's largest magnitude is black or white. For filters.
+    each,    ///< 0 is mid-grey, and each tile's largest magnitude is black or white. This suits filters.
     shared,  ///< The least and the greatest element of all tiles are black and white.
   };
 
   Tensor tiles;  ///< float32 [count, height, width, channels], with 1 or 3 channels.
   Scale scale = Scale::each;
-  int64_t columns = 0;  ///< 0: about as many as rows.
+  int64_t columns = 0;  ///< With 0, the grid is about square.
 };
 
 /// A matrix with a colour for each element, such as a covariance.
@@ -29,7 +29,7 @@ struct Series {
   std::string name;
   std::vector<double> x;
   std::vector<double> y;
-  bool joined = true;  ///< A line; otherwise dots.
+  bool joined = true;  ///< Whether the points are joined by a line, or drawn as dots.
 };
 
 struct Plot {
@@ -46,18 +46,19 @@ struct Confusion {
 
 /// Something to look at, as data for a front end to draw.
 struct Picture {
-  std::string name;  ///< Unique in a result, and fit for a file: "filters".
+  std::string name;  ///< A name that is unique in a result and can name a file, such as "filters".
   std::string caption;
   std::variant<Mosaic, Heatmap, Plot, Confusion> content;
 };
 
-/// Rows as tiles of the sizes `image`, [height, width, channels]. Channels that make no colour get a tile each.
+/// Shows rows as tiles of the sizes `image`, [height, width, channels]. Unless there are 1 or 3 channels, each channel
+/// gets a tile of its own.
 Mosaic mosaic_of_rows(const Tensor& rows, const Dims& image, Mosaic::Scale scale = Mosaic::Scale::shared);
 
 /// The first 1024 filters of a layer's weights, which are [..., filters].
 Mosaic mosaic_of_filters(const Tensor& weights, const Dims& image);
 
-/// A line of tiles for each tensor, all with equally many rows, to compare them.
+/// Shows each tensor as one line of tiles, for comparison. All must have the same number of rows.
 Mosaic mosaic_of_versions(const std::vector<Tensor>& versions, const Dims& image);
 
 /// Dots at the rows of `points`, [n, 2].

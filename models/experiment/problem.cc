@@ -5,7 +5,7 @@
 namespace plait {
 namespace {
 
-/// Reals lie in [0, 1). Integers are 0 or 1, which are classes of every classifier.
+/// Feeds every input at random. Reals lie in [0, 1). Integers are 0 or 1, which are classes of every classifier.
 Problem with_random_feeds(const Model& model, uint64_t seed) {
   const int64_t rows = model.options().rows > 0 ? model.options().rows : kCheckedRows;
   Feeds feeds;
@@ -28,7 +28,7 @@ Problem random_problem(const Graph& graph, uint64_t seed) {
 
 Problem model_problem(const Model& model, uint64_t seed) {
   const Graph graph = model.graph();
-  const bool regression = !graph.loss() && needs_labels(graph) && !classifies(graph);
+  const bool regression = !graph.loss() && needs_labels(graph) && !classifies(model);
   ModelOptions options = model.options();
   options.precision = DType::float64;
   return with_random_feeds(

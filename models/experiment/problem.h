@@ -13,10 +13,10 @@ struct Problem {
 inline constexpr int64_t kCheckedRows = 6;
 inline constexpr int64_t kCheckedClasses = 3;
 
-/// A graph's loss at its first weights, on a few random rows.
+/// Makes a problem of a graph's loss at its initial weights, on a few random rows.
 Problem random_problem(const Graph& graph, uint64_t seed);
 
-/// A model's loss, or else cross-entropy, at its weights, on a few random rows.
+/// Makes a problem of a model's loss, or of the one that `with_loss` gives it, on a few random rows.
 Problem model_problem(const Model& model, uint64_t seed);
 
 }  // namespace plait

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <memory>
 
 #include "plait/models/experiment/context.h"
 #include "plait/models/experiment/phase_store.h"
@@ -16,7 +17,7 @@ std::map<std::string, Recipe, std::less<>>& recipe_registry() {
   return registry;
 }
 
-/// The settings in their standard spelling.
+/// Checks the settings, and returns them in their standard spelling.
 Settings checked_settings(const Recipe& recipe, Settings settings, const Session& session) {
   if (session.execution.workers && !recipe.spreads) {
     fail("the rows of ", recipe.name, " cannot be split among ranks; run it as one process");
@@ -24,8 +25,8 @@ Settings checked_settings(const Recipe& recipe, Settings settings, const Session
   size_t trials = 1;
   for (auto& [name, values] : settings) {
     const auto option = std::ranges::find(recipe.options, name, &Option::name);
-    if (option == recipe.options.end()) fail(recipe.name, " has no option ", in_quotes("--" + name));
-    if (values.empty()) fail("--", name, " needs a value");
+    if (option == recipe.options.end()) fail(recipe.name, " has no option ", Setting{name});
+    if (values.empty()) fail(Setting{name}, " needs a value");
     trials *= values.size();
     if (trials > kMaxTrials) fail("a sweep can have at most ", kMaxTrials, " trials");
     for (std::string& value : values) {
@@ -54,8 +55,8 @@ void expect_kind(const Recipe& recipe, const Dataset& data) {
   }
 }
 
-/// Every combination of the values. Recipes list their options stage by stage, and the last option changes fastest, so
-/// trials that share their early stages follow one another.
+/// Lists every combination of the values. Recipes list their options phase by phase, and the last option changes
+/// fastest, so trials that share their early phases follow one another.
 std::vector<Choices::Values> combinations(const Recipe& recipe, const Settings& settings) {
   std::vector<Choices::Values> all(1);
   for (const Option& option : recipe.options) {
@@ -69,44 +70,49 @@ std::vector<Choices::Values> combinations(const Recipe& recipe, const Settings& 
   return all;
 }
 
-const Metric& validation_metric(const Result& result) {
-  const auto found =
-      std::ranges::find_if(result.metrics, [](const Metric& metric) { return metric.name.starts_with("validation_"); });
-  if (found == result.metrics.end()) fail("this recipe gives no validation score, so it cannot be swept");
-  return *found;
+double number_in(const Metric& metric) {
+  if (const int64_t* count = std::get_if<int64_t>(&metric.value)) return static_cast<double>(*count);
+  if (const double* real = std::get_if<double>(&metric.value)) return *real;
+  fail("there is no number ", metric.name);
 }
 
-Result best_of_sweep(Sweep sweep, const std::vector<Choices::Values>& trials,
-                     const std::function<Result(const Choices::Values&)>& run_trial) {
-  std::optional<Result> best;
+/// One run of a recipe, whose reports are still to be computed.
+struct TrainedTrial {
+  std::unique_ptr<Context> context;  ///< The reports point to it, so it must not move.
+  Model model;
+};
+
+/// Trains every trial, fills in the sweep's table, and returns the best trial.
+TrainedTrial best_of_sweep(Sweep& sweep, const std::vector<Choices::Values>& trials,
+                           const std::function<TrainedTrial(const Choices::Values&)>& train) {
+  std::optional<TrainedTrial> best;
   for (const Choices::Values& given : trials) {
     Sweep::Trial& trial = sweep.trials.emplace_back(Sweep::Trial{.score = std::nan("")});
     for (const std::string& name : sweep.options) trial.values.push_back(given.at(name));
     try {
-      Result result = run_trial(given);
-      sweep.metric = validation_metric(result).name;
-      trial.score = result.metric(sweep.metric);
+      TrainedTrial trained = train(given);
+      const Metric validation = trained.context->validation_score();
+      sweep.metric = validation.name;
+      trial.score = number_in(validation);
       const double best_score = sweep.trials[sweep.best].score;
       const bool better = sweep.metric.ends_with("accuracy") ? trial.score > best_score : trial.score < best_score;
       if (better || !best || std::isnan(best_score)) {
-        best = std::move(result);
+        best = std::move(trained);
         sweep.best = sweep.trials.size() - 1;
       }
     } catch (const TrainingDiverged&) {
       if (!best && sweep.trials.size() == trials.size()) throw;
     }
   }
-  best.value().sweep = std::move(sweep);
-  return *std::move(best);
+  return std::move(best).value();
 }
 
 }  // namespace
 
 double Result::metric(std::string_view name) const {
   const auto found = std::ranges::find(metrics, name, &Metric::name);
-  if (found == metrics.end() || std::holds_alternative<std::string>(found->value)) fail("there is no number ", name);
-  const int64_t* count = std::get_if<int64_t>(&found->value);
-  return count != nullptr ? static_cast<double>(*count) : std::get<double>(found->value);
+  if (found == metrics.end()) fail("there is no number ", name);
+  return number_in(*found);
 }
 
 RegisteredRecipe::RegisteredRecipe(Recipe recipe) {
@@ -142,18 +148,27 @@ Result run(const Recipe& recipe, const Dataset& all_data, const Settings& settin
   const Settings checked = checked_settings(recipe, settings, session);
   expect_kind(recipe, all_data);
   const Dataset data = spread(all_data, recipe.data, session.execution);
-  StageStore store(recipe, data, checked, session);
-  std::vector<std::string> swept;
+  PhaseStore store(recipe, data, checked, session);
+  Options swept;
+  Sweep sweep;
   for (const Option& option : recipe.options) {
-    if (checked.contains(option.name) && checked.at(option.name).size() > 1) swept.push_back(option.name);
+    if (!checked.contains(option.name) || checked.at(option.name).size() == 1) continue;
+    swept.push_back(option);
+    sweep.options.push_back(option.name);
   }
-  const auto run_trial = [&](const Choices::Values& given) {
-    Context context(Choices(recipe.options, given), swept, data, session, store);
-    return context.result(recipe, recipe.run(context));
+  const auto train = [&](const Choices::Values& given) {
+    auto context = std::make_unique<Context>(Choices(recipe.options, given), swept, data, session, store);
+    Model model = recipe.run(*context);
+    return TrainedTrial{std::move(context), std::move(model)};
   };
   const std::vector<Choices::Values> trials = combinations(recipe, checked);
-  Result result = swept.empty() ? run_trial(trials.front()) : best_of_sweep({.options = swept}, trials, run_trial);
+  const TrainedTrial trained = swept.empty() ? train(trials.front()) : best_of_sweep(sweep, trials, train);
+
+  // Training is the costly part, so its result is made safe before anything else can fail or take long.
   store.save_finished();
+  if (session.save_model) session.save_model(trained.model);
+  Result result = trained.context->result(recipe, trained.model);
+  if (!swept.empty()) result.sweep = std::move(sweep);
   return result;
 }
 

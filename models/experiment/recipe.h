@@ -14,17 +14,17 @@ namespace plait {
 
 class Context;
 
-/// The data that a recipe works on.
+/// The kind of data that a recipe works on.
 enum class DataKind {
   labelled_images,
-  images,      ///< Labels are not needed.
+  images,      ///< Images that need no labels.
   scenes,      ///< Large images to cut patches from.
   points,      ///< Rows of two numbers.
   regression,  ///< Rows with a continuous target.
-  any,         ///< Labelled or not, as the model needs.
+  any,         ///< Any rows, with labels if the model needs them.
 };
 
-/// Data made up on the spot for `scenes`, `points` and `regression`. Nothing for the other kinds.
+/// Generates data of the kind `scenes`, `points` or `regression`. Returns nothing for the other kinds.
 std::optional<Dataset> generated_data(DataKind kind, uint64_t seed);
 
 struct Metric {
@@ -35,38 +35,38 @@ struct Metric {
 /// The table of a sweep: a row for each combination of values.
 struct Sweep {
   struct Trial {
-    std::vector<std::string> values;  ///< One for each of `options`.
-    double score = 0;                 ///< NaN if training diverged.
+    std::vector<std::string> values;  ///< The value of each of `options`.
+    double score = 0;                 ///< The score is NaN if training diverged.
   };
 
   std::vector<std::string> options;
-  std::string metric;  ///< What the scores are, such as "validation_accuracy".
+  std::string metric;  ///< The name of the scores, such as "validation_accuracy".
   std::vector<Trial> trials;
   size_t best = 0;
 };
 
 struct Result {
-  Model model;                  ///< It takes raw examples, and knows their schema.
-  std::vector<Metric> metrics;  ///< In the order in which to show them.
+  Model model;                  ///< The model takes raw examples, and knows their schema.
+  std::vector<Metric> metrics;  ///< The metrics are in the order in which to show them.
   std::vector<Picture> pictures;
   std::vector<std::pair<std::string, std::string>> settings;  ///< The options that took effect, in the recipe's order.
   std::vector<std::string> notes;                             ///< What was done to the data, a sentence each.
-  std::optional<Sweep> sweep;                                 ///< After a sweep, all the above is of its best trial.
+  std::optional<Sweep> sweep;  ///< After a sweep, the other fields describe its best trial.
 
-  /// Throws if there is no such number.
+  /// The value of a numeric metric. Throws if there is none of this name.
   double metric(std::string_view name) const;
 };
 
-/// An experiment from data to results. One that is registered is known to `recipes`.
+/// An experiment from data to results. Registering it makes it known to `recipes` and `plait run`.
 struct Recipe {
   std::string name;
   std::string summary;
   DataKind data = DataKind::any;
   Options options;
   std::function<Model(Context&)> run;
-  /// Each of its losses at a small size.
+  /// Builds each of the recipe's losses at a small size, for a gradient check.
   std::function<std::vector<Problem>(uint64_t seed)> problems;
-  /// Whether it gives one process's answer with its rows spread among workers. If not, it refuses to run on them.
+  /// Whether the recipe stays correct when its rows are spread among ranks. If not, it refuses to run on several.
   bool spreads = false;
 };
 
@@ -75,33 +75,33 @@ struct RegisteredRecipe {
   explicit RegisteredRecipe(Recipe recipe);
 };
 
-/// In order of their names.
+/// The registered recipes, sorted by name.
 std::vector<const Recipe*> recipes();
-/// Null if there is none of that name.
+/// Returns null if there is no recipe of this name.
 const Recipe* find_recipe(std::string_view name);
 
-/// Trains any model, as `plait train` does. Its option "model" is a signature, unless `Session::files` has a Model
-/// under that value.
+/// The recipe behind `plait train`. Its option "model" is a layer signature, or the name of a Model in
+/// `Session::files`.
 const Recipe& training_recipe();
 
-/// A signature's losses on the first few rows of `data`, or without it on small random data.
+/// A signature's losses on the first few rows of `data`, or on small random rows if `data` is null.
 std::vector<Problem> signature_problems(std::string_view text, uint64_t seed, const Dataset* data = nullptr);
 
-/// How far a stage has come.
-struct StageProgress {
-  std::string_view stage;  ///< "autoencoder", "fine-tuning". In a sweep it starts with the trial's values.
+/// How far a phase has come.
+struct PhaseProgress {
+  std::string_view phase;  ///< The phase's name, such as "fine-tuning", after the values of a sweep's trial.
   int64_t step = 0;
   int64_t steps = 0;
   double loss = 0;
 };
 
-/// The end of an epoch.
+/// The state of a phase at the end of an epoch.
 struct EpochReport {
-  std::string_view stage;
-  int64_t epoch = 0;  ///< From 1.
+  std::string_view phase;
+  int64_t epoch = 0;  ///< Epochs count from 1.
   int64_t epochs = 0;
   double loss = 0;
-  std::string_view metric;  ///< "test_accuracy", "validation_rmse", ...; empty if there is nothing to score on.
+  std::string_view metric;  ///< A name such as "test_accuracy". It is empty if there are no rows to score.
   double score = 0;
 };
 
@@ -112,40 +112,43 @@ struct Session {
   /// The contents of the files that options name, by the option's value: a model, or a file's arrays by name.
   std::map<std::string, std::variant<Model, Archive>> files;
 
-  std::function<void(const StageProgress&)> on_step;  ///< Called after every step, so it must be quick.
+  std::function<void(const PhaseProgress&)> on_step;  ///< This runs after every step, so it must be quick.
   std::function<void(const EpochReport&)> on_epoch;
 
-  /// Both are asked after every step. If either holds, `save_checkpoint` is called; an interrupted run then throws.
-  /// With workers, what holds for one holds for all.
+  /// The run calls both of these after every step. If either returns true, on any rank, the run calls
+  /// `save_checkpoint`. An interrupted run then throws Interrupted.
   std::function<bool()> interrupted;
   std::function<bool()> checkpoint_due;
-  /// Gets the finished stages and the running optimizer's state. The tensors are valid during the call.
-  /// It is also called once when the run has finished.
+  /// Receives the finished phases and the running optimizer's state, whose tensors are valid during the call only.
+  /// The run also calls it once when all training has finished.
   std::function<void(const Archive&)> save_checkpoint;
-  /// A checkpoint to continue from. One of another recipe, seed, data or setting is refused, naming the difference.
+  /// Receives the finished model, before the run computes its scores and pictures. A run that diverges, fails in
+  /// training or is interrupted never calls it.
+  std::function<void(const Model&)> save_model;
+  /// A checkpoint to continue from. The run refuses one of another recipe, seed, data or setting.
   std::optional<Archive> resume;
 };
 
-/// Thrown after `Session::interrupted` held and the checkpoint was saved.
+/// The error that a run throws after `Session::interrupted` returned true and the checkpoint was saved.
 class Interrupted : public Error {
  public:
   using Error::Error;
 };
 
-/// Thrown when training met a non-finite value. The message names the op that gave it.
+/// The error that a run throws when training met a value that is not finite, or left the loss far above its start.
 class TrainingDiverged : public Error {
  public:
   TrainingDiverged(const std::string& message, Model model) : Error(message), last_good(std::move(model)) {}
 
-  Model last_good;  ///< The stage's model, with its last good weights.
+  Model last_good;  ///< The phase's model, with its last good weights.
 };
 
-/// Throws for an unknown option, a wrong value, or workers that the recipe cannot use. It needs no data. `run` does
-/// this too.
+/// Throws for an unknown option, a wrong value, or ranks that the recipe cannot use. `run` checks the same, but this
+/// function needs no data, so a caller can find mistakes before reading any.
 void check_settings(const Recipe& recipe, const Settings& settings, const Session& session = {});
 
-/// `data` with its examples dealt out among the execution's workers, each of which keeps all the labels. Scenes stay
-/// whole, for they are few: their patches are dealt out instead. `run` does this too, but its caller keeps all rows.
+/// Shards the examples among the execution's ranks, each of which keeps all the labels. Scenes are few, so they stay
+/// whole and their patches are sharded instead. `run` does this too; calling it first lets a rank free the other rows.
 Dataset spread(Dataset data, DataKind kind, const Execution& execution);
 
 /// Runs a recipe, holding out test rows if it needs some and `data` has none. Options with several values make a sweep

@@ -13,12 +13,12 @@ std::vector<std::pair<std::string, Examples>> Split::parts() const {
   return all;
 }
 
-Split Split::prepared(const Formula& step, const ModelOptions& options) const {
+Split Split::prepared(const Formula& transform, const ModelOptions& options) const {
   Split next = *this;
   for (Examples* part : {&next.train, &next.validation, &next.test}) {
-    if (!part->empty()) part->x = evaluate(step, part->x, options);
+    if (!part->empty()) part->x = evaluate(transform, part->x, options);
   }
-  next.preparation = preparation ? chain(preparation, step) : step;
+  next.preparation = preparation ? chain(preparation, transform) : transform;
   return next;
 }
 

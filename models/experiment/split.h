@@ -5,29 +5,29 @@
 
 namespace plait {
 
-/// The examples that a stage works on, and how they were made from raw ones.
+/// The examples that a phase works on, and how they were made from raw ones.
 struct Split {
   Examples train;
-  Examples validation;  ///< Empty unless in a sweep.
-  Examples test;        ///< Empty for patches.
+  Examples validation;  ///< Only a sweep has validation rows.
+  Examples test;        ///< Patches have no test rows.
 
-  Schema schema;        ///< Of the raw examples.
-  Tensor raw;           ///< Some raw examples.
-  Formula preparation;  ///< From raw examples to these. Null while they are raw.
+  Schema schema;        ///< The schema of the raw examples.
+  Tensor raw;           ///< Some raw examples, which give the sizes and the type of the final model's input.
+  Formula preparation;  ///< This turns raw examples into the rows above. It is null while those are raw.
 
   int64_t classes() const { return std::ssize(schema.classes); }
   /// The sizes of one example.
   Dims example() const { return {train.x.dims().begin() + 1, train.x.dims().end()}; }
-  /// `example`, which must be [height, width, channels].
+  /// The sizes [height, width, channels] of one example. Throws if the examples are not images.
   Dims image() const;
 
   /// The parts that have rows, each with its name: "train", "validation", "test".
   std::vector<std::pair<std::string, Examples>> parts() const;
 
-  /// The same rows after one more step of preparation, computed now.
-  Split prepared(const Formula& step, const ModelOptions& options) const;
+  /// Applies `transform` to all rows, and appends it to `preparation`.
+  Split prepared(const Formula& transform, const ModelOptions& options) const;
 
-  /// From a model of these examples, one that takes raw examples and knows their schema.
+  /// Turns a model of these examples into one that takes raw examples and knows their schema.
   Model for_raw_examples(const Model& model) const;
 };
 

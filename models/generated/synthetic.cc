@@ -18,15 +18,16 @@ void paint_disc(uint8_t* image, int64_t side, double centre_y, double centre_x, 
 }  // namespace
 
 Tensor dead_leaves(int64_t count, int64_t side, Random random) {
-  constexpr double kSmallest = 4;
-  constexpr double kLargest = 100;
-  const int64_t discs = side * side / 40;  // Enough to cover each pixel about eight times.
+  constexpr double kMinRadius = 4;
+  constexpr double kMaxRadius = 100;
+  const int64_t discs = side * side / 40;  // These are enough to cover each pixel about eight times.
   Tensor images({count, side, side, 1}, DType::uint8);
   for (int64_t image = 0; image < count; ++image) {
     for (int64_t disc = 0; disc < discs; ++disc) {
       const Random draw = random.fork(image).fork(disc);
       // A density in proportion to 1/r³ looks the same at every scale.
-      const double radius = 1 / std::sqrt(std::lerp(std::pow(kLargest, -2), std::pow(kSmallest, -2), draw.uniform(0)));
+      const double radius =
+          1 / std::sqrt(std::lerp(std::pow(kMaxRadius, -2), std::pow(kMinRadius, -2), draw.uniform(0)));
       paint_disc(images.data<uint8_t>() + image * side * side, side, draw.uniform(1) * static_cast<double>(side),
                  draw.uniform(2) * static_cast<double>(side), radius, static_cast<uint8_t>(draw.below(256, 3)));
     }

@@ -12,7 +12,7 @@ Tensor dead_leaves(int64_t count, int64_t side, Random random);
 /// Points [count, 2] from a tilted Gaussian.
 Tensor tilted_points(int64_t count, Random random);
 
-/// Columns of unlike scales, and a target that is a linear function of them plus noise of deviation 1.
+/// A table with columns of different scales, and a target that is a linear function of them plus noise of deviation 1.
 Examples noisy_linear_table(int64_t rows, int64_t columns, Random random);
 
 }  // namespace plait

@@ -1,4 +1,4 @@
-// Sparse autoencoders on patches of scenes and on whole digits.
+// These recipes train sparse autoencoders on patches of scenes and on whole digits.
 
 #include "plait/models/preprocess.h"
 #include "plait/models/steps.h"
@@ -32,7 +32,8 @@ const RegisteredRecipe kSparseAutoencoder({
     .summary = "A sparse autoencoder learns edge filters from patches of natural scenes",
     .data = DataKind::scenes,
     .options = patch_options(8, 10'000) + Options{clip_option()} +
-               autoencoder_options({.hidden = 25, .sparsity = 0.01, .decay = 1e-4, .sparsity_weight = 3}),
+               unused_by({"clipping"},
+                         autoencoder_options({.hidden = 25, .sparsity = 0.01, .decay = 1e-4, .sparsity_weight = 3})),
     .run = run_sparse_autoencoder,
     .problems = [](uint64_t seed) { return std::vector{autoencoder_problem(seed)}; },
     .spreads = true,
@@ -42,7 +43,7 @@ const RegisteredRecipe kDigitAutoencoder({
     .name = "digit-autoencoder",
     .summary = "A sparse autoencoder learns pen strokes from digits",
     .data = DataKind::images,
-    .options = Options{examples_option(10'000)} + autoencoder_options(digit_autoencoder_presets(196)),
+    .options = Options{examples_option(10'000)} + autoencoder_options(digit_autoencoder_defaults(196)),
     .run = run_digit_autoencoder,
     .problems = [](uint64_t seed) { return std::vector{autoencoder_problem(seed)}; },
     .spreads = true,

@@ -1,4 +1,4 @@
-// Classifiers of pixels, trained by L-BFGS.
+// These recipes train classifiers of pixels by L-BFGS.
 
 #include "plait/models/steps.h"
 #include "plait/ops/ops.h"

@@ -1,4 +1,4 @@
-// Sparse coding, plain and topographic.
+// These recipes learn a basis by sparse coding, plain or topographic.
 
 #include "plait/models/preprocess.h"
 #include "plait/models/sparse_coding.h"
@@ -23,7 +23,7 @@ Model coding_model(const Value& x, const SparseCodingOptions& options, ModelOpti
   return Model(graph, model_options);
 }
 
-/// The phases that find the codes for the present basis.
+/// The part of a round that finds the codes for the present basis.
 Alternating code_search(const Model& model, int64_t line_searches) {
   const Graph graph = model.graph();
   const Alternating::Solve guess = [=](const Feeds& rows) {
@@ -32,7 +32,7 @@ Alternating code_search(const Model& model, int64_t line_searches) {
   return {.rounds = 1, .phases = {guess, Alternating::Descend{{graph["codes"]}, Cg{line_searches}}}};
 }
 
-/// A = (sᵀs + γ·m·I)⁻¹·sᵀx.
+/// Solves for the basis in closed form: A = (sᵀs + γ·m·I)⁻¹·sᵀx.
 Alternating::Solve basis_solver(const Model& model, double decay) {
   return [=](const Feeds& rows) {
     const auto sums = model.eval({model.graph()["code_products"], model.graph()["code_input_products"]}, rows);
@@ -40,26 +40,45 @@ Alternating::Solve basis_solver(const Model& model, double decay) {
   };
 }
 
-/// Codes fresh rows with the trained basis, and reports how well they are rebuilt.
-void report_coding(Context& context, const Model& trained, const SparseCodingOptions& options, const Split& data) {
-  const auto [part, examples] = data.parts().back();
-  const Tensor rows = examples.x.slice(0, std::min(examples.rows(), trained.options().rows));
-  const Model model = coding_model(input_like(rows), options, context.model_options(), rows.rows());
-  model["basis"].copy_from(trained["basis"]);
-  minimize(model, {{"x", rows}}, code_search(model, context.integer("line-searches")));
+struct CodedRows {
+  Tensor rows;
+  Tensor decoded;
+  double rmse = 0;
+};
 
+/// Finds codes for one batch of `all_rows` with the trained basis, and rebuilds the rows from them.
+CodedRows code_rows(const Model& trained, const SparseCodingOptions& options, const Tensor& all_rows,
+                    int64_t line_searches) {
+  const Tensor rows = all_rows.slice(0, std::min(all_rows.rows(), trained.options().rows));
+  const Model model = coding_model(input_like(rows), options, trained.options(), rows.rows());
+  model["basis"].copy_from(trained["basis"]);
+  minimize(model, {{"x", rows}}, code_search(model, line_searches));
   const Graph graph = model.graph().clone();
   const auto results = model.eval({graph["decoded"], sqrt(mean(square(graph["decoded"] - graph["x"])))}, {{"x", rows}});
-  context.metric(part + "_rmse", results[1].item());
-  context.metric("train_rows", data.train.rows());
-  const Dims& image = data.schema.example;
-  const int64_t shown = std::min<int64_t>(12, rows.rows());
-  context.picture({"filters", "The basis", mosaic_of_rows(model["basis"], image, Mosaic::Scale::each)});
-  context.picture({"reconstructions", "Patches, above what their codes give back",
-                   mosaic_of_versions({rows.slice(0, shown), results[0].slice(0, shown)}, image)});
+  return {rows, results[0], results[1].item()};
 }
 
-/// Exact codes take a search for each row, which is no graph. So the saved model has the basis and the first guess.
+void report_coding(Context& context, const Model& trained, const SparseCodingOptions& options, const Split& data,
+                   int64_t line_searches) {
+  if (!data.validation.empty()) {
+    context.set_validation_score(
+        {"validation_rmse", code_rows(trained, options, data.validation.x, line_searches).rmse});
+  }
+  context.report([=, &context] {
+    const auto [part, examples] = data.parts().back();
+    const CodedRows coded = code_rows(trained, options, examples.x, line_searches);
+    context.metric(part + "_rmse", coded.rmse);
+    context.metric("train_rows", data.train.rows());
+    const Dims& image = data.schema.example;
+    const int64_t shown = std::min<int64_t>(12, coded.rows.rows());
+    context.picture({"filters", "The basis", mosaic_of_rows(trained["basis"], image, Mosaic::Scale::each)});
+    context.picture({"reconstructions", "Patches, above what their codes give back",
+                     mosaic_of_versions({coded.rows.slice(0, shown), coded.decoded.slice(0, shown)}, image)});
+  });
+}
+
+/// Exact codes take a search for each row, which a graph cannot express. So the saved model has the basis, and gives
+/// the first guess at the codes.
 Model basis_model(const Model& trained, const Split& data) {
   const Value x = input_like(data.train.x);
   x.graph().output("codes", trained_formula(trained, trained.graph()["guess"])(x));
@@ -83,7 +102,7 @@ Model run_coding(Context& context) {
   method.batch = rows;
   method.phases.emplace_back(basis_solver(model, options.decay));
   context.fit("coding", model, data, method);
-  report_coding(context, model, options, data);
+  report_coding(context, model, options, data, context.integer("line-searches"));
   return basis_model(model, data);
 }
 

@@ -1,4 +1,4 @@
-// Autoencoders of patches, and classifiers of their features at every place in an image.
+// These recipes train autoencoders on patches, and classifiers on their features at every place in an image.
 
 #include <cmath>
 
@@ -15,12 +15,13 @@ namespace {
 PatchFilters encoder_filters(const Model& autoencoder) {
   const Value codes = autoencoder.graph().find("codes");
   const Value x = examples_input(autoencoder.graph());
-  if (!codes || codes.op().name() != "sigmoid" || x.rank() != 4) fail("the model is no autoencoder of patches");
+  if (!codes || !codes.is(sigmoid_op()) || x.rank() != 4) fail("the model is no autoencoder of patches");
   const Dims patch{x.shape().fixed(1), x.shape().fixed(2), x.shape().fixed(3)};
   return fold_into_filters(trained_formula(autoencoder, codes.input(0)), patch, autoencoder.options().execution);
 }
 
-/// From the tutorial's STL10Features.mat. MATLAB lists a patch by rows first and channels last, the reverse of ours.
+/// Reads the encoder from the UFLDL tutorial's STL10Features.mat. MATLAB stores a patch with its axes in the reverse of
+/// our order.
 PatchFilters tutorial_filters(const Archive& file, int64_t channels) {
   const Tensor theta = file.tensor("optTheta").reshaped({-1});
   const Tensor mean_patch = file.tensor("meanPatch").reshaped({-1});
@@ -72,7 +73,7 @@ Model run_linear_decoder(Context& context) {
   const Split patches = whitened_patches(context, context.data().train.x);
   const Model autoencoder = train_autoencoder(context, patches, Activation::linear);
   const Model whole = patches.for_raw_examples(autoencoder);
-  show_patch_filters(context, encoder_filters(whole).filters);
+  context.report([=, &context] { show_patch_filters(context, encoder_filters(whole).filters); });
   show_reconstructions(context, autoencoder, patches, patches.schema.example);
   report_scores(context, autoencoder, patches);
   return whole;
@@ -89,10 +90,10 @@ Split pooled_features(Context& context, const Split& images, const PatchFilters&
 PatchFilters colour_filters(Context& context, const Split& images) {
   if (context.given("features")) {
     PatchFilters found = filters_from_file(context, images.image());
-    settle_pool(context, images, found.filters.dim(0), 3);
+    choose_pool(context, images, found.filters.dim(0), 3);
     return found;
   }
-  settle_pool(context, images, context.integer("patch"), 3);
+  choose_pool(context, images, context.integer("patch"), 3);
   const Split patches = whitened_patches(context, images.train.x);
   return encoder_filters(patches.for_raw_examples(train_autoencoder(context, patches, Activation::linear)));
 }
@@ -107,15 +108,11 @@ Model run_conv_pool(Context& context) {
 
 Model run_digit_conv_pool(Context& context) {
   const Split images = context.split();
-  settle_pool(context, images, context.integer("patch"), 2);
+  choose_pool(context, images, context.integer("patch"), 2);
   const Model autoencoder = train_autoencoder(context, cut_patches(context, images.train.x));
   const Split features = pooled_features(context, images, encoder_filters(autoencoder));
   const Model classifier = train_perceptron(context, features, {context.integer("classifier-hidden")});
-  const Score tested = report_scores(context, classifier, features);
-  for (int64_t label = 0; label < images.classes(); ++label) {
-    const double accuracy = tested.class_accuracy[label];
-    if (!std::isnan(accuracy)) context.metric("accuracy_of_" + images.schema.classes[label], accuracy);
-  }
+  report_scores(context, classifier, features, /*each_class=*/true);
   return features.for_raw_examples(classifier);
 }
 
@@ -126,9 +123,11 @@ Problem pooled_features_problem(uint64_t seed) {
   });
 }
 
-Options linear_decoder_options(const std::string& stage) {
-  return patch_options(8, 100'000) + Options{real_option("epsilon", 0.1, "Added to each variance in ZCA whitening")} +
-         autoencoder_options({.hidden = 400, .sparsity = 0.035, .decay = 3e-3, .sparsity_weight = 5}, stage);
+Options linear_decoder_options(const std::string& phase) {
+  const SparseAutoencoderOptions defaults{.hidden = 400, .sparsity = 0.035, .decay = 3e-3, .sparsity_weight = 5};
+  return patch_options(8, 100'000) +
+         unused_by({"components"}, {real_option("epsilon", 0.1, "Added to each variance in ZCA whitening")}) +
+         unused_by({"components", "whitening"}, autoencoder_options(defaults, phase));
 }
 
 const RegisteredRecipe kLinearDecoder({
@@ -152,7 +151,9 @@ const RegisteredRecipe kConvPool({
                  .type = Option::Type::file,
                  .help = "A saved linear-decoder, or the tutorial's STL10Features.mat, in place of training one"}} +
         linear_decoder_options("autoencoder") +
-        Options{pool_option(19, "a third"), decay_option(1e-4), iterations_option(200, "softmax")},
+        unused_by({"components", "whitening", "autoencoder"},
+                  Options{pool_option(19, "a third")} +
+                      unused_by({"features"}, {decay_option(1e-4), iterations_option(200, "softmax")})),
     .run = run_conv_pool,
     .problems =
         [](uint64_t seed) {
@@ -165,11 +166,12 @@ const RegisteredRecipe kDigitConvPool({
     .name = "digit-conv-pool",
     .summary = "An autoencoder's features, convolved and pooled, feed a network with one hidden layer",
     .data = DataKind::labelled_images,
-    .options = Options{examples_option(), all_iterations_option()} + patch_options(15, 10'000) +
-               autoencoder_options({.hidden = 100, .sparsity = 0.05, .decay = 1e-3, .sparsity_weight = 0.5},
-                                   "autoencoder") +
-               Options{pool_option(7, "half"), count_option("classifier-hidden", 100, "The classifier's hidden units"),
-                       decay_option(1e-5), iterations_option(400, "classifier")},
+    .options =
+        Options{examples_option(), all_iterations_option()} + patch_options(15, 10'000) +
+        autoencoder_options({.hidden = 100, .sparsity = 0.05, .decay = 1e-3, .sparsity_weight = 0.5}, "autoencoder") +
+        unused_by({"autoencoder"}, {pool_option(7, "half")}) +
+        unused_by({"autoencoder", "features"}, {count_option("classifier-hidden", 100, "The classifier's hidden units"),
+                                                decay_option(1e-5), iterations_option(400, "classifier")}),
     .run = run_digit_conv_pool,
     .problems =
         [](uint64_t seed) {

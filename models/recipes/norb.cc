@@ -1,6 +1,6 @@
-#include "plait/models/experiment/signature_recipe.h"
 #include "plait/models/features.h"
 #include "plait/models/preprocess.h"
+#include "plait/models/recipes/shared/signature_recipe.h"
 #include "plait/models/steps.h"
 #include "plait/ops/ops.h"
 
@@ -34,7 +34,8 @@ NorbNetwork chosen_network(Context& context, const Dims& image) {
                         context.flag("bias")};
   const auto after_layer = [&](int64_t side) { return (side - net.window + 1) / net.pool; };
   if (after_layer(after_layer(std::min(image[0], image[1]))) < 1) {
-    fail("normalized images of ", image[0], "x", image[1], " are too small for this --window and --pool");
+    fail("normalized images of ", image[0], "x", image[1], " are too small for this ", Setting{"window"}, " and ",
+         Setting{"pool"});
   }
   return net;
 }
@@ -64,8 +65,10 @@ Model run_norb(Context& context) {
                     context.model_options());
   train_norb(context, model, data);
 
-  const Tensor shown = context.gathered(data.train.x.slice(0, std::min<int64_t>(36, data.train.rows())));
-  context.picture({"normalized", "Images after contrast normalization", mosaic_of_rows(shown, data.image())});
+  context.report([=, &context] {
+    const Tensor shown = context.gathered(data.train.x.slice(0, std::min<int64_t>(36, data.train.rows())));
+    context.picture({"normalized", "Images after contrast normalization", mosaic_of_rows(shown, data.image())});
+  });
   show_filters(context, model["c1.weights"], {net.window, net.window, channels}, "The first layer's filters");
   report_scores(context, model, data);
   return data.for_raw_examples(model);
@@ -80,23 +83,24 @@ const RegisteredRecipe kNorb({
     .name = "norb",
     .summary = "A convolutional net on contrast-normalized toys, by CG on minibatches",
     .data = DataKind::labelled_images,
-    .options = {examples_option(),
-                count_option("contrast-window", 5, "The side of the Gaussian in contrast normalization; odd"),
-                real_option("contrast-sigma", 1.59, "That Gaussian's deviation", kPositive),
-                count_option("maps", NorbNetwork().maps, "The first layer's maps"),
-                count_option("second-maps", NorbNetwork().second_maps, "The second layer's maps"),
-                count_option("reads", NorbNetwork().reads, "The first-layer maps that each of those reads"),
-                count_option("window", NorbNetwork().window, "The side of a filter"),
-                count_option("pool", NorbNetwork().pool, "The side of a subsampling window"),
-                real_option("deviation", NorbNetwork().deviation, "Of the first weights", kPositive),
-                flag_option("bias", "Give the convolutions biases"),
-                choice_option("optimizer", "cg", "adam trains all layers from the start, and does better",
-                              {"cg", "adam"}),
-                count_option("epochs", 20, "Passes over the rows"),
-                count_option("softmax-epochs", 6, "How many of those train the softmax alone, for cg", 0),
-                count_option("batch", 100, "Rows in a batch"),
-                count_option("iterations", 3, "CG line searches on each batch"),
-                rate_option("0.004,cosine", "For adam")},
+    .options = Options{examples_option(),
+                       count_option("contrast-window", 5, "The side of the Gaussian in contrast normalization; odd"),
+                       real_option("contrast-sigma", 1.59, "That Gaussian's deviation", kPositive)} +
+               unused_by({"normalization"},
+                         {count_option("maps", NorbNetwork().maps, "The first layer's maps"),
+                          count_option("second-maps", NorbNetwork().second_maps, "The second layer's maps"),
+                          count_option("reads", NorbNetwork().reads, "The first-layer maps that each of those reads"),
+                          count_option("window", NorbNetwork().window, "The side of a filter"),
+                          count_option("pool", NorbNetwork().pool, "The side of a subsampling window"),
+                          real_option("deviation", NorbNetwork().deviation, "Of the first weights", kPositive),
+                          flag_option("bias", "Give the convolutions biases"),
+                          choice_option("optimizer", "cg", "adam trains all layers from the start, and does better",
+                                        {"cg", "adam"}),
+                          count_option("epochs", 20, "Passes over the rows"),
+                          count_option("softmax-epochs", 6, "How many of those train the softmax alone, for cg", 0),
+                          count_option("batch", 100, "Rows in a batch"),
+                          count_option("iterations", 3, "CG line searches on each batch"),
+                          rate_option("0.004,cosine", "For adam")}),
     .run = run_norb,
     .problems = norb_problems,
     .spreads = true,

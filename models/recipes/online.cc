@@ -1,8 +1,8 @@
-// Learning from one example at a time.
+// These recipes learn from one example at a time.
 
 #include <algorithm>
 
-#include "plait/models/experiment/signature_recipe.h"
+#include "plait/models/recipes/shared/signature_recipe.h"
 #include "plait/models/steps.h"
 
 namespace plait {
@@ -11,7 +11,7 @@ namespace {
 Dims layer_sizes(std::string list) {
   std::ranges::replace(list, ' ', ',');
   Dims sizes;
-  for (const std::string& word : split(list, ',')) sizes.push_back(parse_integer(word, 1, kLargestCount));
+  for (const std::string& word : split(list, ',')) sizes.push_back(parse_integer(word, 1, kMaxCount));
   return sizes;
 }
 
@@ -37,7 +37,7 @@ Model run_online(Context& context, const Dims& hidden) {
                    .momentum = context.real("momentum"),
                    .weight_decay = context.real("decay"),
                    .sampling = Sampling::with_replacement};
-  context.fit("training", model, data, method, {.most_steps = context.optional_integer("iterations")});
+  context.fit("training", model, data, method, {.max_steps = context.optional_integer("iterations")});
   show_filters(context, model[hidden.empty() ? "output.weights" : "hidden1.weights"], data.example(),
                "The weights of each unit that reads the pixels");
   report_scores(context, model, data);

@@ -1,4 +1,4 @@
-// Principal components and whitening, of points in the plane and of patches.
+// These recipes find the principal components of, and whiten, points in the plane and patches.
 
 #include "plait/models/pca.h"
 
@@ -38,14 +38,7 @@ Series component_line(const Pca& pca, int64_t component) {
   return line;
 }
 
-Model run_pca_2d(Context& context) {
-  const Split data = context.split_without_test(context.data());
-  const Pca pca(data.train.x, {.execution = context.session().execution});
-  context.limit("components", 2, "the points have two coordinates");
-  const Model model = pca_model(context, pca, data, context.integer("components"));
-  context.metric("first_eigenvalue", pca.variances().at(0));
-  context.metric("second_eigenvalue", pca.variances().at(1));
-
+void show_points(Context& context, const Pca& pca, const Model& model, const Split& data) {
   const Series points = dots("points", context.gathered(data.train.x));
   const auto output = [&](const std::string& name) {
     return dots(name, context.gathered(model.eval(model.graph()[name], {{"x", data.train.x}})));
@@ -57,6 +50,16 @@ Model run_pca_2d(Context& context) {
       {"reduced", "The points restored from their first components", scatter_plot({points, output("reconstruction")})});
   context.picture({"pca-whitened", "PCA-whitened", scatter_plot({output("pca_whitened")})});
   context.picture({"zca-whitened", "ZCA-whitened", scatter_plot({output("zca_whitened")})});
+}
+
+Model run_pca_2d(Context& context) {
+  const Split data = context.split_without_test(context.data());
+  const Pca pca(data.train.x, {.execution = context.session().execution});
+  context.limit("components", 2, "the points have two coordinates");
+  const Model model = pca_model(context, pca, data, context.integer("components"));
+  context.metric("first_eigenvalue", pca.variances().at(0));
+  context.metric("second_eigenvalue", pca.variances().at(1));
+  context.report([=, &context] { show_points(context, pca, model, data); });
   report_scores(context, model, data);
   return data.for_raw_examples(model);
 }
@@ -94,12 +97,12 @@ Model run_pca(Context& context) {
   context.metric("components_99", pca.components_for(0.99));
   context.metric("components_90", pca.components_for(0.9));
   context.metric("components_retained", retained);
-  show_patch_components(context, pca, model, data, patches.image());
+  context.report([=, &context, image = patches.image()] { show_patch_components(context, pca, model, data, image); });
   report_scores(context, model, data);
   return data.for_raw_examples(model);
 }
 
-/// PCA is solved in closed form. This is the loss that it minimizes.
+/// PCA is solved in closed form, so the gradient check uses the loss that this solution minimizes.
 std::vector<Problem> pca_problems(uint64_t seed) {
   const Value x = input_of({6});
   Graph graph = x.graph();
@@ -124,8 +127,9 @@ const RegisteredRecipe kPca({
     .summary = "Principal components and whitening of patches of natural scenes",
     .data = DataKind::scenes,
     .options = patch_options(12, 10'000) +
-               Options{real_option("variance", 0.99, "The share of the variance that the model retains", kShare),
-                       real_option("epsilon", 0.1, "Added to each variance in whitening")},
+               unused_by({"centring", "components"},
+                         {real_option("variance", 0.99, "The share of the variance that the model retains", kShare),
+                          real_option("epsilon", 0.1, "Added to each variance in whitening")}),
     .run = run_pca,
     .problems = pca_problems,
     .spreads = true,

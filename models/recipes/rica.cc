@@ -1,4 +1,4 @@
-// Reconstruction ICA on patches of digits, alone and as the features of a classifier.
+// These recipes train reconstruction ICA (RICA) on patches of digits, alone and as the features of a classifier.
 
 #include "plait/models/features.h"
 #include "plait/models/ica.h"
@@ -48,7 +48,7 @@ Model run_rica(Context& context) {
   return trained.patches.for_raw_examples(trained.model);
 }
 
-/// Two blocks at the end of the training rows: one to train the classifier, and the last to test it.
+/// Takes two blocks from the end of the training rows: the first trains the classifier, and the second tests it.
 Dataset labelled_blocks(Context& context, Dataset data, int64_t block) {
   const int64_t rows = data.train.rows();
   data.test = data.train.slice(rows - block, rows);
@@ -67,7 +67,7 @@ Model run_rica_self_taught(Context& context) {
   context.limit("labelled-rows", rows / 2, "as many again are needed to test on");
   const int64_t block = context.integer("labelled-rows");
   const Split images = context.split(labelled_blocks(context, all, block));
-  settle_pool(context, images, context.integer("patch"), 4);
+  choose_pool(context, images, context.integer("patch"), 4);
 
   const TrainedRica trained = train_rica(context, all.train.x.slice(0, rows - block));
   const Formula encoder = [&](const Value& x) {
@@ -94,14 +94,16 @@ Problem pooled_energy_problem(uint64_t seed) {
   });
 }
 
-Options rica_options(int64_t patches, int64_t features, const std::string& stage) {
+Options rica_options(int64_t patches, int64_t features, const std::string& phase) {
   const RicaOptions usual;
   return patch_options(9, patches) +
-         Options{real_option("whitening-epsilon", 1e-4, "Added to each variance in ZCA whitening"),
-                 count_option("features", features, "The number of filters"),
-                 real_option("sparsity-weight", usual.sparsity_weight, "The weight of the sparsity penalty, lambda"),
-                 real_option("epsilon", usual.epsilon, "Smooths the sparsity penalty", kPositive),
-                 iterations_option(500, stage)};
+         unused_by({"components"},
+                   {real_option("whitening-epsilon", 1e-4, "Added to each variance in ZCA whitening")}) +
+         unused_by({"components", "whitening"},
+                   {count_option("features", features, "The number of filters"),
+                    real_option("sparsity-weight", usual.sparsity_weight, "The weight of the sparsity penalty, lambda"),
+                    real_option("epsilon", usual.epsilon, "Smooths the sparsity penalty", kPositive),
+                    iterations_option(500, phase)});
 }
 
 const RegisteredRecipe kRica({
@@ -126,9 +128,10 @@ const RegisteredRecipe kRicaSelfTaught({
                 "The rows among which the classifier trains, and as many for its test. Unless given, a twelfth of all"),
             all_iterations_option()} +
         rica_options(200'000, 32, "rica") +
-        Options{pool_option(5, "a quarter"),
-                real_option("pool-epsilon", 1e-2, "Added to a window's sum of squares", kPositive), decay_option(1e-4),
-                iterations_option(300, "softmax")},
+        unused_by({"components", "whitening", "rica"},
+                  Options{pool_option(5, "a quarter"),
+                          real_option("pool-epsilon", 1e-2, "Added to a window's sum of squares", kPositive)} +
+                      unused_by({"features"}, {decay_option(1e-4), iterations_option(300, "softmax")})),
     .run = run_rica_self_taught,
     .problems =
         [](uint64_t seed) {

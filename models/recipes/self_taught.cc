@@ -35,8 +35,9 @@ const RegisteredRecipe kSelfTaught({
     .summary = "Features learned from unlabelled digits 5-9 classify the digits 0-4",
     .data = DataKind::labelled_images,
     .options = Options{examples_option(), labelled_classes_option(), all_iterations_option()} +
-               autoencoder_options(digit_autoencoder_presets(200), "autoencoder") +
-               Options{decay_option(1e-4), iterations_option(100, "softmax")},
+               autoencoder_options(digit_autoencoder_defaults(200), "autoencoder") +
+               unused_by({"unlabelled", "autoencoder", "features"},
+                         {decay_option(1e-4), iterations_option(100, "softmax")}),
     .run = run_self_taught,
     .problems =
         [](uint64_t seed) {

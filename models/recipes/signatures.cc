@@ -1,6 +1,6 @@
-// Layer signatures with their settings. Each could as well be given to `plait train`.
+// These recipes are layer signatures with their settings. Each could as well be given to `plait train`.
 
-#include "plait/models/experiment/signature_recipe.h"
+#include "plait/models/recipes/shared/signature_recipe.h"
 
 namespace plait {
 namespace {

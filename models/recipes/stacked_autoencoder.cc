@@ -16,7 +16,9 @@ Model run_stacked_autoencoder(Context& context) {
     encoders = chain(encoders, encoder);
   }
   const Model softmax = train_softmax(context, codes);
-  context.metric("pretrained_accuracy", score(softmax, codes.test).accuracy.value());
+  context.report([&context, softmax, rows = codes.test] {
+    context.metric("pretrained_accuracy", score(softmax, rows).accuracy.value());
+  });
 
   const Model stack = prepend(encoders, data.train.x, softmax);
   context.fit("fine-tuning", stack, data, Lbfgs{.iterations = context.iterations("fine-tuning")});
@@ -38,8 +40,9 @@ const RegisteredRecipe kStackedAutoencoder({
     .data = DataKind::labelled_images,
     .options = Options{examples_option(), count_option("depth", 2, "The number of autoencoders"),
                        all_iterations_option()} +
-               autoencoder_options(digit_autoencoder_presets(200), "autoencoder") +
-               Options{decay_option(1e-4), iterations_option(100, "softmax"), iterations_option(400, "fine-tuning")},
+               autoencoder_options(digit_autoencoder_defaults(200), "autoencoder") +
+               unused_by({"autoencoder", "codes"}, {decay_option(1e-4), iterations_option(100, "softmax")}) +
+               unused_by({"autoencoder", "codes", "softmax"}, {iterations_option(400, "fine-tuning")}),
     .run = run_stacked_autoencoder,
     .problems = stacked_autoencoder_problems,
     .spreads = true,

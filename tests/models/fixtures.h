@@ -26,7 +26,7 @@ Session test_session();
 Result run_named(const std::string& name, const Dataset& data, const Settings& settings,
                  const Session& session = test_session());
 
-/// Three workers must end with the same bits as one another, and within rounding with one process's figures and
+/// Three ranks must end with the same bits as one another, and within rounding with one process's figures and
 /// weights.
 void expect_same_on_workers(const Recipe& recipe, const Dataset& data, const Settings& settings);
 

@@ -80,5 +80,49 @@ TEST(Roles, ALossOnOneHotTargetsIsFedThem) {
             Tensor::of<float>({4, 3}, {1, 0, 0, 0, 1, 0, 0, 1, 0, 0, 1, 0}));
 }
 
+TEST(Score, AConstantGuessAtLargeTargetsHasItsTrueError) {
+  const Model model = model_of({1}, [](const Value& x) { return 0 * x + 1.7e9; });
+  const Examples rows{Tensor({2, 1}), Tensor::of<double>({2, 1}, {1.7e9 - 30, 1.7e9 + 30})};
+  EXPECT_EQ(score(model, rows).rmse, 30);
+}
+
+TEST(Score, ManyClassesAreCountedWithoutAConfusionMatrix) {
+  constexpr int64_t kClasses = 100'000;
+  const Model model = model_of({3}, [](const Value& x) { return pad(x, {0, 0}, {0, kClasses - 3}); });
+  const Score scored = score(model, three_class_rows());
+  EXPECT_FALSE(scored.confusion.defined());
+  EXPECT_EQ(scored.accuracy, 0.5);
+  EXPECT_EQ(scored.class_rows[1], 3);
+  EXPECT_EQ(scored.class_accuracy[0], 1);
+}
+
+TEST(Roles, AnIntegerInputThatTheOutputReadsTakesExamples) {
+  Graph graph;
+  const Value tokens = graph.labels("tokens");
+  graph.output("y", gather(graph.parameter("table", {5, 1}, init::glorot), tokens));
+  EXPECT_EQ(examples_input(graph), tokens);
+  EXPECT_FALSE(classifies(graph));
+}
+
+TEST(Roles, ARecordedTaskDecidesOverTheGraphsLooks) {
+  const Model model = model_of({3}, [](const Value& x) { return dense(x, "layer", 2); });
+  EXPECT_TRUE(classifies(model));
+  set_schema(model, {.example = {3}, .regression = true});
+  EXPECT_FALSE(classifies(model));
+}
+
+TEST(Roles, NormalizingTheWeightsIsNoPenalty) {
+  const Value x = input_of({3});
+  Graph graph = x.graph();
+  const Value w = graph.parameter("w", {3, 3}, init::glorot);
+  const Value y = matmul(x, w / sqrt(sum(square(w))));
+  graph.output("y", y);
+  Graph penalized = graph.clone();
+  graph.loss(squared_error(y, x));
+  penalized.loss(squared_error(penalized["y"], penalized["x"]) + l2(penalized["w"]));
+  EXPECT_FALSE(has_weight_penalty(graph));
+  EXPECT_TRUE(has_weight_penalty(penalized));
+}
+
 }  // namespace
 }  // namespace plait::test

@@ -14,7 +14,7 @@ std::vector<po::option> split_into_options(const Syntax& syntax, std::span<const
   po::options_description description;
   for (const std::string& name : syntax.option_names()) {
     const OptionSpec& spec = *syntax.find(name.substr(2));
-    // Any value may be missing as far as Boost knows, or it would take the next option for the value.
+    // Boost is told that every value is optional, because it would otherwise take the next option for a missing value.
     auto* semantic = po::value<Words>()->implicit_value({}, "");
     if (spec.many) {
       semantic->multitoken();
@@ -104,9 +104,9 @@ Words Arguments::values(const std::string& option) const { return has(option) ? 
 
 std::string Arguments::value(const std::string& option) const { return has(option) ? values_.at(option).at(0) : ""; }
 
-std::optional<int64_t> Arguments::integer(const std::string& option, int64_t least, int64_t most) const {
+std::optional<int64_t> Arguments::integer(const std::string& option, int64_t min, int64_t max) const {
   if (!has(option)) return std::nullopt;
-  return as_usage("--" + option, [&] { return parse_integer(value(option), least, most); });
+  return as_usage("--" + option, [&] { return parse_integer(value(option), min, max); });
 }
 
 std::optional<double> Arguments::amount(const std::string& option) const {

@@ -13,7 +13,7 @@ namespace plait::cli {
 
 using Words = std::vector<std::string>;
 
-/// A wrong call, as opposed to a failed run or a bad file.
+/// The error for a wrong call, as opposed to a failed run or a bad file.
 class UsageError : public Error {
  public:
   using Error::Error;
@@ -37,11 +37,11 @@ auto as_usage(const std::string& option, const Check& check) {
 /// What parsing, help and completion know of an option.
 struct OptionSpec {
   std::string name;
-  std::string value;  ///< How help shows its value: "PATH". Empty for a switch.
+  std::string value;  ///< How help shows the value, such as "PATH". It is empty for a switch.
   std::string help;
-  Words choices;      ///< If not empty, the only values.
+  Words choices;      ///< The allowed values. An empty list allows any.
   bool many = false;  ///< Whether it takes several values. A switch that does may also take none.
-  std::string alias;  ///< Another name for it, if not empty.
+  std::string alias;  ///< An optional second name for the option.
 };
 
 struct OptionGroup {
@@ -51,11 +51,11 @@ struct OptionGroup {
 
 /// What a command may be given.
 struct Syntax {
-  std::string name;  ///< "eval", "run softmax".
-  Words operands;    ///< One that may be left out is in brackets: {"MODEL", "[DATA]"}.
+  std::string name;  ///< The command as it is typed, such as "eval" or "run softmax".
+  Words operands;    ///< An operand that may be left out is in brackets: {"MODEL", "[DATA]"}.
   std::vector<OptionGroup> groups;
 
-  /// By its name or its alias. Null if there is no such option.
+  /// Finds an option by its name or its alias. Returns null if there is none.
   const OptionSpec* find(const std::string& option) const;
   /// The names and the aliases, with their dashes.
   Words option_names() const;
@@ -66,14 +66,14 @@ class Arguments {
  public:
   Arguments(const Syntax& syntax, std::span<const std::string> words);
 
-  /// Empty if it was left out.
+  /// Returns empty text if the operand was left out.
   std::string operand(size_t index) const { return index < operands_.size() ? operands_[index] : ""; }
   bool has(const std::string& option) const { return values_.contains(option); }
   Words values(const std::string& option) const;
-  /// Empty if the option was not given.
+  /// Returns empty text if the option was not given.
   std::string value(const std::string& option) const;
-  std::optional<int64_t> integer(const std::string& option, int64_t least, int64_t most = INT64_MAX) const;
-  /// A finite number of 0 or more.
+  std::optional<int64_t> integer(const std::string& option, int64_t min, int64_t max = INT64_MAX) const;
+  /// The option's value, which must be a finite number of 0 or more.
   std::optional<double> amount(const std::string& option) const;
 
   /// The whole call, quoted so that a shell would repeat it.

@@ -16,7 +16,7 @@ std::variant<Model, Archive> read_model_or_arrays(const std::string& path, const
   return archive;
 }
 
-/// A signature without its quotes arrives as a sweep over its layers.
+/// Adds advice to `check_signature`, since a signature without its quotes arrives as a sweep over its layers.
 LabelUse check_signature_among(const std::string& word, size_t model_count) {
   try {
     return check_signature(word);

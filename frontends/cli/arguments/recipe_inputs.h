@@ -10,13 +10,14 @@ namespace plait::cli {
 struct RecipeInputs {
   decltype(Session::files) files;
   LabelUse label_use = LabelUse::ignored;
-  std::optional<Schema> schema;  ///< Of a saved model, which the data must fit.
+  std::optional<Schema> schema;  ///< The schema of a saved model, which the data must fit.
 };
 
 /// Reads the files that the options name. Those of --model are models, and its other values are signatures.
 RecipeInputs read_recipe_inputs(const Recipe& recipe, const Arguments& arguments);
 
-/// What a layer signature asks of the data. Throws if `word` is none: a UsageError, unless it looks like a path.
+/// What a layer signature asks of the data. Throws if `word` is no signature: a UsageError, unless it looks like a
+/// path.
 LabelUse check_signature(const std::string& word);
 
 }  // namespace plait::cli

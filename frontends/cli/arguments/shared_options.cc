@@ -12,7 +12,7 @@ OptionSpec profile_option() { return {"profile", "", "Print the time, GFLOP/s an
 
 OptionGroup general_options(std::vector<OptionSpec> own) {
   own.push_back({"seed", "N", "Decides all random numbers (default: 1)"});
-  own.push_back({"threads", "N", "How many threads to use (default: one for each available core)"});
+  own.push_back({"threads", "N", "How many threads to use (default: one for each logical processor)"});
   own.push_back({"quiet", "", "Print no progress and no notes"});
   own.push_back({"help", "", "Print this help"});
   return {"Options", std::move(own)};
@@ -27,11 +27,11 @@ ModelOptions model_options_of(const Arguments& arguments) {
 }
 
 void print_note(const std::string& line, const Arguments& arguments) {
-  if (!arguments.has("quiet")) print_aside(printable(line) + "\n");
+  if (!arguments.has("quiet")) print_to_stderr(printable(line) + "\n");
 }
 
 void print_profile(const Execution& execution) {
-  if (execution.profile) print_aside(text(*execution.profile));
+  if (execution.profile) print_to_stderr(text(*execution.profile));
 }
 
 }  // namespace plait::cli

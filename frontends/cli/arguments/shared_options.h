@@ -8,10 +8,10 @@ namespace plait::cli {
 OptionSpec json_option();
 OptionSpec profile_option();
 
-/// A command's `own` options, and then those that every command takes.
+/// Lists a command's `own` options, and then those that every command takes.
 OptionGroup general_options(std::vector<OptionSpec> own);
 
-/// What --seed, --threads and --profile ask for.
+/// The model options that --seed, --threads and --profile ask for.
 ModelOptions model_options_of(const Arguments& arguments);
 
 /// Prints a line to standard error, unless --quiet is given.

@@ -12,13 +12,13 @@ namespace plait::cli {
 
 struct Command {
   Syntax syntax;
-  std::string summary;  ///< One line.
+  std::string summary;  ///< One line that says what the command does.
   std::string details;  ///< Paragraphs for its help, broken into lines.
   std::function<void(const Arguments&)> action;
 };
 
 Command list_command();
-/// `plait run` before a recipe is named.
+/// The command `plait run`, before a recipe is named.
 Command run_command();
 Command recipe_command(const Recipe& recipe);
 Command train_command();
@@ -39,7 +39,7 @@ std::string overview();
 /// What `plait COMMAND --help` prints.
 std::string help_for(const Command& command);
 
-/// What the last of the words after `plait` may be completed to. Nothing if it is a path or a number.
+/// The completions of the last of the words after `plait`. There are none for a path or a number.
 Words completions(std::span<const std::string> words);
 
 }  // namespace plait::cli

@@ -5,7 +5,7 @@
 namespace plait::cli {
 namespace {
 
-/// All that may follow the words `before`.
+/// Lists every word that may follow the words `before`.
 Words candidates_after(std::span<const std::string> before, bool is_option) {
   if (before.empty()) return is_option ? Words{"--help", "--version"} : command_names();
   if (before.size() == 1 && before[0] == "run") return is_option ? Words{"--help"} : recipe_names();

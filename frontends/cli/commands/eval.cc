@@ -1,5 +1,3 @@
-#include <numeric>
-
 #include "plait/frontends/cli/arguments/data_source.h"
 #include "plait/frontends/cli/arguments/model_files.h"
 #include "plait/frontends/cli/arguments/shared_options.h"
@@ -22,11 +20,11 @@ std::string class_table(const Score& result, const Words& classes) {
     rows[0].insert(rows[0].end(), classes.begin(), classes.end());
   }
   for (int64_t index = 0; index < std::ssize(classes); ++index) {
-    const std::span<const int64_t> counts = result.confusion.slice(index, index + 1).span<int64_t>();
-    rows.push_back({classes[index], std::to_string(std::reduce(counts.begin(), counts.end())),
+    rows.push_back({classes[index], std::to_string(result.class_rows[index]),
                     reading_of({"accuracy", result.class_accuracy[index]}), ""});
     if (!with_confusion) continue;
-    for (const int64_t count : counts) rows.back().push_back(std::to_string(count));
+    const Tensor counts = result.confusion.slice(index, index + 1);
+    for (const int64_t count : counts.span<int64_t>()) rows.back().push_back(std::to_string(count));
   }
   return tabulate(rows, 1);
 }
@@ -62,7 +60,9 @@ void evaluate_model(const Arguments& arguments) {
 
 Command eval_command() {
   const OptionGroup general = general_options({
-      {"batch", "N", "The rows to score at a time, which does not change the result (default: all)"},
+      {"batch", "N",
+       "The rows to score at a time, which does not change the result (default: as many as fit a fixed amount of "
+       "memory)"},
       json_option(),
       profile_option(),
   });

@@ -12,7 +12,7 @@ Command run_command() {
 Command recipe_command(const Recipe& recipe) {
   return {.syntax = {"run " + recipe.name, {}, experiment_options(recipe)},
           .summary = recipe.summary,
-          .action = [&recipe](const Arguments& arguments) { conduct(recipe, arguments); }};
+          .action = [&recipe](const Arguments& arguments) { run_experiment(recipe, arguments); }};
 }
 
 }  // namespace plait::cli

@@ -18,7 +18,7 @@ Examples:
 
 void train_model(const Arguments& arguments) {
   if (!arguments.has("model")) fail_usage("train needs --model, such as --model 'F:100 F'; see 'plait train --help'");
-  conduct(training_recipe(), arguments);
+  run_experiment(training_recipe(), arguments);
 }
 
 }  // namespace

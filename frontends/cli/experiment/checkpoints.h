@@ -7,11 +7,12 @@
 
 namespace plait::cli {
 
-/// Makes a session stop after its next step for SIGINT or SIGTERM, which are caught from now on.
+/// Makes SIGINT and SIGTERM stop a session after its current step. Until the first step has ended there is nothing to
+/// save, so they end the program at once.
 void stop_on_signals(Session& session);
 
-/// Makes a session save checkpoints in `file`: as time passes, and before it stops.
-/// `interval` is in seconds; without one, checkpoints come as often as is nearly free.
+/// Makes a session save checkpoints in `file`, both as time passes and before it stops. `interval` is in seconds.
+/// Without one, checkpoints are saved as often as is nearly free.
 void keep_checkpoints(Session& session, const std::filesystem::path& file, std::optional<double> interval);
 
 }  // namespace plait::cli

@@ -6,8 +6,8 @@
 #include "plait/frontends/cli/experiment/checkpoints.h"
 #include "plait/frontends/cli/experiment/progress.h"
 #include "plait/frontends/cli/experiment/results.h"
+#include "plait/frontends/cli/terminal/stop_signals.h"
 #include "plait/frontends/mpi/cluster.h"
-#include "plait/graph/io/model_file.h"
 
 namespace plait::cli {
 namespace {
@@ -29,10 +29,10 @@ std::string placeholder_of(Option::Type type) {
 
 OptionSpec spec_of(const Option& option) {
   const bool is_switch = option.type == Option::Type::flag;
-  const bool has_default = !option.preset.empty() && !(is_switch && option.preset == "false");
+  const bool has_default = !option.default_value.empty() && !(is_switch && option.default_value == "false");
   return {.name = option.name,
           .value = placeholder_of(option.type),
-          .help = has_default ? option.help + " (default: " + option.preset + ")" : option.help,
+          .help = has_default ? option.help + " (default: " + option.default_value + ")" : option.help,
           .choices = is_switch ? Words{"true", "false"} : option.choices,
           .many = true,
           .alias = option.alias};
@@ -64,24 +64,34 @@ Dataset read_experiment_data(const Recipe& recipe, const RecipeInputs& inputs, D
   return spread(source.read(inputs.schema), recipe.data, session.execution);
 }
 
-/// Turns the ways in which a run can stop early into messages that say what is left and how to go on.
-Result run_or_explain(const Recipe& recipe, const Dataset& data, const Settings& settings, const Session& session,
-                      const RunFolder& folder) {
+/// Runs the recipe, and saves its model as soon as there is one. The ways in which a run can end early become messages
+/// that say what the folder holds and how to go on.
+Result run_into(const RunFolder& folder, const Recipe& recipe, const Dataset& data, const Settings& settings,
+                Session session) {
+  std::string model_note;
+  session.save_model = [&](const Model& model) {
+    folder.save_model(model);
+    model_note = "; the trained model is in " + (folder / RunFolder::kModel).string();
+    exit_on_stop_signal("interrupted before the scores and the report were written" + model_note);
+  };
   try {
     return run(recipe, data, settings, session);
   } catch (const Interrupted&) {
     fail("interrupted; ", folder.path().string(), " holds a checkpoint, from which --resume continues");
   } catch (const TrainingDiverged& diverged) {
-    save(diverged.last_good, folder / RunFolder::kModel);
-    // Under --overwrite, these would still describe the earlier model.
-    for (const char* file : {RunFolder::kMetrics, RunFolder::kReport}) std::filesystem::remove(folder / file);
-    fail(diverged.what(), "; the last good weights are in ", (folder / RunFolder::kModel).string());
+    defer_stop_signals();
+    fail(diverged.what(), "; the last good weights are in ", folder.save_diverged_model(diverged.last_good).string());
+  } catch (const std::bad_alloc&) {
+    fail("out of memory", model_note);
+  } catch (const Error& error) {
+    fail(error.what(), model_note);
   }
 }
 
-/// The ranks after the first only compute. When all stop early together, the first one has the files to write and the
-/// failure to report.
-void assist(const Recipe& recipe, const Dataset& data, const Settings& settings, const Session& session) {
+/// The ranks after rank 0 only compute. When all stop early together, rank 0 writes the files and reports the failure.
+void run_as_other_rank(const Recipe& recipe, const Dataset& data, const Settings& settings, Session session) {
+  // If this rank exited for a signal, the launcher would kill rank 0 while it saves the model.
+  session.save_model = [](const Model& /*model*/) { defer_stop_signals(); };
   try {
     run(recipe, data, settings, session);
   } catch (const Interrupted&) {
@@ -97,7 +107,7 @@ std::string from_all_ranks(const std::string& own, const Execution& execution) {
   return {reinterpret_cast<const char*>(all.bytes()), static_cast<size_t>(all.size())};
 }
 
-/// Only the first rank has a folder, and it tells the others which file to read.
+/// Only rank 0 has a folder, and it tells the others which file to read.
 void resume_from(const std::optional<RunFolder>& folder, Session& session, const Arguments& arguments) {
   const bool found = folder && folder->holds(RunFolder::kCheckpoint);
   const std::string file = from_all_ranks(found ? *folder / RunFolder::kCheckpoint : "", session.execution);
@@ -119,7 +129,7 @@ std::vector<OptionGroup> experiment_options(const Recipe& recipe) {
   const OptionGroup general = general_options({
       {"out", "DIR", "The folder for the results (default: a new one, such as runs/" + recipe.name + ")"},
       {"resume", "", "Continue from the folder's checkpoint, or start if it has none"},
-      {"overwrite", "", "Replace the results that the folder holds"},
+      {"overwrite", "", "Replace the results that --out holds, once the new model is trained"},
       {"checkpoint-every", "SECONDS", "The time between checkpoints (default: 2 at first, growing to 60)"},
       json_option(),
       profile_option(),
@@ -127,7 +137,7 @@ std::vector<OptionGroup> experiment_options(const Recipe& recipe) {
   return {own, data, general};
 }
 
-void conduct(const Recipe& recipe, const Arguments& arguments) {
+void run_experiment(const Recipe& recipe, const Arguments& arguments) {
   const auto start = std::chrono::steady_clock::now();
   const RecipeInputs inputs = read_recipe_inputs(recipe, arguments);
   const ModelOptions options = model_options_of(arguments);
@@ -136,6 +146,9 @@ void conduct(const Recipe& recipe, const Arguments& arguments) {
   const Settings settings = checked_settings(recipe, arguments, session);
   const std::optional<double> checkpoint_interval = arguments.amount("checkpoint-every");
   const DataSource source(arguments);
+  if (arguments.has("overwrite") && !arguments.has("out")) {
+    fail_usage("--overwrite needs --out to name the folder whose results it replaces");
+  }
 
   std::optional<RunFolder> folder;
   if (cluster_rank() == 0) {
@@ -146,19 +159,19 @@ void conduct(const Recipe& recipe, const Arguments& arguments) {
   print_data_notes(data, arguments);
   if (arguments.has("resume")) resume_from(folder, session, arguments);
   stop_on_signals(session);
-  if (!folder) return assist(recipe, data, settings, session);
+  if (!folder) return run_as_other_rank(recipe, data, settings, session);
   keep_checkpoints(session, *folder / RunFolder::kCheckpoint, checkpoint_interval);
 
   std::optional<ProgressDisplay> display;
   if (!arguments.has("quiet")) {
     display.emplace();
-    session.on_step = [&](const StageProgress& progress) { display->step(progress); };
+    session.on_step = [&](const PhaseProgress& progress) { display->step(progress); };
     session.on_epoch = [&](const EpochReport& report) { display->epoch(report); };
   }
-  const Result result = run_or_explain(recipe, data, settings, session, *folder);
+  const Result result = run_into(*folder, recipe, data, settings, session);
   display.reset();
 
-  publish({recipe, data, result, start}, *folder, arguments);
+  write_results({recipe, data, result, start}, *folder, arguments);
   print_profile(session.execution);
 }
 

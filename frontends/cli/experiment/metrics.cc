@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 #include <nlohmann/json.hpp>
+#include <unordered_map>
 
 #include "plait/frontends/cli/terminal/console.h"
 
@@ -32,10 +33,16 @@ std::string to_lines(const Metrics& metrics) {
 
 std::string to_json(const Metrics& metrics) {
   using Json = nlohmann::ordered_json;
-  Json object = Json::object();
+  // There may be a key for each of 100,000 classes, and inserting by key would search all the earlier ones each time.
+  Json::object_t entries;
+  std::unordered_map<std::string_view, size_t> positions;
+  entries.reserve(metrics.size());
   for (const Metric& metric : metrics) {
-    std::visit([&](const auto& value) { object[metric.name] = value; }, metric.value);
+    const auto [position, is_new] = positions.emplace(metric.name, entries.size());
+    if (is_new) entries.emplace_back(metric.name, nullptr);
+    std::visit([&](const auto& value) { entries.data()[position->second].second = value; }, metric.value);
   }
+  const Json object(std::move(entries));
   return object.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
 }
 

@@ -10,16 +10,16 @@ namespace plait::cli {
 
 using Metrics = std::vector<Metric>;
 
-/// The name for people: "test accuracy".
+/// A metric's name as people read it, such as "test accuracy".
 std::string title_of(const Metric& metric);
 
-/// The value for people: "98.29%".
+/// A metric's value as people read it, such as "98.29%".
 std::string reading_of(const Metric& metric);
 
-/// A line for each.
+/// Formats each metric as a line.
 std::string to_lines(const Metrics& metrics);
 
-/// One flat object, in which a number that is not finite is null.
+/// Formats the metrics as one flat JSON object. A number that is not finite becomes null.
 std::string to_json(const Metrics& metrics);
 
 /// Prints `to_json` under --json, and else `to_lines` after the `details`, which are for people only.

@@ -14,22 +14,22 @@ class ProgressDisplay {
   ProgressDisplay& operator=(const ProgressDisplay&) = delete;
   ~ProgressDisplay() { erase_bar(); }
 
-  void step(const StageProgress& progress);
+  void step(const PhaseProgress& progress);
   void epoch(const EpochReport& report);
 
  private:
-  void start_stage(const StageProgress& progress, double now);
-  std::string status(const StageProgress& progress, double now) const;
-  void draw_bar(const StageProgress& progress, const std::string& status);
+  void start_phase(const PhaseProgress& progress, double now);
+  std::string status(const PhaseProgress& progress, double now) const;
+  void draw_bar(const PhaseProgress& progress, const std::string& status);
   void erase_bar();
   void print_line(const std::string& line);
 
   bool on_terminal_;
   bool bar_shown_ = false;
-  std::string stage_;
-  int64_t first_step_ = 0;  ///< The first of this stage that was seen, which is not 1 after a resume.
+  std::string phase_;
+  int64_t first_step_ = 0;  ///< The first step seen in this phase. It is not 1 in a resumed run.
   int64_t last_step_ = INT64_MAX;
-  double stage_start_ = 0;
+  double phase_start_ = 0;
   double last_shown_ = 0;
 };
 

@@ -6,11 +6,11 @@
 #include "plait/frontends/cli/arguments/shared_options.h"
 #include "plait/frontends/cli/experiment/metrics.h"
 #include "plait/frontends/cli/terminal/console.h"
+#include "plait/frontends/cli/terminal/stop_signals.h"
 #include "plait/frontends/cli/terminal/words.h"
 #include "plait/frontends/data/read.h"
 #include "plait/frontends/report/report.h"
 #include "plait/graph/io/atomic_file.h"
-#include "plait/graph/io/model_file.h"
 
 namespace plait::cli {
 namespace {
@@ -33,7 +33,7 @@ std::string sweep_lines(const Sweep& sweep) {
   return tabulate(rows, sweep.options.size());
 }
 
-/// The sweep as flat keys: "best_decay", and "validation_accuracy[decay=0.001]" for each trial.
+/// Adds the sweep as flat keys: "best_decay", and "validation_accuracy[decay=0.001]" for each trial.
 void add_sweep_metrics(Metrics& metrics, const Sweep& sweep) {
   for (size_t i = 0; i < sweep.options.size(); ++i) {
     metrics.push_back({"best_" + sweep.options[i], sweep.trials.at(sweep.best).values[i]});
@@ -84,19 +84,20 @@ report::Page page_of(const FinishedRun& run, const Metrics& metrics, const Argum
 
 }  // namespace
 
-void publish(const FinishedRun& run, const RunFolder& folder, const Arguments& arguments) {
-  // The model comes first, as what is hardest to replace, and the metrics last, as the sign of a complete folder.
-  save(run.result.model, folder / RunFolder::kModel);
+void write_results(const FinishedRun& run, const RunFolder& folder, const Arguments& arguments) {
   std::vector<report::Drawing> drawings;
-  for (const Picture& picture : run.result.pictures) {
-    drawings.push_back(report::draw(picture));
-    replace_file(folder / drawings.back().file_name, drawings.back().bytes);
-  }
+  drawings.reserve(run.result.pictures.size());
+  for (const Picture& picture : run.result.pictures) drawings.push_back(report::draw(picture));
   Metrics shown = run.result.metrics;
   shown.push_back({"seconds", std::chrono::duration<double>(std::chrono::steady_clock::now() - run.start).count()});
   report::Page page = page_of(run, shown, arguments);
   page.drawings = std::move(drawings);
+
+  // The report comes before the pictures, because it tells a later run which of them to remove. The metrics come last,
+  // as the sign of a complete folder.
+  defer_stop_signals();
   replace_file(folder / RunFolder::kReport, report::to_html(page));
+  for (const report::Drawing& drawing : page.drawings) replace_file(folder / drawing.file_name, drawing.bytes);
 
   const std::optional<Sweep>& sweep = run.result.sweep;
   shown.push_back({"data", run.data.name});

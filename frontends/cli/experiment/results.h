@@ -15,7 +15,7 @@ struct FinishedRun {
   std::chrono::steady_clock::time_point start;
 };
 
-/// Writes the model, the pictures, the report and the metrics into the folder, and prints the figures.
-void publish(const FinishedRun& run, const RunFolder& folder, const Arguments& arguments);
+/// Writes the report, the pictures and the metrics into the folder, and prints the figures.
+void write_results(const FinishedRun& run, const RunFolder& folder, const Arguments& arguments);
 
 }  // namespace plait::cli

@@ -7,9 +7,12 @@
 #include <algorithm>
 #include <cerrno>
 #include <charconv>
+#include <fstream>
 
+#include "plait/frontends/report/report.h"
 #include "plait/graph/base/error.h"
 #include "plait/graph/io/atomic_file.h"
+#include "plait/graph/io/model_file.h"
 
 namespace plait::cli {
 namespace {
@@ -37,7 +40,7 @@ int64_t last_folder_number(const std::string& name) {
 
 }  // namespace
 
-// Delegating makes the destructor run if this constructor throws.
+// Delegating to the default constructor makes the destructor run if this constructor throws.
 RunFolder::RunFolder(const Request& request) : RunFolder() {
   choose(request);
   lock();
@@ -53,7 +56,7 @@ RunFolder::~RunFolder() {
 
 void RunFolder::choose(const Request& request) {
   int64_t number = last_folder_number(request.name);
-  if (!request.path.empty() || request.resume || request.overwrite) {
+  if (!request.path.empty() || request.resume) {
     path_ = request.path.empty() ? numbered_folder(request.name, std::max<int64_t>(number, 1)) : fs::path(request.path);
     made_ = make();
   } else {
@@ -91,6 +94,26 @@ void RunFolder::refuse_earlier_run(const Request& request) const {
   if (holds(kCheckpoint)) {
     fail(path_.string(), " holds an unfinished run; add --resume or --overwrite, or choose another --out");
   }
+}
+
+void RunFolder::save_model(const Model& model) const {
+  save(model, path_ / kModel);
+  remove_earlier_results();
+}
+
+fs::path RunFolder::save_diverged_model(const Model& model) const {
+  fs::path file = path_ / (holds(kModel) ? kDivergedModel : kModel);
+  save(model, file);
+  return file;
+}
+
+/// The report names the pictures that its run drew. Any other picture in the folder is the user's own.
+void RunFolder::remove_earlier_results() const {
+  fs::remove(path_ / kMetrics);
+  std::ostringstream html;
+  html << std::ifstream(path_ / kReport).rdbuf();
+  for (const std::string& picture : report::drawing_files(html.view())) fs::remove(path_ / picture);
+  for (const char* file : {kReport, kDivergedModel}) fs::remove(path_ / file);
 }
 
 /// A run that was killed within `replace_file` leaves its temporary file.

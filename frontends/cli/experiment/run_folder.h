@@ -14,9 +14,11 @@ class RunFolder {
   static constexpr const char* kMetrics = "metrics.json";
   static constexpr const char* kReport = "report.html";
   static constexpr const char* kCheckpoint = "checkpoint.bin";
+  static constexpr const char* kDivergedModel = "diverged.plait";
 
   struct Request {
-    std::string path;  ///< If empty: a new one of runs/NAME, runs/NAME-2, ..., or the last of those to resume.
+    /// If this is empty, the folder is a new one of runs/NAME, runs/NAME-2, ..., or the last of those when resuming.
+    std::string path;
     std::string name;
     bool resume = false;
     bool overwrite = false;
@@ -27,12 +29,17 @@ class RunFolder {
   explicit RunFolder(const Request& request);
   RunFolder(const RunFolder&) = delete;
   RunFolder& operator=(const RunFolder&) = delete;
-  /// Removes a folder that it made and that is still empty.
+  /// Removes the folder if this run made it and left it empty.
   ~RunFolder();
 
   const std::filesystem::path& path() const { return path_; }
   std::filesystem::path operator/(const std::string& file) const { return path_ / file; }
   bool holds(const std::string& file) const { return std::filesystem::exists(path_ / file); }
+
+  /// Saves a finished model in place of any earlier one, and removes the files that describe the earlier one.
+  void save_model(const Model& model) const;
+  /// Saves what is left of a run that diverged, without replacing an earlier model. Returns the file.
+  std::filesystem::path save_diverged_model(const Model& model) const;
 
  private:
   RunFolder() = default;
@@ -41,6 +48,7 @@ class RunFolder {
   bool make();
   void lock();
   void refuse_earlier_run(const Request& request) const;
+  void remove_earlier_results() const;
   void remove_unfinished_files() const;
 
   std::filesystem::path path_;

@@ -1,6 +1,7 @@
 #include "plait/frontends/cli/terminal/console.h"
 
 #include <algorithm>
+#include <atomic>
 #include <cerrno>
 #include <cstdio>
 #include <system_error>
@@ -11,10 +12,10 @@
 namespace plait::cli {
 namespace {
 
-/// A longer cell juts out, so that it does not widen every line.
-constexpr size_t kWidestColumn = 48;
+/// A longer cell overflows its column, so that it does not widen every line.
+constexpr size_t kMaxColumnWidth = 48;
 
-bool console_muted = false;
+std::atomic<bool> console_muted = false;
 
 size_t count_characters(std::string_view utf8) {
   return std::ranges::count_if(utf8, [](char byte) { return (byte & 0xc0) != 0x80; });
@@ -29,9 +30,11 @@ void print(std::string_view text) {
   }
 }
 
-void print_aside(std::string_view text) {
+void print_to_stderr(std::string_view text) {
   if (!console_muted) std::fwrite(text.data(), 1, text.size(), stderr);
 }
+
+void print_error(std::string_view cause) { print_to_stderr("plait: " + printable(cause) + "\n"); }
 
 void mute_console(bool muted) { console_muted = muted; }
 
@@ -40,7 +43,7 @@ std::string tabulate(const Rows& rows, size_t first_number) {
   for (const auto& row : rows) {
     widths.resize(std::max(widths.size(), row.size()));
     for (size_t i = 0; i < row.size(); ++i) {
-      widths[i] = std::clamp(count_characters(printable(row[i])), widths[i], kWidestColumn);
+      widths[i] = std::clamp(count_characters(printable(row[i])), widths[i], kMaxColumnWidth);
     }
   }
   std::string lines;

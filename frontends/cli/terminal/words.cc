@@ -1,7 +1,5 @@
 #include "plait/frontends/cli/terminal/words.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <cctype>
 #include <filesystem>
@@ -11,9 +9,9 @@
 namespace plait::cli {
 namespace {
 
-constexpr size_t kFarthestSlip = 2;
+constexpr size_t kMaxTypoDistance = 2;
 
-/// The fewest letters to insert, delete or replace.
+/// The Levenshtein distance: the fewest letters to insert, delete or replace.
 size_t edit_distance(std::string_view from, std::string_view to) {
   std::vector<size_t> row(to.size() + 1);
   std::iota(row.begin(), row.end(), 0);
@@ -43,24 +41,15 @@ std::string shell_quoted(const std::string& word) {
   return quoted + "'";
 }
 
-std::string printable(std::string_view text) {
-  std::string shown;
-  for (const char letter : text) {
-    const auto code = static_cast<unsigned char>(letter);
-    shown += std::iscntrl(code) != 0 ? fmt::format("\\x{:02x}", code) : std::string(1, letter);
-  }
-  return shown;
-}
-
 std::optional<std::string> suggestion(const std::string& word, const std::vector<std::string>& known) {
   const std::string_view typed = without_dashes(word);
-  size_t least = typed.size() < 3 ? kFarthestSlip : kFarthestSlip + 1;
+  size_t least = typed.size() < 3 ? kMaxTypoDistance : kMaxTypoDistance + 1;
   std::optional<std::string> best;
   for (const std::string& candidate : known) {
     const std::string_view name = without_dashes(candidate);
     const bool overlaps = std::min(typed.size(), name.size()) >= 3 &&
                           (name.find(typed) != std::string_view::npos || typed.find(name) != std::string_view::npos);
-    const size_t distance = std::min(edit_distance(typed, name), overlaps ? kFarthestSlip : SIZE_MAX);
+    const size_t distance = std::min(edit_distance(typed, name), overlaps ? kMaxTypoDistance : SIZE_MAX);
     if (distance >= least) continue;
     least = distance;
     best = "did you mean " + candidate + "?";

@@ -9,13 +9,10 @@
 
 namespace plait::cli {
 
-/// The word in quotes, if a shell would not take it as it is.
+/// Puts the word in quotes if a shell would not take it as it is.
 std::string shell_quoted(const std::string& word);
 
-/// `text` with its control characters spelt out, so that it keeps to one line and cannot steer a terminal.
-std::string printable(std::string_view text);
-
-/// "did you mean X?", if `word` looks like a slip for one of the `known` words.
+/// Returns "did you mean X?" if `word` looks like a typo of one of the `known` words.
 std::optional<std::string> suggestion(const std::string& word, const std::vector<std::string>& known);
 
 /// A file's extension in lower case, with its dot.

@@ -74,7 +74,7 @@ Process::~Process() {
 }
 
 bool Process::running() {
-  if (pid_ != 0 && waitpid(pid_, &wait_status_, WNOHANG) != 0) pid_ = 0;
+  if (pid_ != 0 && wait4(pid_, &wait_status_, WNOHANG, &usage_) != 0) pid_ = 0;
   return pid_ != 0;
 }
 
@@ -86,10 +86,14 @@ void Process::wait_for_file(const std::string& path) {
   while (running() && !fs::exists(path)) usleep(500);
 }
 
+void Process::wait_for_error_text(const std::string& words) {
+  while (running() && read_file(log_ + ".err").find(words) == std::string::npos) usleep(500);
+}
+
 Outcome Process::finish() {
-  if (pid_ != 0) waitpid(std::exchange(pid_, 0), &wait_status_, 0);
+  if (pid_ != 0) wait4(std::exchange(pid_, 0), &wait_status_, 0, &usage_);
   return {WIFEXITED(wait_status_) ? WEXITSTATUS(wait_status_) : -WTERMSIG(wait_status_), read_file(log_ + ".out"),
-          read_file(log_ + ".err")};
+          read_file(log_ + ".err"), 1024 * static_cast<double>(usage_.ru_maxrss)};
 }
 
 void Cli::SetUp() {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <gmock/gmock.h>
+#include <sys/resource.h>
 #include <sys/types.h>
 
 #include <filesystem>
@@ -15,9 +16,10 @@ using testing::HasSubstr;
 using testing::Not;
 
 struct Outcome {
-  int status = 0;  ///< Negative: the signal that ended it.
+  int status = 0;  ///< The exit status, or minus the signal that ended the command.
   std::string out;
   std::string err;
+  double peak_bytes = 0;  ///< The most memory that the command, or any process that it waited for, held.
 };
 
 /// A bash command that runs in the current folder, with the built `plait` on its PATH.
@@ -32,12 +34,15 @@ class Process {
   void send(int signal);
   /// Returns when the file exists, or the process has ended.
   void wait_for_file(const std::string& path);
+  /// Returns when standard error holds these words, or the process has ended.
+  void wait_for_error_text(const std::string& words);
   Outcome finish();
 
  private:
   std::string log_;
   pid_t pid_ = 0;
   int wait_status_ = 0;
+  rusage usage_{};
 };
 
 /// A test in a new folder of its own, which holds

@@ -1,8 +1,11 @@
+#include <unistd.h>
+
 #include <algorithm>
+#include <chrono>
 #include <csignal>
 #include <nlohmann/json.hpp>
 
-#include "plait/frontends/mpi/module/cores.h"
+#include "plait/frontends/mpi/cores.h"
 #include "plait/graph/base/error.h"
 #include "plait/graph/base/machine.h"
 #include "tests/frontends/cli/program.h"
@@ -110,6 +113,30 @@ TEST(Cores, AreSharedAmongTheRanksThatMayUseThem) {
   EXPECT_EQ(threads_for(1), available_threads());
   EXPECT_EQ(threads_for(2), std::max(available_threads() / 2, 1));
   EXPECT_EQ(threads_for(5000), 1);
+}
+
+TEST_F(Launch, ASingleRankDoesNotStartMpi) {
+  const std::string job = "plait train --model F --data bars --epochs 1 --quiet";
+  const Outcome twice = shell(mpirun(1) + "sh -c '" + job + " && " + job + "'");
+  EXPECT_EQ(twice.status, 0) << twice.err;
+  // These are the variables that Slurm sets for one task, under PMI-2 and under PMIx.
+  for (const std::string variables : {"PMI_SIZE=1 PMI_RANK=0", "PMIX_RANK=0 SLURM_STEP_NUM_TASKS=1"}) {
+    const Outcome outcome = shell(variables + " LD_DEBUG=files " + job);
+    EXPECT_EQ(outcome.status, 0) << variables;
+    EXPECT_THAT(outcome.err, AllOf(HasSubstr("libplait"), Not(HasSubstr("libplait-mpi")))) << variables;
+  }
+}
+
+TEST_F(Launch, AStepTooLongForTheLaunchersGraceGetsACheckpoint) {
+  Process run("OMPI_COMM_WORLD_SIZE=1 exec plait train --model F --data bars --batch 1 --epochs 1000000 --out out");
+  // Pausing the process makes a step last half a second. No checkpoint is otherwise due in the first two seconds.
+  run.wait_for_error_text("epoch 1/");
+  run.send(SIGSTOP);
+  usleep(500'000);
+  run.send(SIGCONT);
+  const auto resumed = std::chrono::steady_clock::now();
+  run.wait_for_file("out/checkpoint.bin");
+  EXPECT_LT(std::chrono::steady_clock::now() - resumed, std::chrono::seconds(1));
 }
 
 }  // namespace

@@ -18,13 +18,13 @@ using testing::Not;
 constexpr const char* kMarkup = "<b id='x'>&\"";
 constexpr const char* kMarkupAsText = "&#60;b id=&#39;x&#39;&#62;&#38;&#34;";
 
-TEST(Escape, KeepsTextAndReplacesWhatXmlForbids) {
+TEST(Escape, KeepsTextAndEscapesWhatXmlForbids) {
   EXPECT_EQ(escape(kMarkup), kMarkupAsText);
   EXPECT_EQ(escape("größe 猫 🐈"), "größe 猫 🐈");
-  EXPECT_EQ(escape("a\x01z"), "a\uFFFDz");
-  EXPECT_EQ(escape("caf\xe9<"), "caf\uFFFD&#60;");
-  EXPECT_EQ(escape("\xc0\xbc"), "\uFFFD\uFFFD");
-  EXPECT_EQ(escape("\xed\xa0\x80"), "\uFFFD\uFFFD\uFFFD");
+  EXPECT_EQ(escape("a\x01z"), "a\\x01z");
+  EXPECT_EQ(escape("caf\xe9<"), "caf\\xe9&#60;");
+  EXPECT_EQ(escape("\xc0\xbc"), "\\xc0\\xbc");
+  EXPECT_EQ(escape("\xed\xa0\x80"), "\\xed\\xa0\\x80");
 }
 
 TEST(DataUrl, IsBase64) {
@@ -89,6 +89,17 @@ TEST(Page, HoldsItsPicturesAndOmitsEmptyParts) {
   const std::string html = to_html({.drawings = {filters}});
   EXPECT_THAT(html, AllOf(HasSubstr(data_url("image/png", filters.bytes)), HasSubstr("What it learned")));
   EXPECT_THAT(html, AllOf(Not(HasSubstr("Sweep")), Not(HasSubstr("http:")), Not(HasSubstr("https:"))));
+}
+
+TEST(Plot, ShowsSmallDifferencesOnALargeOffset) {
+  EXPECT_THAT(to_svg(Plot{"", "", {{"", {1, 2}, {1.7e9, 1.7e9 + 50}}}}), HasSubstr(">1700000020<"));
+}
+
+TEST(Page, NamesItsDrawingsButNoOtherFile) {
+  const Page page{
+      .title = "<img alt='own.png'>",
+      .drawings = {{.file_name = "a.png"}, {.file_name = "../b.png"}, {.file_name = "c.csv"}, {.file_name = "d.svg"}}};
+  EXPECT_THAT(drawing_files(to_html(page)), testing::ElementsAre("a.png", "d.svg"));
 }
 
 }  // namespace

@@ -81,5 +81,46 @@ TEST_F(Cli, DivergenceNamesTheOpAndKeepsTheLastGoodWeights) {
   EXPECT_FALSE(exists("out/metrics.json"));
 }
 
+TEST_F(Cli, ADivergedRunLeavesAnEarlierModelAndItsResults) {
+  // The classes overlap, so that huge weights cannot fit them.
+  shell(R"(awk 'BEGIN { print "a,b,kind"; for (i = 0; i < 400; i++) print i % 3 + i % 11 / 4 "," i % 7 / 2 ",k" i % 3 }' >kinds.csv)");
+  plait_output("train --model 'F:8,relu F' --data kinds.csv --epochs 2 --out out");
+  const std::string list = "cksum out/{model.plait,metrics.json,report.html,confusion.svg}";
+  const std::string before = shell(list).out;
+  // SGD overflows. Adam, whose updates are bounded, ruins the model with finite numbers, as does a single step of SGD.
+  for (const auto& [method, cause] : {std::pair{"", "diverged"}, {"--optimizer adam", "the loss grew"}, {"--iterations 1", "the loss grew"}}) {
+    expect_refusal(std::string("train --model out --data kinds.csv --out out --overwrite --quiet --rate 1e6 ") + method, 1, cause);
+    EXPECT_EQ(shell(list).out, before) << method;
+    EXPECT_TRUE(exists("out/diverged.plait"));
+  }
+  plait_output(kBrief + "--out out --overwrite");
+  EXPECT_FALSE(exists("out/diverged.plait"));
+}
+
+TEST_F(Cli, AnInterruptedRunLeavesAnEarlierModel) {
+  plait_output(kBrief + "--out out");
+  const std::string model = read_file("out/model.plait");
+  std::filesystem::remove("out/checkpoint.bin");
+  Process run("exec plait " + kEndless + "--out out --overwrite");
+  run.wait_for_file("out/checkpoint.bin");
+  run.send(SIGTERM);
+  EXPECT_EQ(run.finish().status, 1);
+  EXPECT_TRUE(read_file("out/model.plait") == model);
+}
+
+TEST_F(Cli, OverwritingRemovesTheEarlierRunsPicturesAndNoOthers) {
+  plait_output(kBrief + "--out out");
+  std::filesystem::copy_file("out/filters.png", "out/mine.png");
+  plait_output("train --model F --data flowers.csv --out out --overwrite");
+  EXPECT_FALSE(exists("out/filters.png"));
+  EXPECT_TRUE(exists("out/confusion.svg"));
+  EXPECT_TRUE(exists("out/mine.png"));
+}
+
+TEST_F(Cli, OverwritingNeedsTheFoldersName) {
+  plait_output(kBrief);
+  expect_refusal(kBrief + "--overwrite --seed 2", 2, "--overwrite needs --out");
+}
+
 }  // namespace
 }  // namespace plait::cli_test

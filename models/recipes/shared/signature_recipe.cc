@@ -1,4 +1,4 @@
-#include "plait/models/experiment/signature_recipe.h"
+#include "plait/models/recipes/shared/signature_recipe.h"
 
 #include <algorithm>
 #include <ranges>
@@ -33,6 +33,7 @@ Options training_options() {
       text_option("momentum", "0.5,0.95@20", "For sgd: a number, then any later ones, each with its first step",
                   [](const std::string& value) { const Momentum checked(value); }),
       decay,
+      text_option("freeze", "", "Parameters of a model file that are not to be trained, as in c1.weights,c1.bias", {}),
       count_option("shift", 0, "Move each training image at random by up to so many pixels", 0),
       real_option("sparsity-weight", RectifiedAutoencoderOptions().sparsity_weight,
                   "The weight of an A layer's sparsity penalty"),
@@ -40,15 +41,16 @@ Options training_options() {
 }
 
 /// Trains a model as the options say. All optimizers apply the same weight decay.
-void train_stage(Context& context, const std::string& stage, const Model& model, const Split& data) {
+void train_phase(Context& context, const std::string& phase, const Model& model, const Split& data,
+                 const std::vector<Value>& frozen = {}) {
   const std::string optimizer = context.word("optimizer");
   const double decay = context.real("weight-decay");
   if (optimizer == "lbfgs" || optimizer == "cg") {
     context.prefer("iterations", 100);
     const int64_t iterations = context.integer("iterations");
     const Value loss = model.graph().clone().loss();
-    return context.fit(stage, model, data, optimizer == "cg" ? Method(Cg{iterations}) : Method(Lbfgs{iterations}),
-                       {.loss = decay > 0 ? loss + weight_decay(loss, decay) : loss});
+    return context.fit(phase, model, data, optimizer == "cg" ? Method(Cg{iterations}) : Method(Lbfgs{iterations}),
+                       {.loss = decay > 0 ? loss + weight_decay(loss, decay) : loss, .frozen = frozen});
   }
   const int64_t rows = context.integer("batch");
   if (!context.optional_integer("epochs")) {
@@ -58,17 +60,7 @@ void train_stage(Context& context, const std::string& stage, const Model& model,
   const Rate rate(context.word("rate"));
   const Method method = optimizer == "adam" ? Method(Adam{epochs, rows, rate, decay})
                                             : Method(Sgd{epochs, rows, rate, context.word("momentum"), decay});
-  context.fit(stage, model, data, method, {.most_steps = context.optional_integer("iterations")});
-}
-
-/// The targets are standardized inside the loss, so that one learning rate suits targets of any size.
-Graph regression_graph(const Value& standard_prediction, const Tensor& targets, const Execution& execution) {
-  Graph graph = standard_prediction.graph();
-  const ColumnStatistics statistics = column_statistics(targets, execution);
-  const Value mean = graph.constant(statistics.mean);
-  const Value deviation = graph.constant(statistics.deviation);
-  const Value standard_targets = (graph.input("targets", Shape::batch_like(targets)) - mean) / deviation;
-  return mark_regression(standard_prediction * deviation + mean, squared_error(standard_prediction, standard_targets));
+  context.fit(phase, model, data, method, {.frozen = frozen, .max_steps = context.optional_integer("iterations")});
 }
 
 Graph supervised_graph(const Signature& signature, const Split& data, int64_t shift, const ModelOptions& options) {
@@ -76,7 +68,7 @@ Graph supervised_graph(const Signature& signature, const Split& data, int64_t sh
   if (!train.labelled()) fail("a signature that ends in F needs labels, and the data has none");
   if (data.classes() == 1) fail("the data has only one class, ", in_quotes(data.schema.classes[0]));
   const Value x = input_like(train.x);
-  if (shift > 0 && x.rank() != 4) fail("--shift needs images");
+  if (shift > 0 && x.rank() != 4) fail(Setting{"shift"}, " needs images");
   const int64_t outputs = data.classes() > 0 ? data.classes() : train.y.row_size();
   const Value y =
       signature.apply(shift > 0 ? random_shift(x, shift) : x, outputs, Random(options.seed).fork("connections"));
@@ -106,7 +98,7 @@ void pretrain(Context& context, const std::vector<EncoderLayer>& layers, Split d
     const Model model(
         stack_graph({layer}, data.train.x, sparsity_weight_for(context, layers), context.session().execution),
         context.model_options());
-    train_stage(context, "autoencoder-" + layer.name, model, data);
+    train_phase(context, "autoencoder-" + layer.name, model, data);
     copy_shared_weights(model, whole);
     if (&layer == &layers.back()) return;
     data = context.prepare("codes-" + layer.name, data, trained_formula(model, model.graph()["codes"]));
@@ -129,34 +121,30 @@ Model train_signature(Context& context, const Signature& signature) {
           : stack_graph(encoders, data.train.x, sparsity_weight_for(context, encoders), context.session().execution),
       context.model_options());
   pretrain(context, encoders, data, model);
-  if (signature.supervised()) train_stage(context, encoders.empty() ? "training" : "fine-tuning", model, data);
+  if (signature.supervised()) train_phase(context, encoders.empty() ? "training" : "fine-tuning", model, data);
   show_first_layer(context, model, signature.layers().front(), data);
   if (!signature.supervised()) show_reconstructions(context, model, data, data.example());
   report_scores(context, model, data);
   return data.for_raw_examples(model);
 }
 
-/// Whether some term of the loss is a function of the weights alone.
-bool has_weight_penalty(const Value& loss) {
-  std::vector<bool> sees_data(loss.id() + 1);
-  std::vector<bool> sees_weights(loss.id() + 1);
-  for (const Value& value : ancestors({loss})) {
-    sees_data[value.id()] = value.is(input_op());
-    sees_weights[value.id()] = value.is(parameter_op()) && is_decayed(value);
-    for (const int input : value.node().inputs) {
-      if (sees_data[input]) sees_data[value.id()] = true;
-      if (sees_weights[input]) sees_weights[value.id()] = true;
+std::vector<Value> frozen_parameters(Context& context, const Model& model) {
+  std::vector<Value> frozen;
+  if (!context.given("freeze")) return frozen;
+  for (const std::string& name : split(context.word("freeze"), ',')) {
+    frozen.push_back(model.graph().find(name));
+    if (!frozen.back() || !frozen.back().is(parameter_op())) {
+      fail(Setting{"freeze"}, ": the model has no parameter ", in_quotes(name));
     }
-    if (value.rank() == 0 && sees_weights[value.id()] && !sees_data[value.id()]) return true;
   }
-  return false;
+  return frozen;
 }
 
 Model train_further(Context& context, const Model& saved) {
   Dataset examples = context.data();
   Schema schema = schema_of(saved);
   if (!saved.metadata().contains("form")) schema = schema_of(examples);
-  examples.form = Form::array;  // Whatever a saved model does to a table is in its graph.
+  examples.form = Form::array;  // A saved model standardizes a table in its own graph, so `split` must not.
   Split data = context.split(examples);
   data.schema = schema;
   if (needs_labels(saved.graph()) && !data.train.labelled()) fail("the model needs labels, and the data has none");
@@ -165,15 +153,15 @@ Model train_further(Context& context, const Model& saved) {
   options.seed = context.session().seed;
   options.execution = context.session().execution;
   const Model model = with_loss(saved.clone(options), examples.is_regression() ? data.train.y.row_size() : 0);
-  if (has_weight_penalty(model.graph().loss())) context.prefer("weight-decay", "0");
-  train_stage(context, "training", model, data);
+  if (has_weight_penalty(model.graph())) context.prefer("weight-decay", "0");
+  train_phase(context, "training", model, data, frozen_parameters(context, model));
   report_scores(context, model, data);
   return data.for_raw_examples(model);
 }
 
-Model train_named_model(Context& context, const std::string& usual_optimizer) {
+Model train_named_model(Context& context, const std::string& default_optimizer) {
   const std::string name = context.word("model");
-  if (const std::string optimizer = context.word("optimizer"); optimizer != usual_optimizer) {
+  if (const std::string optimizer = context.word("optimizer"); optimizer != default_optimizer) {
     context.prefer("rate", optimizer == "adam" ? kAdamRate : kSgdRate);
   }
   const auto file = context.session().files.find(name);
@@ -182,16 +170,16 @@ Model train_named_model(Context& context, const std::string& usual_optimizer) {
   return train_further(context, std::get<Model>(file->second));
 }
 
-/// The smallest images of which the signature's convolutions and pools leave 2x2.
+/// The size of the smallest image that the signature's convolutions and pools reduce to 2x2.
 Dims small_image_for(const Signature& signature) {
-  constexpr int64_t kLargestSide = 4096;
+  constexpr int64_t kMaxSide = 4096;
   Dims image{2, 2, 2};
   for (const Layer& layer : std::views::reverse(signature.layers())) {
-    const Extent step = layer.type == Layer::Type::pool ? layer.window : Extent(layer.stride);
-    image[0] = (image[0] - 1) * step.height + layer.window.height;
-    image[1] = (image[1] - 1) * step.width + layer.window.width;
+    const Extent stride = layer.type == Layer::Type::pool ? layer.window : Extent(layer.stride);
+    image[0] = (image[0] - 1) * stride.height + layer.window.height;
+    image[1] = (image[1] - 1) * stride.width + layer.window.width;
     if (layer.type == Layer::Type::conv) image[2] = std::max<int64_t>(layer.reads, 2);
-    if (std::max(image[0], image[1]) > kLargestSide) fail("the signature needs images too large for a gradient check");
+    if (std::max(image[0], image[1]) > kMaxSide) fail("the signature needs images too large for a gradient check");
   }
   return image;
 }
@@ -211,15 +199,15 @@ Split rows_to_check(const Signature& signature, uint64_t seed, const Dataset* da
 
 }  // namespace
 
-Option rate_option(const std::string& preset, const std::string& help) {
-  return text_option("rate", preset, "The learning rate: R, or R,FACTOR@EPOCHS, or R,cosine. " + help,
+Option rate_option(const std::string& default_value, const std::string& help) {
+  return text_option("rate", default_value, "The learning rate: R, or R,FACTOR@EPOCHS, or R,cosine. " + help,
                      [](const std::string& value) { const Rate checked(value); });
 }
 
-Recipe signature_recipe(std::string name, std::string summary, DataKind data, const Choices::Values& presets) {
+Recipe signature_recipe(std::string name, std::string summary, DataKind data, const Choices::Values& defaults) {
   Options options = training_options();
   for (Option& option : options) {
-    if (presets.contains(option.name)) option.preset = presets.at(option.name);
+    if (defaults.contains(option.name)) option.default_value = defaults.at(option.name);
   }
   const Choices usual(options, {});
   return {.name = std::move(name),

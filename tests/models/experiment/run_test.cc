@@ -1,5 +1,6 @@
 #include <map>
 
+#include "plait/models/steps.h"
 #include "tests/models/fixtures.h"
 
 namespace plait::test {
@@ -48,9 +49,9 @@ Session finished_session(const Settings& settings) {
   return {.execution = session.execution, .resume = saved};
 }
 
-TEST(Resume, StagesGiveTheSameBits) {
+TEST(Resume, PhasesGiveTheSameBits) {
   expect_resumes_exactly("stacked-autoencoder", small_fashion(), kSmallStack, 3);
-  expect_resumes_exactly("stacked-autoencoder", small_fashion(), kSmallStack, 4);  // At each stage's last step.
+  expect_resumes_exactly("stacked-autoencoder", small_fashion(), kSmallStack, 4);  // At each phase's last step.
 }
 
 TEST(Resume, EveryMethodGivesTheSameBits) {
@@ -72,7 +73,7 @@ TEST(Resume, ASweepGivesTheSameBits) {
 
 TEST(Resume, AFinishedRunTakesNoMoreSteps) {
   Session session = finished_session(kSmallStack);
-  session.on_step = [](const StageProgress&) { ADD_FAILURE(); };
+  session.on_step = [](const PhaseProgress&) { ADD_FAILURE(); };
   EXPECT_EQ(run_named("stacked-autoencoder", small_fashion(), kSmallStack, session).metric("resumed_at_step"), 16);
 }
 
@@ -83,27 +84,50 @@ TEST(Resume, NamesWhatDiffers) {
   };
   EXPECT_NO_THROW(resumed(small_fashion(), changed(kSmallStack, "decay", {"1e-4"}))());
   EXPECT_THAT(resumed(small_fashion(), changed(kSmallStack, "hidden", {"9"})),
-              fails_with("--hidden was '8', but is now '9'"));
+              fails_with("`hidden` was '8', but is now '9'"));
   EXPECT_THAT(resumed(small_fashion(), changed(kSmallStack, "softmax-iterations", {"100"})),
-              fails_with("--softmax-iterations was '4'"));
+              fails_with("`softmax-iterations` was '4'"));
   Dataset altered = small_fashion();
   altered.train.x = altered.train.x.clone();
   altered.train.x.set(0, 1);
   EXPECT_THAT(resumed(altered, kSmallStack), fails_with("the data was"));
   EXPECT_THAT([&] { run_named("softmax", small_fashion(), {}, session); }, fails_with("the recipe was"));
   session.seed = 2;
-  EXPECT_THAT(resumed(small_fashion(), kSmallStack), fails_with("--seed was '1'"));
+  EXPECT_THAT(resumed(small_fashion(), kSmallStack), fails_with("`seed` was '1'"));
 }
 
-TEST(Sweep, StagesBeforeTheOptionRunOnce) {
+TEST(Sweep, PhasesBeforeTheOptionRunOnce) {
   std::map<std::string, int> starts;
   Session session = test_session();
-  session.on_step = [&](const StageProgress& progress) {
-    starts[std::string(progress.stage)] += progress.step == 1 ? 1 : 0;
+  session.on_step = [&](const PhaseProgress& progress) {
+    starts[std::string(progress.phase)] += progress.step == 1 ? 1 : 0;
   };
   run_named("self-taught", small_fashion(), changed(kSmallStack, "decay", {"1", "0.01"}), session);
   EXPECT_EQ(starts,
             (std::map<std::string, int>{{"autoencoder", 1}, {"decay=1 softmax", 1}, {"decay=0.01 softmax", 1}}));
+}
+
+TEST(Sweep, APhasesKeyIsDeclaredAndAWrongDeclarationIsRefused) {
+  int computed = 0;
+  Recipe recipe{.name = "custom", .options = {decay_option(1e-4), iterations_option(2)}};
+  bool reads_inside = true;
+  recipe.run = [&](Context& context) {
+    context.once("first", [&] { return ++computed + (reads_inside ? context.real("decay") : 0); });
+    const Split data = context.split();
+    const Model model = train_softmax(context, data);
+    report_scores(context, model, data);
+    return model;
+  };
+  const auto sweep = [&] { run(recipe, blob_table(), {{"decay", {"0.1", "0.2"}}}, test_session()); };
+  sweep();
+  EXPECT_EQ(computed, 2);
+
+  recipe.options = unused_by({"first"}, recipe.options);
+  EXPECT_THAT(sweep, fails_with("declares `decay` unused by the first phase"));
+  reads_inside = false;
+  computed = 0;
+  sweep();
+  EXPECT_EQ(computed, 1);
 }
 
 TEST(Sweep, ATrialDoesNotDependOnTheOthers) {
@@ -143,21 +167,21 @@ TEST(Settings, MistakesAreNamedBeforeAnyWork) {
   const auto checked = [](const std::string& recipe, const std::string& name, const std::string& value) {
     return [=] { check_settings(*find_recipe(recipe), {{name, {value}}}); };
   };
-  EXPECT_THAT(checked("softmax", "hidden", "3"), fails_with("softmax has no option '--hidden'"));
-  EXPECT_THAT(checked("softmax", "iterations", "0"), fails_with("--iterations: '0' is not a whole number from 1"));
-  EXPECT_THAT(checked("softmax", "decay", "inf"), fails_with("--decay: 'inf' is not a number"));
+  EXPECT_THAT(checked("softmax", "hidden", "3"), fails_with("softmax has no option `hidden`"));
+  EXPECT_THAT(checked("softmax", "iterations", "0"), fails_with("`iterations`: '0' is not a whole number from 1"));
+  EXPECT_THAT(checked("softmax", "decay", "inf"), fails_with("`decay`: 'inf' is not a number"));
   EXPECT_THAT(checked("norb", "optimizer", "sgd"), fails_with("not one of cg, adam"));
-  EXPECT_THAT(checked("cnn", "rate", "fast"), fails_with("--rate"));
-  EXPECT_THAT(checked("online-mlp", "layers", "3,,4"), fails_with("--layers"));
+  EXPECT_THAT(checked("cnn", "rate", "fast"), fails_with("`rate`"));
+  EXPECT_THAT(checked("online-mlp", "layers", "3,,4"), fails_with("`layers`"));
   EXPECT_THAT(checked("online-mlp", "digits", "3"), fails_with("not two different classes"));
 
   Session session = test_session();
-  session.on_step = [](const StageProgress&) { ADD_FAILURE(); };
+  session.on_step = [](const PhaseProgress&) { ADD_FAILURE(); };
   EXPECT_THAT(
       [&] {
         run_named("conv-pool", small_fashion(), {{"pool", {"8"}}}, session);
       },
-      fails_with("--pool is 8, but can be at most 7"));
+      fails_with("`pool` is 8, but can be at most 7"));
 }
 
 TEST(Settings, DataOfTheWrongKindIsRefused) {

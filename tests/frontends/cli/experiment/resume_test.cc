@@ -2,6 +2,7 @@
 
 #include <array>
 #include <csignal>
+#include <nlohmann/json.hpp>
 
 #include "plait/graph/base/random.h"
 #include "plait/graph/io/model_file.h"
@@ -64,7 +65,7 @@ INSTANTIATE_TEST_SUITE_P(
                     BrokenRun{"Adam", "train --model 'C:2@5x5 P:2x2 F' --optimizer adam --batch 9 --epochs 4"},
                     BrokenRun{"Lbfgs", "train --model 'F:9 F' --optimizer lbfgs --iterations 80"},
                     BrokenRun{"Cg", "train --model 'F:9 F' --optimizer cg --iterations 80"},
-                    BrokenRun{"Stages", "run stacked-autoencoder --hidden 6 --iterations 12"},
+                    BrokenRun{"Phases", "run stacked-autoencoder --hidden 6 --iterations 12"},
                     BrokenRun{"Sweep", "run softmax --decay 1e-3 1e-4 1e-5 --iterations 15"}),
     [](const auto& info) { return info.param.name; });
 
@@ -79,11 +80,25 @@ TEST_F(Cli, ResumeNamesWhatDiffers) {
   plait_output(resume + "--model F --data flowers.csv");
   shell("sed '2s/^1/2/' flowers.csv >edited.csv");
   expect_refusal(resume + "--model F --data edited.csv", 1, "data");
-  expect_refusal(resume + "--model F --data flowers.csv --rate 0.2", 1, "rate");
+  expect_refusal(resume + "--model F --data flowers.csv --rate 0.2", 1, "--rate was");
   expect_refusal(resume + "--model 'F:3 F' --data flowers.csv", 1, "model");
   expect_refusal("run softmax --data bars --out out --resume --quiet", 1, "softmax");
   shell("truncate -s -9 out/checkpoint.bin");
   expect_refusal(resume + "--model F --data flowers.csv", 1, "checkpoint.bin");
+}
+
+// The first release wrote released_runs/sweep/ with this command. Its trials share their autoencoder.
+TEST_F(Cli, ThePhasesOfAReleasedSweepAreNotTrainedAgain) {
+  shell(
+      R"(awk 'BEGIN { print "a,b,c,kind"; for (i = 0; i < 120; i++) print i % 4 + i % 7 / 8 "," i % 2 + i % 5 / 8 "," i % 11 ",k" i % 4 }' >kinds.csv)");
+  std::filesystem::copy(PLAIT_SOURCE_DIR "/tests/frontends/cli/experiment/released_runs/sweep", "out");
+  const auto released = nlohmann::json::parse(read_file("out/metrics.json"));
+  const auto resumed = plait_figures(
+      "run self-taught --data kinds.csv --hidden 3 --iterations 8 --decay 0.1 0.001 --threads 1 --out out --resume");
+  for (const char* key :
+       {"train_seconds", "loss", "autoencoder_loss", "test_accuracy", "validation_accuracy[decay=0.1]"}) {
+    EXPECT_EQ(resumed.at(key), released.at(key).get<double>()) << key;
+  }
 }
 
 }  // namespace

@@ -54,7 +54,7 @@ TEST(Workers, ThatWereToldDifferentThingsAreRefused) {
   ThreadWorkers::run(2, {.threads = 1}, [](const Execution& execution) {
     const Settings settings{{"model", {"F"}}, {"batch", {text(5 + execution.workers->rank())}}};
     EXPECT_THAT([&] { run_named("train", blob_table(), settings, {.execution = execution}); },
-                fails_with("ranks 0 and 1 have different values of --batch"));
+                fails_with("ranks 0 and 1 have different values of `batch`"));
   });
 }
 

@@ -48,7 +48,7 @@ TEST(Training, IterationsLimitTheStepsOfSgd) {
 TEST(Training, SaysWhenAnOptionHadNoEffect) {
   const Result result =
       run_named("train", blob_table(), {{"model", {"F"}}, {"optimizer", {"cg"}}, {"momentum", {"0.9"}}});
-  EXPECT_THAT(result.notes, testing::Contains(testing::HasSubstr("--momentum has no effect")));
+  EXPECT_THAT(result.notes, testing::Contains(testing::HasSubstr("`momentum` has no effect")));
 }
 
 TEST(Training, AContinuousTargetIsARegressionInItsOwnUnits) {
@@ -59,15 +59,15 @@ TEST(Training, AContinuousTargetIsARegressionInItsOwnUnits) {
 }
 
 TEST(Training, AutoencodersAreTrainedGreedilyAndThenFineTuned) {
-  std::vector<std::string> stages;
+  std::vector<std::string> phases;
   Session session = test_session();
   session.on_epoch = [&](const EpochReport& report) {
-    if (report.epoch == 1) stages.emplace_back(report.stage);
+    if (report.epoch == 1) phases.emplace_back(report.phase);
   };
   const Settings settings{
       {"model", {"A:40,dropout:0.1 A:20,sparsity:0.2 F"}}, {"epochs", {"6"}}, {"batch", {"50"}}, {"rate", {"0.03"}}};
   EXPECT_GT(run_named("train", small_fashion(), settings, session).metric("test_accuracy"), 0.55);
-  EXPECT_THAT(stages, testing::ElementsAre("autoencoder-a1", "autoencoder-a2", "fine-tuning"));
+  EXPECT_THAT(phases, testing::ElementsAre("autoencoder-a1", "autoencoder-a2", "fine-tuning"));
 }
 
 TEST(Training, AStackOfAutoencodersRebuildsSignedDataWithoutLabels) {
@@ -115,6 +115,18 @@ TEST(Training, DivergenceKeepsAUsableModel) {
     for (const float weight : diverged.last_good.weights().span<float>()) EXPECT_TRUE(std::isfinite(weight));
     EXPECT_EQ(schema_of(diverged.last_good).form, Form::table);
   }
+}
+
+TEST(Training, FrozenParametersKeepTheirWeights) {
+  const Model first = run_named("train", blob_table(), {{"model", {"F:4 F"}}, {"epochs", {"1"}}}).model;
+  for (const char* optimizer : {"sgd", "lbfgs"}) {
+    const Settings settings{{"freeze", {"f1.weights,f2.bias"}}, {"optimizer", {optimizer}}, {"iterations", {"3"}}};
+    const Model second = train_file(first, blob_table(), settings).model;
+    EXPECT_EQ(second["f1.weights"], first["f1.weights"]);
+    EXPECT_EQ(second["f2.bias"], first["f2.bias"]);
+    EXPECT_NE(second["f2.weights"], first["f2.weights"]);
+  }
+  EXPECT_THAT([&] { train_file(first, blob_table(), {{"freeze", {"f1"}}}); }, fails_with("no parameter 'f1'"));
 }
 
 }  // namespace

@@ -1,6 +1,8 @@
 #include <cmath>
 #include <set>
 
+#include "plait/models/experiment/context.h"
+#include "plait/models/experiment/phase_store.h"
 #include "plait/models/generated/synthetic.h"
 #include "plait/ops/ops.h"
 #include "plait/optim/gradient_check.h"
@@ -30,8 +32,8 @@ Result run_small(const std::string& name, const std::string& line) {
 struct SmallRun {
   std::string line;
   std::string metric;
-  double least;
-  double most = 1;
+  double min;
+  double max = 1;
 };
 
 // Guessing gives an accuracy of 0.1 among ten classes and 0.2 among five.
@@ -93,11 +95,11 @@ TEST_P(EachRecipe, LearnsAtASmallSizeAndItsModelTakesRawExamples) {
   const SmallRun& small = kSmallRuns.at(GetParam());
   const Dataset examples = data();
   const Result result = run(recipe(), examples, settings_from(small.line), test_session());
-  EXPECT_GE(result.metric(small.metric), small.least);
-  EXPECT_LE(result.metric(small.metric), small.most);
-  if (Settings barely = settings_from(small.line); barely.contains("iterations") && small.least == 0) {
+  EXPECT_GE(result.metric(small.metric), small.min);
+  EXPECT_LE(result.metric(small.metric), small.max);
+  if (Settings barely = settings_from(small.line); barely.contains("iterations") && small.min == 0) {
     barely["iterations"] = {"1"};
-    EXPECT_GT(run(recipe(), examples, barely, test_session()).metric(small.metric), small.most) << "without learning";
+    EXPECT_GT(run(recipe(), examples, barely, test_session()).metric(small.metric), small.max) << "without learning";
   }
 
   std::set<std::string> names;
@@ -110,7 +112,7 @@ TEST_P(EachRecipe, LearnsAtASmallSizeAndItsModelTakesRawExamples) {
   const Tensor output = output_of(result.model, result.model.graph().outputs().front().first, raw);
   EXPECT_EQ(largest_difference(output, output), 0) << "not finite";
   if (schema.classes.empty() || small.metric != "test_accuracy") return;
-  EXPECT_GE(score(result.model, select_classes(examples, schema.classes).test).accuracy, small.least - 0.05);
+  EXPECT_GE(score(result.model, select_classes(examples, schema.classes).test).accuracy, small.min - 0.05);
 }
 
 TEST_P(EachRecipe, GivesTheAnswerOfOneProcessOnWorkersOrRefusesThem) {
@@ -125,6 +127,21 @@ TEST_P(EachRecipe, GivesTheAnswerOfOneProcessOnWorkersOrRefusesThem) {
               fails_with(GetParam() + " cannot be split"));
 }
 
+TEST_P(EachRecipe, ReadsNoOptionBeforeAPhaseThatItSaysDoesNotUseIt) {
+  Settings settings = settings_from(kSmallRuns.at(GetParam()).line);
+  Options declared = recipe().options;
+  std::erase_if(declared, [](const Option& option) { return option.unused_by.empty(); });
+  if (declared.empty()) GTEST_SKIP() << "it declares none";
+  Choices::Values given;
+  for (const auto& [name, values] : settings) given[name] = name == "iterations" || name == "epochs" ? "1" : values[0];
+  const Dataset examples = data();
+  const Session session = test_session();
+  PhaseStore store(recipe(), examples, settings, session);
+  // A context checks the declarations of the options that it is told are swept.
+  Context context(Choices(recipe().options, given), declared, examples, session, store);
+  EXPECT_NO_THROW(recipe().run(context));
+}
+
 TEST_P(EachRecipe, PassesTheGradientCheck) {
   const std::vector<Problem> problems = recipe().problems(1);
   EXPECT_FALSE(problems.empty());
@@ -136,8 +153,8 @@ TEST_P(EachRecipe, HasDistinctOptionsWhoseDefaultsAreInStandardSpelling) {
   for (const Option& option : recipe().options) {
     EXPECT_TRUE(names.insert(option.name).second) << option.name;
     EXPECT_FALSE(option.help.empty()) << option.name;
-    if (!option.preset.empty()) {
-      EXPECT_EQ(checked_value(option, option.preset), option.preset);
+    if (!option.default_value.empty()) {
+      EXPECT_EQ(checked_value(option, option.default_value), option.default_value);
     }
   }
 }
@@ -157,6 +174,23 @@ TEST(Recipes, LinearRegressionEqualsTheClosedForm) {
   const Result result = run_small("linear-regression", "");
   EXPECT_EQ(result.metric("train_rows"), 400);
   EXPECT_NEAR(result.metric("train_rmse"), result.metric("closed_form_rmse"), 1e-5);
+}
+
+TEST(Recipes, LinearRegressionFitsTargetsWithALargeOffset) {
+  Dataset table = generated_data(DataKind::regression, 1).value();
+  const double expected = run_named("linear-regression", table, {}).metric("test_rmse");
+  table.train = {table.train.x.to(DType::float64), table.train.y.to(DType::float64)};
+  for (double& target : table.train.y.span<double>()) target += 1.7e9;
+  const Result result = run_named("linear-regression", table, {});
+  EXPECT_NEAR(result.metric("test_rmse"), expected, 1e-3);
+  EXPECT_NEAR(result.metric("train_rmse"), result.metric("closed_form_rmse"), 1e-4);
+}
+
+TEST(Recipes, TheClosedFormOfFewRowsIsTheSameOnRanks) {
+  const Dataset table{.name = "wide", .form = Form::table, .train = noisy_linear_table(10, 30, Random(1))};
+  const Settings settings{{"iterations", {"2"}}};
+  EXPECT_LT(run_named("linear-regression", table, settings).metric("closed_form_rmse"), 1e-6);
+  expect_same_on_workers(*find_recipe("linear-regression"), table, settings);
 }
 
 TEST(Recipes, IcaStaysOrthonormalAndWithinTheRankOfItsPatches) {

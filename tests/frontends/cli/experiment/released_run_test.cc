@@ -18,7 +18,7 @@ class ResumeReleased : public Cli, public testing::WithParamInterface<ReleasedRu
 
 TEST_P(ResumeReleased, EndsOnThatReleasesWeights) {
   const ReleasedRun& run = GetParam();
-  const auto files = std::filesystem::path(PLAIT_SOURCE_DIR) / "tests/frontends/cli/released_runs";
+  const auto files = std::filesystem::path(PLAIT_SOURCE_DIR) / "tests/frontends/cli/experiment/released_runs";
   std::filesystem::copy(files / run.name, "run");
   const auto figures = plait_figures("train " + run.arguments + " --out run --resume --quiet");
   EXPECT_EQ(figures.at("resumed_at_step"), run.interrupted_at);

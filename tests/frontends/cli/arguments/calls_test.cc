@@ -18,7 +18,7 @@ TEST_F(Cli, AWrongCallGetsOneLineAndStatus2) {
       {"run softmax extra", "unexpected argument 'extra'"},
       {"run softmax --iter 3", "did you mean --iterations?"},
       {"run softmax -q", "no option -q"},
-      {"run softmax --iterations many", "many"},
+      {"run softmax --iterations many", "--iterations: 'many'"},
       {"run softmax --iterations", "--iterations needs a value"},
       {"run softmax --out --json", "--out needs a value"},
       {"run softmax --data ''", "--data needs a value"},
