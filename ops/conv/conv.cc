@@ -2,18 +2,16 @@
 
 #include <limits>
 
-#include "plait/graph/base/machine.h"
 #include "plait/ops/common/bias.h"
 #include "plait/ops/conv/conv_kernels.h"
-#include "plait/ops/conv/fft/spectral_conv.h"
-#include "plait/ops/conv/onednn_conv.h"
+#include "plait/ops/conv/conv_op.h"
 #include "plait/ops/elementwise/arithmetic.h"
 #include "plait/ops/layout/layout.h"
 
 namespace plait {
 namespace {
 
-// A convolution relates images, filters and maps, and is linear in each. So three ops, each of which finds one from
+// A convolution relates images, filters and maps, and is linear in each. So three ops, each of which computes one from
 // the other two, are one another's gradients.
 
 Dims filter_dims(const Value& filters) {
@@ -24,7 +22,7 @@ Dims filter_dims(const Value& filters) {
 }
 
 Value maps_of(const Value& images, const Value& filters, const ConvSizes& sizes);
-Value images_of(const Value& maps, const Value& filters, const ConvSizes& sizes, bool is_gradient = true);
+Value images_of(const Value& maps, const Value& filters, const ConvSizes& sizes);
 Value filters_of(const Value& images, const Value& maps, const ConvSizes& sizes);
 
 }  // namespace
@@ -104,26 +102,7 @@ class Conv : public Op {
     return result_ == ConvResult::filters ? BatchRule::summed : BatchRule::row_wise;
   }
 
-  Kernel kernel(const KernelSpec& spec) const override {
-    const ConvSizes sizes = conv_sizes(spec.node);
-    const bool has_bias = spec.node.input_count() == 3;
-    if (spec.node.attributes().flag("spectral")) return spectral_kernel(result_, sizes, spec);
-    // oneDNN is the faster for groups, and forward through filters that outgrow the cache. Patch products win
-    // elsewhere.
-    const bool large =
-        result_ == ConvResult::maps && sizes.taps() * sizes.outputs * size_of(spec.precision) > 2 * core_cache_size();
-    if (spec.precision == DType::float32 && (sizes.groups > 1 || large))
-      return onednn::conv_kernel(result_, sizes, has_bias);
-    const auto run = [=, result = result_, size = size_of(spec.precision),
-                      products = PatchProducts(sizes, spec.precision)](const Call& call) {
-      if (result == ConvResult::images) return products.images(call);
-      if (result == ConvResult::filters) return products.filters(call);
-      const auto [begin, end] = call.share(sizes.count.at(call.rows) * sizes.map.area());
-      products.maps(call.inputs[0], call.inputs[1], has_bias ? call.inputs[2] : nullptr, begin, end - begin,
-                    call.out<std::byte>() + begin * sizes.outputs * size);
-    };
-    return {.run = run, .divisible = true};
-  }
+  Kernel kernel(const KernelSpec& spec) const override { return conv_kernel(spec); }
 
   double flops(const Value& node, int64_t batch_size) const override { return conv_sizes(node).flops(batch_size); }
 
@@ -151,10 +130,8 @@ Value maps_of(const Value& images, const Value& filters, const ConvSizes& sizes)
   return apply(kConv2d, images, {filters}, conv_attributes(sizes));
 }
 
-Value images_of(const Value& maps, const Value& filters, const ConvSizes& sizes, bool is_gradient) {
-  Attributes attributes = conv_attributes(sizes, sizes.image);
-  if (is_gradient) attributes["gradient"] = int64_t{1};  // See `is_faster_by_spectra`.
-  return apply(kConv2dTranspose, maps, {transpose(filters, {3, 0, 1, 2})}, attributes);
+Value images_of(const Value& maps, const Value& filters, const ConvSizes& sizes) {
+  return apply(kConv2dTranspose, maps, {transpose(filters, {3, 0, 1, 2})}, conv_attributes(sizes, sizes.image));
 }
 
 Value filters_of(const Value& images, const Value& maps, const ConvSizes& sizes) {
@@ -205,7 +182,7 @@ Value conv2d_transpose(const Arg& maps, const Value& filters, Extent size, const
                         .stride = options.stride,
                         .dilation = options.dilation,
                         .groups = options.groups};
-  const Value padded = images_of(maps, connected_filters(call, filters, options), sizes, false);
+  const Value padded = images_of(maps, connected_filters(call, filters, options), sizes);
   if (border == Extent(0)) return padded;
   return slice(slice(padded, 1, border.height, border.height + size.height), 2, border.width,
                border.width + size.width);

@@ -1,124 +1,102 @@
 #include "plait/ops/conv/conv_kernels.h"
 
-#include <algorithm>
-#include <cstring>
-
 #include "plait/graph/base/machine.h"
+#include "plait/ops/conv/conv_op.h"
+#include "plait/ops/conv/fft/fft_conv.h"
+#include "plait/ops/conv/gemm_conv.h"
+#include "plait/ops/conv/onednn_conv.h"
+#include "plait/ops/conv/widened_conv.h"
+#include "plait/ops/kernels/gemm.h"
+#include "plait/ops/conv/fft/fft_plan.h"
 
 namespace plait {
-
-PatchProducts::PatchProducts(const ConvSizes& sizes, DType dtype)
-    : sizes_(sizes), dtype_(dtype), size_(size_of(dtype)) {
-  constexpr int64_t kPositionsAtOnce = 512;
-  constexpr int64_t kElementsAtOnce = 1 << 20;
-  images_at_once_ =
-      std::max<int64_t>(1, std::min(kPositionsAtOnce / sizes.map.area(),
-                                    kElementsAtOnce / std::max(sizes.image_elements(), sizes.map_elements())));
-  const auto pixel = [&](int64_t y, int64_t x) { return (y * sizes.image.width + x) * sizes.inputs; };
-  for (int64_t image = 0; image < images_at_once_; ++image) {
-    for (int64_t i = 0; i < sizes.map.area(); ++i) {
-      const int64_t corner = pixel(i / sizes.map.width * sizes.stride.height, i % sizes.map.width * sizes.stride.width);
-      corners_.push_back(static_cast<int32_t>(image * sizes.image_elements() + corner));
-    }
-    for (int64_t i = 0; i < sizes.map.area(); ++i) {
-      const int64_t position = image * sizes.map.area() + i % sizes.map.height * sizes.map.width + i / sizes.map.height;
-      corners_by_column_.push_back(corners_[position]);
-      maps_by_column_.push_back(static_cast<int32_t>(position * sizes.outputs));
-    }
-  }
-  for (int64_t tap = 0; tap < sizes.taps(); ++tap) {
-    const int64_t cell = tap / sizes.group_inputs();
-    const int64_t offset =
-        pixel(cell / sizes.filter.width * sizes.dilation.height, cell % sizes.filter.width * sizes.dilation.width);
-    taps_.push_back(static_cast<int32_t>(offset + tap % sizes.group_inputs()));
-  }
-}
-
 namespace {
 
-/// How many cells of a filter's row lie side by side in the image.
-int64_t adjacent_cells(const ConvSizes& sizes) {
-  return sizes.groups == 1 && sizes.dilation.width == 1 ? sizes.filter.width : 1;
+double speed_of(const ConvSizes& sizes, int64_t positions, DType dtype) {
+  constexpr double kOneVectorSpeed = 0.65;  // A register tile one vector wide waits for its loads.
+  const int64_t columns = positions * sizes.outputs;
+  const double nonzero =
+      static_cast<double>(sizes.filter.width) / static_cast<double>(widened_filter_width(sizes, positions));
+  return (columns <= vector_lanes(dtype) ? kOneVectorSpeed : 1) * lane_use(columns, dtype) * nonzero;
 }
+
+/// How many positions to join so that the most multiplications are useful ones.
+int64_t positions_to_join(const ConvSizes& sizes, const Target& target) {
+  constexpr int64_t kMaxJoined = 8;
+  constexpr int64_t kMinPositions = 512;  // To pay for widening the filters.
+  const auto speed = [&](int64_t positions) { return speed_of(sizes, positions, target.precision); };
+  if (sizes.groups > 1 || sizes.dilation.width > 1 || sizes.count.at(target.batch) * sizes.map.area() < kMinPositions)
+    return 1;
+  int64_t best = 1;
+  for (int64_t positions = 2; positions <= kMaxJoined; ++positions) {
+    if (sizes.map.width % positions == 0 && speed(positions) > std::max(speed(best), 1.1 * speed(1))) best = positions;
+  }
+  return best;
+}
+
+/// An estimate for one image, like FftPlan's. It is about a tenth low, since a direct convolution may skip zeros
+/// and leaves more of the cache to others.
+double direct_cycles(ConvResult result, const ConvSizes& sizes, const Target& target) {
+  const int64_t lanes = vector_lanes(target.precision);
+  const double at_the_peak =
+      static_cast<double>(sizes.map_elements()) * static_cast<double>(sizes.taps()) / static_cast<double>(2 * lanes);
+  if (result != ConvResult::images) return at_the_peak / speed_of(sizes, positions_to_join(sizes, target), target.precision);
+  // Each product has a step for each map, and then adds to a row of a patch.
+  constexpr double kStepsPerAddition = 5;
+  const int64_t row = sizes.filter.width * sizes.inputs;
+  return at_the_peak / lane_use(row, target.precision) * (1 + kStepsPerAddition / static_cast<double>(sizes.outputs)) *
+         (row <= lanes ? 1.5 : 1);
+}
+
+const RewriteRule kFastestConv(
+    [](const Value& node, Rewriter& rewriter) {
+      const std::optional<ConvResult> result = conv_result(node);
+      if (!result || node.attributes().flag("spectral")) return Value();
+      if (!is_faster_by_fft(node, rewriter.target())) return Value();
+      Attributes attributes = node.attributes();
+      attributes["spectral"] = int64_t{1};
+      return rewriter.graph().apply(node.op(), rewriter.inputs(node), attributes);
+    },
+    RewriteRule::When::last);
 
 }  // namespace
 
-void PatchProducts::maps(const void* images, const void* filters, const void* bias, int64_t first, int64_t count,
-                         void* maps) const {
-  for (int64_t done = 0, rows = 0; done < count; done += rows) {
-    const int64_t image = (first + done) / sizes_.map.area();
-    const int64_t position = (first + done) % sizes_.map.area();
-    rows = std::min(count - done, std::ssize(corners_) - position);
-    // A few positions below one another see less of a drawing than a whole row of them, so more zeros can be skipped.
-    const bool by_column = sizes_.inputs == 1 && position == 0 && rows % sizes_.map.area() == 0;
-    for (int64_t group = 0; group < sizes_.groups; ++group) {
-      const int64_t first_output = group * sizes_.group_outputs();
-      gemm({.dtype = dtype_,
-            .m = rows,
-            .n = sizes_.group_outputs(),
-            .k = sizes_.taps(),
-            .a = at(images, image * sizes_.image_elements() + group * sizes_.group_inputs()),
-            .a_rows = {.table = by_column ? corners_by_column_.data() : &corners_[position]},
-            .a_columns = {.table = taps_.data()},
-            .a_column_run = adjacent_cells(sizes_) * sizes_.group_inputs(),
-            .b = at(filters, first_output),
-            .b_stride = sizes_.outputs,
-            .c = at(maps, done * sizes_.outputs + first_output),
-            .c_rows = by_column ? Offsets{.table = maps_by_column_.data()} : Offsets{sizes_.outputs},
-            .bias = bias != nullptr ? at(bias, first_output) : nullptr});
-    }
-  }
+bool is_faster_by_fft(const Value& node, const Target& target) {
+  constexpr int64_t kMaxBytes = 32 << 20;
+
+  const ConvResult result = *conv_result(node);
+  const ConvSizes sizes = conv_sizes(node);
+  if (!can_use_fft(sizes)) return false;
+
+  // Workers must all make the same choice, whatever their caches.
+  const int64_t cache_size = target.spread ? 1 << 20 : core_cache_size();
+  const int64_t threads_images = ceil_div(sizes.count.at(target.batch), target.threads);
+  const int64_t image_bytes = (sizes.image_elements() + sizes.map_elements()) * size_of(target.precision);
+  const int64_t tile = std::clamp<int64_t>(cache_size / 8 / image_bytes, 1, threads_images);
+  const FftPlan plan(result, sizes, target.precision, tile, cache_size);
+  const double cycles = plan.image_cycles + plan.filter_cycles / static_cast<double>(result == ConvResult::filters ? tile : threads_images);
+  // Threads share a lone image's spectra by vectors of maps, of which there may be too few.
+  const int64_t vectors =
+      ceil_div(result == ConvResult::images ? sizes.inputs : sizes.outputs, vector_lanes(target.precision));
+  const double idling = target.batch == 1 ? static_cast<double>(ceil_div(vectors, target.threads) * target.threads) /
+                                                static_cast<double>(vectors)
+                                          : 1;
+  return plan.bytes <= kMaxBytes && idling * cycles < direct_cycles(result, sizes, target);
 }
 
-void PatchProducts::images(const Call& call) const {
-  const int64_t run = adjacent_cells(sizes_) * sizes_.group_inputs();
-  const auto [begin, end] = call.share(sizes_.count.at(call.rows));
-  for (int64_t image = begin; image < end; image += images_at_once_) {
-    const int64_t count = std::min(images_at_once_, end - image);
-    std::byte* images = at(call.output, image * sizes_.image_elements());
-    std::memset(images, 0, count * sizes_.image_elements() * size_);
-    for (int64_t group = 0; group < sizes_.groups; ++group) {
-      const int64_t first_output = group * sizes_.group_outputs();
-      for (int64_t tap = 0; tap < sizes_.taps(); tap += run) {
-        gemm({.dtype = dtype_,
-              .m = count * sizes_.map.area(),
-              .n = run,
-              .k = sizes_.group_outputs(),
-              .a = at(call.inputs[0], image * sizes_.map_elements() + first_output),
-              .a_rows = {.table = maps_by_column_.data()},
-              .a_columns = {1},
-              .b = at(call.inputs[1], first_output * sizes_.taps() + tap),
-              .b_stride = sizes_.taps(),
-              .c = at(images, group * sizes_.group_inputs() + taps_[tap]),
-              .c_rows = {.table = corners_by_column_.data()},
-              .accumulate = true});
-      }
-    }
-  }
-}
-
-void PatchProducts::filters(const Call& call) const {
-  const int64_t images = sizes_.count.at(call.rows);
-  const auto [first_tap, end_tap] = call.share(sizes_.taps());
-  for (int64_t image = 0; image < images; image += images_at_once_) {
-    for (int64_t group = 0; group < sizes_.groups; ++group) {
-      const int64_t first_output = group * sizes_.group_outputs();
-      gemm({.dtype = dtype_,
-            .m = end_tap - first_tap,
-            .n = sizes_.group_outputs(),
-            .k = std::min(images_at_once_, images - image) * sizes_.map.area(),
-            .a = at(call.inputs[0], image * sizes_.image_elements() + group * sizes_.group_inputs()),
-            .a_rows = {.table = taps_.data() + first_tap},
-            .a_columns = {.table = corners_.data()},
-            .a_row_run = call.parts == 1 && sizes_.inputs == 1 ? adjacent_cells(sizes_) : 1,
-            .a_column_run = sizes_.inputs * sizes_.stride.width == 1 ? sizes_.map.width : 1,
-            .b = at(call.inputs[1], image * sizes_.map_elements() + first_output),
-            .b_stride = sizes_.outputs,
-            .c = at(call.output, first_tap * sizes_.outputs + first_output),
-            .c_rows = {sizes_.outputs},
-            .accumulate = call.accumulate || image > 0});
-    }
-  }
+Kernel conv_kernel(const KernelSpec& spec) {
+  const ConvResult result = *conv_result(spec.node);
+  const ConvSizes sizes = conv_sizes(spec.node);
+  const bool has_bias = spec.node.input_count() == 3;
+  if (spec.node.attributes().flag("spectral")) return fft_kernel(result, sizes, spec);
+  const bool large =
+      result == ConvResult::maps && sizes.taps() * sizes.outputs * size_of(spec.precision) > 2 * core_cache_size();
+  if (onednn::can_convolve(result, sizes, spec.precision) && (sizes.groups > 1 || large))
+    return onednn::conv_kernel(result, sizes, has_bias);
+  const int64_t positions = positions_to_join(sizes, {.precision = spec.precision, .batch = spec.rows});
+  if (positions > 1 && result != ConvResult::images)
+    return widened_conv_kernel(result, sizes, spec.precision, has_bias, positions);
+  return gemm_conv_kernel(result, sizes, spec.precision, has_bias);
 }
 
 }  // namespace plait

@@ -1,8 +1,10 @@
 #include "plait/graph/base/loop_nest.h"
-#include "plait/graph/compiler/fused_loop.h"
 #include "plait/graph/compiler/rewrite.h"
-#include "plait/ops/conv/conv_choice.h"
-#include "plait/ops/conv/fft/spectral_conv.h"
+#include "plait/ops/conv/conv_kernels.h"
+#include "plait/ops/conv/conv_op.h"
+#include "plait/ops/conv/fft/fft_conv.h"
+#include "plait/ops/elementwise/activations.h"
+#include "plait/ops/kernels/gemm.h"
 #include "plait/ops/pool/pool_kernels.h"
 
 namespace plait {
@@ -12,7 +14,7 @@ struct ConvPoolSizes {
   ConvSizes conv;
   PoolSizes pool;
   bool by_maximum = false;
-  const ElementwiseOp* activation = nullptr;  ///< Or none.
+  const ElementwiseOp* activation = nullptr;  ///< It is null if there is none.
 };
 
 MapsConsumer activating_and_pooling(const ConvPoolSizes& sizes, DType dtype) {
@@ -29,24 +31,25 @@ MapsConsumer activating_and_pooling(const ConvPoolSizes& sizes, DType dtype) {
   return {consume, pooling.pooled_elements() * size_of(dtype)};
 }
 
-Attributes unit_steps() { return {{"stride", Dims{1, 1}}, {"dilation", Dims{1, 1}}, {"groups", int64_t{1}}}; }
+Attributes unit_strides() { return {{"stride", Dims{1, 1}}, {"dilation", Dims{1, 1}}, {"groups", int64_t{1}}}; }
 
-/// pool(activation(conv2d(images, filters, bias))) as one op. Its attributes are the pool's, the flag "max", and the
-/// name of the "activation", which may be empty.
+/// Computes pool(activation(conv2d(images, filters, bias))) by FFT, so that the full maps never leave the cache. Its
+/// attributes are the pool's and the flag "max".
 class ConvPoolOp : public Op {
  public:
-  ConvPoolOp() : Op("conv2d_pool") {}
+  ConvPoolOp(std::string name, const ElementwiseOp* activation) : Op(std::move(name)), activation_(activation) {}
+
+  const ElementwiseOp* activation() const { return activation_; }
 
   Type infer(const Application& application) const override {
-    conv_op(ConvResult::maps).infer({application.inputs, unit_steps()});
+    conv_op(ConvResult::maps).infer({application.inputs, unit_strides()});
     const ConvPoolSizes sizes = sizes_of(application.inputs, application.attributes);
-    if (sizes.activation != nullptr) sizes.activation->infer({{application.inputs[0]}, {}});
     return {{sizes.conv.count, sizes.pool.pooled.height, sizes.pool.pooled.width, sizes.conv.outputs}};
   }
 
   Value gradient(const Value& node, const Value& upstream, size_t index) const override {
     const ConvPoolSizes sizes = sizes_of(node.inputs(), node.attributes());
-    const Value maps = node.graph().apply(conv_op(ConvResult::maps), node.inputs(), unit_steps());
+    const Value maps = node.graph().apply(conv_op(ConvResult::maps), node.inputs(), unit_strides());
     const Value activated = sizes.activation != nullptr ? apply(*sizes.activation, maps) : maps;
     const Value pooled = apply(pool_op(sizes.by_maximum), activated, {}, node.attributes());
     Value g = pooled.op().gradient(pooled, upstream, 0);
@@ -58,7 +61,7 @@ class ConvPoolOp : public Op {
 
   Kernel kernel(const KernelSpec& spec) const override {
     const ConvPoolSizes sizes = sizes_of(spec.node.inputs(), spec.node.attributes());
-    return spectral_kernel(ConvResult::maps, sizes.conv, spec, activating_and_pooling(sizes, spec.precision));
+    return fft_kernel(ConvResult::maps, sizes.conv, spec, activating_and_pooling(sizes, spec.precision));
   }
 
   double flops(const Value& node, int64_t batch_size) const override {
@@ -66,33 +69,41 @@ class ConvPoolOp : public Op {
   }
 
  private:
-  static ConvPoolSizes sizes_of(const std::vector<Value>& inputs, const Attributes& attributes) {
-    const ConvSizes conv = conv_sizes(ConvResult::maps, inputs, unit_steps());
-    const auto& name = attributes.get<std::string>("activation");
-    const auto* activation = dynamic_cast<const ElementwiseOp*>(find_op(name));
-    if (activation == nullptr && !name.empty()) fail("'", name, "' is not an elementwise op");
-    return {conv, pool_sizes(conv.map, conv.outputs, attributes), attributes.flag("max"), activation};
+  ConvPoolSizes sizes_of(const std::vector<Value>& inputs, const Attributes& attributes) const {
+    const ConvSizes conv = conv_sizes(ConvResult::maps, inputs, unit_strides());
+    return {conv, pool_sizes(conv.map, conv.outputs, attributes), attributes.flag("max"), activation_};
   }
+
+  const ElementwiseOp* activation_;
 };
 
-const ConvPoolOp kConv2dPool;
+const ConvPoolOp kConvLinearPool("conv2d_linear_pool", nullptr);
+const ConvPoolOp kConvActivationPools[] = {{"conv2d_sigmoid_pool", &sigmoid_op()},
+                                           {"conv2d_tanh_pool", &tanh_op()},
+                                           {"conv2d_relu_pool", &relu_op()},
+                                           {"conv2d_softplus_pool", &softplus_op()}};
 
-/// Only where nothing else reads the maps, as the backward pass of an activation or a maximum would.
+const ConvPoolOp& conv_pool_op_for(const Value& activated) {
+  for (const ConvPoolOp& op : kConvActivationPools) {
+    if (activated.is(*op.activation())) return op;
+  }
+  return kConvLinearPool;
+}
+
+/// This applies only where nothing else reads the maps, as the backward pass of an activation or a maximum would.
 const RewriteRule kJoinConvAndPool(
     [](const Value& node, Rewriter& rewriter) {
       if (!node.is(pool_op(true)) && !node.is(pool_op(false))) return Value();
       const Value activated = node.input(0);
-      const bool has_activation =
-          is_elementwise(activated) && activated.input_count() == 1 && activated.attributes().empty();
-      const Value maps = has_activation ? activated.input(0) : activated;
+      const ConvPoolOp& fused = conv_pool_op_for(activated);
+      const Value maps = fused.activation() != nullptr ? activated.input(0) : activated;
       if (!maps.is(conv_op(ConvResult::maps)) || !rewriter.used_once(activated) || !rewriter.used_once(maps) ||
-          !is_faster_by_spectra(maps, rewriter.target())) {
+          !is_faster_by_fft(maps, rewriter.target())) {
         return Value();
       }
       Attributes attributes = node.attributes();
       attributes["max"] = int64_t{node.is(pool_op(true))};
-      attributes["activation"] = has_activation ? activated.op().name() : "";
-      return rewriter.graph().apply(kConv2dPool, rewriter.inputs(maps), attributes);
+      return rewriter.graph().apply(fused, rewriter.inputs(maps), attributes);
     },
     RewriteRule::When::last);
 

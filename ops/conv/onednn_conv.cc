@@ -1,6 +1,7 @@
 #include "plait/ops/conv/onednn_conv.h"
 
 #include <algorithm>
+#include <memory>
 #include <oneapi/dnnl/dnnl.hpp>
 
 #include "plait/graph/base/machine.h"
@@ -13,11 +14,21 @@ namespace {
 using Layout = dnnl::memory::desc;
 constexpr auto kFloat = dnnl::memory::data_type::f32;
 
+// A run uses oneDNN's C interface, because the C++ one allocates for each handle and for each list of arguments.
+struct DestroyHandle {
+  void operator()(dnnl_stream_t stream) const { dnnl_stream_destroy(stream); }
+  void operator()(dnnl_memory_t memory) const { dnnl_memory_destroy(memory); }
+};
+using Stream = std::unique_ptr<dnnl_stream, DestroyHandle>;
+using Memory = std::unique_ptr<dnnl_memory, DestroyHandle>;
+
+void check(dnnl_status_t status) { dnnl::error::wrap_c_api(status, "oneDNN could not run a convolution"); }
+
 /// oneDNN 2 describes a primitive in two steps, and oneDNN 3 in one.
 template <class Primitive, class... Hint>
 auto describe(const dnnl::engine& engine, const auto& settings, const Hint&... hint) {
   dnnl::primitive_attr attributes;
-  attributes.set_scratchpad_mode(dnnl::scratchpad_mode::user);  // So that threads can share the primitive.
+  attributes.set_scratchpad_mode(dnnl::scratchpad_mode::user);  // Then threads can share the primitive.
   return std::apply(
       [&](const auto&... setting) {
 #if DNNL_VERSION_MAJOR >= 3
@@ -33,7 +44,7 @@ Layout image_layout(int64_t channels, Extent size) {
   return {{1, channels, size.height, size.width}, kFloat, dnnl::memory::format_tag::nhwc};
 }
 
-/// How our filters lie, in oneDNN's order of axes: group, output, input, row, column.
+/// The layout of our filters, in oneDNN's order of axes: group, output, input, row, column.
 Layout filter_layout(const ConvSizes& sizes, bool outputs_first) {
   const int64_t output = outputs_first ? sizes.taps() : 1;
   const int64_t input = outputs_first ? 1 : sizes.outputs;
@@ -43,7 +54,7 @@ Layout filter_layout(const ConvSizes& sizes, bool outputs_first) {
           dnnl::memory::dims{output * sizes.group_outputs(), output, input, column * sizes.filter.width, column}};
 }
 
-/// A primitive for one image, so that it serves tiles of any size.
+/// Runs a primitive that is made for one image, so that it serves tiles of any size.
 class ImageByImage {
  public:
   ImageByImage(ConvResult result, const ConvSizes& sizes, bool has_bias)
@@ -59,20 +70,20 @@ class ImageByImage {
         {sizes.groups, sizes.group_outputs(), sizes.group_inputs(), sizes.filter.height, sizes.filter.width}, kFloat,
         dnnl::memory::format_tag::any);
     const auto direct = std::tuple(dnnl::algorithm::convolution_direct);
-    const auto steps = std::tuple(sizes.stride.dims(), Dims{sizes.dilation.height - 1, sizes.dilation.width - 1},
+    const auto geometry = std::tuple(sizes.stride.dims(), Dims{sizes.dilation.height - 1, sizes.dilation.width - 1},
                                   Dims{0, 0}, Dims{0, 0});
     const auto forward = describe<dnnl::convolution_forward>(
         engine_, std::tuple_cat(std::tuple(dnnl::prop_kind::forward_training), direct,
-                                std::tuple(images_, any, bias_, maps_), steps));
+                                std::tuple(images_, any, bias_, maps_), geometry));
     if (result == ConvResult::maps) {
       adopt(forward, forward.weights_desc());
     } else if (result == ConvResult::images) {
       const auto backward = describe<dnnl::convolution_backward_data>(
-          engine_, std::tuple_cat(direct, std::tuple(images_, any, maps_), steps), forward);
+          engine_, std::tuple_cat(direct, std::tuple(images_, any, maps_), geometry), forward);
       adopt(backward, backward.weights_desc());
     } else {
       const auto backward = describe<dnnl::convolution_backward_weights>(
-          engine_, std::tuple_cat(direct, std::tuple(images_, any, bias_, maps_), steps), forward);
+          engine_, std::tuple_cat(direct, std::tuple(images_, any, bias_, maps_), geometry), forward);
       adopt(backward, backward.diff_weights_desc());
     }
   }
@@ -82,22 +93,28 @@ class ImageByImage {
 
   void operator()(const Call& call) const {
     const Guard guard;
-    dnnl::stream stream(engine_);
+    const Stream stream = make_stream();
     std::byte* const share = call.scratch + room_for(their_filters_);
-    dnnl::memory theirs = wrap(their_filters_, call.scratch);
-    dnnl::memory ours = wrap(our_filters_, result_ == ConvResult::filters ? share : call.inputs[1]);
-    const dnnl::memory images = wrap(images_, nullptr);
-    const dnnl::memory maps = wrap(maps_, nullptr);
-    std::unordered_map<int, dnnl::memory> arguments{
-        {result_ == ConvResult::images ? DNNL_ARG_DIFF_SRC : DNNL_ARG_SRC, images},
-        {result_ == ConvResult::maps ? DNNL_ARG_DST : DNNL_ARG_DIFF_DST, maps},
-        {result_ == ConvResult::filters ? DNNL_ARG_DIFF_WEIGHTS : DNNL_ARG_WEIGHTS, theirs},
-        {DNNL_ARG_SCRATCHPAD, wrap(scratchpad_, share + room_for(our_filters_))}};
-    if (has_bias_) arguments[DNNL_ARG_BIAS] = wrap(bias_, call.inputs[2]);
+    const Memory theirs = wrap(their_filters_, call.scratch);
+    const Memory ours = wrap(our_filters_, result_ == ConvResult::filters ? share : call.inputs[1]);
+    const Memory images = wrap(images_, nullptr);
+    const Memory maps = wrap(maps_, nullptr);
+    const Memory scratchpad = wrap(scratchpad_, share + room_for(our_filters_));
+    const Memory bias = has_bias_ ? wrap(bias_, call.inputs[2]) : Memory();
+    const dnnl_exec_arg_t arguments[] = {
+        {result_ == ConvResult::images ? DNNL_ARG_DIFF_SRC : DNNL_ARG_SRC, images.get()},
+        {result_ == ConvResult::maps ? DNNL_ARG_DST : DNNL_ARG_DIFF_DST, maps.get()},
+        {result_ == ConvResult::filters ? DNNL_ARG_DIFF_WEIGHTS : DNNL_ARG_WEIGHTS, theirs.get()},
+        {DNNL_ARG_SCRATCHPAD, scratchpad.get()},
+        {DNNL_ARG_BIAS, bias.get()}};
+    const auto reorder = [&](const Memory& from, const Memory& to) {
+      const dnnl_exec_arg_t pair[] = {{DNNL_ARG_FROM, from.get()}, {DNNL_ARG_TO, to.get()}};
+      check(dnnl_primitive_execute(reorder_.get(), stream.get(), 2, pair));
+    };
 
     const int64_t weights = sizes_.taps() * sizes_.outputs;
     if (result_ != ConvResult::filters) {
-      reorder_.execute(stream, ours, theirs);
+      reorder(ours, theirs);
     } else if (!call.accumulate) {
       std::fill_n(call.out<float>(), weights, 0.0F);
     }
@@ -106,11 +123,11 @@ class ImageByImage {
         result_ == ConvResult::maps ? call.out<float>() : call.in<float>(result_ == ConvResult::images ? 0 : 1);
     const auto [begin, end] = call.share(sizes_.count.at(call.rows));
     for (int64_t image = begin; image < end; ++image) {
-      images.set_data_handle(const_cast<float*>(all_images + image * sizes_.image_elements()));
-      maps.set_data_handle(const_cast<float*>(all_maps + image * sizes_.map_elements()));
-      primitive_.execute(stream, arguments);
+      check(dnnl_memory_set_data_handle(images.get(), const_cast<float*>(all_images + image * sizes_.image_elements())));
+      check(dnnl_memory_set_data_handle(maps.get(), const_cast<float*>(all_maps + image * sizes_.map_elements())));
+      check(dnnl_primitive_execute(primitive_.get(), stream.get(), has_bias_ ? 5 : 4, arguments));
       if (result_ != ConvResult::filters) continue;
-      reorder_.execute(stream, theirs, ours);
+      reorder(theirs, ours);
       add_arrays(DType::float32, call.output, share, call.output, weights);
     }
   }
@@ -120,7 +137,21 @@ class ImageByImage {
     return round_up(static_cast<int64_t>(layout.get_size()), kCacheLine);
   }
 
-  dnnl::memory wrap(const Layout& layout, const void* data) const { return {layout, engine_, const_cast<void*>(data)}; }
+  Stream make_stream() const {
+    dnnl_stream_t stream = nullptr;
+    check(dnnl_stream_create(&stream, engine_.get(), dnnl_stream_default_flags));
+    return Stream(stream);
+  }
+
+  Memory wrap(const Layout& layout, const void* data) const {
+    dnnl_memory_t memory = nullptr;
+#if DNNL_VERSION_MAJOR >= 3
+    check(dnnl_memory_create(&memory, layout.get(), engine_.get(), const_cast<void*>(data)));
+#else
+    check(dnnl_memory_create(&memory, &layout.data, engine_.get(), const_cast<void*>(data)));
+#endif
+    return Memory(memory);
+  }
 
   void adopt(const dnnl::primitive_desc& description, const Layout& filters) {
     primitive_ = dnnl::primitive(description);
@@ -146,6 +177,14 @@ class ImageByImage {
 };
 
 }  // namespace
+
+bool can_convolve(ConvResult result, const ConvSizes& sizes, DType dtype) {
+  constexpr int64_t kMaxTerms = 1 << 14;
+  const int64_t terms = result == ConvResult::maps     ? sizes.taps()
+                        : result == ConvResult::images ? sizes.filter.area() * sizes.group_outputs()
+                                                       : sizes.map.area();
+  return dtype == DType::float32 && terms <= kMaxTerms;
+}
 
 Kernel conv_kernel(ConvResult result, const ConvSizes& sizes, bool has_bias) {
   const ImageByImage runner(result, sizes, has_bias);

@@ -13,7 +13,7 @@
 HWY_BEFORE_NAMESPACE();
 namespace plait::HWY_NAMESPACE {
 
-/// exp(x) as power · (even + odd) / (even - odd), where power is a power of two and the rest is Padé's approximation.
+/// Writes exp(x) as power · (even + odd) / (even - odd), where power is a power of two and the rest is Padé's approximation.
 /// Both activations divide anyway, so it takes a third of the instructions of a full exp. `x` must already lie where
 /// that power is normal or 0.
 template <class T>
@@ -25,7 +25,7 @@ struct ExpParts {
   static constexpr T kSaturated = 40;  // Both activations round to 1 from here on.
 
   HWY_INLINE explicit ExpParts(Vec<T> x) {
-    constexpr T kLn2High = 0.693359375;  // Few enough bits that its product with `twos` is exact.
+    constexpr T kLn2High = 0.693359375;  // It has so few bits that its product with `twos` is exact.
     constexpr T kLn2Low = static_cast<T>(std::numbers::ln2_v<long double> - kLn2High);
     // Adding this leaves twos + bias in the lowest bits, ready to become an exponent.
     const Vec<T> rounder = splat<T>(T{1.5} * (uint64_t{1} << kFractionBits) + kBias);
@@ -34,7 +34,7 @@ struct ExpParts {
     power = hn::BitCast(Tag<T>(), hn::ShiftLeft<kFractionBits>(hn::BitCast(hn::RebindToUnsigned<Tag<T>>(), rounded)));
     const Vec<T> rest = hn::NegMulAdd(twos, splat(kLn2Low), hn::NegMulAdd(twos, splat(kLn2High), x));
 
-    // Scaled so that the leading coefficient is 1, which makes the others whole numbers and spares a multiplication.
+    // The polynomial is scaled so that the leading coefficient is 1, which makes the others whole numbers and spares a multiplication.
     const Vec<T> squared = hn::Mul(rest, rest);
     Vec<T> sums[2];
     T coefficient = 1;
@@ -67,7 +67,7 @@ Loops sigmoid_loops() {
 Loops tanh_loops() {
   return loops_of<1>([]<class D, class T = hn::TFromD<D>>(D d, auto x) HWY_ATTR {
     const ExpParts<T> exp(at_most(hn::Abs(hn::Add(x, x)), splat(ExpParts<T>::kSaturated)));
-    // exp - 1 over the same denominator, without the cancellation that would spoil small results.
+    // This is exp - 1 over the same denominator, without the cancellation that would spoil small results.
     const auto excess =
         hn::MulAdd(hn::Add(exp.even, exp.odd), hn::Sub(exp.power, hn::Set(d, 1)), hn::Add(exp.odd, exp.odd));
     return hn::CopySign(hn::Div(excess, hn::MulAdd(hn::Sub(exp.even, exp.odd), hn::Set(d, 2), excess)), x);
@@ -111,7 +111,7 @@ HWY_EXPORT(sigmoid_backward_loops);
 HWY_EXPORT(tanh_backward_loops);
 HWY_EXPORT(relu_backward_loops);
 
-// A backward op multiplies its first input by an activation's slope, which it finds from the activation's output, its
+// A backward op multiplies its first input by an activation's slope, which it computes from the activation's output, its
 // second input. So the activation's own input need not be kept.
 
 Value same_slope(const Value& backward, const Value& g) { return apply(backward.op(), g, {backward.input(1)}); }
@@ -149,7 +149,10 @@ const ElementwiseOp kSoftplus("softplus", 1, PLAIT_LOOPS(softplus_loops),
 
 }  // namespace
 
-const Op& sigmoid_op() { return kSigmoid; }
+const ElementwiseOp& sigmoid_op() { return kSigmoid; }
+const ElementwiseOp& tanh_op() { return kTanh; }
+const ElementwiseOp& relu_op() { return kRelu; }
+const ElementwiseOp& softplus_op() { return kSoftplus; }
 
 Value sigmoid(const Arg& x) { return apply(kSigmoid, x); }
 Value tanh(const Arg& x) { return apply(kTanh, x); }

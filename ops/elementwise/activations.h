@@ -11,7 +11,10 @@ Value relu(const Arg& x);
 /// log(1 + exp(x)), finite for every finite x.
 Value softplus(const Arg& x);
 
-/// The op of `sigmoid`, for code that looks for its nodes with `node.is(op)`.
-const Op& sigmoid_op();
+// Code that looks for these nodes in a graph asks `node.is(op)`.
+const ElementwiseOp& sigmoid_op();
+const ElementwiseOp& tanh_op();
+const ElementwiseOp& relu_op();
+const ElementwiseOp& softplus_op();
 
 }  // namespace plait

@@ -4,7 +4,9 @@
 #include <bit>
 #include <limits>
 
+#include "plait/graph/base/loop_nest.h"
 #include "plait/graph/base/machine.h"
+#include "plait/ops/common/long_sums.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "plait/ops/kernels/gemm.cc"
@@ -17,8 +19,8 @@ namespace plait::HWY_NAMESPACE {
 
 /// Computes `Rows` rows of C, from `column` on, in `Vectors` vectors of which the last holds `last_lanes` columns.
 template <class T, int Rows, int Vectors>
-void register_tile(const RowBlock<T>& block, const Steps& steps, int64_t column, int64_t last_lanes) {
-  // With few sums, each addition would wait for the one before it; so steps take turns at several sets of sums.
+void register_tile(const RowBlock<T>& block, const KList& list, int64_t column, int64_t last_lanes) {
+  // With few sums, each addition would wait for the one before it; so the terms take turns at several sets of sums.
   constexpr int kSets = std::clamp(8 / (Rows * Vectors), 1, 4);
   const Partial<T> last(last_lanes);
   const auto load = [&](const T* from, int v) PLAIT_INLINE_LAMBDA {
@@ -38,11 +40,11 @@ void register_tile(const RowBlock<T>& block, const Steps& steps, int64_t column,
 
   const T* const b = block.b + column;
   const T* const next_a = block.next_a;
-  const auto take_step = [&](int64_t step, int set) PLAIT_INLINE_LAMBDA {
-    const int64_t a_offset = steps.a[step];
+  const auto add_term = [&](int64_t index, int set) PLAIT_INLINE_LAMBDA {
+    const int64_t a_offset = list.a[index];
     // A may be the data in main memory, whose short rows the processor does not fetch ahead by itself.
-    if constexpr (Rows * Vectors >= 12) __builtin_prefetch(next_a + step * kMaxRows);
-    const T* const b_row = b + steps.b[step];
+    if constexpr (Rows * Vectors >= 12) __builtin_prefetch(next_a + index * kMaxRows);
+    const T* const b_row = b + list.b[index];
     Vec<T> from_b[Vectors];
     PLAIT_UNROLLED
     for (int v = 0; v < Vectors; ++v) from_b[v] = load(b_row, v);
@@ -53,13 +55,13 @@ void register_tile(const RowBlock<T>& block, const Steps& steps, int64_t column,
       for (int v = 0; v < Vectors; ++v) sums[set][r][v] = hn::MulAdd(from_a, from_b[v], sums[set][r][v]);
     }
   };
-  int64_t step = 0;
-  for (const int64_t end = steps.count - kSets; step <= end; step += kSets) {
+  int64_t index = 0;
+  for (const int64_t end = list.count - kSets; index <= end; index += kSets) {
     PLAIT_UNROLLED
-    for (int set = 0; set < kSets; ++set) take_step(step + set, set);
+    for (int set = 0; set < kSets; ++set) add_term(index + set, set);
   }
   if constexpr (kSets > 1) {
-    for (; step < steps.count; ++step) take_step(step, 0);
+    for (; index < list.count; ++index) add_term(index, 0);
   }
 
   const bool accumulate = block.accumulate;
@@ -80,7 +82,7 @@ void register_tile(const RowBlock<T>& block, const Steps& steps, int64_t column,
 }
 
 template <class T>
-using RegisterTile = void (*)(const RowBlock<T>&, const Steps&, int64_t, int64_t);
+using RegisterTile = void (*)(const RowBlock<T>&, const KList&, int64_t, int64_t);
 
 /// The kernel for r rows and v vectors is at (v - 1) · kMaxRows + r - 1.
 template <class T, int... Index>
@@ -89,10 +91,10 @@ constexpr auto register_tiles(std::integer_sequence<int, Index...> /*indices*/) 
       register_tile<T, std::min(Index % kMaxRows + 1, rows_for(Index / kMaxRows + 1)), Index / kMaxRows + 1>...};
 }
 
-/// `count` things cut into the fewest pieces of at most `most`, whose sizes differ by at most one.
+/// `count` things cut into the fewest pieces of at most `limit`, whose sizes differ by at most one.
 struct EvenPieces {
-  EvenPieces(int64_t count, int64_t most)
-      : pieces(ceil_div(count, most)), small(count / pieces), large_ones(count % pieces) {}
+  EvenPieces(int64_t count, int64_t limit)
+      : pieces(ceil_div(count, limit)), small(count / pieces), large_ones(count % pieces) {}
 
   int64_t size(int64_t piece) const { return small + (piece < large_ones ? 1 : 0); }
 
@@ -101,7 +103,7 @@ struct EvenPieces {
   int64_t large_ones;
 };
 
-/// The rows of a register tile. A little fewer are worth it if then each tile lies within one run of adjacent rows,
+/// The number of rows in a register tile. A few rows less are worth it if then each tile lies within one run of adjacent rows,
 /// since one load can tell whether all of those are zero.
 int64_t block_height(const Gemm& product, int64_t vectors) {
   constexpr int64_t kMinSums = 12;
@@ -111,9 +113,9 @@ int64_t block_height(const Gemm& product, int64_t vectors) {
   return rows_for(vectors);
 }
 
-/// A product of one step, which a register tile would spend on setting itself up.
+/// Computes a product with k = 1, for which a register tile would spend most of its time on setting up.
 template <class T>
-void multiply_outer(const Gemm& product) {
+void outer_product(const Gemm& product) {
   const T* const a = static_cast<const T*>(product.a) + product.a_columns[0];
   T* const c = static_cast<T*>(product.c);
   for_each_vector<T>(product.n, [&, rows = product.m, a_rows = product.a_rows.stride, c_rows = product.c_rows.stride](
@@ -126,7 +128,7 @@ void multiply_outer(const Gemm& product) {
 
 /// Computes some columns of the product, few enough that a useful part of B stays in the cache while A goes by.
 template <class T>
-void multiply_columns(const Gemm& product, int64_t first_column, int64_t columns) {
+void gemm_columns(const Gemm& product, int64_t first_column, int64_t columns) {
   static constexpr auto kTiles = register_tiles<T>(std::make_integer_sequence<int, kMaxRows * kMaxVectors>());
   const int64_t vectors = ceil_div(columns, kLanes<T>);
   const EvenPieces panels(vectors, kMaxVectors);
@@ -136,18 +138,18 @@ void multiply_columns(const Gemm& product, int64_t first_column, int64_t columns
   const int64_t fitting_cache = core_cache_size() / 3 / (columns * static_cast<int64_t>(sizeof(T)));
   const int64_t fitting_offsets =
       std::numeric_limits<int32_t>::max() / std::max({product.a_columns.stride, product.b_stride, int64_t{1}});
-  const int64_t most_steps = std::clamp<int64_t>(std::min(fitting_cache, fitting_offsets), 1, kMaxSteps);
-  const int64_t stride =
-      skipper.whole_runs(product.k <= most_steps ? most_steps : EvenPieces(product.k, most_steps).size(0));
+  const int64_t max_k = std::clamp<int64_t>(std::min(fitting_cache, fitting_offsets), 1, kMaxK);
+  const int64_t k_block =
+      skipper.whole_runs(product.k <= max_k ? max_k : EvenPieces(product.k, max_k).size(0));
 
-  Steps all;
-  for (int64_t first_step = 0; first_step < product.k; first_step += stride) {
-    list_steps(product, first_step, std::min(stride, product.k - first_step), all);
-    const T* const a = static_cast<const T*>(product.a) + first_step * product.a_columns.stride;
+  KList all;
+  for (int64_t first_k = 0; first_k < product.k; first_k += k_block) {
+    list_k(product, first_k, std::min(k_block, product.k - first_k), all);
+    const T* const a = static_cast<const T*>(product.a) + first_k * product.a_columns.stride;
     RowBlock<T> block;
-    block.b = static_cast<const T*>(product.b) + first_step * product.b_stride;
-    block.bias = first_step == 0 ? static_cast<const T*>(product.bias) : nullptr;
-    block.accumulate = product.accumulate || first_step > 0;
+    block.b = static_cast<const T*>(product.b) + first_k * product.b_stride;
+    block.bias = first_k == 0 ? static_cast<const T*>(product.bias) : nullptr;
+    block.accumulate = product.accumulate || first_k > 0;
     for (int64_t piece = 0, row = 0; piece < blocks.pieces; ++piece) {
       const int64_t rows = blocks.size(piece);
       for (int64_t r = 0; r < rows; ++r, ++row) {
@@ -155,28 +157,28 @@ void multiply_columns(const Gemm& product, int64_t first_column, int64_t columns
         block.c[r] = static_cast<T*>(product.c) + product.c_rows[row];
       }
       block.next_a = product.a_columns.stride == 1 && row < product.m ? a + product.a_rows[row] : block.b;
-      const Steps& steps = skipper.needed(block, rows, all);
-      if (steps.count == 0 && block.accumulate && block.bias == nullptr) continue;
+      const KList& list = skipper.needed(block, rows, all);
+      if (list.count == 0 && block.accumulate && block.bias == nullptr) continue;
       for (int64_t panel = 0, column = 0; panel < panels.pieces; ++panel) {
         const int64_t width = panels.size(panel);
         const int64_t last_lanes = std::min(kLanes<T>, columns - column - (width - 1) * kLanes<T>);
-        kTiles[(width - 1) * kMaxRows + rows - 1](block, steps, first_column + column, last_lanes);
+        kTiles[(width - 1) * kMaxRows + rows - 1](block, list, first_column + column, last_lanes);
         column += width * kLanes<T>;
       }
     }
   }
 }
 
-void multiply_in_tiles(const Gemm& product) {
+void gemm_in_tiles(const Gemm& product) {
   visit_real(product.dtype, [&]<class T>(T) HWY_ATTR {
     if (product.k == 1 && product.n <= kMaxVectors * kLanes<T> && product.a_rows.table == nullptr &&
         product.c_rows.table == nullptr && product.bias == nullptr && !product.accumulate) {
-      return multiply_outer<T>(product);
+      return outer_product<T>(product);
     }
     constexpr int64_t kMaxColumns = 448;
     const int64_t width = round_up(EvenPieces(product.n, kMaxColumns).size(0), kMaxVectors * kLanes<T>);
     for (int64_t column = 0; column < product.n; column += width) {
-      multiply_columns<T>(product, column, std::min(width, product.n - column));
+      gemm_columns<T>(product, column, std::min(width, product.n - column));
     }
   });
 }
@@ -201,7 +203,7 @@ HWY_INLINE void store_sums_of_lanes(Vec<T>* vectors, T* sums) {
   for (int i = 0; i < count; ++i) Whole<T>().store(vectors[i], sums + i * kLanes<T>);
 }
 
-/// The dot products of `Rows` rows of A, from `row` on, with `Columns` rows of B, from `column` on.
+/// Computes the dot products of `Rows` rows of A, from `row` on, with `Columns` rows of B, from `column` on.
 template <class T, int Rows, int Columns>
 void dot_tile(const Gemm& product, int64_t row, int64_t column) {
   const T* a[Rows];
@@ -213,13 +215,13 @@ void dot_tile(const Gemm& product, int64_t row, int64_t column) {
   for (int j = 0; j < Columns; ++j) b[j] = static_cast<const T*>(product.b) + (column + j) * product.b_stride;
   PLAIT_UNROLLED
   for (int i = 0; i < Rows * Columns; ++i) sums[i] = splat<T>(0);
-  for_each_vector<T>(product.k, [&](int64_t step, auto lanes) PLAIT_INLINE_LAMBDA {
+  for_each_vector<T>(product.k, [&](int64_t index, auto lanes) PLAIT_INLINE_LAMBDA {
     Vec<T> from_a[Rows];
     PLAIT_UNROLLED
-    for (int r = 0; r < Rows; ++r) from_a[r] = lanes.load(a[r] + step);
+    for (int r = 0; r < Rows; ++r) from_a[r] = lanes.load(a[r] + index);
     PLAIT_UNROLLED
     for (int j = 0; j < Columns; ++j) {
-      const Vec<T> from_b = lanes.load(b[j] + step);
+      const Vec<T> from_b = lanes.load(b[j] + index);
       PLAIT_UNROLLED
       for (int r = 0; r < Rows; ++r) sums[r * Columns + j] = hn::MulAdd(from_a[r], from_b, sums[r * Columns + j]);
     }
@@ -252,7 +254,7 @@ void dot_rows(const Gemm& product, int64_t row, int64_t first_column, int64_t co
   }
 }
 
-void multiply_by_dots(const Gemm& product) {
+void gemm_by_dots(const Gemm& product) {
   visit_real(product.dtype, [&]<class T>(T) HWY_ATTR {
     constexpr auto kWidths = std::make_integer_sequence<int, kDotColumns>();
     const int64_t fitting_cache = core_cache_size() / 4 / (product.k * static_cast<int64_t>(sizeof(T)));
@@ -276,18 +278,28 @@ HWY_AFTER_NAMESPACE();
 namespace plait {
 namespace {
 
-HWY_EXPORT(multiply_in_tiles);
-HWY_EXPORT(multiply_by_dots);
+HWY_EXPORT(gemm_in_tiles);
+HWY_EXPORT(gemm_by_dots);
 HWY_EXPORT(lanes_of);
 
 }  // namespace
 
 void gemm(const Gemm& product) {
-  if (product.m > 0 && product.n > 0) HWY_DYNAMIC_DISPATCH(multiply_in_tiles)(product);
+  if (product.m > 0 && product.n > 0) HWY_DYNAMIC_DISPATCH(gemm_in_tiles)(product);
 }
 
 void gemm_transposed(const Gemm& product) {
-  if (product.n > 0) HWY_DYNAMIC_DISPATCH(multiply_by_dots)(product);
+  // A lane's sum loses digits as it grows, so a long dot product is added up block by block.
+  const int64_t k_block = kMaxSequentialTerms * vector_lanes(product.dtype);
+  Gemm block = product;
+  for (int64_t first = 0; first < product.k && product.n > 0; first += k_block) {
+    block.k = std::min(k_block, product.k - first);
+    block.a = advance(product.a, product.dtype, first);
+    block.b = advance(product.b, product.dtype, first);
+    HWY_DYNAMIC_DISPATCH(gemm_by_dots)(block);
+    block.bias = nullptr;
+    block.accumulate = true;
+  }
 }
 
 int64_t vector_lanes(DType dtype) { return HWY_DYNAMIC_DISPATCH(lanes_of)(dtype); }

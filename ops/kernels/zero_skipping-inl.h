@@ -1,4 +1,4 @@
-// Which steps of a product a register tile takes: all of them, or those in which its rows of A are not all zero.
+// This file lists the indices along k that a GEMM's register tile visits: all of them, or only those at which its rows of A are not all zero.
 #if defined(PLAIT_OPS_KERNELS_ZERO_SKIPPING_INL_H) == defined(HWY_TARGET_TOGGLE)
 #ifdef PLAIT_OPS_KERNELS_ZERO_SKIPPING_INL_H
 #undef PLAIT_OPS_KERNELS_ZERO_SKIPPING_INL_H
@@ -20,14 +20,14 @@ constexpr int kMaxVectors = Isa::kRegisters >= 32 ? 4 : 2;
 constexpr int kMaxRows = HWY_TARGET == HWY_SCALAR ? 2 : 8;
 constexpr int rows_for(int64_t vectors) { return std::min(kMaxRows, vectors < kMaxVectors ? 8 : 6); }
 
-constexpr int64_t kMaxSteps = 1024;
+constexpr int64_t kMaxK = 1024;
 
-/// The steps that a register tile takes, as offsets into A and B.
-struct Steps {
+/// The indices along k that a register tile visits, as offsets into A and B.
+struct KList {
   int64_t count = 0;
-  // With room to write a whole vector past the end.
-  alignas(kCacheLine) int32_t a[kMaxSteps + kLanes<int32_t>];
-  alignas(kCacheLine) int32_t b[kMaxSteps + kLanes<int32_t>];
+  // Both arrays have room to write a whole vector past the end.
+  alignas(kCacheLine) int32_t a[kMaxK + kLanes<int32_t>];
+  alignas(kCacheLine) int32_t b[kMaxK + kLanes<int32_t>];
 };
 
 /// A few rows of A and C.
@@ -35,22 +35,22 @@ template <class T>
 struct RowBlock {
   const T* a[kMaxRows];
   T* c[kMaxRows];
-  const T* next_a;  ///< Where the next block starts.
+  const T* next_a;  ///< The start of the next block's rows of A, for prefetching.
   const T* b;
   const T* bias;
   bool accumulate;
 };
 
-/// Lists `count` steps from `first` on. The offsets are from that step's row of B and, without a table, its place in A.
-inline void list_steps(const Gemm& product, int64_t first, int64_t count, Steps& steps) {
+/// Lists `count` indices from `first` on. The offsets are relative to that row of B and, without a table, to that column of A.
+inline void list_k(const Gemm& product, int64_t first, int64_t count, KList& list) {
   const Tag<int32_t> d;
-  steps.count = count;
+  list.count = count;
   for (int64_t i = 0; i < count; i += kLanes<int32_t>) {
-    const auto index = hn::Min(hn::Iota(d, static_cast<int32_t>(i)), hn::Set(d, static_cast<int32_t>(count - 1)));
-    hn::Store(hn::Mul(index, hn::Set(d, static_cast<int32_t>(product.a_columns.stride))), d, steps.a + i);
-    hn::Store(hn::Mul(index, hn::Set(d, static_cast<int32_t>(product.b_stride))), d, steps.b + i);
+    const auto indices = hn::Min(hn::Iota(d, static_cast<int32_t>(i)), hn::Set(d, static_cast<int32_t>(count - 1)));
+    hn::Store(hn::Mul(indices, hn::Set(d, static_cast<int32_t>(product.a_columns.stride))), d, list.a + i);
+    hn::Store(hn::Mul(indices, hn::Set(d, static_cast<int32_t>(product.b_stride))), d, list.b + i);
   }
-  if (product.a_columns.table != nullptr) std::copy_n(product.a_columns.table + first, count, steps.a);
+  if (product.a_columns.table != nullptr) std::copy_n(product.a_columns.table + first, count, list.a);
 }
 
 /// The lanes that `keep` selects, moved to the front. Without AVX-512, Highway 1.0 rebuilds its table at every call.
@@ -75,47 +75,47 @@ HWY_INLINE V compressed(V vector, hn::Mask<D> keep) {
   }
 }
 
-/// Finds the steps in which a block of A's rows is not all zero, for as long as looking saves more than it costs.
+/// Finds the columns in which a block of A's rows is not all zero, for as long as scanning saves more than it costs.
 class ZeroSkipper {
  public:
   ZeroSkipper(const Gemm& product, int64_t rows, int64_t vectors)
       : has_table_(product.a_columns.table != nullptr),
         run_(product.a_columns.table != nullptr ? product.a_column_run
-             : product.a_columns.stride == 1    ? kMaxSteps
+             : product.a_columns.stride == 1    ? kMaxK
                                                 : 1) {
-    // In cycles for each step.
+    // These costs are in cycles for each column.
     const float computing = 0.5F * static_cast<float>(std::max<int64_t>(rows * vectors, 3));
     const bool rows_adjacent =
         rows <= kLanes<float> &&
         (product.a_rows.stride == 1 || (rows > 1 && product.a_row_run % rows == 0 && product.m % rows == 0));
-    const float looking =
+    const float scanning =
         run_ > 1 ? static_cast<float>(rows + 5) / static_cast<float>(std::min(run_, kLanes<float>)) : 2;
-    most_kept_ = 0.95F - looking / computing;
-    constexpr int64_t kMinSteps = 16;
+    max_kept_ = 0.95F - scanning / computing;
+    constexpr int64_t kMinK = 16;
     enabled_ =
-        product.dtype == DType::float32 && (run_ > 1 || rows_adjacent) && product.k >= kMinSteps && most_kept_ > 0.6F;
+        product.dtype == DType::float32 && (run_ > 1 || rows_adjacent) && product.k >= kMinK && max_kept_ > 0.6F;
   }
 
-  /// How many steps may be listed together, given that `most` may: a list must not start in the middle of a run.
-  int64_t whole_runs(int64_t most) {
-    if (run_ < most) return most / run_ * run_;
+  /// How many indices may be listed together, up to `limit`. A list must not start in the middle of a run.
+  int64_t whole_runs(int64_t limit) {
+    if (run_ < limit) return limit / run_ * run_;
     enabled_ = enabled_ && !has_table_;
-    return most;
+    return limit;
   }
 
   template <class T>
-  const Steps& needed(const RowBlock<T>& block, int64_t rows, const Steps& all) {
+  const KList& needed(const RowBlock<T>& block, int64_t rows, const KList& all) {
     if constexpr (std::is_same_v<T, float>) {
-      if (!enabled_ || resting_-- > 0) return all;
+      if (!enabled_ || skips_left_-- > 0) return all;
       if (run_ > 1) {
-        look_along_rows(block, rows, all);
+        scan_along_rows(block, rows, all);
       } else {
-        look_across_rows(block, rows, all);
+        scan_across_rows(block, rows, all);
       }
-      // Each time that looking is in vain, the rest before the next look doubles.
-      const bool paid = static_cast<float>(kept_.count) <= most_kept_ * static_cast<float>(all.count);
-      resting_ = paid ? 0 : rest_;
-      rest_ = paid ? 0 : 2 * rest_ + 1;
+      // Each time that a scan does not pay, the wait before the next one doubles.
+      const bool paid = static_cast<float>(kept_.count) <= max_kept_ * static_cast<float>(all.count);
+      skips_left_ = paid ? 0 : backoff_;
+      backoff_ = paid ? 0 : 2 * backoff_ + 1;
       return kept_;
     }
     return all;
@@ -126,15 +126,15 @@ class ZeroSkipper {
     return hn::BitCast(Tag<int32_t>(), lanes.load(from));
   }
 
-  /// Adds the selected ones of a vector of steps to the `count` that are kept, and returns how many those are then.
-  HWY_INLINE int64_t keep(const Steps& all, int64_t step, hn::Mask<Tag<int32_t>> selected, int64_t count) {
+  /// Adds the selected ones of a vector of indices to the `count` that are kept, and returns how many those are then.
+  HWY_INLINE int64_t keep(const KList& all, int64_t index, hn::Mask<Tag<int32_t>> selected, int64_t count) {
     const Tag<int32_t> d;
-    hn::StoreU(compressed(hn::LoadU(d, all.a + step), selected), d, kept_.a + count);
-    hn::StoreU(compressed(hn::LoadU(d, all.b + step), selected), d, kept_.b + count);
+    hn::StoreU(compressed(hn::LoadU(d, all.a + index), selected), d, kept_.a + count);
+    hn::StoreU(compressed(hn::LoadU(d, all.b + index), selected), d, kept_.b + count);
     return count + static_cast<int64_t>(hn::CountTrue(d, selected));
   }
 
-  void look_along_rows(const RowBlock<float>& block, int64_t rows, const Steps& all) {
+  void scan_along_rows(const RowBlock<float>& block, int64_t rows, const KList& all) {
     const Tag<int32_t> d;
     const int64_t run = run_;
     const int64_t total = all.count;
@@ -145,46 +145,46 @@ class ZeroSkipper {
     int64_t count = 0;
     for (int64_t start = 0; start < total; start += run) {
       const int64_t end = std::min(start + run, total);
-      for (int64_t step = start; step < end; step += kLanes<float>) {
-        const Partial<float> lanes(std::min(end - step, kLanes<float>));
-        const int64_t offset = all.a[step];
+      for (int64_t index = start; index < end; index += kLanes<float>) {
+        const Partial<float> lanes(std::min(end - index, kLanes<float>));
+        const int64_t offset = all.a[index];
         auto any = bits_at(a[0] + offset, lanes);
         if (rows > 1) {
           PLAIT_UNROLLED
           for (int r = 1; r < kMaxRows; ++r) any = hn::Or(any, bits_at(a[r] + offset, lanes));
         }
-        count = keep(all, step, hn::Ne(any, hn::Zero(d)), count);
+        count = keep(all, index, hn::Ne(any, hn::Zero(d)), count);
       }
     }
     kept_.count = count;
   }
 
-  void look_across_rows(const RowBlock<float>& block, int64_t rows, const Steps& all) {
+  void scan_across_rows(const RowBlock<float>& block, int64_t rows, const KList& all) {
     const Tag<int32_t> d;
     const Partial<float> lanes(rows);
     const float* const a = block.a[0];
     const int64_t total = all.count;
-    // In two passes, since appending steps one by one would make each wait for the one before.
-    uint8_t nonzero_rows[kMaxSteps + kLanes<int32_t> + 8];
-    for (int64_t step = 0; step < total; ++step) {
-      hn::StoreMaskBits(d, hn::Ne(bits_at(a + all.a[step], lanes), hn::Zero(d)), nonzero_rows + step);
+    // This takes two passes, because appending indices one by one would make each wait for the one before.
+    uint8_t nonzero_rows[kMaxK + kLanes<int32_t> + 8];
+    for (int64_t index = 0; index < total; ++index) {
+      hn::StoreMaskBits(d, hn::Ne(bits_at(a + all.a[index], lanes), hn::Zero(d)), nonzero_rows + index);
     }
     std::fill_n(nonzero_rows + total, kLanes<int32_t>, 0);
     int64_t count = 0;
-    for (int64_t step = 0; step < total; step += kLanes<int32_t>) {
-      const auto flags = hn::PromoteTo(d, hn::LoadU(hn::Rebind<uint8_t, Tag<int32_t>>(), nonzero_rows + step));
-      count = keep(all, step, hn::Ne(flags, hn::Zero(d)), count);
+    for (int64_t index = 0; index < total; index += kLanes<int32_t>) {
+      const auto flags = hn::PromoteTo(d, hn::LoadU(hn::Rebind<uint8_t, Tag<int32_t>>(), nonzero_rows + index));
+      count = keep(all, index, hn::Ne(flags, hn::Zero(d)), count);
     }
     kept_.count = count;
   }
 
   bool has_table_;
   int64_t run_;
-  float most_kept_;
+  float max_kept_;
   bool enabled_;
-  int64_t resting_ = 0;
-  int64_t rest_ = 0;
-  Steps kept_;
+  int64_t skips_left_ = 0;
+  int64_t backoff_ = 0;
+  KList kept_;
 };
 
 }  // namespace plait::HWY_NAMESPACE

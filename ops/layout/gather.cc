@@ -1,8 +1,10 @@
 #include <algorithm>
+#include <array>
 #include <cstring>
+#include <functional>
 
-#include "plait/graph/base/vectors.h"
 #include "plait/ops/common/axis.h"
+#include "plait/ops/common/long_sums.h"
 #include "plait/ops/layout/layout.h"
 
 namespace plait {
@@ -16,34 +18,44 @@ Shape gathered_shape(const Shape& table, int axis, const Value& indices) {
   return shape;
 }
 
-/// Pairs the runs of elements in a table with those that the indices, a call's second input, pick from it.
-struct Picks {
-  Picks(const Value& node, Shape table_shape, int table_axis)
-      : table(std::move(table_shape)), indices(node.input(1).shape()), axis(table_axis) {}
+/// The position along an axis of that `size` which an index means.
+int64_t checked_index(int64_t index, int64_t size) {
+  if (index < -size || index >= size) fail("the index ", index, " is outside an axis of size ", size);
+  return index < 0 ? index + size : index;
+}
 
-  /// Calls `body(position in the table, position among the picked, length)`.
-  template <class Body>
-  void for_each(const Call& call, const Body& body) const {
-    const AxisSplit split(table, axis, call.rows);
-    const int64_t count = indices.count(call.rows);
-    for (int64_t outer = 0; outer < split.outer; ++outer) {
-      for (int64_t i = 0; i < count; ++i) {
-        const int64_t index = call.in<int64_t>(1)[i];
-        if (index < -split.size || index >= split.size) {
-          fail("the index ", index, " is outside an axis of size ", split.size);
-        }
-        const int64_t position = outer * split.size + (index < 0 ? index + split.size : index);
-        body(position * split.inner, (outer * count + i) * split.inner, split.inner);
-      }
+/// Adds each slice of `picked` to the table's slice that its index names.
+template <class T, class Sum>
+void scatter_in_order(const T* picked, std::span<const int64_t> indices, AxisSplit split, Sum* table) {
+  for (int64_t outer = 0; outer < split.outer; ++outer) {
+    for (const int64_t index : indices) {
+      Sum* const sums = table + (outer * split.size + checked_index(index, split.size)) * split.inner;
+      std::transform(sums, sums + split.inner, picked, sums, std::plus());
+      picked += split.inner;
     }
   }
+}
 
-  Shape table;
-  Shape indices;
-  int axis;
-};
+/// Does the same for many indices. It sorts them, so that it can sum the slices of each index in double.
+void scatter_sorted(const float* picked, std::span<const int64_t> indices, AxisSplit split, std::byte* scratch,
+                    float* table) {
+  const std::span sorted(reinterpret_cast<std::array<int64_t, 2>*>(scratch), indices.size());
+  auto* const sums = reinterpret_cast<double*>(scratch + sorted.size_bytes());
+  for (int64_t i = 0; i < std::ssize(indices); ++i) sorted[i] = {checked_index(indices[i], split.size), i};
+  std::ranges::sort(sorted);
+  for (int64_t outer = 0; outer < split.outer; ++outer, picked += std::ssize(indices) * split.inner) {
+    for (auto next = sorted.begin(); next != sorted.end();) {
+      const int64_t index = next->front();
+      float* const slice = table + (outer * split.size + index) * split.inner;
+      std::copy_n(slice, split.inner, sums);
+      for (; next != sorted.end() && next->front() == index; ++next)
+        std::transform(sums, sums + split.inner, picked + next->back() * split.inner, sums, std::plus());
+      std::copy_n(sums, split.inner, slice);
+    }
+  }
+}
 
-/// The gradient of gather: adds the picked elements to a table of zeros, each where it came from.
+/// This is the gradient of gather. It adds the picked elements to a table of zeros, each where it came from.
 class ScatterAdd : public Op {
  public:
   ScatterAdd() : Op("scatter_add") {}
@@ -69,14 +81,24 @@ class ScatterAdd : public Op {
   }
 
   Kernel kernel(const KernelSpec& spec) const override {
-    const Picks picks(spec.node, spec.node.shape(), table_axis(spec.node));
-    return real_kernel(spec, [picks]<class T>(const Call& call, T) {
-      if (!call.accumulate) std::fill_n(call.out<T>(), picks.table.count(call.rows), T{0});
-      picks.for_each(call, [&](int64_t in_table, int64_t picked, int64_t length) {
-        T* sums = call.out<T>() + in_table;
-        add_arrays(dtype_of<T>, sums, call.in<T>(0) + picked, sums, length);
-      });
+    // One index may occur millions of times. A small table is simply summed in double; a large one would cost too much.
+    constexpr int64_t kMaxDoubles = 1 << 16;
+    const Shape& table = spec.node.shape();
+    const Shape& indices = spec.node.input(1).shape();
+    const int axis = table_axis(spec.node);
+    const bool in_double = spec.precision == DType::float64 || table.count(spec.rows) <= kMaxDoubles;
+    Kernel kernel = real_kernel(spec, [=]<class T>(const Call& call, T) {
+      const std::span listed(call.in<int64_t>(1), indices.count(call.rows));
+      const AxisSplit split(table, axis, call.rows);
+      if (!call.accumulate) std::memset(call.output, 0, table.count(call.rows) * (in_double ? sizeof(double) : sizeof(T)));
+      if (in_double) return scatter_in_order(call.in<T>(0), listed, split, call.out<double>());
+      if (indices.count(call.batch) <= kMaxSequentialTerms) return scatter_in_order(call.in<T>(0), listed, split, call.out<T>());
+      scatter_sorted(call.in<float>(0), listed, split, call.scratch, call.out<float>());
     });
+    kernel.sums_in_double = in_double && spec.precision == DType::float32;
+    if (!in_double)
+      kernel.scratch_bytes = (2 * indices.count(spec.rows) + AxisSplit(table, axis, spec.rows).inner) * sizeof(double);
+    return kernel;
   }
 
  private:
@@ -105,11 +127,18 @@ class Gather : public Op {
   }
 
   Kernel kernel(const KernelSpec& spec) const override {
-    const Picks picks(spec.node, spec.node.input(0).shape(), axis_of(spec.node));
-    return {.run = [picks, bytes = size_of(spec.dtype())](const Call& call) {
-      picks.for_each(call, [&](int64_t in_table, int64_t picked, int64_t length) {
-        std::memcpy(call.out<std::byte>() + picked * bytes, call.in<std::byte>(0) + in_table * bytes, length * bytes);
-      });
+    return {.run = [table = spec.node.input(0).shape(), indices = spec.node.input(1).shape(), axis = axis_of(spec.node),
+                    size = size_of(spec.dtype())](const Call& call) {
+      const AxisSplit split(table, axis, call.rows);
+      const std::span listed(call.in<int64_t>(1), indices.count(call.rows));
+      const int64_t bytes = split.inner * size;
+      auto* to = call.out<std::byte>();
+      for (int64_t outer = 0; outer < split.outer; ++outer) {
+        for (const int64_t index : listed) {
+          std::memcpy(to, call.in<std::byte>(0) + (outer * split.size + checked_index(index, split.size)) * bytes, bytes);
+          to += bytes;
+        }
+      }
     }};
   }
 };

@@ -24,22 +24,29 @@ struct Exponentials {
     const Vec<T> lowest = splat(-std::numeric_limits<T>::infinity());
     for (int64_t row = 0; row < rows; ++row) {
       const T* from = logits + row * classes;
-      Vec<T> most = lowest;
+      Vec<T> largest = lowest;
       for_each_vector<T>(classes, [&](int64_t i, auto lanes)
-                                      HWY_ATTR { most = hn::Max(most, lanes.or_else(lanes.load(from + i), lowest)); });
-      most = hn::MaxOfLanes(Tag<T>(), most);
-      maxima[row] = hn::GetLane(most);
+                                      HWY_ATTR { largest = hn::Max(largest, lanes.or_else(lanes.load(from + i), lowest)); });
+      largest = hn::MaxOfLanes(Tag<T>(), largest);
+      maxima[row] = hn::GetLane(largest);
       for_each_vector<T>(classes, [&](int64_t i, auto lanes) HWY_ATTR {
-        lanes.store(hn::Sub(lanes.load(from + i), most), exps + row * classes + i);
+        lanes.store(hn::Sub(lanes.load(from + i), largest), exps + row * classes + i);
       });
     }
     for_each_vector<T>(rows * classes, [&](int64_t i, auto lanes)
                                            HWY_ATTR { lanes.store(exp_of(Tag<T>(), lanes.load(exps + i)), exps + i); });
     for (int64_t row = 0; row < rows; ++row) {
-      Vec<T> sum = splat<T>(0);
-      for_each_vector<T>(
-          classes, [&](int64_t i, auto lanes) HWY_ATTR { sum = hn::Add(sum, lanes.load(exps + row * classes + i)); });
-      sums[row] = sum_of_lanes<T>(sum);
+      // Runs are summed in vectors and their sums in double, so that many classes lose no digits.
+      constexpr int64_t kRun = 32 * kLanes<T>;
+      double total = 0;
+      for (int64_t first = 0; first < classes; first += kRun) {
+        const T* const run = exps + row * classes + first;
+        Vec<T> sum = splat<T>(0);
+        for_each_vector<T>(std::min(kRun, classes - first),
+                           [&](int64_t i, auto lanes) HWY_ATTR { sum = hn::Add(sum, lanes.load(run + i)); });
+        total += sum_of_lanes<T>(sum);
+      }
+      sums[row] = static_cast<T>(total);
     }
   }
 
@@ -92,8 +99,8 @@ void log_softmax_rows(DType dtype, const Call& call, int64_t count, int64_t clas
   });
 }
 
-/// The labels have been checked.
-void surprise_rows(DType dtype, const Call& call, int64_t count, int64_t classes) {
+/// The caller must have checked the labels.
+void negative_log_likelihood_rows(DType dtype, const Call& call, int64_t count, int64_t classes) {
   visit_real(dtype, [&]<class T>(T) HWY_ATTR {
     for_each_block<T>(call, count, classes, [&](Exponentials<T>& block, int64_t first, int64_t rows) HWY_ATTR {
       block.take_log_of_sums(rows);
@@ -114,7 +121,7 @@ namespace {
 
 HWY_EXPORT(softmax_rows);
 HWY_EXPORT(log_softmax_rows);
-HWY_EXPORT(surprise_rows);
+HWY_EXPORT(negative_log_likelihood_rows);
 
 using RowFunction = void (*)(DType dtype, const Call& call, int64_t count, int64_t classes);
 
@@ -199,7 +206,7 @@ class LabelSurprise : public OverClasses {
 
   Value gradient(const Value& node, const Value& g, size_t /*index*/) const override {
     const Value logits = node.input(0);
-    // A gradient that is the same for all rows is left as the one number that it is.
+    // A gradient that is the same for all rows stays one number, which saves a pass over the rows.
     const bool uniform = g.is(broadcast_to_op()) && g.input(0).rank() == 0;
     return (softmax(logits) - one_hot(node.input(1), logits.shape().fixed(-1))) *
            (uniform ? g.input(0) : reshape(g, with_last(g.shape(), 1)));
@@ -208,7 +215,7 @@ class LabelSurprise : public OverClasses {
   Kernel kernel(const KernelSpec& spec) const override {
     return row_kernel(spec, [](DType dtype, const Call& call, int64_t count, int64_t classes) {
       check_labels(call.in<int64_t>(1), count, classes);
-      HWY_DYNAMIC_DISPATCH(surprise_rows)(dtype, call, count, classes);
+      HWY_DYNAMIC_DISPATCH(negative_log_likelihood_rows)(dtype, call, count, classes);
     });
   }
 };

@@ -1,5 +1,7 @@
 #include "plait/ops/pool/pool.h"
 
+#include "plait/graph/base/machine.h"
+#include "plait/ops/common/long_sums.h"
 #include "plait/ops/pool/pool_kernels.h"
 
 namespace plait {
@@ -14,7 +16,7 @@ class Pool : public Op {
   struct Form {
     bool by_maximum = false;
     bool backward = false;
-    size_t inputs = 1;  ///< With two, the first only picks the maxima.
+    size_t inputs = 1;  ///< Of two inputs, the first only says where the maxima are.
   };
 
   Pool(std::string name, Form form) : Op(std::move(name)), form_(form) {}
@@ -37,6 +39,11 @@ class Pool : public Op {
 
   Kernel kernel(const KernelSpec& spec) const override {
     const PoolSizes sizes = sizes_of(spec.node.input(0), spec.node.attributes());
+    // A pixel's gradient has a term for each window that covers it.
+    const int64_t overlapping = std::min(ceil_div(sizes.window.height, sizes.stride.height), sizes.pooled.height) *
+                                std::min(ceil_div(sizes.window.width, sizes.stride.width), sizes.pooled.width);
+    if (form_.backward && overlapping > kMaxSequentialTerms && spec.precision == DType::float32)
+      return kernel_in_double(spec);
     const auto run = [sizes, form = form_, dtype = spec.precision, count = spec.node.shape()[0]](const Call& call) {
       const auto [begin, end] = call.share(count.at(call.rows));
       const int64_t images = begin * sizes.image_elements() * size_of(dtype);

@@ -8,7 +8,7 @@ namespace plait {
 // Both pool `images` [batch, height, width, channels]. A stride of 0 means the window's size. Rows and columns that do
 // not fill a window are dropped. The nodes are "max_pool" and "mean_pool", with the Dims "window" and "stride".
 
-/// The first of equal maxima gets the gradient. NaN stays NaN.
+/// One of equal maxima gets the whole gradient. NaN stays NaN.
 Value max_pool(const Arg& images, Extent window, Extent stride = 0);
 Value mean_pool(const Arg& images, Extent window, Extent stride = 0);
 

@@ -1,5 +1,7 @@
 #include "plait/ops/pool/pool_kernels.h"
 
+#include "plait/ops/common/long_sums.h"
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "plait/ops/pool/pool_kernels.cc"
 #include <hwy/foreach_target.h>
@@ -30,15 +32,15 @@ HWY_INLINE void for_each_window(const Pooling& pooling, Window window, const Bod
       for (int64_t x = 0; x < window.width; ++x) visit(y * line + x * sizes.channels);
     }
   };
-  const int64_t step = sizes.stride.width * sizes.channels;
+  const int64_t stride = sizes.stride.width * sizes.channels;
   const int64_t pooled_line = sizes.pooled.width * sizes.channels;
   for (int64_t image = 0, row = 0; image < pooling.count; ++image) {
     for (int64_t y = 0; y < sizes.pooled.height; ++y, row += pooled_line) {
       const int64_t first = image * sizes.image_elements() + y * sizes.stride.height * line;
-      // The long loop is the inner one.
+      // The loop along the row is the inner one, because it is usually the longer.
       for_each_vector<T>(sizes.channels, [&](int64_t channel, auto lanes) PLAIT_INLINE_LAMBDA {
         for (int64_t corner = first + channel, pooled = row + channel; pooled < row + pooled_line;
-             corner += step, pooled += sizes.channels)
+             corner += stride, pooled += sizes.channels)
           body(cells, corner, pooled, lanes);
       });
     }
@@ -57,12 +59,42 @@ HWY_INLINE auto beats(V candidate, V best) {
   return hn::AndNot(hn::Le(candidate, best), hn::Eq(best, best));
 }
 
+/// Averages windows of any size without losing digits. Short runs of cells are summed plainly, and the runs' sums are
+/// added with Knuth's two-sum, which keeps the rounding error of each addition.
+template <class T>
+void average_large_windows(const Pooling& pooling) {
+  constexpr int64_t kRun = 32;
+  const Extent window = pooling.sizes.window;
+  const int64_t channels = pooling.sizes.channels;
+  const int64_t line = pooling.sizes.image.width * channels;
+  const T* const from = static_cast<const T*>(pooling.from);
+  T* const to = static_cast<T*>(pooling.to);
+  const Vec<T> share = splat(T{1} / static_cast<T>(window.area()));
+  for_each_window<T>(pooling, window, [=](const auto&, int64_t corner, int64_t pooled, auto lanes) PLAIT_INLINE_LAMBDA {
+    Vec<T> sum = splat<T>(0);
+    Vec<T> error = splat<T>(0);
+    for (int64_t y = 0; y < window.height; ++y) {
+      for (int64_t first = 0; first < window.width; first += kRun) {
+        Vec<T> run = splat<T>(0);
+        for (int64_t x = first, end = std::min(first + kRun, window.width); x < end; ++x)
+          run = hn::Add(run, lanes.load(from + corner + y * line + x * channels));
+        const Vec<T> next = hn::Add(sum, run);
+        const Vec<T> added = hn::Sub(next, sum);
+        error = hn::Add(error, hn::Add(hn::Sub(sum, hn::Sub(next, added)), hn::Sub(run, added)));
+        sum = next;
+      }
+    }
+    lanes.store(hn::Mul(hn::Add(sum, hn::IfThenElseZero(hn::IsFinite(error), error)), share), to + pooled);
+  });
+}
+
 template <class T>
 void pool_typed(const Pooling& pooling) {
   const T* const ranked = static_cast<const T*>(pooling.ranked);
   const T* const from = static_cast<const T*>(pooling.from);
   T* const to = static_cast<T*>(pooling.to);
   if (ranked == nullptr) {
+    if (pooling.sizes.window.area() > kMaxSequentialTerms) return average_large_windows<T>(pooling);
     const Vec<T> share = splat(T{1} / static_cast<T>(pooling.sizes.window.area()));
     return for_each_window<T>(
         pooling, [=](const auto& cells, int64_t corner, int64_t pooled, auto lanes) PLAIT_INLINE_LAMBDA {
@@ -119,11 +151,11 @@ void unpool_typed(const Pooling& pooling) {
   for_each_window<T>(pooling, [=](const auto& cells, int64_t corner, int64_t pooled, auto lanes) PLAIT_INLINE_LAMBDA {
     Vec<T> best = lanes.load(ranked + corner);
     cells([&](int64_t cell) PLAIT_INLINE_LAMBDA { best = hn::Max(best, lanes.load(ranked + corner + cell)); });
-    Vec<T> unclaimed = lanes.load(from + pooled);
+    Vec<T> remaining = lanes.load(from + pooled);
     cells([&](int64_t cell) PLAIT_INLINE_LAMBDA {
       const auto loses = hn::Lt(lanes.load(ranked + corner + cell), best);
-      put(hn::IfThenZeroElse(loses, unclaimed), corner + cell, lanes);
-      unclaimed = hn::IfThenElseZero(loses, unclaimed);
+      put(hn::IfThenZeroElse(loses, remaining), corner + cell, lanes);
+      remaining = hn::IfThenElseZero(loses, remaining);
     });
   });
 }

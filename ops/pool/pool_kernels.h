@@ -28,16 +28,16 @@ struct Pooling {
   DType dtype;
   const PoolSizes& sizes;
   int64_t count;
-  /// The images whose maxima pick each window's element; null for means.
+  /// The images whose maxima pick each window's element. It is null for a mean pool.
   const void* ranked;
   const void* from;
   void* to;
 };
 
-/// From images to windows: each window's mean, or its element where `ranked` has its first maximum.
+/// Computes each window's mean, or its element where `ranked` has its first maximum.
 void pool(const Pooling& pooling);
 
-/// The transpose of `pool`: from windows back to images.
+/// Hands each window's number back to its pixels. This is the transpose of `pool`.
 void unpool(const Pooling& pooling);
 
 }  // namespace plait

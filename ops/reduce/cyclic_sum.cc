@@ -1,5 +1,6 @@
 #include "plait/graph/base/loop_nest.h"
 #include "plait/ops/common/axis.h"
+#include "plait/ops/common/long_sums.h"
 #include "plait/ops/reduce/reduce.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -11,21 +12,21 @@
 HWY_BEFORE_NAMESPACE();
 namespace plait::HWY_NAMESPACE {
 
-/// `count` runs of `length` elements, which start `step` apart.
+/// `count` runs of `length` elements, which start `stride` apart.
 struct Runs {
   int64_t count;
-  int64_t step;
+  int64_t stride;
   int64_t length;
 };
 
 template <class T, class... Terms>
 void add_runs(Runs runs, T* to, const Terms*... terms) {
-  const int64_t end = runs.count * runs.step;
+  const int64_t end = runs.count * runs.stride;
   if (runs.length == 1) {
-    for (int64_t i = 0; i < end; i += runs.step) to[i] = (... + terms[i]);
+    for (int64_t i = 0; i < end; i += runs.stride) to[i] = (... + terms[i]);
     return;
   }
-  for (int64_t start = 0; start < end; start += runs.step) {
+  for (int64_t start = 0; start < end; start += runs.stride) {
     for_each_vector<T>(runs.length, [=](int64_t i, auto lanes) HWY_ATTR {
       const Vec<T> vectors[] = {lanes.load(terms + start + i)...};
       Vec<T> sum = vectors[0];
@@ -49,7 +50,7 @@ HWY_INLINE void add_terms(Runs runs, T* to, int64_t count, const Term& term) {
   }
 }
 
-/// First sums as if each ring went on into the next, in one long run; then redoes the positions that wrap around.
+/// Sums in one long run, as if each ring went on into the next. Then it redoes the positions that wrap around.
 template <class T>
 void sum_rings(const T* from, T* to, AxisSplit split, int64_t first, int64_t count) {
   const int64_t ring = split.size * split.inner;
@@ -112,12 +113,14 @@ class CyclicSum : public Op {
   BatchRule batch_rule(const Value& /*node*/) const override { return BatchRule::row_wise; }
 
   Kernel kernel(const KernelSpec& spec) const override {
+    if (spec.node.attributes().get<int64_t>("count") > kMaxSequentialTerms && spec.precision == DType::float32)
+      return kernel_in_double(spec);
     const auto run = [dtype = spec.precision, shape = spec.node.shape(), axis = axis_of(spec.node),
                       first = nearest_first(spec.node),
                       count = spec.node.attributes().get<int64_t>("count")](const Call& call) {
       AxisSplit split(shape, axis, call.rows);
       const int64_t ring = split.size * split.inner;
-      // A block's second pass finds it in the first-level cache.
+      // A block is small enough to be still in the first-level cache for the second pass.
       constexpr int64_t kBlock = 3072;
       const int64_t rings_per_block = std::max<int64_t>(1, kBlock / ring);
       const auto [begin, end] = call.share(split.outer);

@@ -81,13 +81,6 @@ TEST_F(Passes, NoiseRemainsOnlyForTraining) {
   EXPECT_EQ(simplified(noisy, true), "dropout reshape random_shift");
 }
 
-TEST_F(Passes, ANarrowConvolutionIsWidenedOnlyForManyPositions) {
-  const Value maps =
-      conv2d(graph.input("images", {batch, 14, 20, 1}), graph.parameter("filters", {5, 5, 1, 1}, init::glorot));
-  EXPECT_EQ(ops_of(simplify({maps}, {.batch = 1})), "conv2d");
-  EXPECT_TRUE(simplified(maps).ends_with("concat conv2d reshape")) << simplified(maps);
-}
-
 TEST_F(Passes, TheRulesComeToRest) {
   const Value weights = graph.parameter("weights", {6, 6}, init::glorot);
   const Value images = transpose(reshape(sigmoid(matmul(x, weights) + 1), {batch, 2, 3, 1}), {0, 2, 1, 3});

@@ -2,7 +2,7 @@
 
 #include "plait/graph/model.h"
 #include "tests/checks.h"
-#include "tests/ops/formulas.h"
+#include "tests/ops/elementwise/formulas.h"
 
 namespace plait {
 namespace {

@@ -4,6 +4,7 @@
 
 #include <filesystem>
 #include <limits>
+#include <set>
 
 #include "plait/graph/io/model_file.h"
 #include "plait/graph/program.h"
@@ -17,7 +18,7 @@ const Table& whole_table() {
   static const Table table = [] {
     Table rows;
     for (auto* add :
-         {add_elementwise_rows, add_layout_rows, add_reduction_rows, add_loss_rows, add_matmul_rows, add_image_rows}) {
+         {add_elementwise_rows, add_layout_rows, add_reduction_rows, add_loss_rows, add_matmul_rows, add_conv_rows, add_pool_rows}) {
       add(rows);
     }
     return rows;
@@ -139,10 +140,31 @@ TEST_P(OpTable, SurvivesSavingAndLoading) {
 }
 
 TEST_P(OpTable, UsesTheOpThatItNames) {
+  const std::set<std::string> composites{"binary_cross_entropy", "clip", "flatten", "greater", "greater_equal",
+      "kl_sparsity", "l1", "l2", "mean", "not_equal", "smooth_l1", "softmax_cross_entropy", "squared_error", "sum"};
   const Op* op = find_op(row.op);
-  if (op == nullptr) return;
-  EXPECT_TRUE(std::ranges::any_of(ancestors(outputs), [op](const Value& node) { return node.is(*op); }));
+  const bool used = std::ranges::any_of(ancestors(outputs), [op](const Value& node) { return &node.op() == op; });
+  EXPECT_TRUE(op != nullptr ? used : composites.contains(row.op));
 }
+
+std::string name_of_row(const testing::TestParamInfo<size_t>& instance) {
+  const Row& row = whole_table()[instance.param];
+  return row.variant.empty() ? row.op : row.op + "_" + row.variant;
+}
+
+INSTANTIATE_TEST_SUITE_P(, OpTable, testing::Range<size_t>(0, whole_table().size()), name_of_row);
+
+/// The first row of each registered op that has inputs.
+std::vector<size_t> first_rows() {
+  std::set<std::string> seen{"batch_size", "constant", "input", "parameter"};
+  std::vector<size_t> rows;
+  for (size_t i = 0; i < whole_table().size(); ++i) {
+    if (find_op(whole_table()[i].op) != nullptr && seen.insert(whole_table()[i].op).second) rows.push_back(i);
+  }
+  return rows;
+}
+
+using DamagedNode = OpTable;
 
 /// What a damaged file might hold in place of an attribute.
 std::vector<Attribute> damaged(const Attribute& attribute) {
@@ -157,18 +179,18 @@ std::vector<Attribute> damaged(const Attribute& attribute) {
   return versions;
 }
 
-TEST_P(OpTable, RefusesADamagedNodeOrRunsItSafely) {
-  const Values nodes = ancestors({result});
+TEST_P(DamagedNode, IsRefusedOrRunsSafely) {
+  const Values nodes = ancestors(outputs);
   const auto node = std::ranges::find(nodes, row.op, [](const Value& value) { return value.op().name(); });
-  if (node == nodes.end() || is_leaf(*node) || &*std::ranges::find(whole_table(), row.op, &Row::op) != &row) return;
+  ASSERT_NE(node, nodes.end());
 
+  // Any exception but an Error, a crash or a sanitizer's report fails the test.
   const auto attempt = [&](const Values& inputs, const Attributes& attributes) {
-    try {
-      run_for_training(model(DType::float32), {graph.apply(node->op(), inputs, attributes)}, feeds);
-    } catch (const Error&) {
-      // A refusal is as good as a run. Any other exception, a crash or a sanitizer's report fails the test.
-    }
+    return refuses(
+        [&] { run_for_training(model(DType::float32), {graph.apply(node->op(), inputs, attributes)}, feeds); }, "");
   };
+  EXPECT_FALSE(attempt(node->inputs(), node->attributes()));
+  EXPECT_TRUE(attempt({}, node->attributes()));
   for (const auto& [name, attribute] : node->attributes()) {
     Attributes attributes = node->attributes();
     for (const Attribute& version : damaged(attribute)) {
@@ -185,13 +207,10 @@ TEST_P(OpTable, RefusesADamagedNodeOrRunsItSafely) {
       attempt(inputs, node->attributes());
     }
   }
-  for (const size_t count : {0, 1, 2, 3, 4}) attempt(Values(count, nodes.front()), node->attributes());
+  for (const size_t count : {1, 2, 3, 4}) attempt(Values(count, nodes.front()), node->attributes());
 }
 
-INSTANTIATE_TEST_SUITE_P(, OpTable, testing::Range<size_t>(0, whole_table().size()), [](const auto& instance) {
-  const Row& row = whole_table()[instance.param];
-  return row.variant.empty() ? row.op : row.op + "_" + row.variant;
-});
+INSTANTIATE_TEST_SUITE_P(, DamagedNode, testing::ValuesIn(first_rows()), name_of_row);
 
 TEST(OpRegistry, HasNoOpWithoutARow) {
   for (const Op* op : registered_ops()) {

@@ -1,35 +1,25 @@
-// Blocks of images, maps or filters to their spectra and back.
-#if defined(PLAIT_OPS_BLOCK_TRANSFORM_INL_H) == defined(HWY_TARGET_TOGGLE)
-#ifdef PLAIT_OPS_BLOCK_TRANSFORM_INL_H
-#undef PLAIT_OPS_BLOCK_TRANSFORM_INL_H
+// This file turns blocks of images, maps or filters into their two-dimensional spectra, and back.
+#if defined(PLAIT_OPS_CONV_FFT_BLOCK_TRANSFORM_INL_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef PLAIT_OPS_CONV_FFT_BLOCK_TRANSFORM_INL_H
+#undef PLAIT_OPS_CONV_FFT_BLOCK_TRANSFORM_INL_H
 #else
-#define PLAIT_OPS_BLOCK_TRANSFORM_INL_H
+#define PLAIT_OPS_CONV_FFT_BLOCK_TRANSFORM_INL_H
 #endif
 
 #include "plait/graph/base/loop_nest.h"
 #include "plait/graph/base/machine.h"
-#include "plait/ops/common/window.h"
-#include "plait/ops/conv/fft/fourier.h"
-#include "plait/ops/conv/fft/spectrum-inl.h"
+#include "plait/ops/conv/fft/block-inl.h"
+#include "plait/ops/conv/fft/fft.h"
+#include "plait/ops/conv/fft/spectral_gemm-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace plait::HWY_NAMESPACE {
 
-/// A rectangle of an array's positions, with some channels side by side at each.
-template <class T>
-struct Block {
-  T* first;
-  Extent size;
-  int64_t row_step;
-  int64_t step;
-  int64_t channels;
-};
-
-/// Transforms blocks that lie at the top left of a frame, which goes `reach` positions each way from its centre. The
+/// Transforms blocks that lie at the top left of a frame, which extends `reach` positions each way from its centre. The
 /// rest of the frame counts as zero.
 ///
-/// A block with a vector of channels goes in two steps, so that its spectrum can be used one φ at a time, while that
-/// is in the first-level cache. In between lies its *half*, which is transformed across but not down.
+/// A block with a vector of channels is transformed by the row-column method: first all its rows, which gives its *row
+/// spectra*, and then the columns of one horizontal frequency φ at a time, while they are in the first-level cache.
 template <class T>
 class BlockTransform {
  public:
@@ -37,56 +27,65 @@ class BlockTransform {
       : size_(size),
         reach_(reach),
         frame_(2 * reach.height + 1, 2 * reach.width + 1),
-        half_row_((size.width + 1) * kLanes<T>),  // Odd, so that the rows do not compete for one place in the cache.
+        // An odd number of vectors keeps the rows from competing for one set of the cache.
+        row_stride_((size.width + 1) * kLanes<T>),
         down_(size.height),
         across_(size.width) {}
 
-  int64_t half_size() const { return frame_.height * half_row_; }
+  int64_t row_spectra_size() const { return frame_.height * row_stride_; }
 
-  void to_half(const Block<const T>& block, T* half) const {
-    alignas(kCacheLine) T row[kLongestLine];
+  /// Returns the energy of each channel, which costs almost nothing on the way.
+  Energy<T> transform_rows(const Block<const T>& block, T* row_spectra) const {
+    alignas(kCacheLine) T row[kMaxLine];
     const Partial<T> lanes(block.channels);
     std::fill(row + block.size.width * kLanes<T>, row + frame_.width * kLanes<T>, T{0});
+    Energy<T> energy;
     for (int64_t y = 0; y < block.size.height; ++y) {
-      const T* from = block.first + y * block.row_step;
-      for (int64_t x = 0, width = block.size.width, step = block.step; x < width; ++x)
-        Whole<T>().store(lanes.load(from + x * step), row + x * kLanes<T>);
-      across_.forward({row, kLanes<T>, 0, reach_.width, half + y * half_row_, 0, 1});
+      Energy<T> of_row;
+      const T* from = block.row(y);
+      for (int64_t x = 0, width = block.size.width, stride = block.stride; x < width; ++x) {
+        const Vec<T> channels = lanes.load(from + x * stride);
+        of_row.add(channels);
+        Whole<T>().store(channels, row + x * kLanes<T>);
+      }
+      energy.add(of_row);
+      across_.forward({row, kLanes<T>, 0, reach_.width, row_spectra + y * row_stride_, 0, 1});
     }
-    std::fill(half + block.size.height * half_row_, half + half_size(), T{0});
+    std::fill(row_spectra + block.size.height * row_stride_, row_spectra + row_spectra_size(), T{0});
+    return energy;
   }
 
-  /// Finds the quads of one φ, times `factor`.
-  void half_to_quads(T* half, int64_t phi, T factor, bool conjugate, T* quads, int64_t quad_step) const {
-    alignas(kCacheLine) T lines[2 * kLongestLine];
-    down_.forward(lines_down(half, phi, lines));
-    make_quads(lines, size_.height, factor, conjugate ? -factor : factor, quads, quad_step);
+  /// Computes the bin pairs of one φ, times `factor`.
+  void transform_columns(T* row_spectra, int64_t phi, T factor, bool conjugate, T* pairs, int64_t stride) const {
+    alignas(kCacheLine) T lines[2 * kMaxLine];
+    down_.forward(lines_down(row_spectra, phi, lines));
+    make_bin_pairs(lines, size_.height, factor, conjugate ? -factor : factor, pairs, stride);
   }
 
-  /// Takes the two lines that a QuadProduct gives for one φ.
-  void lines_to_half(T* lines, int64_t phi, T* half) const { down_.backward(lines_down(half, phi, lines)); }
+  /// Transforms back the two columns that a SpectralGemm gives for one φ.
+  void invert_columns(T* lines, int64_t phi, T* row_spectra) const { down_.inverse(lines_down(row_spectra, phi, lines)); }
 
-  /// Writes `finish_row(y)(x, vector, old)` at each of the block's positions, where `old` points to what is there.
+  /// Transforms the rows back, and writes `finish_row(y)(x, vector, old)` at each of the block's positions, where `old` points to what is there.
   template <class FinishRow>
-  HWY_INLINE void from_half(T* half, const Block<T>& block, const FinishRow& finish_row) const {
-    alignas(kCacheLine) T row[kLongestLine];
+  HWY_INLINE void invert_rows(T* row_spectra, const Block<T>& block, const FinishRow& finish_row) const {
+    alignas(kCacheLine) T row[kMaxLine];
     const Partial<T> lanes(block.channels);
-    const auto [first, size, row_step, step, channels] = block;
+    const auto [first, size, row_stride, stride, channels] = block;
     for (int64_t y = 0; y < size.height; ++y) {
-      across_.backward({row, kLanes<T>, 0, reach_.width, half + y * half_row_, 0, 1});
+      across_.inverse({row, kLanes<T>, 0, reach_.width, row_spectra + y * row_stride_, 0, 1});
       auto finish = finish_row(y);
-      T* to = first + y * row_step;
-      for (int64_t x = 0; x < size.width; ++x, to += step)
+      T* to = first + y * row_stride;
+      for (int64_t x = 0; x < size.width; ++x, to += stride)
         lanes.store(finish(x, Whole<T>().load(row + x * kLanes<T>), to), to);
     }
   }
 
-  /// From one side of a quad to the other, in what `to_spectrum` writes.
+  /// The distance between the two bins of a pair, in what `to_spectrum` writes.
   int64_t spectrum_row(int64_t channels) const { return round_up(channels * size_.height, kLanes<T>); }
   int64_t spectrum_size(int64_t channels) const { return size_.width * spectrum_row(channels); }
   int64_t work_size(int64_t channels) const { return 2 * buffer_size(channels); }
 
-  /// Transforms a block with all its channels, into quads of scalars: [φ, side, channel, θ]. Whole rows lie in
+  /// Transforms a block with all its channels, into bin pairs of scalars: [φ, bin of the pair, channel, θ]. Whole rows lie in
   /// the lanes, so that it wastes none on few channels.
   void to_spectrum(const Block<const T>& block, T* work, T* spectrum) const {
     T* const other = work + buffer_size(block.channels);
@@ -96,7 +95,7 @@ class BlockTransform {
       int64_t i = 0;
       for (; y < block.size.height && i < filled; i += kLanes<T>) {
         const Partial<T> lanes(std::min(filled - i, kLanes<T>));
-        Whole<T>().store(lanes.load(block.first + y * block.row_step + i), work + y * row + i);
+        Whole<T>().store(lanes.load(block.row(y) + i), work + y * row + i);
       }
       for (; i < row; i += kLanes<T>) Whole<T>().store(splat<T>(0), work + y * row + i);
     }
@@ -107,14 +106,14 @@ class BlockTransform {
     const int64_t lines = spectrum_row(block.channels) / kLanes<T>;
     across_.forward(
         {work, block.channels * size_.height, kLanes<T>, reach_.width, other, size_.width * kLanes<T>, lines});
-    make_quads_in_lanes(other, lines, size_.width, spectrum);
+    make_bin_pairs_in_lanes(other, lines, size_.width, spectrum);
   }
 
  private:
-  static constexpr int64_t kLongestLine = (Fourier<T>::kLargest + 1) * kLanes<T>;
+  static constexpr int64_t kMaxLine = (Fft<T>::kMaxSize + 1) * kLanes<T>;
 
-  Lines<T> lines_down(T* half, int64_t phi, T* lines) const {
-    return {half + 2 * phi * kLanes<T>, half_row_, kLanes<T>, reach_.height, lines, size_.height * kLanes<T>, 2};
+  FftLines<T> lines_down(T* row_spectra, int64_t phi, T* lines) const {
+    return {row_spectra + 2 * phi * kLanes<T>, row_stride_, kLanes<T>, reach_.height, lines, size_.height * kLanes<T>, 2};
   }
 
   int64_t buffer_size(int64_t channels) const {
@@ -124,9 +123,9 @@ class BlockTransform {
   Extent size_;
   Extent reach_;
   Extent frame_;
-  int64_t half_row_;
-  Fourier<T> down_;
-  Fourier<T> across_;
+  int64_t row_stride_;
+  Fft<T> down_;
+  Fft<T> across_;
 };
 
 }  // namespace plait::HWY_NAMESPACE

@@ -2,7 +2,8 @@
 
 #include <functional>
 
-#include "plait/ops/conv/conv_kernels.h"
+#include "plait/graph/kernel.h"
+#include "plait/ops/common/conv_sizes.h"
 
 namespace plait {
 
@@ -10,12 +11,12 @@ namespace plait {
 struct MapsConsumer {
   /// `maps` is [height, width, lanes], of which `count` lanes hold the maps from `first` on. It may be overwritten.
   std::function<void(const Call& call, void* maps, int64_t image, int64_t first, int64_t count)> consume;
-  /// What it needs of `Call::scratch`.
+  /// The bytes that `consume` may use at the start of `Call::scratch`.
   int64_t scratch_bytes = 0;
 };
 
-/// A convolution or one of its gradients, as products of the Fourier transforms of blocks.
-Kernel spectral_kernel(ConvResult result, const ConvSizes& sizes, const KernelSpec& spec,
+/// The kernel that computes a convolution, or one of its gradients, as products of the spectra of blocks.
+Kernel fft_kernel(ConvResult result, const ConvSizes& sizes, const KernelSpec& spec,
                        const MapsConsumer& consumer = {});
 
 }  // namespace plait

@@ -1,6 +1,6 @@
 #include <cmath>
 
-#include "tests/ops/formulas.h"
+#include "tests/ops/elementwise/formulas.h"
 
 namespace plait {
 namespace {

@@ -1,7 +1,8 @@
 #include <cmath>
 
-#include "tests/ops/by_spectra.h"
-#include "tests/ops/table.h"
+#include "tests/ops/conv/by_fft.h"
+#include "tests/ops/elementwise/formulas.h"
+#include "tests/ops/pool/pool_case.h"
 
 namespace plait {
 namespace {
@@ -16,7 +17,7 @@ struct ConvCase {
   bool spectral = false;
 
   /// The node as it is, or as the compiler leaves it when it chooses spectra.
-  Value marked(const Value& node) const { return spectral ? by_spectra(node) : node; }
+  Value marked(const Value& node) const { return spectral ? by_fft(node) : node; }
 
   int64_t map_size(int axis) const {
     const auto along = [axis](Extent extent) { return axis == 0 ? extent.height : extent.width; };
@@ -52,7 +53,7 @@ struct ConvCase {
   }
 };
 
-void add_conv_rows(Table& table, const ConvCase& conv) {
+void add_conv_case(Table& table, const ConvCase& conv) {
   const Sample images{conv.image_shape(), -1, 1, Kind::real, conv.zeros};
   const Sample maps{conv.map_shape(), -1, 1, Kind::real, conv.zeros};
   const Sample filters = reals(Shape(conv.filters), -0.5, 0.5);
@@ -100,85 +101,12 @@ void add_conv_rows(Table& table, const ConvCase& conv) {
        conv.rows});
 }
 
-struct PoolCase {
-  std::string variant;
-  Dims image;
-  Extent window;
-  Extent stride;
-  bool by_maximum = false;
-
-  Shape pooled_shape() const {
-    return {batch, (image[0] - window.height) / stride.height + 1, (image[1] - window.width) / stride.width + 1,
-            image[2]};
-  }
-
-  /// Calls `body` with each window's index, the index of each pixel that counts for it, and that pixel's weight.
-  void for_each_share(const Array& ranked, const std::function<void(const Dims&, const Dims&, double)>& body) const {
-    for_each_index(pooled_shape().at(ranked.dims[0]), [&](const Dims& at) {
-      Dims best;
-      for_each_index({window.height, window.width}, [&](const Dims& cell) {
-        const Dims pixel{at[0], at[1] * stride.height + cell[0], at[2] * stride.width + cell[1], at[3]};
-        if (best.empty() || ranked[pixel] > ranked[best]) best = pixel;
-        if (!by_maximum) body(at, pixel, 1 / static_cast<double>(window.height * window.width));
-      });
-      if (by_maximum) body(at, best, 1);
-    });
-  }
-};
-
-void add_pool_rows(Table& table, const PoolCase& pool) {
-  const Sample images = reals({batch, pool.image[0], pool.image[1], pool.image[2]});
-  const Sample pooled = reals(pool.pooled_shape());
-  const auto forward = [=](const Values& x) {
-    return (pool.by_maximum ? max_pool : mean_pool)(x[0], pool.window, pool.stride);
-  };
-  const auto backward = [=](const Values& x) { return pull_back(forward(x), x[1], x[0]); };
-  const auto pool_last = [=](const Arrays& x) {
-    Array result(pooled.shape.at(x[0].dims[0]));
-    pool.for_each_share(
-        x[0], [&](const Dims& at, const Dims& pixel, double weight) { result[at] += weight * x.back()[pixel]; });
-    return result;
-  };
-  const auto spread = [=](const Arrays& x) {
-    Array result(x[0].dims);
-    pool.for_each_share(x[0],
-                        [&](const Dims& at, const Dims& pixel, double weight) { result[pixel] += weight * x[1][at]; });
-    return result;
-  };
-  const std::string kind = pool.by_maximum ? "max" : "mean";
-  table.push_back({kind + "_pool", pool.variant, {images}, forward, pool_last, 3});
-  table.push_back({kind + "_unpool", pool.variant, {images, pooled}, backward, spread, 3});
-  if (!pool.by_maximum) return;
-  table.push_back({"max_pool_select",
-                   pool.variant,
-                   {images, pooled, images},
-                   [=](const Values& x) { return pull_back(backward(x), x[2], x[1]); },
-                   pool_last,
-                   3});
-}
-
-/// Rewrite rules move an activation, its slope and a bias's sum to the pooled side.
-void add_activated_pool_rows(Table& table) {
-  for (const bool by_maximum : {false, true}) {
-    const PoolCase pool{by_maximum ? "tanh_then_max" : "tanh_then_mean", {7, 6, 5}, {3, 2}, 2, by_maximum};
-    const auto build = [=](const Values& x) {
-      return (by_maximum ? max_pool : mean_pool)(tanh(x[0] + x[1]), pool.window, pool.stride);
-    };
-    const auto expect = [=](const Arrays& x) {
-      const Array activated = tabulate(x[0].dims, [&](const Dims& at) { return std::tanh(x[0][at] + x[1][at]); });
-      Array result(pool.pooled_shape().at(x[0].dims[0]));
-      pool.for_each_share(activated, [&](const Dims& at, const Dims& pixel, double weight) {
-        result[at] += weight * activated[pixel];
-      });
-      return result;
-    };
-    table.push_back({"tanh", pool.variant, {reals({batch, 7, 6, 5}, -1, 1), reals({5}, -1, 1)}, build, expect, 3});
-  }
-}
-
-/// The op that a rewrite rule makes of a convolution, an activation and a pool: built by name, and
-/// reached through that rule.
-void add_conv_pool_rows(Table& table, const ConvCase& conv, Extent window, Extent stride, bool by_maximum) {
+/// Adds the op that a rewrite rule makes of a convolution, an activation and a pool, and the nodes that it replaces.
+void add_conv_pool_rows(Table& table, const ConvCase& conv, const std::string& activation, Extent window, Extent stride,
+                        bool by_maximum) {
+  const Formula formula = activation == "linear" ? Formula{activation, 1, [](const Values& x) { return x[0]; },
+                                                           [](const double* x) { return x[0]; }}
+                                                 : *std::ranges::find(formulas(), activation, &Formula::op);
   const Shape maps = conv.map_shape();
   const PoolCase pool{"", {maps.fixed(1), maps.fixed(2), maps.fixed(3)}, window, stride, by_maximum};
   const std::vector<Sample> operands{reals(conv.image_shape(), -1, 1), reals(Shape(conv.filters), -0.2, 0.2),
@@ -188,30 +116,31 @@ void add_conv_pool_rows(Table& table, const ConvCase& conv, Extent window, Exten
     conv.for_each_product([&](auto pixel, auto weight, auto map) {
       activated.elements[map] += x[0].elements[pixel] * x[1].elements[weight];
     });
-    for (double& element : activated.elements) element = 1 / (1 + std::exp(-element));
+    for (double& element : activated.elements) element = formula.expect(&element);
     Array result(pool.pooled_shape().at(conv.rows));
     pool.for_each_share(
         activated, [&](const Dims& at, const Dims& pixel, double weight) { result[at] += weight * activated[pixel]; });
     return result;
   };
   const Attributes attributes{
-      {"window", window.dims()}, {"stride", stride.dims()}, {"max", int64_t{by_maximum}}, {"activation", "sigmoid"}};
-  const auto by_name = [=](const Values& x) { return apply(*find_op("conv2d_pool"), x[0], {x[1], x[2]}, attributes); };
+      {"window", window.dims()}, {"stride", stride.dims()}, {"max", int64_t{by_maximum}}};
+  const std::string fused = "conv2d_" + activation + "_pool";
+  const auto by_name = [=](const Values& x) { return apply(*find_op(fused), x[0], {x[1], x[2]}, attributes); };
   const auto by_rule = [=](const Values& x) {
-    return (by_maximum ? max_pool : mean_pool)(sigmoid(conv2d(x[0], x[1]) + x[2]), window, stride);
+    return (by_maximum ? max_pool : mean_pool)(formula.build({conv2d(x[0], x[1]) + x[2]}), window, stride);
   };
-  table.push_back({"conv2d_pool", conv.variant, operands, by_name, expect, conv.rows});
+  table.push_back({fused, conv.variant, operands, by_name, expect, conv.rows});
   table.push_back({"conv2d", conv.variant + "_then_pool", operands, by_rule, expect, conv.rows});
 }
 
 }  // namespace
 
-void add_image_rows(Table& table) {
-  add_activated_pool_rows(table);
-  add_conv_pool_rows(table, {"overlapping", {17, 11, 2}, {8, 7, 2, 31}, {}, 2}, {3, 2}, {2, 2}, false);
-  add_conv_pool_rows(table, {"gaps", {18, 14, 1}, {7, 12, 1, 32}, {}, 2}, {5, 2}, {6, 1}, true);
-  add_conv_pool_rows(table, {"short_filters", {8, 5, 14}, {3, 3, 14, 32}, {}, 2}, 2, 2, true);
-  add_conv_pool_rows(table, {"wide_image", {8, 52, 1}, {2, 2, 1, 3}, {}, 2}, 2, 2, false);
+void add_conv_rows(Table& table) {
+  add_conv_pool_rows(table, {"overlapping", {17, 11, 2}, {8, 7, 2, 31}, {}, 2}, "sigmoid", {3, 2}, {2, 2}, false);
+  add_conv_pool_rows(table, {"gaps", {18, 14, 1}, {7, 12, 1, 32}, {}, 2}, "linear", {5, 2}, {6, 1}, true);
+  add_conv_pool_rows(table, {"short_filters", {8, 5, 14}, {3, 3, 14, 32}, {}, 2}, "tanh", 2, 2, true);
+  add_conv_pool_rows(table, {"wide_image", {8, 52, 1}, {2, 2, 1, 3}, {}, 2}, "softplus", 2, 2, false);
+  add_conv_pool_rows(table, {"small", {6, 5, 2}, {3, 2, 2, 3}, {}, 2}, "relu", 2, 2, false);
 
   const Tensor connections = Tensor::of<float>({2, 3}, {1, 0, 1, 0, 1, 7});
   for (const ConvCase& conv : std::vector<ConvCase>{
@@ -239,13 +168,7 @@ void add_image_rows(Table& table) {
            {"spectral", {9, 12, 3}, {4, 5, 3, 18}, {}, 3, 0, true},
            {"spectral_blocks", {37, 35, 1}, {3, 2, 1, 2}, {}, 2, 0.8, true},
        }) {
-    add_conv_rows(table, conv);
-  }
-  for (const bool by_maximum : {false, true}) {
-    add_pool_rows(table, {"halving", {4, 6, 19}, 2, 2, by_maximum});
-    add_pool_rows(table, {"remainder", {5, 7, 1}, 2, 2, by_maximum});
-    add_pool_rows(table, {"overlapping", {6, 5, 3}, {3, 2}, {2, 1}, by_maximum});
-    add_pool_rows(table, {"gaps", {7, 8, 3}, 2, 3, by_maximum});
+    add_conv_case(table, conv);
   }
 }
 

@@ -1,10 +1,10 @@
-#include "plait/ops/conv/fft/fourier.h"
+#include "plait/ops/conv/fft/fft.h"
 
 #include <cmath>
 #include <numbers>
 
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "plait/ops/conv/fft/fourier.cc"
+#define HWY_TARGET_INCLUDE "plait/ops/conv/fft/fft.cc"
 #include <hwy/foreach_target.h>
 
 #include "plait/graph/base/simd-inl.h"
@@ -12,14 +12,14 @@
 HWY_BEFORE_NAMESPACE();
 namespace plait::HWY_NAMESPACE {
 
-// Two symmetries leave a quarter of the multiplications, which at these sizes is about what an FFT needs. The positions
+// Two symmetries leave a quarter of the multiplications, which at these sizes is about what butterflies would need. The positions
 // t and -t share their cosines and sines, up to a sign. So do the frequencies θ and π - θ, with a sign that depends on
 // whether t is even.
 
-/// sum + x·cos θt, or sum + x·sin θt, for the frequency `k`. All but the vectors is known when compiling, and few
+/// Returns sum + x·cos θt, or sum + x·sin θt, for the frequency `k`. All but the vectors is known when compiling, and few
 /// enough of the `cosines` occur that they stay in registers.
 template <int Size, class T>
-HWY_INLINE Vec<T> add_wave(Vec<T> sum, Vec<T> x, const T* cosines, int k, int t, bool sine) {
+HWY_INLINE Vec<T> add_twiddled(Vec<T> sum, Vec<T> x, const T* cosines, int k, int t, bool sine) {
   const int angle = ((2 * k + 1) * t + (sine ? 3 * Size / 2 : 0)) % (2 * Size);
   const int mirrored = angle > Size ? 2 * Size - angle : angle;
   if (mirrored == Size / 2) return sum;
@@ -29,12 +29,12 @@ HWY_INLINE Vec<T> add_wave(Vec<T> sum, Vec<T> x, const T* cosines, int k, int t,
 
 // Each half of a line is a call of its own. Inlined, they would share more than the registers hold.
 
-/// Finds one line's sums of cosines, or those of sines.
+/// Computes one line's sums of cosines, or those of sines.
 template <class T, int Size, bool Sine>
-HWY_NOINLINE void sum_waves(const T* HWY_RESTRICT cosines, const T* centre, int64_t step, int64_t reach,
+HWY_NOINLINE void forward_line(const T* HWY_RESTRICT cosines, const T* centre, int64_t stride, int64_t reach,
                             T* HWY_RESTRICT frequencies) {
   constexpr Whole<T> kLine;
-  Vec<T> sums[2][Size / 4];  // Over the even positions, and over the odd ones.
+  Vec<T> sums[2][Size / 4];  // The even and the odd positions are summed apart.
   PLAIT_UNROLLED
   for (int k = 0; k < Size / 4; ++k) {
     sums[0][k] = Sine ? splat<T>(0) : kLine.load(centre);
@@ -43,11 +43,11 @@ HWY_NOINLINE void sum_waves(const T* HWY_RESTRICT cosines, const T* centre, int6
   PLAIT_UNROLLED
   for (int t = 1; t <= Size / 2; ++t) {
     if (t > reach) break;
-    const Vec<T> after = kLine.load(centre + t * step);
-    const Vec<T> before = kLine.load(centre - t * step);
+    const Vec<T> after = kLine.load(centre + t * stride);
+    const Vec<T> before = kLine.load(centre - t * stride);
     const Vec<T> pair = Sine ? hn::Sub(after, before) : hn::Add(after, before);
     PLAIT_UNROLLED
-    for (int k = 0; k < Size / 4; ++k) sums[t % 2][k] = add_wave<Size>(sums[t % 2][k], pair, cosines, k, t, Sine);
+    for (int k = 0; k < Size / 4; ++k) sums[t % 2][k] = add_twiddled<Size>(sums[t % 2][k], pair, cosines, k, t, Sine);
   }
   PLAIT_UNROLLED
   for (int k = 0; k < Size / 4; ++k) {
@@ -56,12 +56,12 @@ HWY_NOINLINE void sum_waves(const T* HWY_RESTRICT cosines, const T* centre, int6
   }
 }
 
-/// Finds one line's even positions, or its odd ones.
+/// Computes one line's even positions, or its odd ones.
 template <class T, int Size, bool Odd>
-HWY_NOINLINE void mix_waves(const T* HWY_RESTRICT cosines, T* HWY_RESTRICT centre, int64_t step, int64_t reach,
+HWY_NOINLINE void inverse_line(const T* HWY_RESTRICT cosines, T* HWY_RESTRICT centre, int64_t stride, int64_t reach,
                             const T* frequencies) {
   constexpr Whole<T> kLine;
-  Vec<T> folded[2][Size / 4];  // The shares of the cosines, and of the sines.
+  Vec<T> folded[2][Size / 4];  // These are the coefficients of the cosines and of the sines.
   PLAIT_UNROLLED
   for (int i = 0; i < Size / 2; ++i) {
     const int sine = i % 2;
@@ -76,34 +76,34 @@ HWY_NOINLINE void mix_waves(const T* HWY_RESTRICT cosines, T* HWY_RESTRICT centr
     Vec<T> odd = splat<T>(0);
     PLAIT_UNROLLED
     for (int k = 0; k < Size / 4; ++k) {
-      even = add_wave<Size>(even, folded[0][k], cosines, k, t, false);
-      odd = add_wave<Size>(odd, folded[1][k], cosines, k, t, true);
+      even = add_twiddled<Size>(even, folded[0][k], cosines, k, t, false);
+      odd = add_twiddled<Size>(odd, folded[1][k], cosines, k, t, true);
     }
-    kLine.store(hn::Add(even, odd), centre + t * step);
-    if (t > 0) kLine.store(hn::Sub(even, odd), centre - t * step);
+    kLine.store(hn::Add(even, odd), centre + t * stride);
+    if (t > 0) kLine.store(hn::Sub(even, odd), centre - t * stride);
   }
 }
 
 template <class T, int Size, bool Forward>
-void transform_lines(const T* cosines, const Lines<T>& lines) {
-  const auto [positions, step, position_line, reach, frequencies, frequency_line, count] = lines;
+void transform_lines(const T* cosines, const FftLines<T>& lines) {
+  const auto [positions, stride, position_line_stride, reach, frequencies, frequency_line_stride, count] = lines;
   for (int64_t line = 0; line < count; ++line) {
-    T* const centre = positions + line * position_line + reach * step;
-    T* const waves = frequencies + line * frequency_line;
+    T* const centre = positions + line * position_line_stride + reach * stride;
+    T* const spectrum = frequencies + line * frequency_line_stride;
     if constexpr (Forward) {
-      sum_waves<T, Size, false>(cosines, centre, step, reach, waves);
-      sum_waves<T, Size, true>(cosines, centre, step, reach, waves);
+      forward_line<T, Size, false>(cosines, centre, stride, reach, spectrum);
+      forward_line<T, Size, true>(cosines, centre, stride, reach, spectrum);
     } else {
-      mix_waves<T, Size, false>(cosines, centre, step, reach, waves);
-      mix_waves<T, Size, true>(cosines, centre, step, reach, waves);
+      inverse_line<T, Size, false>(cosines, centre, stride, reach, spectrum);
+      inverse_line<T, Size, true>(cosines, centre, stride, reach, spectrum);
     }
   }
 }
 
-template <class T, int Size = Fourier<T>::kSmallest>
-typename Fourier<T>::Transform find_transform(int64_t size, bool forward) {
-  if constexpr (Size < Fourier<T>::kLargest) {
-    if (size > Size) return find_transform<T, Size + Fourier<T>::kSizeUnit>(size, forward);
+template <class T, int Size = Fft<T>::kMinSize>
+typename Fft<T>::Transform find_transform(int64_t size, bool forward) {
+  if constexpr (Size < Fft<T>::kMaxSize) {
+    if (size > Size) return find_transform<T, Size + Fft<T>::kSizeUnit>(size, forward);
   }
   return forward ? transform_lines<T, Size, true> : transform_lines<T, Size, false>;
 }
@@ -127,15 +127,15 @@ auto transform_for(double /*type*/) { return HWY_DYNAMIC_DISPATCH(double_transfo
 }  // namespace
 
 template <class T>
-Fourier<T>::Fourier(int64_t size)
-    : forward_(transform_for(T{})(size, true)), backward_(transform_for(T{})(size, false)) {
+Fft<T>::Fft(int64_t size)
+    : forward_(transform_for(T{})(size, true)), inverse_(transform_for(T{})(size, false)) {
   for (int64_t i = 0; i < size / 2; ++i) {
     cosines_[i] = static_cast<T>(std::cos(std::numbers::pi * static_cast<double>(i) / static_cast<double>(size)));
   }
 }
 
-template class Fourier<float>;
-template class Fourier<double>;
+template class Fft<float>;
+template class Fft<double>;
 
 }  // namespace plait
 #endif

@@ -5,7 +5,7 @@
 namespace plait {
 
 /// A convolution's node, or one of its gradients', made to go through Fourier transforms whether or not that is faster.
-inline Value by_spectra(const Value& node) {
+inline Value by_fft(const Value& node) {
   Attributes attributes = node.attributes();
   attributes["spectral"] = int64_t{1};
   return node.graph().apply(node.op(), node.inputs(), attributes);

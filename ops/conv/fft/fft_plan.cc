@@ -1,14 +1,15 @@
-#include "plait/ops/conv/fft/spectral_plan.h"
+#include "plait/ops/conv/fft/fft_plan.h"
 
 #include <limits>
 
 #include "plait/graph/base/machine.h"
-#include "plait/ops/conv/fft/fourier.h"
+#include "plait/ops/conv/fft/fft.h"
+#include "plait/ops/kernels/gemm.h"
 
 namespace plait {
 namespace {
 
-using TransformSizes = Fourier<float>;
+using TransformSizes = Fft<float>;
 
 double times(int64_t count, double cycles) { return static_cast<double>(count) * cycles; }
 
@@ -30,7 +31,7 @@ double scalars_cycles(Extent transform, Extent block, int64_t channels, int64_t 
 }
 
 /// Fills in a plan that has only the size of its transform.
-void work_out(SpectralPlan& plan, ConvResult result, const ConvSizes& sizes, DType dtype, int64_t images,
+void work_out(FftPlan& plan, ConvResult result, const ConvSizes& sizes, DType dtype, int64_t images,
               int64_t cache_size) {
   const Extent transform = plan.transform;
   plan.blocks = {ceil_div(sizes.map.height, transform.height + 1 - sizes.filter.height),
@@ -62,24 +63,33 @@ void work_out(SpectralPlan& plan, ConvResult result, const ConvSizes& sizes, DTy
 
 }  // namespace
 
-SpectralPlan::SpectralPlan(ConvResult result, const ConvSizes& sizes, DType dtype, int64_t images, int64_t cache_size)
+FftPlan::FftPlan(ConvResult result, const ConvSizes& sizes, DType dtype, int64_t images, int64_t cache_size)
     : image_cycles(std::numeric_limits<double>::infinity()) {
-  if (!can_be_spectral(sizes)) fail("these filters, steps and groups are beyond a convolution by spectra");
+  if (!can_use_fft(sizes)) fail("a convolution by FFT cannot have these filters, strides or groups");
   constexpr int64_t kUnit = TransformSizes::kSizeUnit;
-  const auto smallest = [](int64_t filter) { return std::max(TransformSizes::kSmallest, round_up(filter, kUnit)); };
-  SpectralPlan trial = *this;
-  for (int64_t height = smallest(sizes.filter.height); height <= TransformSizes::kLargest; height += kUnit) {
-    for (int64_t width = smallest(sizes.filter.width); width <= TransformSizes::kLargest; width += kUnit) {
+  const auto smallest = [](int64_t filter) { return std::max(TransformSizes::kMinSize, round_up(filter, kUnit)); };
+  // Each call transforms the filters' gradient back, whereas the filters are transformed once for all calls.
+  const auto cycles = [&](const FftPlan& plan) {
+    return times(images, plan.image_cycles) + (result == ConvResult::filters ? plan.filter_cycles : 0);
+  };
+  FftPlan trial = *this;
+  for (int64_t height = smallest(sizes.filter.height); height <= TransformSizes::kMaxSize; height += kUnit) {
+    for (int64_t width = smallest(sizes.filter.width); width <= TransformSizes::kMaxSize; width += kUnit) {
       trial.transform = {height, width};
       work_out(trial, result, sizes, dtype, images, cache_size);
-      if (trial.image_cycles < image_cycles) *this = trial;
+      if (cycles(trial) < cycles(*this)) *this = trial;
     }
   }
+  constexpr int64_t kMaxBlocksAtOnce = 24;
+  const int64_t spectrum_bytes =
+      transform.area() * (result == ConvResult::images ? sizes.outputs : sizes.inputs) * size_of(dtype);
+  const int64_t fitting = std::clamp(cache_size / 8 / spectrum_bytes, run, kMaxBlocksAtOnce);
+  blocks_at_once = result == ConvResult::filters ? run : round_up(fitting / run * run, blocks.area());
 }
 
-bool can_be_spectral(const ConvSizes& sizes) {
+bool can_use_fft(const ConvSizes& sizes) {
   return sizes.stride == Extent(1) && sizes.dilation == Extent(1) && sizes.groups == 1 &&
-         std::max(sizes.filter.height, sizes.filter.width) <= TransformSizes::kLargest;
+         std::max(sizes.filter.height, sizes.filter.width) <= TransformSizes::kMaxSize;
 }
 
 }  // namespace plait

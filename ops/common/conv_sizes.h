@@ -1,0 +1,35 @@
+#pragma once
+
+#include "plait/ops/common/window.h"
+
+namespace plait {
+
+/// The sizes of a convolution without padding, which its two gradients share. Its inputs are called images, and its
+/// outputs maps.
+struct ConvSizes {
+  int64_t group_inputs() const { return inputs / groups; }
+  int64_t group_outputs() const { return outputs / groups; }
+  /// The number of weights in one filter, and so of terms in one output.
+  int64_t taps() const { return filter.area() * group_inputs(); }
+  int64_t image_elements() const { return image.area() * inputs; }
+  int64_t map_elements() const { return map.area() * outputs; }
+  double flops(int64_t batch_size) const {
+    return 2.0 * static_cast<double>(count.at(batch_size)) * static_cast<double>(map_elements()) *
+           static_cast<double>(taps());
+  }
+
+  Dim count;  ///< The number of images.
+  Extent image = 0;
+  Extent filter = 0;
+  Extent map = 0;
+  Extent stride = 1;
+  Extent dilation = 1;
+  int64_t inputs = 0;
+  int64_t outputs = 0;
+  int64_t groups = 1;
+};
+
+/// Which of images, filters and maps a kernel computes from the other two.
+enum class ConvResult : uint8_t { maps, images, filters };
+
+}  // namespace plait
