@@ -12,7 +12,7 @@
 
 namespace plait {
 
-/// float64 numbers that float32 holds exactly, so that both precisions start from the same ones.
+/// Draws float64 numbers that float32 holds exactly, so that both precisions start from the same ones.
 inline Tensor uniform_tensor(const Dims& dims, Random random, double low = -1, double high = 1) {
   Tensor tensor(dims, DType::float64);
   uint64_t position = 0;
@@ -22,7 +22,7 @@ inline Tensor uniform_tensor(const Dims& dims, Random random, double low = -1, d
   return tensor;
 }
 
-/// Whole numbers from `low` up to, but not including, `high`.
+/// Draws whole numbers from `low` up to, but not including, `high`.
 inline Tensor integer_tensor(const Dims& dims, Random random, int64_t low, int64_t high) {
   Tensor tensor(dims, DType::int64);
   uint64_t position = 0;
@@ -35,15 +35,15 @@ inline std::vector<double> elements_of(const Tensor& tensor) {
   return {doubles.data<double>(), doubles.data<double>() + doubles.size()};
 }
 
-/// Whether no element is off by more than `tolerance` times the largest expected one, or times `least_scale` if that is
-/// larger. NaN and infinities must match exactly.
+/// Whether no element is off by more than `tolerance` times the largest expected one. NaN and infinities must match
+/// exactly. Where all of a result may cancel, pass the size of its terms as `min_scale`.
 inline testing::AssertionResult agree(const Tensor& actual, const Tensor& expected, double tolerance,
-                                      double least_scale = 1) {
+                                      double min_scale = 0) {
   if (actual.dims() != expected.dims())
     return testing::AssertionFailure() << actual << " is not shaped like " << expected;
   const std::vector<double> got = elements_of(actual);
   const std::vector<double> wanted = elements_of(expected);
-  double scale = least_scale;
+  double scale = min_scale;
   for (const double element : wanted) scale = std::isfinite(element) ? std::max(scale, std::abs(element)) : scale;
   for (size_t i = 0; i < got.size(); ++i) {
     const bool same = got[i] == wanted[i] || (std::isnan(got[i]) && std::isnan(wanted[i]));
@@ -56,15 +56,15 @@ inline testing::AssertionResult agree(const Tensor& actual, const Tensor& expect
 }
 
 inline testing::AssertionResult agree(const std::vector<Tensor>& actual, const std::vector<Tensor>& expected,
-                                      double tolerance) {
+                                      double tolerance, double min_scale = 0) {
   if (actual.size() != expected.size()) return testing::AssertionFailure() << "the numbers of tensors differ";
   for (size_t i = 0; i < actual.size(); ++i) {
-    if (auto result = agree(actual[i], expected[i], tolerance); !result) return result << ", in tensor " << i;
+    if (auto result = agree(actual[i], expected[i], tolerance, min_scale); !result) return result << ", in tensor " << i;
   }
   return testing::AssertionSuccess();
 }
 
-/// What rounding may cost a short computation.
+/// The relative error that rounding may cause in a short computation.
 inline double rounding_of(DType precision) { return precision == DType::float32 ? 2e-5 : 1e-12; }
 
 /// Whether `action` throws an Error whose message holds `part`.

@@ -65,5 +65,26 @@ TEST(Allocation, ASteadyRunMakesNone) {
   }
 }
 
+TEST(Allocation, NoKernelOfAConvolutionMakesAny) {
+  struct Layer {
+    const char* kernel;
+    int64_t side;
+    Shape filters;
+    int64_t groups = 1;
+  };
+  for (const Layer& layer : {Layer{"gemm", 6, {3, 3, 4, 32}}, Layer{"widened", 18, {3, 3, 1, 5}},
+                             Layer{"fft", 28, {11, 11, 4, 32}}, Layer{"onednn, in groups", 6, {3, 3, 2, 8}, 4},
+                             Layer{"onednn, large", 3, {3, 3, 512, 512}}}) {
+    Graph graph;
+    const Value x = graph.input("x", {batch, layer.side, layer.side, layer.filters.fixed(2) * layer.groups});
+    const Value w = graph.parameter("w", layer.filters, init::constant(0.5));
+    const Value maps = conv2d(x, w, {.groups = layer.groups});
+    Program program(Model(graph, {.execution = {.threads = 2}}), grad(l2(maps), {x, w}), {.training = true});
+    program.bind({{x, uniform_tensor(x.shape().at(8), Random(1)).to(DType::float32)}});
+    EXPECT_GT(allocations_in([&] { program.run(); }), 0);
+    EXPECT_EQ(allocations_in([&] { program.run(); }), 0) << layer.kernel;
+  }
+}
+
 }  // namespace
 }  // namespace plait

@@ -1,4 +1,5 @@
 #include <functional>
+#include <limits>
 
 #include "plait/graph/autodiff.h"
 #include "plait/graph/program.h"
@@ -11,8 +12,9 @@ namespace {
 /// Grows a graph of matrices with rows, each made from earlier ones, and sums some of them into a loss.
 class RandomGraph {
  public:
-  explicit RandomGraph(uint64_t seed) : random_(seed) {
-    const int64_t rows = one_of<int64_t>({1, 2, 5, 16, 33, 70, 150});
+  /// A large graph has few nodes, but weights and filters of the sizes at which the compiler changes its methods.
+  RandomGraph(uint64_t seed, bool large) : random_(seed), large_(large) {
+    const int64_t rows = large ? one_of<int64_t>({1, 3, 20, 64, 420}) : one_of<int64_t>({1, 2, 5, 16, 33, 70, 150});
     for (const char* name : {"a", "b"}) {
       pool_.push_back(graph.input(name, {batch, any_width()}));
       feeds.emplace_back(name, uniform_tensor(pool_.back().shape().at(rows), random_.fork(name)));
@@ -20,7 +22,7 @@ class RandomGraph {
     labels_ = graph.labels("labels");
     feeds.emplace_back(labels_, integer_tensor({rows}, random_.fork("labels"), 0, 3));
 
-    for (int64_t steps = 2 + below(14); steps > 0; --steps) pool_.push_back(step());
+    for (int64_t count = 2 + below(large ? 4 : 14); count > 0; --count) pool_.push_back(grown());
     Value loss = loss_term(pool_.back());
     for (int64_t terms = below(3); terms > 0; --terms) loss = loss + 0.3 * loss_term(any());
 
@@ -32,8 +34,8 @@ class RandomGraph {
   }
 
   Execution any_execution() {
-    return {.threads = one_of({1, 2, 3}),
-            .tile_rows = one_of<int64_t>({0, 0, 1, 3, 8, 50}),
+    return {.threads = one_of({1, 2, 3, 4, 7, 16}),
+            .tile_rows = large_ ? one_of<int64_t>({0, 0, 0, 16}) : one_of<int64_t>({0, 0, 1, 3, 8, 50}),
             .memory_budget = one_of<int64_t>({0, 2000, Execution().memory_budget})};
   }
 
@@ -54,23 +56,24 @@ class RandomGraph {
     return one_of(std::vector<T>(choices));
   }
 
-  int64_t any_width() { return one_of<int64_t>({1, 3, 8, 16, 21, 36}); }
+  int64_t any_width() { return large_ ? one_of<int64_t>({10, 256, 301, 520}) : one_of<int64_t>({1, 3, 8, 16, 21, 36}); }
   Value any() { return below(2) == 0 ? pool_.back() : one_of(pool_); }
   static int64_t width(const Value& x) { return x.shape().fixed(1); }
 
-  /// Sometimes one that is in use already.
+  /// Returns a new parameter, or sometimes one that is in use already.
   Value weights(const Shape& shape) {
     for (const Value& parameter : graph.parameters()) {
       if (parameter.shape() == shape && below(3) == 0) return parameter;
     }
-    return graph.parameter(text("p", graph.size()), shape, init::uniform(-0.4, 0.4));
+    const double limit = large_ ? 0.1 : 0.4;
+    return graph.parameter(text("p", graph.size()), shape, init::uniform(-limit, limit));
   }
 
   Value resized(const Value& x, int64_t columns) {
     return width(x) == columns ? x : matmul(x, weights({width(x), columns}));
   }
 
-  /// Anything that broadcasts against `x`.
+  /// Returns anything that broadcasts against `x`.
   Value partner(const Value& x) {
     return one_of<std::function<Value()>>({
         [&] { return resized(any(), width(x)); },
@@ -86,10 +89,13 @@ class RandomGraph {
     })();
   }
 
-  Value activated(const Value& x) { return one_of({sigmoid(x), tanh(x), relu(x), softplus(x), x}); }
+  // Large graphs have no kinks, since among so many elements rounding would move some to the other side of one.
+
+  Value activated(const Value& x) { return one_of({sigmoid(x), tanh(x), large_ ? x : relu(x), softplus(x), x}); }
 
   Value elementwise(const Value& x) {
     const Value y = partner(x);
+    if (large_) return one_of({x + y, x * y, x / (1 + square(y))});
     return one_of({x + y, y - x, x * y, x / (1 + square(y)), exp(-square(x)) * y, log(2 + tanh(x)), -x,
                    sqrt(1 + square(x)), where(tanh(x) > 0.1, x, y), maximum(x, y + 0.3), x * stop_gradient(y)});
   }
@@ -104,11 +110,13 @@ class RandomGraph {
 
   Value convolved(const Value& x) {
     const int64_t channels = one_of<int64_t>({1, 2});
-    const int64_t maps = one_of<int64_t>({1, 3, 8});
-    const Value images = reshape(resized(x, 36 * channels), {batch, 6, 6, channels});
-    const Value filters = weights({3, 3, channels, maps});
-    const Value filtered = conv2d(images, filters, {.padding = below(2)});
+    const int64_t maps = large_ ? one_of<int64_t>({5, 16}) : one_of<int64_t>({1, 3, 8});
+    const int64_t side = large_ ? 16 : 6;
+    const int64_t filter = large_ ? one_of<int64_t>({3, 9}) : 3;
+    const Value images = reshape(resized(x, side * side * channels), {batch, side, side, channels});
+    const Value filtered = conv2d(images, weights({filter, filter, channels, maps}), {.padding = below(2)});
     const Value hidden = activated(filtered + weights({maps}));
+    if (large_) return flatten(mean_pool(hidden, 3));
     return flatten(one_of({max_pool(hidden, 2), mean_pool(hidden, 2), mean_pool(random_shift(hidden, 1), 3, 2)}));
   }
 
@@ -139,7 +147,7 @@ class RandomGraph {
     })();
   }
 
-  /// Steps that need sums over the batch, or all of it at once.
+  /// These nodes need sums over the batch, or all of it at once.
   Value across_rows(const Value& x) {
     const Value centred = x - mean(x, {0});
     return one_of({centred / sqrt(0.1 + mean(square(centred), {0})), x - max(x, {0}, true),
@@ -148,7 +156,7 @@ class RandomGraph {
                    matmul(softmax(matmul(x, x, {.transpose_b = true})), x)});
   }
 
-  Value step() {
+  Value grown() {
     const auto grow = one_of({&RandomGraph::dense, &RandomGraph::dense, &RandomGraph::elementwise,
                               &RandomGraph::elementwise, &RandomGraph::convolved, &RandomGraph::rearranged,
                               &RandomGraph::rearranged, &RandomGraph::across_rows});
@@ -168,32 +176,56 @@ class RandomGraph {
   }
 
   Random random_;
+  bool large_;
   uint64_t draws_ = 0;
   std::vector<Value> pool_;
   Value labels_;
 };
 
-class RandomGraphs : public testing::TestWithParam<int> {};
+double largest_difference(const Tensor& a, const Tensor& b) {
+  const std::vector<double> first = elements_of(a);
+  const std::vector<double> second = elements_of(b);
+  double largest = 0;
+  for (size_t i = 0; i < first.size(); ++i) largest = std::max(largest, std::abs(first[i] - second[i]));
+  return largest;
+}
 
-TEST_P(RandomGraphs, GiveTheSameValuesAndGradientsPlainAndOptimized) {
-  RandomGraph sample(GetParam());
-  for (const DType precision : {DType::float64, DType::float32}) {
-    const auto run = [&](const Execution& execution) {
-      const Model model(sample.graph, {.precision = precision, .execution = execution});
-      return std::vector(Program(model, sample.outputs, {.training = true})(sample.feeds));
-    };
-    const std::vector<Tensor> plain = run({.plain = true});
-    for (int trial = 0; trial < 2; ++trial) {
-      const Execution execution = sample.any_execution();
+void expect_same_results_plain_and_optimized(RandomGraph sample) {
+  const Model original(sample.graph);
+  const auto run = [&](DType precision, const Execution& execution) {
+    const Model model = original.clone({.precision = precision, .execution = execution});
+    return std::vector(Program(model, sample.outputs, {.training = true})(sample.feeds));
+  };
+  const std::vector<Tensor> narrow = run(DType::float32, {.plain = true});
+  const std::vector<Tensor> wide = run(DType::float64, {.plain = true});
+  for (const DType precision : {DType::float64, DType::float32, DType::float64, DType::float32}) {
+    const Execution execution = sample.any_execution();
+    const std::vector<Tensor> results = run(precision, execution);
+    for (size_t i = 0; i < results.size(); ++i) {
+      // Each result is judged by its own size. If its terms cancel, float32's plain error reveals how large they are.
+      const double term_size = largest_difference(narrow[i], wide[i]) / std::numeric_limits<float>::epsilon();
       // These graphs are several times as deep as one op and its gradients.
-      EXPECT_TRUE(agree(run(execution), plain, 10 * rounding_of(precision)))
-          << precision << ", " << execution.threads << " threads, tiles of " << execution.tile_rows << ", a budget of "
-          << execution.memory_budget;
+      EXPECT_TRUE(agree(results[i], (precision == DType::float32 ? narrow : wide)[i], 10 * rounding_of(precision),
+                        term_size))
+          << sample.outputs[i] << " in " << precision << ", " << execution.threads << " threads, tiles of "
+          << execution.tile_rows << ", a budget of " << execution.memory_budget;
     }
   }
 }
 
+using RandomGraphs = testing::TestWithParam<int>;
+using LargeRandomGraphs = testing::TestWithParam<int>;
+
+TEST_P(RandomGraphs, GiveTheSameValuesAndGradientsPlainAndOptimized) {
+  expect_same_results_plain_and_optimized({static_cast<uint64_t>(GetParam()), false});
+}
+
+TEST_P(LargeRandomGraphs, GiveTheSameValuesAndGradientsPlainAndOptimized) {
+  expect_same_results_plain_and_optimized({static_cast<uint64_t>(GetParam()), true});
+}
+
 INSTANTIATE_TEST_SUITE_P(, RandomGraphs, testing::Range(0, 200));
+INSTANTIATE_TEST_SUITE_P(, LargeRandomGraphs, testing::Range(0, 24));
 
 }  // namespace
 }  // namespace plait
