@@ -59,7 +59,8 @@ inline testing::AssertionResult agree(const std::vector<Tensor>& actual, const s
                                       double tolerance, double min_scale = 0) {
   if (actual.size() != expected.size()) return testing::AssertionFailure() << "the numbers of tensors differ";
   for (size_t i = 0; i < actual.size(); ++i) {
-    if (auto result = agree(actual[i], expected[i], tolerance, min_scale); !result) return result << ", in tensor " << i;
+    if (auto result = agree(actual[i], expected[i], tolerance, min_scale); !result)
+      return result << ", in tensor " << i;
   }
   return testing::AssertionSuccess();
 }

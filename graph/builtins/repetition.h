@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "plait/graph/base/loop_nest.h"
 #include "plait/graph/ir/shape.h"
 
 namespace plait {
@@ -20,26 +21,19 @@ class Repetition {
   /// Calls `visit(small_offset, large_offset)` for each block, with `rows` rows in the batch.
   template <class Visit>
   void for_each_block(int64_t rows, const Visit& visit) const {
-    const int64_t block = run(rows) * times(rows);
-    std::array<int64_t, kMaxAxes> position{};
-    std::array<int64_t, kMaxAxes> small_stride{};
-    int64_t blocks = 1;
-    int64_t stride = run(rows);
+    if (periodic()) return visit(0, 0);
+    std::array<StridedLoop, kMaxAxes> loops;
+    int64_t small_stride = run(rows);
+    int64_t large_stride = run(rows) * times(rows);
     for (size_t axis = 0; axis < grid_.size(); ++axis) {
-      blocks *= grid_[axis].size.at(rows);
-      if (grid_[axis].repeated) continue;
-      small_stride[axis] = stride;
-      stride *= grid_[axis].size.at(rows);
+      const int64_t size = grid_[axis].size.at(rows);
+      loops[axis] = {size, grid_[axis].repeated ? 0 : small_stride, large_stride};
+      small_stride *= grid_[axis].repeated ? 1 : size;
+      large_stride *= size;
     }
-    for (int64_t i = 0, small_offset = 0; i < blocks; ++i) {
-      visit(small_offset, i * block);
-      for (size_t axis = 0; axis < grid_.size(); ++axis) {
-        small_offset += small_stride[axis];
-        if (++position[axis] < grid_[axis].size.at(rows)) break;
-        small_offset -= small_stride[axis] * position[axis];
-        position[axis] = 0;
-      }
-    }
+    LoopNest nest;
+    for (size_t axis = grid_.size(); axis-- > 0;) nest.push(loops[axis]);
+    nest.for_each(visit);
   }
 
  private:

@@ -4,7 +4,8 @@
 
 namespace plait {
 
-// A product may take a bias as a third input: one number for each column, with which its sums start.
+// A matmul or a convolution may take a bias as a third input. It has one number for each column, with which its sums
+// start.
 
 /// Checks the operands of a product whose result has `columns` columns: two, and perhaps a bias.
 void check_bias(const Application& application, Dim columns);

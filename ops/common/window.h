@@ -4,7 +4,7 @@
 
 namespace plait {
 
-/// A size or a step in an image: `{2, 3}`, or `2` for both directions.
+/// A size or a stride in an image: `{2, 3}`, or `2` for both directions.
 struct Extent {
   constexpr Extent(int64_t both) : height(both), width(both) {}
   constexpr Extent(int64_t down, int64_t across) : height(down), width(across) {}
@@ -18,7 +18,7 @@ struct Extent {
   int64_t width;
 };
 
-/// An attribute that holds two sizes of at least 1.
+/// Reads an attribute that must hold two sizes of at least 1.
 Extent extent_attribute(const Attributes& attributes, std::string_view name);
 
 /// The height and width of `images`. Throws unless they are [count, height, width, channels], fixed but for the count.

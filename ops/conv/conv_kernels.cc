@@ -3,11 +3,11 @@
 #include "plait/graph/base/machine.h"
 #include "plait/ops/conv/conv_op.h"
 #include "plait/ops/conv/fft/fft_conv.h"
+#include "plait/ops/conv/fft/fft_plan.h"
 #include "plait/ops/conv/gemm_conv.h"
 #include "plait/ops/conv/onednn_conv.h"
 #include "plait/ops/conv/widened_conv.h"
 #include "plait/ops/kernels/gemm.h"
-#include "plait/ops/conv/fft/fft_plan.h"
 
 namespace plait {
 namespace {
@@ -40,7 +40,8 @@ double direct_cycles(ConvResult result, const ConvSizes& sizes, const Target& ta
   const int64_t lanes = vector_lanes(target.precision);
   const double at_the_peak =
       static_cast<double>(sizes.map_elements()) * static_cast<double>(sizes.taps()) / static_cast<double>(2 * lanes);
-  if (result != ConvResult::images) return at_the_peak / speed_of(sizes, positions_to_join(sizes, target), target.precision);
+  if (result != ConvResult::images)
+    return at_the_peak / speed_of(sizes, positions_to_join(sizes, target), target.precision);
   // Each product has a step for each map, and then adds to a row of a patch.
   constexpr double kStepsPerAddition = 5;
   const int64_t row = sizes.filter.width * sizes.inputs;
@@ -74,7 +75,8 @@ bool is_faster_by_fft(const Value& node, const Target& target) {
   const int64_t image_bytes = (sizes.image_elements() + sizes.map_elements()) * size_of(target.precision);
   const int64_t tile = std::clamp<int64_t>(cache_size / 8 / image_bytes, 1, threads_images);
   const FftPlan plan(result, sizes, target.precision, tile, cache_size);
-  const double cycles = plan.image_cycles + plan.filter_cycles / static_cast<double>(result == ConvResult::filters ? tile : threads_images);
+  const double cycles = plan.image_cycles +
+                        plan.filter_cycles / static_cast<double>(result == ConvResult::filters ? tile : threads_images);
   // Threads share a lone image's spectra by vectors of maps, of which there may be too few.
   const int64_t vectors =
       ceil_div(result == ConvResult::images ? sizes.inputs : sizes.outputs, vector_lanes(target.precision));

@@ -8,8 +8,7 @@
 
 namespace plait {
 
-ImplicitGemm::ImplicitGemm(const ConvSizes& sizes, DType dtype)
-    : sizes_(sizes), dtype_(dtype) {
+ImplicitGemm::ImplicitGemm(const ConvSizes& sizes, DType dtype) : sizes_(sizes), dtype_(dtype) {
   constexpr int64_t kPositionsAtOnce = 512;
   constexpr int64_t kElementsAtOnce = 1 << 20;
   images_at_once_ =
@@ -45,7 +44,7 @@ int64_t adjacent_cells(const ConvSizes& sizes) {
 }  // namespace
 
 void ImplicitGemm::maps(const void* images, const void* filters, const void* bias, int64_t begin, int64_t end,
-                         void* maps) const {
+                        void* maps) const {
   for (int64_t first = begin, rows = 0; first < end; first += rows) {
     const int64_t image = first / sizes_.map.area();
     const int64_t position = first % sizes_.map.area();
@@ -97,7 +96,8 @@ void ImplicitGemm::images(const void* maps, const void* filters, int64_t begin, 
   }
 }
 
-void ImplicitGemm::filters(const void* images, const void* maps, int64_t count, int64_t begin, int64_t end, bool accumulate, void* filters) const {
+void ImplicitGemm::filters(const void* images, const void* maps, int64_t count, int64_t begin, int64_t end,
+                           bool accumulate, void* filters) const {
   const int64_t run = adjacent_cells(sizes_);
   const bool has_whole_runs = sizes_.inputs == 1 && begin % run == 0 && end % run == 0;
   for (int64_t image = 0; image < count; image += images_at_once_) {

@@ -13,7 +13,8 @@ class ImplicitGemm {
  public:
   ImplicitGemm(const ConvSizes& sizes, DType dtype);
 
-  /// Computes the maps at the positions from `begin` to `end`, which are counted through all images. `bias` may be null.
+  /// Computes the maps at the positions from `begin` to `end`, which are counted through all images. `bias` may be
+  /// null.
   void maps(const void* images, const void* filters, const void* bias, int64_t begin, int64_t end, void* maps) const;
 
   /// Computes the images from `begin` to `end`. The filters have the axes [outputs, height, width, inputs].

@@ -71,7 +71,7 @@ class ImageByImage {
         dnnl::memory::format_tag::any);
     const auto direct = std::tuple(dnnl::algorithm::convolution_direct);
     const auto geometry = std::tuple(sizes.stride.dims(), Dims{sizes.dilation.height - 1, sizes.dilation.width - 1},
-                                  Dims{0, 0}, Dims{0, 0});
+                                     Dims{0, 0}, Dims{0, 0});
     const auto forward = describe<dnnl::convolution_forward>(
         engine_, std::tuple_cat(std::tuple(dnnl::prop_kind::forward_training), direct,
                                 std::tuple(images_, any, bias_, maps_), geometry));
@@ -123,7 +123,8 @@ class ImageByImage {
         result_ == ConvResult::maps ? call.out<float>() : call.in<float>(result_ == ConvResult::images ? 0 : 1);
     const auto [begin, end] = call.share(sizes_.count.at(call.rows));
     for (int64_t image = begin; image < end; ++image) {
-      check(dnnl_memory_set_data_handle(images.get(), const_cast<float*>(all_images + image * sizes_.image_elements())));
+      check(
+          dnnl_memory_set_data_handle(images.get(), const_cast<float*>(all_images + image * sizes_.image_elements())));
       check(dnnl_memory_set_data_handle(maps.get(), const_cast<float*>(all_maps + image * sizes_.map_elements())));
       check(dnnl_primitive_execute(primitive_.get(), stream.get(), has_bias_ ? 5 : 4, arguments));
       if (result_ != ConvResult::filters) continue;

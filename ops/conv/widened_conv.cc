@@ -100,9 +100,10 @@ class WidenedConv {
 
 Kernel widened_conv_kernel(ConvResult result, const ConvSizes& sizes, DType dtype, bool has_bias, int64_t positions) {
   const WidenedConv conv(sizes, dtype, has_bias, positions);
-  return {.run = [conv, result](const Call& call) { result == ConvResult::maps ? conv.maps(call) : conv.filters(call); },
-          .kept_bytes = conv.kept_bytes(),
-          .divisible = true};
+  return {
+      .run = [conv, result](const Call& call) { result == ConvResult::maps ? conv.maps(call) : conv.filters(call); },
+      .kept_bytes = conv.kept_bytes(),
+      .divisible = true};
 }
 
 }  // namespace plait

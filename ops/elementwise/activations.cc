@@ -13,9 +13,9 @@
 HWY_BEFORE_NAMESPACE();
 namespace plait::HWY_NAMESPACE {
 
-/// Writes exp(x) as power · (even + odd) / (even - odd), where power is a power of two and the rest is Padé's approximation.
-/// Both activations divide anyway, so it takes a third of the instructions of a full exp. `x` must already lie where
-/// that power is normal or 0.
+/// Writes exp(x) as power · (even + odd) / (even - odd), where power is a power of two and the rest is Padé's
+/// approximation. Both activations divide anyway, so it takes a third of the instructions of a full exp. `x` must
+/// already lie where that power is normal or 0.
 template <class T>
 struct ExpParts {
   static constexpr int kDegree = sizeof(T) == 4 ? 3 : 6;
@@ -34,7 +34,8 @@ struct ExpParts {
     power = hn::BitCast(Tag<T>(), hn::ShiftLeft<kFractionBits>(hn::BitCast(hn::RebindToUnsigned<Tag<T>>(), rounded)));
     const Vec<T> rest = hn::NegMulAdd(twos, splat(kLn2Low), hn::NegMulAdd(twos, splat(kLn2High), x));
 
-    // The polynomial is scaled so that the leading coefficient is 1, which makes the others whole numbers and spares a multiplication.
+    // The polynomial is scaled so that the leading coefficient is 1, which makes the others whole numbers and spares a
+    // multiplication.
     const Vec<T> squared = hn::Mul(rest, rest);
     Vec<T> sums[2];
     T coefficient = 1;
@@ -111,8 +112,8 @@ HWY_EXPORT(sigmoid_backward_loops);
 HWY_EXPORT(tanh_backward_loops);
 HWY_EXPORT(relu_backward_loops);
 
-// A backward op multiplies its first input by an activation's slope, which it computes from the activation's output, its
-// second input. So the activation's own input need not be kept.
+// A backward op multiplies its first input by an activation's slope, which it computes from the activation's output,
+// its second input. So the activation's own input need not be kept.
 
 Value same_slope(const Value& backward, const Value& g) { return apply(backward.op(), g, {backward.input(1)}); }
 

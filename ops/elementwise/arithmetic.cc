@@ -72,7 +72,7 @@ HWY_EXPORT(sign_loops);
 HWY_EXPORT(minimum_loops);
 HWY_EXPORT(maximum_loops);
 
-// In the gradients, numbers meet `g` first: it is often one number for all elements, and then so is their product.
+// The gradients multiply constants by `g` first. It is often a scalar, and then that product costs nothing.
 
 const ElementwiseOp kSubtract("subtract", 2, PLAIT_LOOPS(subtract_loops),
                               [](const Value&, const Value& g, size_t index) { return index == 0 ? g : -g; });
@@ -119,7 +119,7 @@ const RewriteRule kTimesOne([](const Value& node, Rewriter& rewriter) {
   return node.is(kMultiply) && constant_number(factors[0]) == 1.0 ? broadcast_to(factors[1], node.shape()) : Value();
 });
 
-/// 2·(n / x) and 2·(n·x), for a single number n, as the gradient of a square makes them: n is doubled instead.
+/// The gradient of a square makes 2·(n / x) or 2·(n·x) with a scalar n. Doubling n instead saves a pass over x.
 const RewriteRule kDoubleTheNumber([](const Value& node, Rewriter& rewriter) {
   if (!node.is(kMultiply) || constant_number(node.input(0)) != 2.0) return Value();
   const Value inner = node.input(1);

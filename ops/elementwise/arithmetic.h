@@ -14,14 +14,14 @@ Value operator-(const Arg& x);
 Value square(const Arg& x);
 Value sqrt(const Arg& x);
 Value abs(const Arg& x);
-/// -1, 0 or 1.
+/// Gives -1, 0 or 1.
 Value sign(const Arg& x);
 
-/// NaN if either is. At a tie, `a` gets the gradient.
+/// The result is NaN if either operand is. At a tie, `a` gets the gradient.
 Value minimum(const Operand& a, const Operand& b);
 Value maximum(const Operand& a, const Operand& b);
 
-/// `x` limited to the range from `low` to `high`.
+/// Limits `x` to the range from `low` to `high`.
 Value clip(const Arg& x, const Operand& low, const Operand& high);
 
 }  // namespace plait

@@ -13,7 +13,7 @@ Value operator>=(const Operand& a, const Operand& b);
 Value equal(const Operand& a, const Operand& b);
 Value not_equal(const Operand& a, const Operand& b);
 
-/// `a` where `condition` is not zero, and `b` elsewhere.
+/// Gives `a` where `condition` is not zero, and `b` elsewhere.
 Value where(const Operand& condition, const Operand& a, const Operand& b);
 
 }  // namespace plait

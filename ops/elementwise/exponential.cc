@@ -24,7 +24,7 @@ Loops log_loops() {
   return loops_of<1>([](auto d, auto x) HWY_ATTR { return log_of(d, x); });
 }
 
-/// For float32 only: x·P(x²) / Q(x²), fitted to a relative error of 3.5e-7. From 3.92 on, the result rounds to 1.
+/// In float32, erf is x·P(x²) / Q(x²), fitted to a relative error of 3.5e-7. From 3.92 on, the result rounds to 1.
 Loops fitted_erf_loops() {
   return loops_of<1>([](auto d, auto unbounded) HWY_ATTR {
     constexpr int kTerms = 6;

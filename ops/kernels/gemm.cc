@@ -103,8 +103,8 @@ struct EvenPieces {
   int64_t large_ones;
 };
 
-/// The number of rows in a register tile. A few rows less are worth it if then each tile lies within one run of adjacent rows,
-/// since one load can tell whether all of those are zero.
+/// The number of rows in a register tile. A few rows less are worth it if then each tile lies within one run of
+/// adjacent rows, since one load can tell whether all of those are zero.
 int64_t block_height(const Gemm& product, int64_t vectors) {
   constexpr int64_t kMinSums = 12;
   for (int64_t rows = rows_for(vectors); product.a_column_run == 1 && rows * vectors >= kMinSums; --rows) {
@@ -139,8 +139,7 @@ void gemm_columns(const Gemm& product, int64_t first_column, int64_t columns) {
   const int64_t fitting_offsets =
       std::numeric_limits<int32_t>::max() / std::max({product.a_columns.stride, product.b_stride, int64_t{1}});
   const int64_t max_k = std::clamp<int64_t>(std::min(fitting_cache, fitting_offsets), 1, kMaxK);
-  const int64_t k_block =
-      skipper.whole_runs(product.k <= max_k ? max_k : EvenPieces(product.k, max_k).size(0));
+  const int64_t k_block = skipper.whole_runs(product.k <= max_k ? max_k : EvenPieces(product.k, max_k).size(0));
 
   KList all;
   for (int64_t first_k = 0; first_k < product.k; first_k += k_block) {

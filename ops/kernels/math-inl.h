@@ -1,9 +1,9 @@
-// Highway's exp and log, made right for every argument: its own give garbage outside their stated ranges.
-#if defined(PLAIT_OPS_MATH_INL_H) == defined(HWY_TARGET_TOGGLE)
-#ifdef PLAIT_OPS_MATH_INL_H
-#undef PLAIT_OPS_MATH_INL_H
+// This file makes exp and log right for every argument. Highway's own give garbage outside their stated ranges.
+#if defined(PLAIT_OPS_KERNELS_MATH_INL_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef PLAIT_OPS_KERNELS_MATH_INL_H
+#undef PLAIT_OPS_KERNELS_MATH_INL_H
 #else
-#define PLAIT_OPS_MATH_INL_H
+#define PLAIT_OPS_KERNELS_MATH_INL_H
 #endif
 
 #include <hwy/contrib/math/math-inl.h>
@@ -15,7 +15,7 @@
 HWY_BEFORE_NAMESPACE();
 namespace plait::HWY_NAMESPACE {
 
-/// `result`, but NaN wherever `x` is.
+/// Returns `result`, but NaN wherever `x` is.
 template <class V>
 HWY_INLINE V keeping_nan(V x, V result) {
   return hn::IfThenElse(hn::IsNaN(x), x, result);

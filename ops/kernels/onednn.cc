@@ -10,13 +10,13 @@
 namespace plait::onednn {
 namespace {
 
-/// ONEDNN_MAX_CPU_ISA=AVX2 holds our Highway kernels back along with oneDNN's.
+/// ONEDNN_MAX_CPU_ISA=AVX2 restricts our Highway kernels along with oneDNN's.
 [[maybe_unused]] const bool kHighwayFollows = [] {
   const auto avx512 = static_cast<unsigned>(dnnl::cpu_isa::avx512_core);
-  const bool held_back = std::getenv("ONEDNN_MAX_CPU_ISA") != nullptr &&
-                         (static_cast<unsigned>(dnnl::get_effective_cpu_isa()) & avx512) != avx512;
-  if (held_back) hwy::DisableTargets(HWY_AVX3);
-  return held_back;
+  const bool restricted = std::getenv("ONEDNN_MAX_CPU_ISA") != nullptr &&
+                          (static_cast<unsigned>(dnnl::get_effective_cpu_isa()) & avx512) != avx512;
+  if (restricted) hwy::DisableTargets(HWY_AVX3);
+  return restricted;
 }();
 
 }  // namespace

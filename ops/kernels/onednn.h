@@ -10,8 +10,9 @@ namespace plait::onednn {
 /// Multiplies float32 matrices whose offsets are strides and not tables.
 void gemm(const Gemm& product, bool transpose_a, bool transpose_b);
 
-/// Held around each use of oneDNN. It turns off OpenMP, whose pool would fight ours for the cores. And it holds signals
-/// back: some of oneDNN's kernels point the stack into a heap buffer, which a signal handler would overrun.
+/// A Guard must exist during each use of oneDNN. It turns off OpenMP, whose threads would compete with ours for the
+/// cores. It also blocks signals, because some of oneDNN's kernels point the stack into a heap buffer, which a signal
+/// handler would overrun.
 class Guard {
  public:
   Guard();

@@ -1,4 +1,5 @@
-// This file lists the indices along k that a GEMM's register tile visits: all of them, or only those at which its rows of A are not all zero.
+// This file lists the indices along k that a GEMM's register tile visits: all of them, or only those at which its rows
+// of A are not all zero.
 #if defined(PLAIT_OPS_KERNELS_ZERO_SKIPPING_INL_H) == defined(HWY_TARGET_TOGGLE)
 #ifdef PLAIT_OPS_KERNELS_ZERO_SKIPPING_INL_H
 #undef PLAIT_OPS_KERNELS_ZERO_SKIPPING_INL_H
@@ -41,7 +42,8 @@ struct RowBlock {
   bool accumulate;
 };
 
-/// Lists `count` indices from `first` on. The offsets are relative to that row of B and, without a table, to that column of A.
+/// Lists `count` indices from `first` on. The offsets are relative to that row of B and, without a table, to that
+/// column of A.
 inline void list_k(const Gemm& product, int64_t first, int64_t count, KList& list) {
   const Tag<int32_t> d;
   list.count = count;
@@ -92,8 +94,7 @@ class ZeroSkipper {
         run_ > 1 ? static_cast<float>(rows + 5) / static_cast<float>(std::min(run_, kLanes<float>)) : 2;
     max_kept_ = 0.95F - scanning / computing;
     constexpr int64_t kMinK = 16;
-    enabled_ =
-        product.dtype == DType::float32 && (run_ > 1 || rows_adjacent) && product.k >= kMinK && max_kept_ > 0.6F;
+    enabled_ = product.dtype == DType::float32 && (run_ > 1 || rows_adjacent) && product.k >= kMinK && max_kept_ > 0.6F;
   }
 
   /// How many indices may be listed together, up to `limit`. A list must not start in the middle of a run.

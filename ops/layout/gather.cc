@@ -90,9 +90,11 @@ class ScatterAdd : public Op {
     Kernel kernel = real_kernel(spec, [=]<class T>(const Call& call, T) {
       const std::span listed(call.in<int64_t>(1), indices.count(call.rows));
       const AxisSplit split(table, axis, call.rows);
-      if (!call.accumulate) std::memset(call.output, 0, table.count(call.rows) * (in_double ? sizeof(double) : sizeof(T)));
+      if (!call.accumulate)
+        std::memset(call.output, 0, table.count(call.rows) * (in_double ? sizeof(double) : sizeof(T)));
       if (in_double) return scatter_in_order(call.in<T>(0), listed, split, call.out<double>());
-      if (indices.count(call.batch) <= kMaxSequentialTerms) return scatter_in_order(call.in<T>(0), listed, split, call.out<T>());
+      if (indices.count(call.batch) <= kMaxSequentialTerms)
+        return scatter_in_order(call.in<T>(0), listed, split, call.out<T>());
       scatter_sorted(call.in<float>(0), listed, split, call.scratch, call.out<float>());
     });
     kernel.sums_in_double = in_double && spec.precision == DType::float32;
@@ -135,7 +137,8 @@ class Gather : public Op {
       auto* to = call.out<std::byte>();
       for (int64_t outer = 0; outer < split.outer; ++outer) {
         for (const int64_t index : listed) {
-          std::memcpy(to, call.in<std::byte>(0) + (outer * split.size + checked_index(index, split.size)) * bytes, bytes);
+          std::memcpy(to, call.in<std::byte>(0) + (outer * split.size + checked_index(index, split.size)) * bytes,
+                      bytes);
           to += bytes;
         }
       }

@@ -6,7 +6,7 @@
 
 namespace plait {
 
-// Ops that move elements without changing them. They take reals or integers; a negative axis counts from the last.
+// These ops move elements without changing them. They take reals or integers; a negative axis counts from the last.
 
 /// One size may be -1, for whatever is left. `{batch * 28, 28}` is allowed, and still runs tile by tile.
 Value reshape(const Arg& x, const Shape& shape);
@@ -18,7 +18,7 @@ Value transpose(const Arg& x, const Dims& order = {});
 
 inline constexpr int64_t kToEnd = std::numeric_limits<int64_t>::max();
 
-/// Positions `begin` up to `end` along a fixed-size axis, which count from its end if negative.
+/// Takes the positions from `begin` up to `end` along a fixed-size axis, which count from its end if negative.
 Value slice(const Arg& x, int64_t axis, int64_t begin, int64_t end = kToEnd);
 
 Value concat(const std::vector<Value>& parts, int64_t axis, Site site = Site::current());
@@ -26,16 +26,17 @@ Value concat(const std::vector<Value>& parts, int64_t axis, Site site = Site::cu
 /// Adds `before[axis]` and `after[axis]` elements of `fill` to each axis.
 Value pad(const Arg& x, const Dims& before, const Dims& after, double fill = 0);
 
-/// As numpy.take: the axis is replaced by the axes of the integer `indices`. A run throws if one is out of range.
+/// Works like numpy.take: the axis is replaced by the axes of the integer `indices`. A run throws if one is out of
+/// range.
 Value gather(const Arg& x, const Value& indices, int64_t axis = 0);
 
-/// `x`, which `grad` then treats as a constant.
+/// Returns `x`, which `grad` then treats as a constant.
 Value stop_gradient(const Arg& x);
 
-/// Integers as reals.
+/// Converts integers to reals.
 Value to_real(const Arg& x);
 
-/// Reals as integers, rounded towards zero and limited to ±2⁶². NaN becomes 0.
+/// Converts reals to integers, rounded towards zero and limited to ±2⁶². NaN becomes 0.
 Value to_integer(const Arg& x);
 
 // Code that looks for these nodes in a graph asks `node.is(op)`.

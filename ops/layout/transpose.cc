@@ -39,7 +39,7 @@ class Transpose : public Op {
     return transpose(upstream, inverse);
   }
 
-  // Not asked if the batch moves to another axis.
+  // The compiler does not ask for this rule if the batch moves to another axis.
   BatchRule batch_rule(const Value& /*node*/) const override { return BatchRule::row_wise; }
 
   Kernel kernel(const KernelSpec& spec) const override {

@@ -13,7 +13,7 @@
 namespace plait {
 namespace {
 
-/// The sum within each row, averaged over the rows. Its gradient does not wait for the sum.
+/// Sums within each row, and averages over the rows. Its gradient does not wait for the sum.
 Value sum_per_row(const Value& terms) {
   return terms.rank() == 0 ? terms : divide_by_count(sum(terms), {terms.shape().front()});
 }
@@ -23,7 +23,7 @@ void expect_equal_shapes(const Composite& composite, const Value& outputs, const
   if (outputs.shape() != targets.shape()) composite.fail(outputs, " and ", targets, " must have the same shape");
 }
 
-/// log(x), continued along its tangent below `floor`: finite, and still pushing towards larger x.
+/// Continues log(x) along its tangent below `floor`, so that it stays finite and its gradient still favours larger x.
 Value log_with_tangent(const Value& x, double floor) { return log(maximum(x, floor)) + minimum(0, x - floor) / floor; }
 
 }  // namespace

@@ -4,7 +4,7 @@
 
 namespace plait {
 
-// Each gives a scalar. m is the size of the first axis, so a loss is a mean over the rows and a sum within each.
+// Each loss is a scalar. m is the size of the first axis, so a loss is a mean over the rows and a sum within each.
 
 /// -Σ log softmax(logits)[label] / m. `targets` are integer labels, or reals shaped like the logits: probabilities.
 Value softmax_cross_entropy(const Arg& logits, const Value& targets);

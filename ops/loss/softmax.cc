@@ -25,8 +25,9 @@ struct Exponentials {
     for (int64_t row = 0; row < rows; ++row) {
       const T* from = logits + row * classes;
       Vec<T> largest = lowest;
-      for_each_vector<T>(classes, [&](int64_t i, auto lanes)
-                                      HWY_ATTR { largest = hn::Max(largest, lanes.or_else(lanes.load(from + i), lowest)); });
+      for_each_vector<T>(classes, [&](int64_t i, auto lanes) HWY_ATTR {
+        largest = hn::Max(largest, lanes.or_else(lanes.load(from + i), lowest));
+      });
       largest = hn::MaxOfLanes(Tag<T>(), largest);
       maxima[row] = hn::GetLane(largest);
       for_each_vector<T>(classes, [&](int64_t i, auto lanes) HWY_ATTR {

@@ -9,8 +9,8 @@ namespace plait {
 Value softmax(const Arg& logits);
 Value log_softmax(const Arg& logits);
 
-/// -log_softmax(logits) at each row's label: one number for each of the integer `labels`. A run throws if a label is
-/// not a class. Its node is "label_surprise".
+/// The negative log likelihood, -log_softmax(logits) at each row's label. It has one number for each of the integer
+/// `labels`. A run throws if a label is not a class. Its node is "label_surprise".
 Value label_surprise(const Arg& logits, const Value& labels);
 
 /// A new last axis of size `classes`, which is 1 at the label and 0 elsewhere.

@@ -13,8 +13,8 @@
 HWY_BEFORE_NAMESPACE();
 namespace plait::HWY_NAMESPACE {
 
-/// Whole numbers below 2^24, which either precision holds exactly, hashed from a key and 32-bit counters with the
-/// multipliers of MurmurHash3's finalizer.
+/// Draws whole numbers below 2^24, which either precision holds exactly. They are hashed from a key and 32-bit counters
+/// with the multipliers of MurmurHash3's finalizer.
 template <class T, class Words>
 HWY_INLINE Vec<T> draw(Words words, hn::Vec<Words> counters, uint64_t key) {
   auto bits = hn::Add(hn::Mul(counters, hn::Set(words, 0x9e3779b9U)), hn::Set(words, static_cast<uint32_t>(key)));

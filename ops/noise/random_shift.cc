@@ -41,16 +41,17 @@ class RandomShift : public NoiseOp {
     if (shape.rank() != 4 || Shape(shape.begin() + 1, shape.end()).batched()) {
       fail(images, " must be [batch, height, width, channels]");
     }
-    const auto most = attributes.get<int64_t>("most");
-    if (most < 0 || most > std::max(shape.fixed(1), shape.fixed(2))) fail(images, " cannot move by ", most, " pixels");
+    const auto max_shift = attributes.get<int64_t>("most");
+    if (max_shift < 0 || max_shift > std::max(shape.fixed(1), shape.fixed(2)))
+      fail(images, " cannot move by ", max_shift, " pixels");
   }
 
   Kernel training_kernel(const KernelSpec& spec) const override {
-    const auto most = spec.node.attributes().get<int64_t>("most");
+    const auto max_shift = spec.node.attributes().get<int64_t>("most");
     const int64_t direction = spec.node.attributes().flag("reversed") ? -1 : 1;
     return real_kernel(spec, [=, shape = spec.node.shape()]<class T>(const Call& call, T) {
       const auto offset = [&](int64_t position) {
-        return direction * (call.random.below(2 * most + 1, position) - most);
+        return direction * (call.random.below(2 * max_shift + 1, position) - max_shift);
       };
       const AxisSplit images(shape, 0, call.rows);
       for (int64_t image = 0; image < images.size; ++image) {
@@ -67,6 +68,6 @@ const RandomShift kRandomShift;
 
 }  // namespace
 
-Value random_shift(const Arg& images, int64_t most) { return kRandomShift.disturb(images, {{"most", most}}); }
+Value random_shift(const Arg& images, int64_t max_shift) { return kRandomShift.disturb(images, {{"most", max_shift}}); }
 
 }  // namespace plait

@@ -4,7 +4,8 @@
 
 namespace plait {
 
-// With no axes listed, these reduce over all of them. `keep_axes` leaves each reduced axis in place, with size 1.
+// With no axes listed, these functions reduce over all of them. `keep_axes` leaves each reduced axis in place, with
+// size 1.
 
 Value sum(const Arg& x, const Dims& axes = {}, bool keep_axes = false);
 Value mean(const Arg& x, const Dims& axes = {}, bool keep_axes = false);

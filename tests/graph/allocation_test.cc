@@ -72,9 +72,9 @@ TEST(Allocation, NoKernelOfAConvolutionMakesAny) {
     Shape filters;
     int64_t groups = 1;
   };
-  for (const Layer& layer : {Layer{"gemm", 6, {3, 3, 4, 32}}, Layer{"widened", 18, {3, 3, 1, 5}},
-                             Layer{"fft", 28, {11, 11, 4, 32}}, Layer{"onednn, in groups", 6, {3, 3, 2, 8}, 4},
-                             Layer{"onednn, large", 3, {3, 3, 512, 512}}}) {
+  for (const Layer& layer :
+       {Layer{"gemm", 6, {3, 3, 4, 32}}, Layer{"widened", 18, {3, 3, 1, 5}}, Layer{"fft", 28, {11, 11, 4, 32}},
+        Layer{"onednn, in groups", 6, {3, 3, 2, 8}, 4}, Layer{"onednn, large", 3, {3, 3, 512, 512}}}) {
     Graph graph;
     const Value x = graph.input("x", {batch, layer.side, layer.side, layer.filters.fixed(2) * layer.groups});
     const Value w = graph.parameter("w", layer.filters, init::constant(0.5));

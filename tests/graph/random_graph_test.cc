@@ -205,8 +205,8 @@ void expect_same_results_plain_and_optimized(RandomGraph sample) {
       // Each result is judged by its own size. If its terms cancel, float32's plain error reveals how large they are.
       const double term_size = largest_difference(narrow[i], wide[i]) / std::numeric_limits<float>::epsilon();
       // These graphs are several times as deep as one op and its gradients.
-      EXPECT_TRUE(agree(results[i], (precision == DType::float32 ? narrow : wide)[i], 10 * rounding_of(precision),
-                        term_size))
+      EXPECT_TRUE(
+          agree(results[i], (precision == DType::float32 ? narrow : wide)[i], 10 * rounding_of(precision), term_size))
           << sample.outputs[i] << " in " << precision << ", " << execution.threads << " threads, tiles of "
           << execution.tile_rows << ", a budget of " << execution.memory_budget;
     }

@@ -17,8 +17,8 @@ namespace {
 const Table& whole_table() {
   static const Table table = [] {
     Table rows;
-    for (auto* add :
-         {add_elementwise_rows, add_layout_rows, add_reduction_rows, add_loss_rows, add_matmul_rows, add_conv_rows, add_pool_rows}) {
+    for (auto* add : {add_elementwise_rows, add_layout_rows, add_reduction_rows, add_loss_rows, add_matmul_rows,
+                      add_conv_rows, add_pool_rows}) {
       add(rows);
     }
     return rows;
@@ -140,8 +140,20 @@ TEST_P(OpTable, SurvivesSavingAndLoading) {
 }
 
 TEST_P(OpTable, UsesTheOpThatItNames) {
-  const std::set<std::string> composites{"binary_cross_entropy", "clip", "flatten", "greater", "greater_equal",
-      "kl_sparsity", "l1", "l2", "mean", "not_equal", "smooth_l1", "softmax_cross_entropy", "squared_error", "sum"};
+  const std::set<std::string> composites{"binary_cross_entropy",
+                                         "clip",
+                                         "flatten",
+                                         "greater",
+                                         "greater_equal",
+                                         "kl_sparsity",
+                                         "l1",
+                                         "l2",
+                                         "mean",
+                                         "not_equal",
+                                         "smooth_l1",
+                                         "softmax_cross_entropy",
+                                         "squared_error",
+                                         "sum"};
   const Op* op = find_op(row.op);
   const bool used = std::ranges::any_of(ancestors(outputs), [op](const Value& node) { return &node.op() == op; });
   EXPECT_TRUE(op != nullptr ? used : composites.contains(row.op));

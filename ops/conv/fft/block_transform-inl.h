@@ -63,9 +63,12 @@ class BlockTransform {
   }
 
   /// Transforms back the two columns that a SpectralGemm gives for one φ.
-  void invert_columns(T* lines, int64_t phi, T* row_spectra) const { down_.inverse(lines_down(row_spectra, phi, lines)); }
+  void invert_columns(T* lines, int64_t phi, T* row_spectra) const {
+    down_.inverse(lines_down(row_spectra, phi, lines));
+  }
 
-  /// Transforms the rows back, and writes `finish_row(y)(x, vector, old)` at each of the block's positions, where `old` points to what is there.
+  /// Transforms the rows back, and writes `finish_row(y)(x, vector, old)` at each of the block's positions, where `old`
+  /// points to what is there.
   template <class FinishRow>
   HWY_INLINE void invert_rows(T* row_spectra, const Block<T>& block, const FinishRow& finish_row) const {
     alignas(kCacheLine) T row[kMaxLine];
@@ -85,8 +88,8 @@ class BlockTransform {
   int64_t spectrum_size(int64_t channels) const { return size_.width * spectrum_row(channels); }
   int64_t work_size(int64_t channels) const { return 2 * buffer_size(channels); }
 
-  /// Transforms a block with all its channels, into bin pairs of scalars: [φ, bin of the pair, channel, θ]. Whole rows lie in
-  /// the lanes, so that it wastes none on few channels.
+  /// Transforms a block with all its channels, into bin pairs of scalars: [φ, bin of the pair, channel, θ]. Whole rows
+  /// lie in the lanes, so that it wastes none on few channels.
   void to_spectrum(const Block<const T>& block, T* work, T* spectrum) const {
     T* const other = work + buffer_size(block.channels);
     const int64_t row = round_up(frame_.width * block.channels, kLanes<T>);
@@ -113,7 +116,8 @@ class BlockTransform {
   static constexpr int64_t kMaxLine = (Fft<T>::kMaxSize + 1) * kLanes<T>;
 
   FftLines<T> lines_down(T* row_spectra, int64_t phi, T* lines) const {
-    return {row_spectra + 2 * phi * kLanes<T>, row_stride_, kLanes<T>, reach_.height, lines, size_.height * kLanes<T>, 2};
+    return {
+        row_spectra + 2 * phi * kLanes<T>, row_stride_, kLanes<T>, reach_.height, lines, size_.height * kLanes<T>, 2};
   }
 
   int64_t buffer_size(int64_t channels) const {

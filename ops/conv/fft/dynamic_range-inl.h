@@ -150,7 +150,8 @@ void measure_block(const Block<const T>& block, Extent filter, bool transposed, 
   std::fill_n(masks + padding + size.height, padding, 0);
   TinyCount<T> tiny(splat(range.rms));
   for (int64_t y = 0; y < size.height; ++y) {
-    for_each_vector<T>(length, [&](int64_t i, auto lanes) PLAIT_INLINE_LAMBDA { tiny.add(lanes.load(block.row(y) + i)); });
+    for_each_vector<T>(length,
+                       [&](int64_t i, auto lanes) PLAIT_INLINE_LAMBDA { tiny.add(lanes.load(block.row(y) + i)); });
     uint64_t bits = pixel_masks(block.row(y), size.width, block.channels, range.rms / kFaintRatio);
     for (int64_t done = 1; done < filter.width; done *= 2) {
       const int64_t shift = std::min(done, filter.width - done);

@@ -12,12 +12,12 @@
 HWY_BEFORE_NAMESPACE();
 namespace plait::HWY_NAMESPACE {
 
-// Two symmetries leave a quarter of the multiplications, which at these sizes is about what butterflies would need. The positions
-// t and -t share their cosines and sines, up to a sign. So do the frequencies θ and π - θ, with a sign that depends on
-// whether t is even.
+// Two symmetries leave a quarter of the multiplications, which at these sizes is about what butterflies would need. The
+// positions t and -t share their cosines and sines, up to a sign. So do the frequencies θ and π - θ, with a sign that
+// depends on whether t is even.
 
-/// Returns sum + x·cos θt, or sum + x·sin θt, for the frequency `k`. All but the vectors is known when compiling, and few
-/// enough of the `cosines` occur that they stay in registers.
+/// Returns sum + x·cos θt, or sum + x·sin θt, for the frequency `k`. All but the vectors is known when compiling, and
+/// few enough of the `cosines` occur that they stay in registers.
 template <int Size, class T>
 HWY_INLINE Vec<T> add_twiddled(Vec<T> sum, Vec<T> x, const T* cosines, int k, int t, bool sine) {
   const int angle = ((2 * k + 1) * t + (sine ? 3 * Size / 2 : 0)) % (2 * Size);
@@ -32,7 +32,7 @@ HWY_INLINE Vec<T> add_twiddled(Vec<T> sum, Vec<T> x, const T* cosines, int k, in
 /// Computes one line's sums of cosines, or those of sines.
 template <class T, int Size, bool Sine>
 HWY_NOINLINE void forward_line(const T* HWY_RESTRICT cosines, const T* centre, int64_t stride, int64_t reach,
-                            T* HWY_RESTRICT frequencies) {
+                               T* HWY_RESTRICT frequencies) {
   constexpr Whole<T> kLine;
   Vec<T> sums[2][Size / 4];  // The even and the odd positions are summed apart.
   PLAIT_UNROLLED
@@ -59,7 +59,7 @@ HWY_NOINLINE void forward_line(const T* HWY_RESTRICT cosines, const T* centre, i
 /// Computes one line's even positions, or its odd ones.
 template <class T, int Size, bool Odd>
 HWY_NOINLINE void inverse_line(const T* HWY_RESTRICT cosines, T* HWY_RESTRICT centre, int64_t stride, int64_t reach,
-                            const T* frequencies) {
+                               const T* frequencies) {
   constexpr Whole<T> kLine;
   Vec<T> folded[2][Size / 4];  // These are the coefficients of the cosines and of the sines.
   PLAIT_UNROLLED
@@ -127,8 +127,7 @@ auto transform_for(double /*type*/) { return HWY_DYNAMIC_DISPATCH(double_transfo
 }  // namespace
 
 template <class T>
-Fft<T>::Fft(int64_t size)
-    : forward_(transform_for(T{})(size, true)), inverse_(transform_for(T{})(size, false)) {
+Fft<T>::Fft(int64_t size) : forward_(transform_for(T{})(size, true)), inverse_(transform_for(T{})(size, false)) {
   for (int64_t i = 0; i < size / 2; ++i) {
     cosines_[i] = static_cast<T>(std::cos(std::numbers::pi * static_cast<double>(i) / static_cast<double>(size)));
   }

@@ -17,8 +17,8 @@ struct FftLines {
   int64_t count;
 };
 
-/// A short fast Fourier transform (FFT) of real sequences, at the odd frequencies θ = π(2k + 1) / size. None of those is its own
-/// conjugate, so all can be treated alike.
+/// A short fast Fourier transform (FFT) of real sequences, at the odd frequencies θ = π(2k + 1) / size. None of those
+/// is its own conjugate, so all can be treated alike.
 ///
 /// A line of positions runs from t = -reach to reach, where reach ≤ size / 2. A line of frequencies has `size` numbers:
 /// for each θ, the sums of x(t)·cos θt and of x(t)·sin θt.

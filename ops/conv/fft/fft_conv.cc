@@ -37,8 +37,7 @@ HWY_EXPORT(make_fft_kernel);
 
 }  // namespace
 
-Kernel fft_kernel(ConvResult result, const ConvSizes& sizes, const KernelSpec& spec,
-                       const MapsConsumer& consumer) {
+Kernel fft_kernel(ConvResult result, const ConvSizes& sizes, const KernelSpec& spec, const MapsConsumer& consumer) {
   return HWY_DYNAMIC_DISPATCH(make_fft_kernel)(result, sizes, spec, consumer);
 }
 

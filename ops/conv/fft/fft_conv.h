@@ -16,7 +16,6 @@ struct MapsConsumer {
 };
 
 /// The kernel that computes a convolution, or one of its gradients, as products of the spectra of blocks.
-Kernel fft_kernel(ConvResult result, const ConvSizes& sizes, const KernelSpec& spec,
-                       const MapsConsumer& consumer = {});
+Kernel fft_kernel(ConvResult result, const ConvSizes& sizes, const KernelSpec& spec, const MapsConsumer& consumer = {});
 
 }  // namespace plait

@@ -72,7 +72,8 @@ class FftFilterGradient : public BlockedConv<T> {
       Energy<T> energy;
       for (int64_t y = 0; y < block.size.height; ++y) {
         Energy<T> of_row;
-        for (int64_t x = 0; x < block.size.width; ++x) of_row.add(lanes.load(block.row(y) + x * block.stride + channel));
+        for (int64_t x = 0; x < block.size.width; ++x)
+          of_row.add(lanes.load(block.row(y) + x * block.stride + channel));
         energy.add(of_row);
       }
       lanes.store(energy.total(energy_floor_), energies + channel);
@@ -114,8 +115,8 @@ class FftFilterGradient : public BlockedConv<T> {
     for (int64_t input = 0; input < sizes_.inputs; ++input) {
       for (int64_t phi = 0; phi < phis_; ++phi)
         filters_.invert_columns(this->filter_spectra(call, channel, phi) + input * this->column_pair_size_, phi, rows);
-      const Block<T> block{scratch(call, sums_) + input * kLanes<T>, sizes_.filter, sizes_.filter.width * stride, stride,
-                           kLanes<T>};
+      const Block<T> block{scratch(call, sums_) + input * kLanes<T>, sizes_.filter, sizes_.filter.width * stride,
+                           stride, kLanes<T>};
       filters_.invert_rows(rows, block, [](int64_t) HWY_ATTR {
         return [](int64_t, Vec<T> sums, const T*) PLAIT_INLINE_LAMBDA { return sums; };
       });

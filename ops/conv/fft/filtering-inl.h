@@ -168,11 +168,10 @@ class FftFiltering : public BlockedConv<T> {
     // The filter's cell (i, j) reads the maps at (y - i, x - j), if that lies in this block.
     const int64_t top = std::max<int64_t>(0, y + 1 - inputs.size.height);
     const int64_t left = std::max<int64_t>(0, x + 1 - inputs.size.width);
-    return sum_directly(inputs.row(y - top) + (x - left) * inputs.stride,
-                        filters + (top * filter.width + left) * stride, lanes,
-                        {std::min(y + 1, filter.height) - top, -inputs.row_stride, filter.width * stride},
-                        {std::min(x + 1, filter.width) - left, -inputs.stride, stride},
-                        {scalar_channels_, 1, filter.area() * stride});
+    return sum_directly(
+        inputs.row(y - top) + (x - left) * inputs.stride, filters + (top * filter.width + left) * stride, lanes,
+        {std::min(y + 1, filter.height) - top, -inputs.row_stride, filter.width * stride},
+        {std::min(x + 1, filter.width) - left, -inputs.stride, stride}, {scalar_channels_, 1, filter.area() * stride});
   }
 
   bool has_bias_;

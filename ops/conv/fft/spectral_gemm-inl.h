@@ -35,8 +35,8 @@ void make_bin_pairs(const T* lines, int64_t size, T real_factor, T imaginary_fac
   }
 }
 
-/// Does the same for `count` lines of `size` vectors, one for each sum over φ, in whose lanes θ's cosines and sines take
-/// turns. Each φ gets two rows of `pairs`: their first bins, and their second ones.
+/// Does the same for `count` lines of `size` vectors, one for each sum over φ, in whose lanes θ's cosines and sines
+/// take turns. Each φ gets two rows of `pairs`: their first bins, and their second ones.
 template <class T>
 void make_bin_pairs_in_lanes(const T* lines, int64_t count, int64_t size, T* pairs) {
   constexpr Whole<T> kLine;
@@ -120,7 +120,8 @@ void multiply_spectral_rows(const SpectralGemm<T>& product) {
 template <class T, int Rows = kMaxSpectralRows>
 void multiply_spectra(SpectralGemm<T> product, int64_t rows) {
   for (; rows >= Rows; rows -= Rows) {
-    product.accumulate ? multiply_spectral_rows<T, Rows, true>(product) : multiply_spectral_rows<T, Rows, false>(product);
+    product.accumulate ? multiply_spectral_rows<T, Rows, true>(product)
+                       : multiply_spectral_rows<T, Rows, false>(product);
     product.a += Rows * product.a_row_stride;
     product.c += Rows * 2 * product.size * kLanes<T>;
   }

@@ -122,8 +122,7 @@ void add_conv_pool_rows(Table& table, const ConvCase& conv, const std::string& a
         activated, [&](const Dims& at, const Dims& pixel, double weight) { result[at] += weight * activated[pixel]; });
     return result;
   };
-  const Attributes attributes{
-      {"window", window.dims()}, {"stride", stride.dims()}, {"max", int64_t{by_maximum}}};
+  const Attributes attributes{{"window", window.dims()}, {"stride", stride.dims()}, {"max", int64_t{by_maximum}}};
   const std::string fused = "conv2d_" + activation + "_pool";
   const auto by_name = [=](const Values& x) { return apply(*find_op(fused), x[0], {x[1], x[2]}, attributes); };
   const auto by_rule = [=](const Values& x) {

@@ -47,7 +47,8 @@ class FftConv : public testing::Test {
                                  [](const Value& node) { return node.attributes().flag("spectral"); });
   }
 
-  /// Expects each element of all three results to be accurate relative to the sizes of its own terms, as a direct sum is.
+  /// Expects each element of all three results to be accurate relative to the sizes of its own terms, as a direct sum
+  /// is.
   void expect_errors_follow_terms(const Execution& execution = {}) {
     direct[0] = conv2d(graph["x"], graph["w"]);
     for (Tensor* operand : {&images, &filters, &maps}) *operand = operand->to(DType::float32);
@@ -62,7 +63,8 @@ class FftConv : public testing::Test {
       const std::vector<double> wanted = elements_of(exact[r]);
       const std::vector<double> sizes = elements_of(term_sizes[r]);
       for (size_t i = 0; i < got.size(); ++i)
-        ASSERT_NEAR(got[i], wanted[i], rounding_of(DType::float32) * sizes[i]) << "element " << i << " of " << direct[r];
+        ASSERT_NEAR(got[i], wanted[i], rounding_of(DType::float32) * sizes[i])
+            << "element " << i << " of " << direct[r];
     }
   }
 
@@ -166,8 +168,7 @@ TEST_F(FftConv, KeepsTheDigitsOfABlursSmallestResults) {
   for (int64_t i = 0; i < images.size(); ++i) images.set(i, Random(2).below(50, i) == 0 ? 1 : 0);
   const Value blurs = exp(-20 * abs(graph["w"]));
   const Value blurred = conv2d(graph["x"], blurs);
-  EXPECT_TRUE(
-      agree(run({log(by_fft(blurred))}, {}), run({log(blurred)}, {.execution = {.plain = true}}), kFloatError));
+  EXPECT_TRUE(agree(run({log(by_fft(blurred))}, {}), run({log(blurred)}, {.execution = {.plain = true}}), kFloatError));
 }
 
 /// A way to stretch the dynamic range of an operand with four axes: the factor for the element at each index.
@@ -184,8 +185,14 @@ void distort(const Tensor& tensor, double (*factor)(const Dims& at)) {
 TEST_F(FftConv, IsAsAccurateAsDirectSumsAtAnyDynamicRange) {
   const std::vector<Distortion> distortions{
       {"nothing", [](const Dims&) { return 1.0; }},
-      {"an outlier", [](const Dims& at) { return at == Dims{1, 2, 1, 0} ? 1e12 : 1; }},
-      {"a mild outlier", [](const Dims& at) { return at == Dims{1, 2, 1, 0} ? 900.0 : 1; }},
+      {"an outlier",
+       [](const Dims& at) {
+         return at == Dims{1, 2, 1, 0} ? 1e12 : 1;
+       }},
+      {"a mild outlier",
+       [](const Dims& at) {
+         return at == Dims{1, 2, 1, 0} ? 900.0 : 1;
+       }},
       {"a faint side", [](const Dims& at) { return at[1] < 4 ? 1e-9 : 1; }},
       {"a mildly faint side", [](const Dims& at) { return at[1] < 9 ? 1 / 900.0 : 1; }},
       {"a side of zeros", [](const Dims& at) { return at[1] < 4 ? 0.0 : 1; }},
@@ -196,7 +203,10 @@ TEST_F(FftConv, IsAsAccurateAsDirectSumsAtAnyDynamicRange) {
   };
   for (const Distortion& distortion : distortions) {
     for (Tensor* operand : {&images, &filters, &maps}) {
-      SCOPED_TRACE(text(distortion.name, " in the ", operand == &images ? "images" : operand == &maps ? "maps" : "filters"));
+      SCOPED_TRACE(text(distortion.name, " in the ",
+                        operand == &images ? "images"
+                        : operand == &maps ? "maps"
+                                           : "filters"));
       build({18, 35}, {6, 5}, 2, 17, 2);
       distort(*operand, distortion.factor);
       expect_errors_follow_terms({.threads = 1, .tile_rows = 1});
