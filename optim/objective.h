@@ -34,7 +34,7 @@ class Objective {
   /// Computes the loss and the gradient at the point, and returns the loss.
   virtual double evaluate() = 0;
   /// Hands the last evaluation's gradient to `consume`, from several threads. Elements that no piece covers are frozen.
-  /// `consume` may move its piece of the point. As long as it does not, the gradient can be streamed again.
+  /// `consume` may move its piece of the point. The same gradient can be streamed again until the next evaluation.
   virtual void stream_gradient(FunctionRef<void(const GradientPiece&)> consume) = 0;
 
   /// Sets the training step, which decides the random numbers of the next evaluation.

@@ -21,7 +21,7 @@ class Stepper {
   virtual ~Stepper() = default;
 
   /// Moves the objective's point by one line search, or by one update of SGD or Adam. If it cannot, it returns false,
-  /// and `summary` says why. A batch whose loss or gradient is not finite changes nothing, so the loop may go on with
+  /// and `summary` says why. A batch whose loss or gradient is not finite is skipped, so the loop may go on with
   /// the next one. The caller is free to change the weights and the data between steps.
   bool step();
 

@@ -100,7 +100,6 @@ Summary train(const Model& model, const Feeds& feeds, const StochasticMethod& me
   Epochs epochs = std::visit([&](const auto& chosen) { return Epochs(objective, chosen); }, method);
   const auto stepper = std::visit(
       [&](const auto& chosen) { return make_stochastic(objective, chosen, epochs.steps_per_epoch()); }, method);
-  stepper->skip_gradient_check();
   TrainingRun training(options, epochs.steps(), [&](Serializer& serializer) {
     epochs.serialize_settings(serializer);
     stepper->serialize(serializer);

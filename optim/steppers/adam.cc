@@ -1,22 +1,25 @@
 #include <cmath>
+#include <limits>
 
 #include "plait/optim/steppers/stochastic.h"
 
 namespace plait::optim {
 namespace {
 
+/// A power of two whose square is still finite.
+double max_squarable(DType dtype) {
+  return visit_real(dtype, []<class T>(T) { return std::ldexp(1.0, std::numeric_limits<T>::max_exponent / 2 - 1); });
+}
+
 class AdamStepper : public StochasticStepper {
  public:
   AdamStepper(Objective& objective, const Adam& method, int64_t steps_per_epoch)
-      : StochasticStepper(objective, method, steps_per_epoch, 2),
+      : StochasticStepper(objective, method, steps_per_epoch, 2, max_squarable(objective.point().dtype())),
         beta1_(kProbability.check(Setting{"beta1"}, method.beta1)),
         beta2_(kProbability.check(Setting{"beta2"}, method.beta2)),
         epsilon_(kPositive.check(Setting{"epsilon"}, method.epsilon)) {}
 
  private:
-  /// The update squares the gradient.
-  double max_gradient(double max_real, double /*rate*/) const override { return std::sqrt(max_real); }
-
   bool update(double rate) override {
     const int64_t updates = summary_.steps - restart_step_ + 1;
     const AdamUpdate adam{.point = objective_.point(),
@@ -27,8 +30,25 @@ class AdamStepper : public StochasticStepper {
                           .beta1 = beta1_,
                           .beta2 = beta2_,
                           .epsilon = epsilon_,
-                          .weight_decay = weight_decay_};
-    return all_pieces([&](const GradientPiece& piece) { return apply_update(adam, piece); });
+                          .weight_decay = weight_decay_,
+                          .max_gradient = max_gradient_};
+    if (all_pieces([&](const GradientPiece& piece) { return apply_update(adam, piece); })) return true;
+
+    const auto decrease = [&](int64_t i) {
+      return adam.rate * adam.mean.at(i) / (std::sqrt(adam.square_scale * adam.mean_square.at(i)) + epsilon_);
+    };
+    return undo_update(decrease, [&](int64_t i, double slope) { restore_moments(i, slope); });
+  }
+
+  void restore_moments(int64_t i, double slope) const {
+    const Tensor& mean = moments_[0];
+    const Tensor& mean_square = moments_[1];
+    const double old_square_share = mean_square.at(i) - (1 - beta2_) * slope * slope;
+    // Where the slope has swamped the old moments, only rounding is left of them, and the weight starts afresh.
+    constexpr double kMinShare = 1e-6;
+    const bool is_known = old_square_share > kMinShare * mean_square.at(i);
+    mean.set(i, is_known && beta1_ > 0 ? (mean.at(i) - (1 - beta1_) * slope) / beta1_ : 0);
+    mean_square.set(i, is_known && beta2_ > 0 ? old_square_share / beta2_ : 0);
   }
 
   void serialize_settings(Serializer& serializer) override {

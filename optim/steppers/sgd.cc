@@ -1,25 +1,35 @@
-#include <algorithm>
+#include <limits>
 
 #include "plait/optim/steppers/stochastic.h"
 
 namespace plait::optim {
 namespace {
 
+double max_finite(DType dtype) {
+  return visit_real(dtype, []<class T>(T) { return double{std::numeric_limits<T>::max()}; });
+}
+
 class SgdStepper : public StochasticStepper {
  public:
   SgdStepper(Objective& objective, const Sgd& method, int64_t steps_per_epoch)
-      : StochasticStepper(objective, method, steps_per_epoch, 1), momentum_(method.momentum) {}
+      : StochasticStepper(objective, method, steps_per_epoch, 1, max_finite(objective.point().dtype())),
+        momentum_(method.momentum) {}
 
  private:
-  double max_gradient(double max_real, double rate) const override { return max_real / std::max(rate, 1.0); }
-
   bool update(double rate) override {
     const SgdUpdate sgd{.point = objective_.point(),
                         .velocity = moments_[0],
                         .rate = rate,
                         .momentum = momentum_.at(summary_.steps),
-                        .weight_decay = weight_decay_};
-    return all_pieces([&](const GradientPiece& piece) { return apply_update(sgd, piece); });
+                        .weight_decay = weight_decay_,
+                        .max_gradient = max_gradient_};
+    if (all_pieces([&](const GradientPiece& piece) { return apply_update(sgd, piece); })) return true;
+
+    const auto restore_velocity = [&](int64_t i, double slope) {
+      // Without momentum the old velocity is lost, but the repeated step does not read it.
+      sgd.velocity.set(i, sgd.momentum > 0 ? (sgd.velocity.at(i) - rate * slope) / sgd.momentum : 0);
+    };
+    return undo_update([&](int64_t i) { return sgd.velocity.at(i); }, restore_velocity);
   }
 
   void serialize_settings(Serializer& serializer) override {

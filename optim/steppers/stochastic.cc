@@ -2,11 +2,26 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 
 #include "plait/optim/vectors/vector_pass.h"
 
 namespace plait::optim {
+namespace {
+
+/// A weight or a move is out of all proportion when it is this many times the size of the weights before.
+constexpr double kMaxGrowth = 1000;
+
+/// A NaN counts as infinite.
+double largest_magnitude(const Tensor& tensor) {
+  double largest = 0;
+  for (int64_t i = 0; i < tensor.size(); ++i) {
+    const double element = tensor.at(i);
+    largest = std::isnan(element) ? HUGE_VAL : std::max(largest, std::abs(element));
+  }
+  return largest;
+}
+
+}  // namespace
 
 void StochasticStepper::allocate_state(int moment_count) {
   point_snapshot_ = zeros_like(objective_.point());
@@ -17,28 +32,65 @@ void StochasticStepper::allocate_state(int moment_count) {
 }
 
 bool StochasticStepper::take_step() {
-  objective_.set_step(summary_.steps);
-  summary_.loss = objective_.evaluate();
-  ++summary_.evaluations;
-  const double rate = rate_.at(summary_.steps, steps_per_epoch_, epochs_);
-  if (!std::isfinite(summary_.loss) || (checks_gradient_ && !gradient_is_usable(rate))) return diverge();
+  const bool failed_before = !std::isfinite(summary_.loss);
+  summary_.loss = evaluate();
+  if (!std::isfinite(summary_.loss)) {
+    diverge();
+    if (weights_are_ruined(failed_before)) roll_back();
+    return false;
+  }
 
   constexpr int64_t kStepsBetweenSnapshots = 256;
   if (!snapshot_step_ || summary_.steps - *snapshot_step_ >= kStepsBetweenSnapshots) take_snapshot();
-  if (!update(rate)) {
-    roll_back();
-    return stop(StopReason::diverged, "an update gave non-finite weights");
-  }
+  if (!update(rate_.at(summary_.steps, steps_per_epoch_, epochs_))) return false;
   ++summary_.steps;
   return true;
 }
 
-bool StochasticStepper::gradient_is_usable(double rate) {
-  const DType dtype = point_snapshot_.dtype();
-  const double max_real = visit_real(dtype, []<class T>(T) { return double{std::numeric_limits<T>::max()}; });
-  // Half of the limit is left for what weight decay and momentum add.
-  const double limit = max_gradient(max_real, rate) / 2;
-  return all_pieces([&](const GradientPiece& piece) { return all_within(piece, dtype, limit); });
+double StochasticStepper::evaluate() {
+  objective_.set_step(summary_.steps);
+  ++summary_.evaluations;
+  return objective_.evaluate();
+}
+
+bool StochasticStepper::weights_are_ruined(bool failed_before) {
+  if (!snapshot_step_) return false;
+  // An outlier can overflow with good weights and not with older ones, so one failure alone proves nothing.
+  const Tensor& point = objective_.point();
+  const bool have_grown = largest_magnitude(point) > kMaxGrowth * std::max(largest_magnitude(point_snapshot_), 1.0);
+  if (!failed_before && !have_grown) return false;
+
+  const Tensor weights = point.clone();
+  point.copy_from(point_snapshot_);
+  const bool batch_is_good = std::isfinite(evaluate());
+  point.copy_from(weights);
+  return batch_is_good;
+}
+
+bool StochasticStepper::undo_update(FunctionRef<double(int64_t)> decrease,
+                                    FunctionRef<void(int64_t, double)> restore_moments) {
+  const Tensor& point = objective_.point();
+  if (!std::isfinite(largest_magnitude(point))) {
+    roll_back();
+    return stop(StopReason::diverged, "an update gave non-finite weights");
+  }
+  const bool undone = all_pieces([&](const GradientPiece& piece) {
+    for (int64_t i = 0; i < piece.count; ++i) {
+      const int64_t position = piece.begin + i;
+      const double move = decrease(position);
+      const double weight = point.at(position) + move;
+      // A move out of all proportion has rounded the old weight's digits away.
+      if (!(std::abs(move) <= kMaxGrowth * std::max(std::abs(weight), 1.0))) return false;
+      point.set(position, weight);
+      const double element =
+          visit_real(point.dtype(), [&]<class T>(T) { return double{static_cast<const T*>(piece.data)[i]}; });
+      const double gradient = std::abs(element) <= max_gradient_ ? element : 0;
+      restore_moments(position, gradient + (piece.is_decayed ? weight_decay_ * weight : 0));
+    }
+    return true;
+  });
+  if (!undone) roll_back();
+  return diverge();
 }
 
 void StochasticStepper::take_snapshot() {

@@ -12,23 +12,23 @@ namespace plait::optim {
 
 /// The base of SGD and Adam, which update the point after every evaluation.
 ///
-/// The update overwrites the point in the same pass that adds up the threads' gradients, so it cannot be undone. The
-/// stepper therefore reads the gradient once beforehand, and skips a batch that would spoil the weights. For an update
-/// that overflows all the same, it keeps a snapshot of the point and the moments, which it renews now and then.
+/// For speed, the update overwrites the point in the one pass that adds up the threads' gradients. So when it meets a
+/// bad element of the gradient, it has already moved other weights, and the stepper runs its formula backwards. For
+/// weights that have overflowed, the stepper keeps a snapshot of the point and the moments, renewed now and then.
 class StochasticStepper : public Stepper {
  public:
   void restart() final;
   void serialize(Serializer& serializer) final;
 
-  /// Saves the extra read of the gradient. This is for a caller that can repeat the steps since the snapshot.
-  void skip_gradient_check() { checks_gradient_ = false; }
   /// Goes back to the snapshot, whose weights gave a finite loss. It returns false if there is none yet.
   bool roll_back();
 
  protected:
   template <class Settings>
-  StochasticStepper(Objective& objective, const Settings& method, int64_t steps_per_epoch, int moment_count)
+  StochasticStepper(Objective& objective, const Settings& method, int64_t steps_per_epoch, int moment_count,
+                    double max_gradient)
       : Stepper(objective),
+        max_gradient_(max_gradient),
         weight_decay_(kNotNegative.check(Setting{"weight_decay"}, method.weight_decay)),
         rate_(method.rate),
         epochs_(method.epochs),
@@ -36,9 +36,7 @@ class StochasticStepper : public Stepper {
     allocate_state(moment_count);
   }
 
-  /// The largest element of a gradient that `update` can take without overflow, where `max_real` is the largest number.
-  virtual double max_gradient(double max_real, double rate) const = 0;
-  /// Returns whether the new point is finite.
+  /// Moves the point and the moments. If that fails, it returns the result of `undo_update`.
   virtual bool update(double rate) = 0;
   virtual void serialize_settings(Serializer& serializer) = 0;
 
@@ -52,20 +50,26 @@ class StochasticStepper : public Stepper {
     return all;
   }
 
+  /// Takes back a failed update, notes its cause, and returns false. `decrease(i)` is what the update subtracted from
+  /// weight i, and `restore_moments(i, slope)` takes back what it added to that weight's moments for this slope.
+  bool undo_update(FunctionRef<double(int64_t)> decrease, FunctionRef<void(int64_t, double)> restore_moments);
+
   std::vector<Tensor> moments_;
+  double max_gradient_;  ///< The largest element of a gradient that the update can take, exact in the point's type.
   double weight_decay_;
   int64_t restart_step_ = 0;
 
  private:
   void allocate_state(int moment_count);
   bool take_step() final;
-  bool gradient_is_usable(double rate);
+  double evaluate();
+  /// After a loss that is not finite, tells ruined weights from a bad batch.
+  bool weights_are_ruined(bool failed_before);
   void take_snapshot();
 
   Rate rate_;
   int64_t epochs_;
   int64_t steps_per_epoch_;
-  bool checks_gradient_ = true;
   Tensor point_snapshot_;
   std::vector<Tensor> moment_snapshots_;
   std::optional<int64_t> snapshot_step_;

@@ -89,29 +89,25 @@ void add_typed_products(const T* a, const T* b, const T* c, const T* d, int64_t 
   }
 }
 
-/// Without its sign, a float's bits order it like an integer, with NaN above infinity. An integer maximum is the
-/// cheapest reduction that loses no NaN.
+/// Notices bad numbers in an update without a branch.
 template <class T>
-bool all_within_typed(const T* elements, int64_t count, double limit) {
-  const hn::RebindToSigned<Tag<T>> as_integers;
-  auto largest = hn::Zero(as_integers);
-  for_each_vector<T>(count, [&](int64_t i, auto lanes) HWY_ATTR {
-    largest = hn::Max(largest, hn::BitCast(as_integers, hn::Abs(lanes.load(elements + i))));
-  });
-  return hn::AllFalse(as_integers, hn::Gt(largest, hn::BitCast(as_integers, splat_as<T>(limit))));
-}
-
-/// Notices non-finite numbers without a branch: x - x is zero for every finite x.
-template <class T>
-class FiniteWatch {
+class Guard {
  public:
-  HWY_INLINE FiniteWatch() : seen_(splat<T>(0)) {}
+  HWY_INLINE explicit Guard(double max_gradient) : max_gradient_(splat_as<T>(max_gradient)), faults_(splat<T>(0)) {}
 
-  HWY_INLINE void see(Vec<T> vector) { seen_ = hn::Or(seen_, hn::Sub(vector, vector)); }
-  HWY_INLINE bool all_finite() const { return hn::AllTrue(Tag<T>(), hn::Eq(seen_, splat<T>(0))); }
+  /// Replaces the elements that are NaN or too large by zero.
+  HWY_INLINE Vec<T> usable(Vec<T> gradient) {
+    const Vec<T> kept = hn::IfThenElseZero(hn::Le(hn::Abs(gradient), max_gradient_), gradient);
+    faults_ = hn::Or(faults_, hn::Xor(kept, gradient));
+    return kept;
+  }
+  /// This relies on x - x being zero for every finite x, and only for those.
+  HWY_INLINE void expect_finite(Vec<T> vector) { faults_ = hn::Or(faults_, hn::Sub(vector, vector)); }
+  HWY_INLINE bool passed() const { return hn::AllTrue(Tag<T>(), hn::Eq(faults_, splat<T>(0))); }
 
  private:
-  Vec<T> seen_;
+  Vec<T> max_gradient_;
+  Vec<T> faults_;
 };
 
 template <class T>
@@ -122,17 +118,17 @@ bool sgd_typed(const optim::SgdUpdate& update, const GradientPiece& piece, T* mo
   const Vec<T> rate = splat_as<T>(update.rate);
   const Vec<T> momentum = splat_as<T>(update.momentum);
   const Vec<T> decay = splat_as<T>(piece.is_decayed ? update.weight_decay : 0);
-  FiniteWatch<T> watch;
-  for_each_vector<T>(piece.count, [=, &watch](int64_t i, auto lanes) HWY_ATTR {
+  Guard<T> guard(update.max_gradient);
+  for_each_vector<T>(piece.count, [=, &guard](int64_t i, auto lanes) HWY_ATTR {
     const Vec<T> weight = lanes.load(weights + i);
-    const Vec<T> push = hn::Mul(rate, hn::MulAdd(decay, weight, lanes.load(gradient + i)));
+    const Vec<T> push = hn::Mul(rate, hn::MulAdd(decay, weight, guard.usable(lanes.load(gradient + i))));
     const Vec<T> velocity = hn::MulAdd(momentum, lanes.load(velocities + i), push);
     const Vec<T> moved = hn::Sub(weight, velocity);
     lanes.store(velocity, velocities + i);
     lanes.store(moved, moved_weights + i);
-    watch.see(moved);
+    guard.expect_finite(moved);
   });
-  return watch.all_finite();
+  return guard.passed();
 }
 
 template <class T>
@@ -147,10 +143,10 @@ bool adam_typed(const optim::AdamUpdate& update, const GradientPiece& piece, T* 
   const Vec<T> square_share = splat_as<T>(1 - update.beta2);
   const Vec<T> epsilon = splat_as<T>(update.epsilon);
   const Vec<T> decay = splat_as<T>(piece.is_decayed ? update.weight_decay : 0);
-  FiniteWatch<T> watch;
-  for_each_vector<T>(piece.count, [=, &watch](int64_t i, auto lanes) HWY_ATTR {
+  Guard<T> guard(update.max_gradient);
+  for_each_vector<T>(piece.count, [=, &guard](int64_t i, auto lanes) HWY_ATTR {
     const Vec<T> weight = lanes.load(weights + i);
-    const Vec<T> slope = hn::MulAdd(decay, weight, lanes.load(gradient + i));
+    const Vec<T> slope = hn::MulAdd(decay, weight, guard.usable(lanes.load(gradient + i)));
     const Vec<T> old_mean = lanes.load(means + i);
     const Vec<T> old_square = lanes.load(squares + i);
     const Vec<T> mean = hn::MulAdd(mean_share, hn::Sub(slope, old_mean), old_mean);
@@ -160,9 +156,9 @@ bool adam_typed(const optim::AdamUpdate& update, const GradientPiece& piece, T* 
     lanes.store(mean, means + i);
     lanes.store(square, squares + i);
     lanes.store(moved, moved_weights + i);
-    watch.see(lanes.or_else(hn::Add(moved, square), splat<T>(0)));
+    guard.expect_finite(lanes.or_else(hn::Add(moved, square), splat<T>(0)));
   });
-  return watch.all_finite();
+  return guard.passed();
 }
 
 /// Calls `move(part, to)` to compute a piece's new weights. If other cores have read the old ones, the new ones go
@@ -197,12 +193,6 @@ void add_real_products(const Tensor& a, const Tensor& b, const Tensor& c, const 
   });
 }
 
-bool all_reals_within(const GradientPiece& piece, DType dtype, double limit) {
-  return visit_real(dtype, [&]<class T>(T) HWY_ATTR {
-    return all_within_typed(static_cast<const T*>(piece.data), piece.count, limit);
-  });
-}
-
 bool sgd_reals(const optim::SgdUpdate& update, const GradientPiece& piece) {
   return visit_real(update.point.dtype(), [&]<class T>(T) HWY_ATTR {
     return move_weights<T>(update.point, piece,
@@ -226,7 +216,6 @@ namespace {
 
 HWY_EXPORT(combine_reals);
 HWY_EXPORT(add_real_products);
-HWY_EXPORT(all_reals_within);
 HWY_EXPORT(sgd_reals);
 HWY_EXPORT(adam_reals);
 
@@ -239,10 +228,6 @@ void combine(const Tensor& out, std::span<const Term> terms, int64_t begin, int6
 void add_products(const Tensor& a, const Tensor& b, const Tensor& c, const Tensor& d, int64_t begin, int64_t count,
                   double* sums) {
   HWY_DYNAMIC_DISPATCH(add_real_products)(a, b, c, d, begin, count, sums);
-}
-
-bool all_within(const GradientPiece& piece, DType dtype, double limit) {
-  return HWY_DYNAMIC_DISPATCH(all_reals_within)(piece, dtype, limit);
 }
 
 bool apply_update(const SgdUpdate& update, const GradientPiece& piece) {

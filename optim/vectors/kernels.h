@@ -24,15 +24,13 @@ void combine(const Tensor& out, std::span<const Term> terms, int64_t begin, int6
 void add_products(const Tensor& a, const Tensor& b, const Tensor& c, const Tensor& d, int64_t begin, int64_t count,
                   double* sums);
 
-/// Whether no element of the piece is NaN or larger than `limit` in magnitude.
-bool all_within(const GradientPiece& piece, DType dtype, double limit);
-
 struct SgdUpdate {
   const Tensor& point;
   const Tensor& velocity;
   double rate;
   double momentum;
   double weight_decay;
+  double max_gradient;
 };
 
 struct AdamUpdate {
@@ -45,9 +43,11 @@ struct AdamUpdate {
   double beta2;
   double epsilon;
   double weight_decay;
+  double max_gradient;
 };
 
-// These update the part of the point that `piece` covers, and return whether all that they wrote is finite.
+// These update the part of the point that `piece` covers. An element of the gradient that is NaN or larger than
+// `max_gradient` counts as zero. They return false if there was such an element, or if a result is not finite.
 
 bool apply_update(const SgdUpdate& update, const GradientPiece& piece);
 bool apply_update(const AdamUpdate& update, const GradientPiece& piece);

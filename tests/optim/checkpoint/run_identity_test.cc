@@ -1,5 +1,7 @@
 #include <sys/mman.h>
+#include <unistd.h>
 
+#include "plait/graph/io/model_file.h"
 #include "tests/optim/support.h"
 #include "tests/thread_workers.h"
 
@@ -48,6 +50,18 @@ TEST(RunIdentity, TellsPixelsFromPlainBytesAndIgnoresFeedsThatTheLossDoesNotRead
   const auto resume = [&](const Feeds& feeds) { return minimize(model, feeds, Adam{}, options); };
   EXPECT_EQ(resume({{net.y, net.labels}, {"unread", net.examples}, {net.x, bytes}}).resumed_at_step, 1);
   EXPECT_THAT(refusal([&] { resume({{net.x, bytes.as_pixels()}, {net.y, net.labels}}); }), HasSubstr("other data"));
+}
+
+TEST(RunIdentity, KnowsTheLossOfAModelThatWasSavedAndLoaded) {
+  const SmallNet net(53, 0.2);
+  const Model model(net.graph);
+  const Archive checkpoint = checkpoint_at(2, model, net.feeds, Adam{});
+  const auto path = std::filesystem::path(testing::TempDir()) / text("run_identity_", getpid(), ".plait");
+  save(model, path);
+  const Model loaded = load(path);
+  std::filesystem::remove(path);
+  minimize(loaded, net.feeds, Adam{}, {.resume = checkpoint});
+  EXPECT_EQ(loaded.weights(), model.weights());
 }
 
 TEST(RunIdentity, ARunWithoutCheckpointsReadsOnlyTheRowsThatItTrainsOn) {

@@ -127,37 +127,131 @@ TEST(Minibatches, DecayTheParametersThatSaySo) {
 
 /// Trains for 20 steps in a loop of its own. Before step 12, `bad_value` spoils one example for an extra, failed step.
 template <class Settings>
-Archive state_after_bad_batch(const Settings& method, std::optional<double> bad_value, bool loss_stays_finite) {
-  const SmallNet net(53, 0.2, 70, 40);
-  // With tanh saturated the loss is finite, and only a few elements of the gradient are not.
-  const Value loss = loss_stays_finite ? net.graph.loss() : net.graph.loss() + 1e-9 * mean(net.x);
-  ModelObjective objective(Model(net.graph, {.execution = {.threads = 2, .tile_rows = 8}}), {.loss = loss});
+Archive state_after_bad_batch(const Settings& method, DType precision, std::optional<double> bad_value,
+                              bool loss_stays_finite) {
+  SmallNet net(53, 0.2, 70, 40);
+  // With tanh saturated the loss is finite, and only a few elements of the gradient are not. The gradient of the added
+  // penalty is the parameter itself, which the update moves.
+  const Value loss = net.graph.loss() + l2(net.graph.parameter("alone", {5}, init::constant(1)));
+  const Model model(net.graph, {.precision = precision, .execution = {.threads = 2, .tile_rows = 8}});
+  ModelObjective objective(model, {.loss = loss_stays_finite ? loss : loss + 1e-9 * mean(net.x)});
   objective.bind(net.feeds);
   const auto stepper = make_stepper(objective, method, 1);
   for (int step = 0; step < 20; ++step) {
     if (step == 12 && bad_value) {
       const double good_value = net.examples.at(69);
       net.examples.set(69, *bad_value);
-      EXPECT_FALSE(stepper->step());
+      for (int attempt = 0; attempt < 2; ++attempt) EXPECT_FALSE(stepper->step());
       EXPECT_EQ(std::isfinite(stepper->summary().loss), loss_stays_finite);
       EXPECT_THAT(stepper->summary().divergence, testing::HasSubstr("input x"));
       net.examples.set(69, good_value);
     }
     EXPECT_TRUE(stepper->step());
   }
-  EXPECT_EQ(stepper->summary().stop_reason, StopReason::finished);
+  EXPECT_EQ(stepper->summary().steps, 20);
   Archive state = stepper->state();
   state.tensors.erase("stepper evaluations");
   return state;
 }
 
-TEST(Minibatches, ABadBatchCostsAStepperOnlyThatStep) {
-  for (const bool loss_stays_finite : {false, true}) {
-    EXPECT_TRUE(state_after_bad_batch(Sgd{}, INFINITY, loss_stays_finite) ==
-                state_after_bad_batch(Sgd{}, {}, loss_stays_finite));
-    EXPECT_TRUE(state_after_bad_batch(Adam{}, INFINITY, loss_stays_finite) ==
-                state_after_bad_batch(Adam{}, {}, loss_stays_finite));
+template <class Settings>
+void expect_only_the_bad_step_lost(const Settings& method) {
+  EXPECT_TRUE(state_after_bad_batch(method, DType::float32, INFINITY, false) ==
+              state_after_bad_batch(method, DType::float32, {}, false));
+  // An update that has met a bad gradient is run backwards, which is exact but for rounding.
+  for (const auto& [precision, tolerance] : {std::pair(DType::float64, 1e-12), std::pair(DType::float32, 1e-5)}) {
+    const Archive disturbed = state_after_bad_batch(method, precision, INFINITY, true);
+    const Archive undisturbed = state_after_bad_batch(method, precision, {}, true);
+    for (const auto& [name, expected] : undisturbed.tensors) {
+      EXPECT_LT(largest_difference(disturbed.tensor(name), expected), tolerance) << name;
+    }
   }
+}
+
+TEST(Minibatches, ABadBatchCostsAStepperOnlyThatStep) {
+  expect_only_the_bad_step_lost(Sgd{.weight_decay = 0.01});
+  expect_only_the_bad_step_lost(Sgd{.momentum = 0});
+  expect_only_the_bad_step_lost(Adam{.weight_decay = 0.01});
+}
+
+/// A loop of one's own, in which a weight that starts at 0 rises by `rate` a step, and the loss overflows once exp(x·w)
+/// does.
+struct RisingWeight {
+  explicit RisingWeight(double rate)
+      : objective(Model(graph())), stepper(make_stepper(objective, Sgd{.rate = rate, .momentum = 0}, 1)) {
+    objective.bind({{"x", x}});
+  }
+
+  static Graph graph() {
+    Graph g;
+    const Value w = g.parameter("w", {1}, init::zeros);
+    g.loss(mean(stop_gradient(exp(g.input("x", {batch, 1}) * w)) * 1e-30) - sum(w));
+    return g;
+  }
+
+  double weight() const { return objective.point().item(); }
+
+  Tensor x = Tensor::full({1, 1}, 1);
+  ModelObjective objective;
+  std::unique_ptr<Stepper> stepper;
+};
+
+TEST(Minibatches, AnOutlierThatOlderWeightsCouldTakeIsStillOnlySkipped) {
+  const RisingWeight loop(0.125);
+  for (int step = 0; step < 8; ++step) ASSERT_TRUE(loop.stepper->step());
+  loop.x.set(0, 1000);
+  EXPECT_FALSE(loop.stepper->step());
+  loop.x.set(0, 1);
+  EXPECT_TRUE(loop.stepper->step());
+  EXPECT_EQ(loop.weight(), 1.125);
+}
+
+TEST(Minibatches, AStepperGoesBackFromWeightsThatFailOnGoodBatches) {
+  const RisingWeight slow(0.125);
+  while (slow.stepper->step()) {
+  }
+  EXPECT_GT(slow.weight(), 88);
+  EXPECT_FALSE(slow.stepper->step());
+  EXPECT_EQ(slow.weight(), 512 * 0.125);
+
+  const RisingWeight sudden(1e6);
+  EXPECT_TRUE(sudden.stepper->step());
+  EXPECT_FALSE(sudden.stepper->step());
+  EXPECT_EQ(sudden.weight(), 0);
+}
+
+TEST(Minibatches, ABadGradientWithHugeElementsLeavesNoGarbage) {
+  Graph g;
+  const Value x = g.input("x", {batch, 3});
+  const Value product = x * g.parameter("w", {3}, init::constant(0.3));
+  g.loss(sum(product) + sum(sqrt(product)));
+  for (const bool is_adam : {false, true}) {
+    const Tensor data = Tensor::full({1, 3}, 1);
+    ModelObjective objective((Model(g)));
+    objective.bind({{x, data}});
+    const auto stepper = is_adam ? make_stepper(objective, Adam{}, 1) : make_stepper(objective, Sgd{.rate = 1e-3}, 1);
+    for (int step = 0; step < 3; ++step) ASSERT_TRUE(stepper->step());
+    data.copy_from(Tensor::of<float>({1, 3}, {0, 1e15F, 1}));
+    EXPECT_FALSE(stepper->step());
+    data.copy_from(Tensor::full({1, 3}, 1));
+    EXPECT_TRUE(stepper->step());
+    EXPECT_LT(largest_difference(objective.point(), Tensor::full({3}, 0.29)), 0.01);
+  }
+}
+
+TEST(Minibatches, AGoodStepReadsTheGradientOnce) {
+  struct Counting : FunctionObjective {
+    using FunctionObjective::FunctionObjective;
+    void stream_gradient(FunctionRef<void(const GradientPiece&)> consume) override {
+      ++reads;
+      FunctionObjective::stream_gradient(consume);
+    }
+    int reads = 0;
+  };
+  Counting objective([](const Tensor&, const Tensor&) { return 1.0; }, Tensor({4}));
+  EXPECT_TRUE(make_stepper(objective, Sgd{}, 1)->step());
+  EXPECT_TRUE(make_stepper(objective, Adam{}, 1)->step());
+  EXPECT_EQ(objective.reads, 2);
 }
 
 TEST(Adam, SkipsABatchWhoseGradientIsTooLargeToSquare) {
@@ -173,7 +267,7 @@ TEST(Adam, SkipsABatchWhoseGradientIsTooLargeToSquare) {
     const Tensor before = objective.point().clone();
     data.set(0, huge);
     EXPECT_FALSE(adam->step());
-    EXPECT_EQ(objective.point(), before);
+    EXPECT_LT(largest_difference(objective.point(), before), 1e-7);
     EXPECT_EQ(adam->summary().steps, 5);
   }
 }
