@@ -62,8 +62,8 @@ struct TrainOptions {
   OnDivergence on_divergence = OnDivergence::fail;
   /// Whether checkpoints record a hash of the data and of the loss, and `resume` compares them with this run's.
   bool compare_on_resume = true;
-  /// Promises that the callbacks change neither the weights nor the data. Full-batch methods then need not hash both
-  /// before each step to find out.
+  /// Promises that the callbacks change neither the weights nor the data. Full-batch methods then need not look for
+  /// changes before each step, and the data is hashed once for all the checkpoints.
   bool callbacks_only_read = false;
 };
 

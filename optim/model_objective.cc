@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <set>
+#include <utility>
 
 #include "plait/graph/builtins/builtins.h"
 #include "plait/optim/loss/diagnose.h"
@@ -121,7 +122,7 @@ void ModelObjective::advance_step() {
   if (step_used_) set_step(step_ + 1);
 }
 
-std::optional<uint64_t> ModelObjective::fingerprint() {
+uint64_t ModelObjective::fingerprint() {
   // Users write to weights and feeds through plain pointers, so only the contents can tell whether they have changed.
   const uint64_t hash = optim::combine_across_ranks(hash_inputs(), model_.options().execution);
   if (std::exchange(last_hash_, hash) != hash) {
@@ -132,11 +133,16 @@ std::optional<uint64_t> ModelObjective::fingerprint() {
 }
 
 uint64_t ModelObjective::hash_inputs() const {
+  // The cache must follow every edit. Without it, evaluations read the data itself, and a missed edit only misdirects
+  // one line search. A sample is enough then, where reading it all could take as long as the evaluation.
+  constexpr int64_t kSampleBytes = 256 << 10;
+  const int64_t max_bytes = cache_ ? INT64_MAX : kSampleBytes;
   Random hash(0);
   for (const Tensor& weights : frozen_weights_) hash = hash.fork(optim::quick_hash(team(), weights));
   for (const auto& [elements, is_selectable] : fed_) {
     hash = hash.fork(static_cast<uint64_t>(elements.dtype())).fork(elements.is_pixels() ? 1 : 0).fork(elements.size());
-    hash = hash.fork(optim::quick_hash(team(), elements, is_selectable ? selected_ : std::span<const int64_t>()));
+    const auto rows = is_selectable ? std::span<const int64_t>(selected_) : std::span<const int64_t>();
+    hash = hash.fork(optim::quick_hash(team(), elements, rows, max_bytes));
   }
   for (const int64_t row : selected_) hash = hash.fork(row);
   return hash.bits(0);

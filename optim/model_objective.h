@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -51,8 +52,8 @@ class ModelObjective : public Objective {
   void set_step(int64_t step) override;
   /// Names the first op that gives a non-finite value, and the line that built it.
   std::string diagnose() override;
-  /// Hashes the selected rows and the frozen parameters. All ranks must call it together.
-  std::optional<uint64_t> fingerprint() override;
+  /// Hashes the frozen parameters and the selected rows, or a sample of them. All ranks must call it together.
+  uint64_t fingerprint() override;
 
  private:
   /// Where a trained parameter lies in the point.

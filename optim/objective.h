@@ -1,7 +1,6 @@
 #pragma once
 
 #include <functional>
-#include <optional>
 #include <string>
 
 #include "plait/graph/base/team.h"
@@ -42,9 +41,9 @@ class Objective {
   /// Says in one line what is not finite at the point. The line is empty if the loss and the gradient are finite.
   virtual std::string diagnose() = 0;
 
-  /// A hash of all that the loss depends on besides the point, such as the data. A stepper compares it between steps to
-  /// learn whether the gradient that it remembers still holds. Without one, the stepper evaluates again to find out.
-  virtual std::optional<uint64_t> fingerprint() { return std::nullopt; }
+  /// A hash of what the loss depends on besides the point, such as the data. A stepper that remembers a gradient starts
+  /// afresh when the hash changes. It finds a change that the hash misses once its line search fails.
+  virtual uint64_t fingerprint() { return 0; }
 
   /// Like `evaluate`, and writes the gradient into a tensor like the point, leaving the frozen elements as they are.
   double evaluate_into(const Tensor& gradient);

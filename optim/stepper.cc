@@ -5,8 +5,7 @@
 namespace plait {
 
 bool Stepper::step() {
-  summary_.stop_reason = StopReason::finished;
-  summary_.divergence.clear();
+  clear_stop();
   return take_step();
 }
 

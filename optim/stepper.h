@@ -45,6 +45,7 @@ class Stepper {
   /// Does the work of `step`.
   virtual bool take_step() = 0;
 
+  void clear_stop() { stop(StopReason::finished); }
   /// Notes why there is no step, and returns false.
   bool stop(StopReason reason, std::string divergence = {});
   /// Like `stop`, with the objective's diagnosis of what is not finite at its point.

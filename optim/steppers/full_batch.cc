@@ -1,6 +1,7 @@
 #include "plait/optim/steppers/full_batch.h"
 
 #include <limits>
+#include <utility>
 
 #include "plait/optim/steppers/hold.h"
 #include "plait/optim/vectors/quick_hash.h"
@@ -28,31 +29,37 @@ void FullBatchStepper::serialize(Serializer& serializer) {
   serializer.number("squared norm", squared_norm_);
   serializer.flag("started", started_);
   serializer.summary("stepper", summary_);
-  if (serializer.restoring()) {
-    just_restored_ = true;
-    last_hash_.reset();
-  }
+  if (serializer.restoring()) just_restored_ = true;
 }
 
 bool FullBatchStepper::take_step() {
-  // Unless a caller holds the objective across steps, the user may have changed the weights or the data since the last.
   const Hold hold(objective_);
-  const std::optional<uint64_t> fingerprint = hold.is_outermost() ? objective_.fingerprint() : std::nullopt;
-  if (started_ && (hold.is_outermost() || just_restored_) && is_stale(fingerprint)) restart();
-  just_restored_ = false;
+  // Unless a caller holds the objective across steps, the user may have changed the weights or the data since the last.
+  const bool may_have_changed = hold.is_outermost();
+  const uint64_t fingerprint = may_have_changed ? objective_.fingerprint() : 0;
+  if (std::exchange(just_restored_, false)) {
+    if (started_ && has_changed()) restart();
+  } else if (may_have_changed && started_ && with_point(fingerprint) != last_hash_) {
+    restart();
+  }
 
-  const bool moved = (started_ || start()) && search();
-  last_hash_ = fingerprint ? std::optional(with_point(*fingerprint)) : std::nullopt;
+  const bool trusts_fingerprint = may_have_changed && started_;
+  bool moved = (started_ || start()) && search();
+  // A change that the fingerprint has missed must not pass for the end of the descent.
+  if (!moved && trusts_fingerprint && has_changed()) {
+    clear_stop();
+    restart();
+    moved = start() && search();
+  }
+  if (may_have_changed) last_hash_ = with_point(fingerprint);
   return moved;
 }
 
-bool FullBatchStepper::is_stale(std::optional<uint64_t> fingerprint) {
-  if (fingerprint && last_hash_) return with_point(*fingerprint) != *last_hash_;
-
-  // With no hash to go by, we evaluate again. Rounding alone, as on another thread count, must not cost the history.
+bool FullBatchStepper::has_changed() {
+  // Rounding alone, as on another thread count, must not cost the history.
   constexpr double kMaxGradientChange = 0.01;
   const Measurement now = measure(gradient_);
-  if (just_restored_) --summary_.evaluations;  // A resumed run reports the counts of an unbroken one.
+  --summary_.evaluations;  // The counts must not depend on whether a run was resumed or had callbacks.
   const double squared_change = now.squared_norm - 2 * now.overlap + squared_norm_;
   const bool same = std::abs(now.loss - summary_.loss) <= std::sqrt(epsilon()) * std::abs(summary_.loss) &&
                     squared_change <= kMaxGradientChange * kMaxGradientChange * squared_norm_;

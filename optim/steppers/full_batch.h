@@ -55,16 +55,15 @@ class FullBatchStepper : public Stepper {
 
  private:
   bool take_step() final;
-  /// Whether the remembered loss and gradient are out of date, given the objective's present fingerprint if it is
-  /// known.
-  bool is_stale(std::optional<uint64_t> fingerprint);
+  /// Evaluates again, and returns whether the loss or the gradient differs from the remembered one.
+  bool has_changed();
   uint64_t with_point(uint64_t fingerprint) const;
   double epsilon() const;
 
   std::string method_;
   bool started_ = false;
   bool just_restored_ = false;
-  std::optional<uint64_t> last_hash_;  ///< The hash of the objective and the point after the last step.
+  uint64_t last_hash_ = 0;  ///< The hash of the objective and the point after the last step.
 };
 
 }  // namespace plait::optim

@@ -34,16 +34,18 @@ uint64_t hash_bytes(const std::byte* bytes, int64_t count, uint64_t seed) {
 
 }  // namespace
 
-uint64_t quick_hash(Team& team, const Tensor& tensor, std::span<const int64_t> rows) {
+uint64_t quick_hash(Team& team, const Tensor& tensor, std::span<const int64_t> rows, int64_t max_bytes) {
   // The tensor is hashed in segments: its listed rows, or else blocks of a fixed size.
   const int64_t segment_size = rows.empty() ? kBlockSize : tensor.row_size();
-  const int64_t segments = rows.empty() ? ceil_div(tensor.size(), segment_size) : std::ssize(rows);
+  const int64_t all_segments = rows.empty() ? ceil_div(tensor.size(), segment_size) : std::ssize(rows);
   const int64_t element_bytes = size_of(tensor.dtype());
+  const int64_t stride = all_segments * segment_size * element_bytes / max_bytes + 1;
+  const int64_t segments = ceil_div(all_segments, stride);
   const int parts = team.parts_for(segments * segment_size);
   std::atomic<uint64_t> total = 0;
   team.run(parts, [&](int part) {
     uint64_t sum = 0;
-    for (int64_t i = segments * part / parts; i < segments * (part + 1) / parts; ++i) {
+    for (int64_t i = segments * part / parts * stride; i < segments * (part + 1) / parts * stride; i += stride) {
       // A row that the tensor lacks is left for the evaluation to refuse.
       if (!rows.empty() && (rows[i] < 0 || rows[i] >= tensor.rows())) continue;
       const int64_t begin = (rows.empty() ? i : rows[i]) * segment_size;

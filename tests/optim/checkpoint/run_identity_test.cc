@@ -1,8 +1,8 @@
 #include <sys/mman.h>
-#include <unistd.h>
 
 #include "plait/graph/io/model_file.h"
 #include "tests/optim/support.h"
+#include "tests/temporary_folder.h"
 #include "tests/thread_workers.h"
 
 namespace plait {
@@ -56,10 +56,9 @@ TEST(RunIdentity, KnowsTheLossOfAModelThatWasSavedAndLoaded) {
   const SmallNet net(53, 0.2);
   const Model model(net.graph);
   const Archive checkpoint = checkpoint_at(2, model, net.feeds, Adam{});
-  const auto path = std::filesystem::path(testing::TempDir()) / text("run_identity_", getpid(), ".plait");
-  save(model, path);
-  const Model loaded = load(path);
-  std::filesystem::remove(path);
+  const TemporaryFolder folder;
+  save(model, folder / "model.plait");
+  const Model loaded = load(folder / "model.plait");
   minimize(loaded, net.feeds, Adam{}, {.resume = checkpoint});
   EXPECT_EQ(loaded.weights(), model.weights());
 }

@@ -103,6 +103,46 @@ TEST(ChangesBetweenSteps, AreNoticedInAPlainFunction) {
   }
 }
 
+TEST(ChangesBetweenSteps, CostAPlainFunctionNoCalls) {
+  int calls = 0;
+  const auto quartic = [&](const Tensor& point, const Tensor& gradient) {
+    ++calls;
+    gradient.set(0, 4 * std::pow(point.item(), 3));
+    return std::pow(point.item(), 4);
+  };
+  FunctionObjective objective(quartic, Tensor::full({1}, 3, DType::float64));
+  const auto stepper = make_stepper(objective, Lbfgs{});
+  for (int step = 0; step < 5; ++step) ASSERT_TRUE(stepper->step());
+  EXPECT_EQ(calls, stepper->summary().evaluations);
+}
+
+TEST(ChangesBetweenSteps, AreFollowedInDataTooLargeToCompareWhole) {
+  constexpr int64_t kRows = 1 << 16;
+  Graph g;
+  const Value x = g.input("x", {batch, 1});
+  const Value w = g.parameter("w", {1}, init::zeros);
+  g.loss(mean(square(x - w)));
+  const Tensor data = Tensor::full({kRows, 1}, 1, DType::float64);
+  ModelObjective objective(Model(g, {.precision = DType::float64}));
+  objective.bind({{x, data}});
+  const auto stepper = make_stepper(objective, Lbfgs{.tolerance = 1e-9});
+  const auto minimum = [&] {
+    while (stepper->step()) {
+    }
+    return objective.point().item();
+  };
+  EXPECT_NEAR(minimum(), 1, 1e-9);
+
+  const uint64_t fingerprint = objective.fingerprint();
+  data.set(3000, 1 + kRows);
+  EXPECT_EQ(objective.fingerprint(), fingerprint) << "the test needs an element outside the sample";
+  EXPECT_NEAR(minimum(), 2, 1e-9);
+
+  data.copy_from(Tensor::full({kRows, 1}, 5, DType::float64));
+  EXPECT_NE(objective.fingerprint(), fingerprint);
+  EXPECT_NEAR(minimum(), 5, 1e-9);
+}
+
 TEST(ChangesBetweenSteps, AreNoticedWhenACallbackMakesThem) {
   const SmallNet net;
   const Model model(net.graph);
