@@ -1,9 +1,9 @@
 #include <algorithm>
 #include <set>
 
-#include "plait/frontends/onnx/import_node.h"
+#include "plait/frontends/onnx/import/node.h"
 #include "plait/frontends/onnx/onnx.h"
-#include "plait/frontends/onnx/source.h"
+#include "plait/frontends/onnx/import/source.h"
 #include "plait/graph/base/machine.h"
 #include "plait/graph/io/input_file.h"
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "plait/frontends/onnx/import_node.h"
+#include "plait/frontends/onnx/import/node.h"
 
 namespace plait::onnx_files {
 namespace {

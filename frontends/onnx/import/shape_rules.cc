@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "plait/frontends/onnx/import_node.h"
-#include "plait/frontends/onnx/messages.h"
+#include "plait/frontends/onnx/import/node.h"
+#include "plait/frontends/onnx/common/messages.h"
 
 namespace plait::onnx_files {
 namespace {

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "plait/frontends/onnx/known.h"
-#include "plait/frontends/onnx/lazy_layout.h"
+#include "plait/frontends/onnx/import/constant_folder.h"
+#include "plait/frontends/onnx/import/lazy_layout.h"
 #include "plait/ops/ops.h"
 
 namespace plait::onnx_files {

@@ -1,10 +1,10 @@
-#include "plait/frontends/onnx/lazy_layout.h"
+#include "plait/frontends/onnx/import/lazy_layout.h"
 
 #include <algorithm>
 #include <map>
 #include <numeric>
 
-#include "plait/frontends/onnx/known.h"
+#include "plait/frontends/onnx/import/constant_folder.h"
 #include "plait/ops/layout/layout.h"
 #include "plait/ops/matmul/matmul.h"
 

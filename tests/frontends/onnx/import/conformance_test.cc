@@ -3,7 +3,7 @@
 #include <cstring>
 #include <set>
 
-#include "plait/frontends/onnx/messages.h"
+#include "plait/frontends/onnx/common/messages.h"
 #include "tests/frontends/onnx/models.h"
 
 namespace plait {

@@ -1,4 +1,4 @@
-#include "plait/frontends/onnx/import_node.h"
+#include "plait/frontends/onnx/import/node.h"
 
 #include <algorithm>
 

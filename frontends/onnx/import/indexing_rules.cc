@@ -4,7 +4,7 @@
 #include <cmath>
 #include <limits>
 
-#include "plait/frontends/onnx/import_node.h"
+#include "plait/frontends/onnx/import/node.h"
 #include "plait/graph/base/machine.h"
 
 namespace plait::onnx_files {

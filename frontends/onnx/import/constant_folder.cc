@@ -1,4 +1,4 @@
-#include "plait/frontends/onnx/known.h"
+#include "plait/frontends/onnx/import/constant_folder.h"
 
 #include <algorithm>
 #include <array>

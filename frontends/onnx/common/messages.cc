@@ -1,4 +1,4 @@
-#include "plait/frontends/onnx/messages.h"
+#include "plait/frontends/onnx/common/messages.h"
 
 #include <charconv>
 #include <cmath>

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "plait/frontends/onnx/exporter.h"
+#include "plait/frontends/onnx/export/exporter.h"
 
 namespace plait::onnx_files {
 namespace {

@@ -2,9 +2,9 @@
 #include <limits>
 #include <set>
 
-#include "plait/frontends/onnx/exporter.h"
-#include "plait/frontends/onnx/known.h"
-#include "plait/frontends/onnx/messages.h"
+#include "plait/frontends/onnx/export/exporter.h"
+#include "plait/frontends/onnx/import/constant_folder.h"
+#include "plait/frontends/onnx/common/messages.h"
 #include "plait/frontends/onnx/onnx.h"
 #include "plait/graph/io/atomic_file.h"
 #include "plait/graph/io/input_file.h"

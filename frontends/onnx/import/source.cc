@@ -1,8 +1,8 @@
-#include "plait/frontends/onnx/source.h"
+#include "plait/frontends/onnx/import/source.h"
 
 #include <limits>
 
-#include "plait/frontends/onnx/messages.h"
+#include "plait/frontends/onnx/common/messages.h"
 #include "plait/graph/io/input_file.h"
 #include "plait/graph/io/node_limit.h"
 

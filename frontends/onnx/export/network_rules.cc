@@ -1,7 +1,7 @@
 // Products, convolutions, pools and the ops over classes.
 
-#include "plait/frontends/onnx/exporter.h"
-#include "plait/frontends/onnx/lazy_layout.h"
+#include "plait/frontends/onnx/export/exporter.h"
+#include "plait/frontends/onnx/import/lazy_layout.h"
 
 namespace plait::onnx_files {
 namespace {

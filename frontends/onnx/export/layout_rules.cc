@@ -1,6 +1,6 @@
 // The ops that move, repeat and reduce elements.
 
-#include "plait/frontends/onnx/exporter.h"
+#include "plait/frontends/onnx/export/exporter.h"
 
 namespace plait::onnx_files {
 namespace {
