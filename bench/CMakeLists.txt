@@ -1,7 +1,7 @@
 find_package(Boost REQUIRED CONFIG COMPONENTS program_options)
 
 plait_glob_sources(sources)
-list(REMOVE_ITEM sources onnx_peers/predict.cc)
+list(FILTER sources EXCLUDE REGEX ^onnx_peers/)
 add_executable(plait-bench ${sources})
 # For quoted includes only, or the script named compare would hide the standard header.
 target_compile_options(plait-bench PRIVATE -iquote${CMAKE_CURRENT_SOURCE_DIR})
@@ -12,3 +12,5 @@ add_test(NAME bench COMMAND plait-bench --seconds 0 "sgd model=C:3@5x5/P:4x4/F b
 
 add_executable(plait-onnx-bench onnx_peers/predict.cc)
 target_link_libraries(plait-onnx-bench PRIVATE plait::plait plait_settings)
+add_executable(plait-onnx-run onnx_peers/run.cc)
+target_link_libraries(plait-onnx-run PRIVATE plait::plait plait_settings)

@@ -39,6 +39,7 @@ struct Row {
 using Table = std::vector<Row>;
 
 void add_elementwise_rows(Table& table);
+void add_integer_rows(Table& table);
 void add_layout_rows(Table& table);
 void add_reduction_rows(Table& table);
 void add_loss_rows(Table& table);

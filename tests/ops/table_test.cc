@@ -17,8 +17,8 @@ namespace {
 const Table& whole_table() {
   static const Table table = [] {
     Table rows;
-    for (auto* add : {add_elementwise_rows, add_layout_rows, add_reduction_rows, add_loss_rows, add_matmul_rows,
-                      add_conv_rows, add_pool_rows}) {
+    for (auto* add : {add_elementwise_rows, add_integer_rows, add_layout_rows, add_reduction_rows, add_loss_rows,
+                      add_matmul_rows, add_conv_rows, add_pool_rows}) {
       add(rows);
     }
     return rows;

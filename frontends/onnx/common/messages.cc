@@ -1,10 +1,12 @@
 #include "plait/frontends/onnx/common/messages.h"
 
+#include <algorithm>
 #include <charconv>
 #include <cmath>
 #include <cstring>
 #include <limits>
 #include <nlohmann/json.hpp>
+#include <utility>
 
 #include "plait/graph/io/input_file.h"
 
@@ -26,10 +28,13 @@ float from_float16(uint16_t bits) {
 
 template <class From, class To>
 To plain_cast(From element) {
+  if constexpr (std::is_same_v<From, uint64_t>) {
+    if (!std::in_range<To>(element)) fail("it holds ", element, ", and plait's integers end at 2⁶³ - 1");
+  }
   return static_cast<To>(element);
 }
 
-/// The elements of a tensor that ONNX stores as `From`: in `raw` if there are any, and else in the field `List`.
+/// Reads elements that ONNX stores as `From`. They are in `raw`, or else in the message's field `List`.
 template <class From, class To, auto List, To (*Convert)(From) = plain_cast<From, To>>
 Tensor read_elements(const TensorProto& message, const Dims& dims, std::string_view raw) {
   const auto& listed = (message.*List)();
@@ -55,28 +60,24 @@ constexpr ListField<int32_t> kInt32s = &TensorProto::int32_data;
 constexpr ListField<int64_t> kInt64s = &TensorProto::int64_data;
 constexpr ListField<uint64_t> kUint64s = &TensorProto::uint64_data;
 
-struct ElementType {
-  Kind kind;
-  int64_t bytes;
-  Tensor (*read)(const TensorProto& message, const Dims& dims, std::string_view raw);
-};
+using ElementReader = Tensor (*)(const TensorProto& message, const Dims& dims, std::string_view raw);
 
-const std::map<int64_t, ElementType>& element_types() {
-  static const std::map<int64_t, ElementType> types{
-      {TensorProto::FLOAT, {Kind::real, 4, read_elements<float, float, kFloats>}},
-      {TensorProto::DOUBLE, {Kind::real, 8, read_elements<double, double, kDoubles>}},
-      {TensorProto::FLOAT16, {Kind::real, 2, read_elements<uint16_t, float, kInt32s, from_float16>}},
-      {TensorProto::BOOL, {Kind::real, 1, read_elements<uint8_t, float, kInt32s>}},
-      {TensorProto::INT8, {Kind::integer, 1, read_elements<int8_t, int64_t, kInt32s>}},
-      {TensorProto::INT16, {Kind::integer, 2, read_elements<int16_t, int64_t, kInt32s>}},
-      {TensorProto::INT32, {Kind::integer, 4, read_elements<int32_t, int64_t, kInt32s>}},
-      {TensorProto::INT64, {Kind::integer, 8, read_elements<int64_t, int64_t, kInt64s>}},
-      {TensorProto::UINT8, {Kind::integer, 1, read_elements<uint8_t, int64_t, kInt32s>}},
-      {TensorProto::UINT16, {Kind::integer, 2, read_elements<uint16_t, int64_t, kInt32s>}},
-      {TensorProto::UINT32, {Kind::integer, 4, read_elements<uint32_t, int64_t, kUint64s>}},
-      {TensorProto::UINT64, {Kind::integer, 8, read_elements<uint64_t, int64_t, kUint64s>}},
+ElementReader reader_of(ElementType type) {
+  static const std::map<ElementType, ElementReader> readers{
+      {ElementType::float32, read_elements<float, float, kFloats>},
+      {ElementType::float64, read_elements<double, double, kDoubles>},
+      {ElementType::float16, read_elements<uint16_t, float, kInt32s, from_float16>},
+      {ElementType::boolean, read_elements<uint8_t, float, kInt32s>},
+      {ElementType::int8, read_elements<int8_t, int64_t, kInt32s>},
+      {ElementType::int16, read_elements<int16_t, int64_t, kInt32s>},
+      {ElementType::int32, read_elements<int32_t, int64_t, kInt32s>},
+      {ElementType::int64, read_elements<int64_t, int64_t, kInt64s>},
+      {ElementType::uint8, read_elements<uint8_t, int64_t, kInt32s>},
+      {ElementType::uint16, read_elements<uint16_t, int64_t, kInt32s>},
+      {ElementType::uint32, read_elements<uint32_t, int64_t, kUint64s>},
+      {ElementType::uint64, read_elements<uint64_t, int64_t, kUint64s>},
   };
-  return types;
+  return readers.at(type);
 }
 
 int64_t parse_byte_count(const std::string& digits) {
@@ -86,7 +87,7 @@ int64_t parse_byte_count(const std::string& digits) {
   return count;
 }
 
-/// Visits an Attribute.
+/// Writes an Attribute of any type, through `std::visit`.
 struct AttributeWriter {
   AttributeProto& message;
 
@@ -113,16 +114,31 @@ struct AttributeWriter {
   }
 };
 
-}  // namespace
-
-std::optional<Kind> kind_of(int64_t element_type) {
-  const auto found = element_types().find(element_type);
-  return found == element_types().end() ? std::nullopt : std::optional(found->second.kind);
+/// JSON holds only UTF-8, and a class may be named after a folder in any encoding. Such a name becomes a list of bytes.
+nlohmann::json word_to_json(const std::string& word) {
+  using Handler = nlohmann::json::error_handler_t;
+  const nlohmann::json plain = word;
+  const bool is_utf8 = plain.dump(-1, ' ', false, Handler::ignore) == plain.dump(-1, ' ', false, Handler::replace);
+  return is_utf8 ? plain : nlohmann::json(std::vector<uint8_t>(word.begin(), word.end()));
 }
 
-std::string element_type_name(int element_type) {
-  return TensorProto::DataType_IsValid(element_type) ? text(TensorProto::DataType_Name(element_type))
-                                                     : text(element_type);
+std::string word_from_json(const nlohmann::json& word) {
+  if (!word.is_array()) return word.get<std::string>();
+  const auto bytes = word.get<std::vector<uint8_t>>();
+  return {bytes.begin(), bytes.end()};
+}
+
+}  // namespace
+
+std::string onnx_type_name(int64_t number) {
+  const bool is_known = std::in_range<int>(number) && TensorProto::DataType_IsValid(static_cast<int>(number));
+  return is_known ? text(TensorProto::DataType_Name(static_cast<int>(number))) : text("number ", number);
+}
+
+ElementType readable_type(int64_t number) {
+  const std::optional<ElementType> type = find_element_type(number);
+  if (!type) fail("the type ", onnx_type_name(number), " is not supported");
+  return *type;
 }
 
 TensorReader::TensorReader(const std::filesystem::path& model_path)
@@ -130,12 +146,11 @@ TensorReader::TensorReader(const std::filesystem::path& model_path)
 
 Tensor TensorReader::read(const TensorProto& message) {
   try {
-    if (!kind_of(message.data_type())) fail("the type ", element_type_name(message.data_type()), " is not supported");
+    const ElementType type = readable_type(message.data_type());
     if (message.dims_size() > kMaxAxes) fail("it has ", message.dims_size(), " axes; the limit is ", kMaxAxes);
-    const ElementType& type = element_types().at(message.data_type());
     const Dims dims(message.dims().begin(), message.dims().end());
-    if (message.data_location() != TensorProto::EXTERNAL) return type.read(message, dims, message.raw_data());
-    return type.read(message, dims, read_side_file(message, element_count(dims) * type.bytes));
+    if (message.data_location() != TensorProto::EXTERNAL) return reader_of(type)(message, dims, message.raw_data());
+    return reader_of(type)(message, dims, read_side_file(message, element_count(dims) * traits_of(type).bytes));
   } catch (const Error& error) {
     fail("the tensor '", message.name(), "': ", error.what());
   }
@@ -146,13 +161,15 @@ std::string TensorReader::read_side_file(const TensorProto& message, int64_t byt
   for (const auto& entry : message.external_data()) entries[entry.key()] = entry.value();
   const std::filesystem::path location = entries["location"];
   return naming_file(location, [&] {
-    // The name is judged before the file system is asked about it, and again once links are resolved.
+    // A model must not read other files. So the name is checked before any file is touched, and again once links
+    // are resolved.
     const std::filesystem::path name = location.lexically_normal();
     std::error_code error;
     const bool plain_name = name == name.filename() && name.string().find('\0') == std::string::npos;
     const std::filesystem::path path = plain_name ? weakly_canonical(folder_ / name, error) : "";
     if (path.parent_path() != folder_ || path.empty()) fail("a side file must lie beside its model");
     if (parse_byte_count(entries["length"]) != bytes) fail("its length must be ", bytes, ", not ", entries["length"]);
+    if (!exists(path, error)) fail("this side file holds the weights and is missing; copy it into the model's folder");
     InputFile file(path);
     std::string raw = file.read(parse_byte_count(entries["offset"]), bytes);
     if ((bytes_read_[path] += bytes) > file.size()) fail("the tensors in it overlap");
@@ -163,7 +180,7 @@ std::string TensorReader::read_side_file(const TensorProto& message, int64_t byt
 Attributes TensorReader::read_attributes(const ::onnx::NodeProto& node) {
   Attributes attributes;
   for (const AttributeProto& message : node.attribute()) {
-    // One of a type that no supported op has stays a Shape, which none accepts.
+    // An attribute of another type, such as a graph, stays a Shape, so that any rule that reads it fails.
     Attribute& attribute = attributes[message.name()] = Shape();
     const auto& floats = message.floats();
     if (message.type() == AttributeProto::INT) attribute = message.i();
@@ -177,9 +194,8 @@ Attributes TensorReader::read_attributes(const ::onnx::NodeProto& node) {
 }
 
 void write_tensor(const Tensor& tensor, TensorProto& message) {
-  const bool real = is_real(tensor.dtype());
-  const Tensor stored = tensor.to(real ? DType::float32 : DType::int64);
-  message.set_data_type(real ? TensorProto::FLOAT : TensorProto::INT64);
+  const Tensor stored = is_real(tensor.dtype()) ? tensor : tensor.to(DType::int64);
+  message.set_data_type(static_cast<int>(element_type_for(tensor.dtype())));
   message.mutable_dims()->Add(tensor.dims().begin(), tensor.dims().end());
   message.set_raw_data(stored.bytes(), stored.byte_size());
 }
@@ -196,20 +212,27 @@ Metadata read_metadata(const ::onnx::ModelProto& model) {
   Metadata metadata;
   for (const auto& property : model.metadata_props()) {
     if (!property.key().starts_with(kMetadataPrefix)) continue;
-    const auto list = nlohmann::json::parse(property.value(), nullptr, false);
-    if (!list.is_array() || !std::all_of(list.begin(), list.end(), std::mem_fn(&nlohmann::json::is_string))) {
+    std::vector<std::string> words;
+    try {
+      const auto list = nlohmann::json::parse(property.value());
+      std::ranges::transform(list.get_ref<const nlohmann::json::array_t&>(), std::back_inserter(words), word_from_json);
+    } catch (const nlohmann::json::exception&) {
       fail("the property '", property.key(), "' is not a JSON list of strings");
     }
-    list.get_to(metadata[property.key().substr(kMetadataPrefix.size())]);
+    metadata[property.key().substr(kMetadataPrefix.size())] = std::move(words);
   }
   return metadata;
 }
 
 void write_metadata(const Metadata& metadata, ::onnx::ModelProto& model) {
   for (const auto& [key, values] : metadata) {
+    // The file states these types on its inputs and outputs.
+    if (key.starts_with(kElementTypeKey)) continue;
     auto& property = *model.add_metadata_props();
     property.set_key(text(kMetadataPrefix, key));
-    property.set_value(nlohmann::json(values).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace));
+    auto list = nlohmann::json::array();
+    for (const std::string& word : values) list.push_back(word_to_json(word));
+    property.set_value(list.dump());
   }
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "plait/frontends/onnx/export/exporter.h"
+#include "plait/ops/elementwise/integer.h"
 
 namespace plait::onnx_files {
 namespace {
@@ -24,12 +25,51 @@ ExportRule as_op(const char* op) {
   return by_formula([op](const Names& x, Exporter& out) { return out.emit(op, x); });
 }
 
-ExportRule as_comparison(const char* op) {
-  return by_formula([op](const Names& x, Exporter& out) { return out.cast(out.emit(op, x), DType::float32); });
+ExportRule as_comparison(const char* op, Kind kind = Kind::real) {
+  return by_formula([=](const Names& x, Exporter& out) { return out.cast(out.emit(op, x), kind); });
 }
 
 std::string write_square(const Names& x, Exporter& out) { return out.emit("Mul", {x[0], x[0]}); }
-std::string write_where(const Names& x, Exporter& out) { return out.emit("Where", {out.to_boolean(x[0]), x[1], x[2]}); }
+std::string write_where(const Names& x, Exporter& out) {
+  return out.emit("Where", {out.cast(x[0], ElementType::boolean), x[1], x[2]});
+}
+
+std::string write_fmod(const Names& x, Exporter& out) { return out.emit("Mod", x, {{"fmod", int64_t{1}}}); }
+
+/// ONNX's Cast is undefined for NaN and for huge numbers, which `to_integer` turns into 0 and limits.
+std::string write_to_integer(const Names& x, Exporter& out) {
+  const std::string limited = out.emit("Min", {out.emit("Max", {x[0], out.number(-0x1p62)}), out.number(0x1p62)});
+  return out.cast(out.emit("Where", {out.emit("Equal", {x[0], x[0]}), limited, out.number(0)}), Kind::integer);
+}
+
+ExportRule as_cast(Kind kind) {
+  return by_formula([kind](const Names& x, Exporter& out) { return out.cast(x[0], kind); });
+}
+
+/// Picks the first operand where the comparison holds. ONNX Runtime's Min and Max misorder some int64 from 2³¹ on.
+ExportRule as_choice(const char* comparison) {
+  return by_formula([=](const Names& x, Exporter& out) {
+    return out.emit("Where", {out.emit(comparison, x), x[0], x[1]});
+  });
+}
+
+Exported export_integer_binary(const Value& node, Exporter& out) {
+  using enum IntegerFunction;
+  static const std::map<IntegerFunction, ExportRule> rules{
+      {add, as_op("Add")},
+      {subtract, as_op("Sub")},
+      {multiply, as_op("Mul")},
+      {divide, as_op("Div")},
+      {modulo, as_op("Mod")},
+      {power, as_op("Pow")},
+      {minimum, as_choice("Less")},
+      {maximum, as_choice("Greater")},
+      {equal, as_comparison("Equal", Kind::integer)},
+      {less, as_comparison("Less", Kind::integer)},
+      {less_equal, as_comparison("LessOrEqual", Kind::integer)},
+  };
+  return rules.at(static_cast<IntegerFunction>(node.attributes().get<int64_t>("function")))(node, out);
+}
 
 // A backward op multiplies its first input by an activation's slope, given the activation's output.
 
@@ -52,10 +92,13 @@ ExportRules elementwise_exports() {
   return {
       {"abs", as_op("Abs")},
       {"add", as_op("Add")},
+      {"checked_integer", as_cast(Kind::integer)},
       {"divide", as_op("Div")},
       {"equal", as_comparison("Equal")},
       {"erf", as_op("Erf")},
       {"exp", as_op("Exp")},
+      {"fmod", by_formula(write_fmod)},
+      {"integer_binary", export_integer_binary},
       {"less", as_comparison("Less")},
       {"less_equal", as_comparison("LessOrEqual")},
       {"log", as_op("Log")},
@@ -75,6 +118,8 @@ ExportRules elementwise_exports() {
       {"subtract", as_op("Sub")},
       {"tanh", as_op("Tanh")},
       {"tanh_backward", by_formula(write_tanh_backward)},
+      {"to_integer", by_formula(write_to_integer)},
+      {"to_real", as_cast(Kind::real)},
       {"where", by_formula(write_where)},
   };
 }

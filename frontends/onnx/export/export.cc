@@ -2,9 +2,8 @@
 #include <limits>
 #include <set>
 
-#include "plait/frontends/onnx/export/exporter.h"
-#include "plait/frontends/onnx/import/constant_folder.h"
 #include "plait/frontends/onnx/common/messages.h"
+#include "plait/frontends/onnx/export/exporter.h"
 #include "plait/frontends/onnx/onnx.h"
 #include "plait/graph/io/atomic_file.h"
 #include "plait/graph/io/input_file.h"
@@ -32,20 +31,25 @@ void refuse_unknown_ops(const std::vector<Value>& values) {
   }
   std::string list;
   for (const std::string& name : unknown) list += (list.empty() ? "" : ", ") + name;
-  if (!list.empty()) fail("these ops cannot be written as ONNX: ", list);
+  if (!list.empty()) fail("these ops cannot be written as ONNX: ", list, "; leave out the outputs that need them");
 }
 
-void describe_value(const std::string& name, const Type& type, ::onnx::ValueInfoProto& message) {
+void describe_value(const std::string& name, const Shape& sizes, ElementType type, ::onnx::ValueInfoProto& message) {
   message.set_name(name);
   auto& tensor = *message.mutable_type()->mutable_tensor_type();
-  tensor.set_elem_type(type.kind == Kind::real ? ::onnx::TensorProto::FLOAT : ::onnx::TensorProto::INT64);
+  tensor.set_elem_type(static_cast<int>(type));
   auto& shape = *tensor.mutable_shape();
-  for (const Dim dim : type.shape) {
+  for (const Dim dim : sizes) {
     dim.batched ? shape.add_dim()->set_dim_param(text(dim)) : shape.add_dim()->set_dim_value(dim.factor);
   }
 }
 
-/// The named outputs but those that need labels: an integer for each row, in an input other than the first.
+/// ONNX Runtime computes these ops only in float32.
+bool lacks_float64(const std::string& op) {
+  return op == "AveragePool" || op == "Conv" || op == "ConvTranspose" || op == "Erf" || op == "Softplus";
+}
+
+/// The named outputs that need no labels. Labels are an input, other than the first, of one integer for each row.
 std::vector<std::pair<std::string, Value>> inference_outputs(const Graph& graph) {
   std::vector<bool> needs_labels(graph.size());
   const std::vector<Value> inputs = graph.inputs();
@@ -68,6 +72,7 @@ void Exporter::write(const std::vector<std::pair<std::string, Value>>& outputs) 
   for (const auto& [name, value] : outputs) {
     results.push_back(value);
     ++readers_[value.id()];
+    if (recorded_element_type(model_, name) != computed_type(value.type().kind)) cast_outputs_.insert(name);
   }
   const std::vector<Value> needed = ancestors(results);
   refuse_unknown_ops(needed);
@@ -75,18 +80,32 @@ void Exporter::write(const std::vector<std::pair<std::string, Value>>& outputs) 
     for (const int input : value.node().inputs) ++readers_[input];
   }
   for (const Value& input : model_.graph().inputs()) {
-    if (!readers_.contains(input.id())) continue;
-    inputs_.push_back(input);
-    plain_[input.id()] = input.name();
-    describe_value(input.name(), input.type(), *graph_.add_input());
+    if (readers_.contains(input.id())) write_input(input);
   }
   for (const Value& value : needed) {
     if (!is_leaf(value)) write_node(value);
   }
-  for (const auto& [name, value] : outputs) {
-    if (const std::string written = plain(value); written != name) rename_last(emit("Identity", {written}), name);
-    describe_value(name, value.type(), *graph_.add_output());
-  }
+  for (const auto& [name, value] : outputs) write_output(name, value);
+}
+
+ElementType Exporter::computed_type(Kind kind) const {
+  return kind == Kind::integer ? ElementType::int64 : element_type_for(model_.precision());
+}
+
+void Exporter::write_input(const Value& input) {
+  const ElementType type = recorded_element_type(model_, input.name());
+  const Kind kind = input.type().kind;
+  describe_value(input.name(), input.shape(), type, *graph_.add_input());
+  plain_[input.id()] = type == computed_type(kind) ? input.name() : cast(input.name(), kind);
+}
+
+void Exporter::write_output(const std::string& name, const Value& value) {
+  const ElementType type = recorded_element_type(model_, name);
+  describe_value(name, value.shape(), type, *graph_.add_output());
+  if (value.is(input_op()) && value.name() == name) return;
+  const std::string written = plain(value);
+  if (written != name)
+    rename_last(cast_outputs_.contains(name) ? cast(written, type) : emit("Identity", {written}), name);
 }
 
 void Exporter::write_node(const Value& value) {
@@ -96,8 +115,9 @@ void Exporter::write_node(const Value& value) {
   };
   const bool passed_on = std::ranges::any_of(
       value.node().inputs, [&](int id) { return is_result(plain_, id) || is_result(channels_first_, id); });
-  if (!result.channels_first && !passed_on && !value.name().empty())
+  if (!result.channels_first && !passed_on && !value.name().empty() && !cast_outputs_.contains(value.name())) {
     result.name = rename_last(result.name, value.name());
+  }
   (result.channels_first ? channels_first_ : plain_)[value.id()] = result.name;
 }
 
@@ -109,8 +129,22 @@ std::string Exporter::rename_last(const std::string& old_name, const std::string
 
 std::string Exporter::emit(const std::string& op, const std::vector<std::string>& inputs,
                            const Attributes& attributes) {
-  std::string name = text(op, '_', ++names_made_);
+  if (model_.precision() != DType::float64 || !lacks_float64(op)) return append_node(op, inputs, attributes);
+  std::vector<std::string> narrowed;
+  narrowed.reserve(inputs.size());
+  for (const std::string& input : inputs) narrowed.push_back(cast(input, ElementType::float32));
+  return cast(append_node(op, narrowed, attributes), ElementType::float64);
+}
+
+std::string Exporter::new_name(const std::string& stem) {
+  std::string name = text(stem, '_', ++names_made_);
   while (model_.graph().find(name)) name += '_';
+  return name;
+}
+
+std::string Exporter::append_node(const std::string& op, const std::vector<std::string>& inputs,
+                                  const Attributes& attributes) {
+  std::string name = new_name(op);
   auto& node = *graph_.add_node();
   node.set_op_type(op);
   node.set_name(name);
@@ -122,8 +156,15 @@ std::string Exporter::emit(const std::string& op, const std::vector<std::string>
 
 std::string Exporter::sizes(const Shape& shape) {
   if (!shape.batched()) return integers(shape.at(1));
-  const auto fed = std::ranges::find_if(inputs_, [](const Value& x) { return x.rank() > 0 && x.shape()[0] == batch; });
-  if (fed == inputs_.end()) fail("the outputs need the batch size, but no input that they need has it");
+  const Values inputs = model_.graph().inputs();
+  const auto has_batch = [](const Value& x) { return x.rank() > 0 && x.shape()[0] == batch; };
+  const auto is_written = [&](const Value& x) { return has_batch(x) && plain_.contains(x.id()); };
+  auto fed = std::ranges::find_if(inputs, is_written);
+  if (fed == inputs.end()) {
+    fed = std::ranges::find_if(inputs, has_batch);
+    if (fed == inputs.end()) fail("the outputs need the batch size, but no input has it");
+    write_input(*fed);
+  }
   Dims per_row;
   for (const Dim dim : shape) per_row.push_back(dim.batched ? dim.factor : 0);
   const std::string rows = emit("Shape", {fed->name()}, {{"end", int64_t{1}}});
@@ -139,12 +180,14 @@ std::string Exporter::reshape(const std::string& x, const Shape& shape) {
   return emit("Reshape", {x, integers(dims)});
 }
 
-std::string Exporter::cast(const std::string& x, DType dtype) {
-  return emit("Cast", {x}, {{"to", int64_t{is_real(dtype) ? ::onnx::TensorProto::FLOAT : ::onnx::TensorProto::INT64}}});
+std::string Exporter::cast(const std::string& x, ElementType type) {
+  return append_node("Cast", {x}, {{"to", static_cast<int64_t>(type)}});
 }
 
-std::string Exporter::to_boolean(const std::string& x) {
-  return emit("Cast", {x}, {{"to", int64_t{::onnx::TensorProto::BOOL}}});
+std::string Exporter::cast(const std::string& x, Kind kind) { return cast(x, computed_type(kind)); }
+
+std::string Exporter::constant(const Tensor& values) {
+  return emit("Constant", {}, {{"value", is_real(values.dtype()) ? values.to(model_.precision()) : values}});
 }
 
 Tensor Exporter::values_of(const Value& leaf) const {
@@ -155,9 +198,9 @@ std::string Exporter::write_leaf(const Value& leaf, const Tensor& values) {
   // Only parameters are initializers, so that an import trains what the model did.
   if (leaf.is(constant_op())) return constant(values);
   auto& initializer = *graph_.add_initializer();
-  initializer.set_name(leaf.name());
+  initializer.set_name(cast_outputs_.contains(leaf.name()) ? new_name(leaf.name()) : leaf.name());
   write_tensor(values, initializer);
-  return leaf.name();
+  return initializer.name();
 }
 
 bool Exporter::is_channels_first(const Value& value) const { return channels_first_.contains(value.id()); }
@@ -183,7 +226,7 @@ std::string Exporter::arranged(const Value& value, const Shape& shape, const Dim
   if (is_leaf(value) && !value.is(input_op()) && readers_[value.id()] == 1 && !shape.batched()) {
     Graph graph;
     const Value values = graph.constant(values_of(value).reshaped(shape.at(1)));
-    return write_leaf(value, compute({transpose(values, order)}, DType::float32)[0]);
+    return write_leaf(value, compute({transpose(values, order)}, model_.precision())[0]);
   }
   return emit("Transpose", {shape == value.shape() ? plain(value) : reshape(plain(value), shape)}, {{"perm", order}});
 }

@@ -2,10 +2,12 @@
 
 #include <functional>
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
-#include "plait/graph/model.h"
+#include "plait/frontends/onnx/common/element_type.h"
+#include "plait/frontends/onnx/common/tensors.h"
 
 namespace onnx {
 class GraphProto;
@@ -19,7 +21,7 @@ struct Exported {
       : name(std::move(onnx_name)), channels_first(is_transposed) {}
 
   std::string name;
-  /// Whether it holds images with their channels moved to the front. They stay so until an op needs them otherwise.
+  /// Whether the value holds images with their channels first. They keep that layout until an op needs the other.
   bool channels_first;
 };
 
@@ -34,26 +36,34 @@ class Exporter {
   /// Writes these outputs and all that they need.
   void write(const std::vector<std::pair<std::string, Value>>& outputs);
 
-  /// Appends a node with one output.
+  /// Appends a node with one output, and returns the name of that output.
   std::string emit(const std::string& op, const std::vector<std::string>& inputs, const Attributes& attributes = {});
-  std::string constant(const Tensor& values) { return emit("Constant", {}, {{"value", values}}); }
+  /// Reals are written in the model's precision.
+  std::string constant(const Tensor& values);
   std::string number(double value) { return constant(Tensor::scalar(value)); }
   std::string integers(const Dims& values) { return constant(Tensor::of({-1}, values)); }
-  /// The sizes as a vector, which is computed from an input if they follow the batch.
+  /// Writes the sizes as a vector. Those that follow the batch are computed from an input's shape.
   std::string sizes(const Shape& shape);
   std::string reshape(const std::string& x, const Shape& shape);
-  std::string cast(const std::string& x, DType dtype);
-  std::string to_boolean(const std::string& x);
+  std::string cast(const std::string& x, ElementType type);
+  /// Casts to int64, or to the model's precision.
+  std::string cast(const std::string& x, Kind kind);
 
   bool is_channels_first(const Value& value) const;
-  /// A value that has been written, in plait's order of axes.
+  /// The name of a value that has been written, with plait's order of axes.
   std::string plain(const Value& value);
-  /// The same as images with their channels first. One of fewer than 4 axes is taken as broadcasting would.
+  /// The name of the value as images with their channels first. Missing leading axes count as size 1.
   std::string channels_first(const Value& value);
-  /// The same with these axes. Weights that have no other reader are stored that way.
+  /// The name of the value once it is reshaped and transposed. Weights without another reader are stored that way.
   std::string arranged(const Value& value, const Shape& shape, const Dims& order);
 
  private:
+  std::string append_node(const std::string& op, const std::vector<std::string>& inputs, const Attributes& attributes);
+  /// Makes a name that no value of the graph has.
+  std::string new_name(const std::string& stem);
+  ElementType computed_type(Kind kind) const;
+  void write_input(const Value& input);
+  void write_output(const std::string& name, const Value& value);
   void write_node(const Value& value);
   std::string write_leaf(const Value& leaf, const Tensor& values);
   Tensor values_of(const Value& leaf) const;
@@ -62,7 +72,8 @@ class Exporter {
 
   const Model& model_;
   ::onnx::GraphProto& graph_;
-  std::vector<Value> inputs_;
+  /// The names of the outputs that end in a Cast, which the values before the Cast must not take.
+  std::set<std::string> cast_outputs_;
   std::map<int, int> readers_;
   std::map<int, std::string> plain_;
   std::map<int, std::string> channels_first_;
@@ -71,6 +82,7 @@ class Exporter {
 
 /// How the nodes of one of plait's ops are exported.
 using ExportRule = std::function<Exported(const Value& node, Exporter& out)>;
+/// The keys are the names under which ops are stored in model files.
 using ExportRules = std::map<std::string, ExportRule, std::less<>>;
 
 ExportRules elementwise_exports();

@@ -5,7 +5,7 @@
 namespace plait::onnx_files {
 namespace {
 
-/// The first input of a node, in the layout that it has, for ops that can work in either.
+/// The first input of a node in the layout that it was written in, for ops that can work in either layout.
 struct AsWritten {
   AsWritten(const Value& node, Exporter& out)
       : channels_first(out.is_channels_first(node.input(0))),
@@ -46,7 +46,7 @@ Exported export_pad(const Value& node, Exporter& out) {
     widths[x.axis(axis)] = node.attributes().get<Dims>("before")[axis];
     widths[node.rank() + x.axis(axis)] = node.attributes().get<Dims>("after")[axis];
   }
-  const Tensor fill = Tensor::scalar(node.attributes().get<double>("fill"), node.type().dtype(DType::float32));
+  const Tensor fill = Tensor::scalar(node.attributes().get<double>("fill"), node.type().dtype(DType::float64));
   return {out.emit("Pad", {x.name, out.integers(widths), out.constant(fill)}), x.channels_first};
 }
 
@@ -97,13 +97,8 @@ Exported export_argmax(const Value& node, Exporter& out) {
   return out.emit("ArgMax", {out.plain(node.input(0))}, {{"axis", node_axis(node)}, {"keepdims", int64_t{0}}});
 }
 
-Exported export_cast(const Value& node, Exporter& out) {
-  const AsWritten x(node, out);
-  return {out.cast(x.name, node.type().dtype(DType::float32)), x.channels_first};
-}
-
 Exported export_batch_size(const Value& /*node*/, Exporter& out) {
-  return out.cast(out.reshape(out.sizes({batch}), {}), DType::float32);
+  return out.cast(out.reshape(out.sizes({batch}), {}), Kind::real);
 }
 
 Exported export_broadcast(const Value& node, Exporter& out) {
@@ -132,8 +127,6 @@ ExportRules layout_exports() {
       {"slice", export_slice},
       {"stop_gradient", export_unchanged},
       {"sum_to", export_sum_to},
-      {"to_integer", export_cast},
-      {"to_real", export_cast},
       {"transpose", export_transpose},
   };
 }

@@ -1,7 +1,6 @@
 // Products, convolutions, pools and the ops over classes.
 
 #include "plait/frontends/onnx/export/exporter.h"
-#include "plait/frontends/onnx/import/lazy_layout.h"
 
 namespace plait::onnx_files {
 namespace {
@@ -66,14 +65,14 @@ ExportRule over_classes(const char* op) {
   return [op](const Value& node, Exporter& out) { return out.emit(op, {out.plain(node.input(0))}); };
 }
 
-/// Booleans with a new last axis, true at each label.
+/// Writes booleans with a new last axis of size `classes`, which are true at each label.
 std::string matches_label(const Value& labels, int64_t classes, Exporter& out) {
   const std::string column = out.emit("Unsqueeze", {out.plain(labels), out.integers({-1})});
   return out.emit("Equal", {column, out.integers(sequence(classes))});
 }
 
 Exported export_one_hot(const Value& node, Exporter& out) {
-  return out.cast(matches_label(node.input(0), node.shape().fixed(-1), out), DType::float32);
+  return out.cast(matches_label(node.input(0), node.shape().fixed(-1), out), Kind::real);
 }
 
 Exported export_label_surprise(const Value& node, Exporter& out) {

@@ -4,38 +4,27 @@
 #include <array>
 
 #include "plait/graph/builtins/builtins.h"
-#include "plait/graph/model.h"
 
 namespace plait::onnx_files {
 namespace {
 
+/// A size that is the same multiple of each of these batch sizes is taken to follow the batch.
 constexpr std::array<int64_t, 3> kProbedBatches{1, 6, 1009};
 constexpr int64_t kMaxFoldedElements = int64_t{1} << 24;
-/// What one node counts for, beside its elements.
+// The budget is counted in elements. These convert the cost of compiling a node, and of arithmetic, to that unit.
 constexpr int64_t kElementsPerNode = 128;
+constexpr double kFlopsPerElement = 64;
 
 }  // namespace
 
-Dims integers_in(const Tensor& tensor) {
-  const Tensor integers = tensor.to(DType::int64);
-  return {integers.data<int64_t>(), integers.data<int64_t>() + integers.size()};
-}
-
-std::vector<Tensor> compute(const std::vector<Value>& values, DType precision) {
-  if (values.empty()) return {};
-  Graph graph;
-  const std::vector<Value> copies = copy_into(graph, values);
-  return Model(graph, {.precision = precision, .execution = {.threads = 1, .plain = true}}).eval(copies);
-}
-
-void Folder::spend(int64_t elements) {
+void ConstantFolder::spend(int64_t elements) {
   if (elements > kMaxFoldedElements - spent_) {
     fail("the shapes and indices that must be worked out at import exceed ", kMaxFoldedElements, " elements");
   }
   spent_ += elements;
 }
 
-std::vector<Tensor> Folder::probe(const Value& value) {
+std::vector<Tensor> ConstantFolder::probe(const Value& value) {
   if (value.is(constant_op())) {
     spend(value.shape().count());
     return {value.attributes().get<Tensor>("values")};
@@ -44,12 +33,16 @@ std::vector<Tensor> Folder::probe(const Value& value) {
   spend(value.graph().size() / 4);
   std::vector<Value> batch_sizes;
   for (const Value& part : ancestors({value})) {
-    if (part.is(input_op())) fail("it needs a value at import that depends on the input '", part.name(), "'");
-    if (part.shape().batched()) fail("it needs a value at import whose shape follows the batch");
+    if (part.is(input_op())) {
+      fail("its sizes, axes and settings must be known at import, but one depends on the input '", part.name(), "'");
+    }
+    if (part.shape().batched())
+      fail("its sizes, axes and settings must be known at import, but one depends on the batch");
     if (part.is(batch_size_op())) batch_sizes.push_back(part);
     spend(kElementsPerNode + part.shape().count());
+    spend(static_cast<int64_t>(std::min(part.op().flops(part, 1) / kFlopsPerElement, 0x1p62)));
   }
-  if (batch_sizes.empty()) return compute({value}, DType::float64);
+  if (batch_sizes.empty()) return compute({value}, precision_);
 
   std::vector<Tensor> probes;
   for (const int64_t rows : kProbedBatches) {
@@ -58,20 +51,20 @@ std::vector<Tensor> Folder::probe(const Value& value) {
     std::vector<std::pair<Value, Value>> replacements;
     replacements.reserve(batch_sizes.size());
     for (const Value& size : batch_sizes) replacements.emplace_back(size, number);
-    probes.push_back(compute(copy_into(graph, {value}, replacements), DType::float64)[0]);
+    probes.push_back(compute(copy_into(graph, {value}, replacements), precision_)[0]);
   }
   return probes;
 }
 
-Tensor Folder::tensor(const Value& value) {
+Tensor ConstantFolder::tensor(const Value& value) {
   const std::vector<Tensor> probes = probe(value);
   if (std::ranges::count(probes, probes[0]) != std::ssize(probes)) {
-    fail("it needs a value at import that depends on the batch size");
+    fail("its axes and settings must be known at import, but one depends on the batch size");
   }
   return probes[0];
 }
 
-Shape Folder::sizes(const Value& value) {
+Shape ConstantFolder::sizes(const Value& value) {
   if (value.shape().count() > kMaxAxes) fail("a shape may have ", kMaxAxes, " axes at the most");
   const std::vector<Tensor> probes = probe(value);
   Shape shape(integers_in(probes[0]));

@@ -1,34 +1,31 @@
 #pragma once
 
-#include <vector>
-
-#include "plait/graph/graph.h"
+#include "plait/frontends/onnx/common/tensors.h"
 
 namespace plait::onnx_files {
 
-Dims integers_in(const Tensor& tensor);
-
-/// Computes values that need no input, giving each parameter its first values.
-std::vector<Tensor> compute(const std::vector<Value>& values, DType precision);
-
-/// Works out at import what plait needs to be static: the shapes, axes and indices that an ONNX graph computes.
+/// Computes at import what plait needs to be static: the shapes, axes and indices that an ONNX graph works out.
 /// It counts its work, so that a small file cannot demand much time or memory.
-class Folder {
+class ConstantFolder {
  public:
   /// Throws if the value depends on an input or on the batch size.
   Tensor tensor(const Value& value);
 
-  /// A list of sizes, each fixed or a multiple of the batch size.
+  /// The value as a list of sizes, each of which is fixed or a multiple of the batch size.
   Shape sizes(const Value& value);
 
-  /// To be called before making that many elements.
+  /// Counts elements that are about to be made, and throws when there are too many.
   void spend(int64_t elements);
+
+  /// Sizes must be rounded as the file says: in float32, 10 times 0.7 is 7, and in float64 it falls short.
+  void set_precision(DType precision) { precision_ = precision; }
 
  private:
   /// The value at several batch sizes, or at just one if it does not depend on the batch.
   std::vector<Tensor> probe(const Value& value);
 
   int64_t spent_ = 0;
+  DType precision_ = DType::float32;
 };
 
 }  // namespace plait::onnx_files

@@ -2,13 +2,28 @@
 
 #include <algorithm>
 
+#include "plait/frontends/onnx/import/arithmetic.h"
 #include "plait/frontends/onnx/import/node.h"
 
 namespace plait::onnx_files {
 namespace {
 
-/// Reduces over axes that are sorted and not empty, and keeps them with size 1.
-using Reducer = Value (*)(const Value& x, const Dims& axes);
+/// Reduces over the sorted `axes`, and keeps them with size 1. No axes mean that each element is reduced alone.
+using Reducer = std::function<Value(const Value& x, const Dims& axes)>;
+
+Value sum_over(const Value& x, const Dims& axes) {
+  return is_integer(x) || axes.empty() ? reduce_by_halves(Operation::add, x, axes) : sum(x, axes, true);
+}
+
+Value max_over(const Value& x, const Dims& axes) {
+  return is_integer(x) || axes.empty() ? reduce_by_halves(Operation::maximum, x, axes) : max(x, axes, true);
+}
+
+Value min_over(const Value& x, const Dims& axes) {
+  return is_integer(x) ? reduce_by_halves(Operation::minimum, x, axes) : -max_over(-x, axes);
+}
+
+Value mean_over(const Value& x, const Dims& axes) { return axes.empty() ? x : mean(x, axes, true); }
 
 Value with_unit_axis(const Value& x, int64_t from_end) {
   Shape shape = x.shape();
@@ -23,6 +38,14 @@ Value without_axes(const Value& x, Dims axes) {
   return reshaped(x, shape);
 }
 
+Value reduce_stored(const Value& x, const Dims& axes, const Reducer& reducer) {
+  const Stored stored(x);
+  Dims stored_axes;
+  for (const int64_t axis : axes) stored_axes.push_back(stored.axis(axis));
+  std::ranges::sort(stored_axes);
+  return stored.logical(reducer(stored.value, stored_axes));
+}
+
 Results import_gemm(const ImportNode& node) {
   const auto matrix = [&](size_t index, const char* flag) {
     return permuted(node.real(index), node.attributes.flag(flag) ? Dims{1, 0} : Dims{0, 1});
@@ -32,72 +55,72 @@ Results import_gemm(const ImportNode& node) {
   };
   const Value a = matrix(0, "transA");
   const Value product = scaled(dense_product(a, matrix(1, "transB")), "alpha");
-  return node.typed_like(0, node.has(2) ? product + scaled(node.real(2), "beta") : product);
+  // As in BLAS, the third input is not read if beta is 0, so it may hold NaN.
+  return node.has(2) && node.number("beta", 1) != 0 ? product + scaled(node.real(2), "beta") : product;
 }
 
 Results import_matmul(const ImportNode& node) {
-  Value a = node.real(0);
-  Value b = node.real(1);
+  Value a = node.input(0);
+  Value b = node.input(1);
   if (a.rank() == 0 || b.rank() == 0) fail("it cannot multiply scalars");
   const bool is_row = a.rank() == 1;
   const bool is_column = b.rank() == 1;
   if (is_row) a = with_unit_axis(a, 1);
   if (is_column) b = with_unit_axis(b, 0);
   if (a.shape().back() != b.shape()[b.rank() - 2]) fail("it cannot multiply ", a.shape(), " by ", b.shape());
-  // A stack of second matrices has no primitive: its products are written out and summed.
-  const Value product = b.rank() == 2 ? dense_product(a, b) : sum(with_unit_axis(a, 0) * with_unit_axis(b, 2), {-2});
+  const auto summed_products = [&] {
+    const Value terms = combine(Operation::multiply, with_unit_axis(a, 0), with_unit_axis(b, 2));
+    const Dims inner_axis{terms.rank() - 2};
+    return without_axes(reduce_stored(terms, inner_axis, sum_over), inner_axis);
+  };
+  // plait's matmul takes neither integers nor a stack of second matrices.
+  const Value product = b.rank() == 2 && !is_integer(a) ? dense_product(a, b) : summed_products();
   Dims added;
   if (is_row) added.push_back(product.rank() - 2);
   if (is_column) added.push_back(product.rank() - 1);
-  return node.typed_like(0, without_axes(product, added));
+  return wrapped(without_axes(product, added), node.type());
 }
 
-Value reduce_stored(const Value& x, const Dims& axes, Reducer reducer) {
-  const Stored stored(x);
-  Dims stored_axes;
-  for (const int64_t axis : axes) stored_axes.push_back(stored.axis(axis));
-  std::ranges::sort(stored_axes);
-  if (std::ranges::adjacent_find(stored_axes) != stored_axes.end()) fail("the axes ", to_string(axes), " repeat one");
-  return stored.logical(reducer(stored.value, stored_axes));
+/// Reduces the first input over the axes that the node lists.
+Value reduce_input(const ImportNode& node, const Value& x, const Reducer& reducer) {
+  Dims axes = distinct_axes(x.shape(), node.list("axes", 1));
+  if (axes.empty() && !node.attributes.flag("noop_with_empty_axes")) axes = sequence(x.rank());
+  const Value kept = reduce_stored(x, axes, reducer);
+  return node.integer("keepdims", 1) != 0 ? kept : without_axes(kept, axes);
 }
 
-ImportRule reduction(Reducer reducer) {
-  const auto convert = [reducer](const ImportNode& node) {
-    const Value x = node.real(0);
-    Dims axes = node.list("axes", 1);
-    if (axes.empty() && node.attributes.flag("noop_with_empty_axes")) return node.input(0);
-    if (axes.empty()) axes = sequence(x.rank());
-    for (int64_t& axis : axes) axis = x.shape().axis(axis);
-    const Value kept = reduce_stored(x, axes, reducer);
-    return node.typed_like(0, node.integer("keepdims", 1) != 0 ? kept : without_axes(kept, axes));
-  };
-  return {{"axes", "keepdims", "noop_with_empty_axes"}, convert};
+ImportRule reduction_rule(std::function<Results(const ImportNode&)> convert) {
+  return {{"axes", "keepdims", "noop_with_empty_axes"}, std::move(convert)};
 }
 
-Value sum_over(const Value& x, const Dims& axes) { return sum(x, axes, true); }
-Value mean_over(const Value& x, const Dims& axes) { return mean(x, axes, true); }
-Value max_over(const Value& x, const Dims& axes) { return max(x, axes, true); }
-
-/// Multiplies the halves of each axis until one element is left.
-Value product_over(const Value& x, const Dims& axes) {
-  Value product = x;
-  for (const int64_t axis : axes) {
-    while (product.shape().fixed(axis) > 1) {
-      Dims after(x.rank());
-      after[axis] = product.shape().fixed(axis) % 2;
-      const Value even = pad_or_crop(product, Dims(x.rank()), after, 1);
-      const int64_t half = even.shape().fixed(axis) / 2;
-      const Value first_half = slice(even, axis, 0, half);
-      product = first_half * slice(even, axis, half);
-    }
-  }
-  return product;
+/// A rule for a reduction of reals or integers.
+ImportRule reduction(const Reducer& reducer) {
+  return reduction_rule(
+      [reducer](const ImportNode& node) { return wrapped(reduce_input(node, node.input(0), reducer), node.type()); });
 }
 
-Value log_sum_exp_over(const Value& x, const Dims& axes) {
-  // The shift is kept finite, or an infinity would be subtracted from itself.
-  const Value shift = stop_gradient(clip(max_over(x, axes), -0x1p127, 0x1p127));
-  return shift + log(sum_over(exp(x - shift), axes));
+ImportRule real_reduction(const Reducer& reducer) {
+  return reduction_rule([reducer](const ImportNode& node) { return reduce_input(node, node.real(0), reducer); });
+}
+
+Value sum_of_squares_over(const Value& x, const Dims& axes) {
+  return sum_over(is_integer(x) ? combine(Operation::multiply, x, x) : square(x), axes);
+}
+
+Results import_reduce_mean(const ImportNode& node) {
+  if (!is_integer(node.input(0))) return reduce_input(node, node.input(0), mean_over);
+  return reduce_input(node, node.input(0), [&](const Value& x, const Dims& axes) {
+    const Value total = wrapped(sum_over(x, axes), node.type());
+    return combine(Operation::divide, total, x.shape().count() / total.shape().count());
+  });
+}
+
+Results import_log_sum_exp(const ImportNode& node) {
+  return reduce_input(node, node.real(0), [&](const Value& x, const Dims& axes) {
+    // The shift is kept finite, or an infinity would be subtracted from itself.
+    const Value shift = stop_gradient(clip(max_over(x, axes), -node.largest_real(), node.largest_real()));
+    return shift + log(sum_over(exp(x - shift), axes));
+  });
 }
 
 Dims spatial_axes(const Value& x) {
@@ -105,21 +128,28 @@ Dims spatial_axes(const Value& x) {
   return sequence(x.rank() - 2, 2);
 }
 
-ImportRule global_pool(Reducer reducer) {
+ImportRule global_pool(const Reducer& reducer) {
   return {{},
           [=](const ImportNode& node) { return reduce_stored(node.real(0), spatial_axes(node.input(0)), reducer); }};
 }
 
+/// Reals that are largest where `x` is largest along the axis, or else where it is smallest.
+Value ranking(const Value& x, int axis, bool largest) {
+  if (!is_integer(x)) return largest ? x : -x;
+  return as_real(combine(Operation::equal, x, largest ? max_over(x, {axis}) : min_over(x, {axis})));
+}
+
 ImportRule position_of_extreme(bool largest) {
-  const auto convert = [largest](const ImportNode& node) {
-    Value x = largest ? node.real(0) : -node.real(0);
-    const int axis = x.shape().axis(node.integer("axis", 0));
+  const auto convert = [largest](const ImportNode& node) -> Results {
+    const int axis = node.input(0).shape().axis(node.integer("axis", 0));
+    Value x = ranking(node.input(0), axis, largest);
     const bool from_end = node.attributes.flag("select_last_index");
     const int64_t last = from_end ? x.shape().fixed(axis) - 1 : 0;
     if (from_end) x = node.pick(x, axis, last + 1, [=](int64_t i) { return last - i; });
     Value position = argmax(x, axis);
-    if (from_end) position = to_integer(static_cast<double>(last) - to_real(position));
-    return node.integer("keepdims", 1) != 0 ? with_unit_axis(position, x.rank() - 1 - axis) : position;
+    if (from_end) position = combine(Operation::subtract, number_like(position, last), position);
+    if (node.integer("keepdims", 1) != 0) position = with_unit_axis(position, x.rank() - 1 - axis);
+    return {position, ElementType::int64};
   };
   return {{"axis", "keepdims", "select_last_index"}, convert};
 }
@@ -129,7 +159,7 @@ ImportRule softmax_rule(Value (*along_last_axis)(const Arg&)) {
     const Value x = node.real(0);
     const int axis = x.shape().axis(node.integer("axis", node.opset < 13 ? 1 : -1));
     if (node.opset < 13) {
-      // These opsets take the axis and all after it as one.
+      // These opsets treat the axis and all axes after it as one axis.
       const Shape matrix{joined_size(x.shape(), 0, axis), joined_size(x.shape(), axis, x.rank())};
       return reshaped(along_last_axis(reshaped(x, matrix)), x.shape());
     }
@@ -158,7 +188,7 @@ Value inverse_deviation(const ImportNode& node, const Value& variance) {
   return 1 / sqrt(variance + node.number("epsilon", 1e-5));
 }
 
-/// The node's input `index`, which has one element for each channel of its first, shaped to be broadcast against it.
+/// Shapes an input that has one element for each channel so that it is broadcast against the first input.
 Value per_channel(const ImportNode& node, size_t index) {
   const Shape shape = node.input(0).shape();
   if (node.input(index).shape() != Shape{shape[shape.axis(1)]}) {
@@ -194,7 +224,9 @@ Results import_layer_normalization(const ImportNode& node) {
     const Value scaled = (v[0] - v[1]) * v[2] * v[3];
     return v.size() > 4 ? scaled + v[4] : scaled;
   });
-  return {y, moments.mean, inverse};
+  // The statistics have the "stash type", which is float32 unless the node says otherwise.
+  const ElementType stash = find_element_type(node.integer("stash_type", 1)).value_or(ElementType::float32);
+  return Results({y, moments.mean, inverse}, {node.type(), stash, stash});
 }
 
 }  // namespace
@@ -213,16 +245,16 @@ ImportRules dense_rules() {
       {"LayerNormalization", {{"axis", "epsilon", "stash_type=1|11"}, import_layer_normalization}},
       {"LogSoftmax", softmax_rule(log_softmax)},
       {"MatMul", {{}, import_matmul}},
-      {"ReduceL1", reduction([](X x, Axes axes) { return sum_over(abs(x), axes); })},
-      {"ReduceL2", reduction([](X x, Axes axes) { return sqrt(sum_over(square(x), axes)); })},
-      {"ReduceLogSum", reduction([](X x, Axes axes) { return log(sum_over(x, axes)); })},
-      {"ReduceLogSumExp", reduction(log_sum_exp_over)},
+      {"ReduceL1", reduction([](X x, Axes axes) { return sum_over(absolute_value(x), axes); })},
+      {"ReduceL2", real_reduction([](X x, Axes axes) { return sqrt(sum_of_squares_over(x, axes)); })},
+      {"ReduceLogSum", real_reduction([](X x, Axes axes) { return log(sum_over(x, axes)); })},
+      {"ReduceLogSumExp", reduction_rule(import_log_sum_exp)},
       {"ReduceMax", reduction(max_over)},
-      {"ReduceMean", reduction(mean_over)},
-      {"ReduceMin", reduction([](X x, Axes axes) { return -max_over(-x, axes); })},
-      {"ReduceProd", reduction(product_over)},
+      {"ReduceMean", reduction_rule(import_reduce_mean)},
+      {"ReduceMin", reduction(min_over)},
+      {"ReduceProd", reduction([](X x, Axes axes) { return reduce_by_halves(Operation::multiply, x, axes); })},
       {"ReduceSum", reduction(sum_over)},
-      {"ReduceSumSquare", reduction([](X x, Axes axes) { return sum_over(square(x), axes); })},
+      {"ReduceSumSquare", reduction(sum_of_squares_over)},
       {"Softmax", softmax_rule(softmax)},
   };
 }

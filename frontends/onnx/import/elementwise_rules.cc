@@ -2,21 +2,19 @@
 
 #include <numbers>
 
+#include "plait/frontends/onnx/import/arithmetic.h"
 #include "plait/frontends/onnx/import/node.h"
+#include "plait/ops/elementwise/fmod.h"
 
 namespace plait::onnx_files {
 namespace {
 
 using UnaryFormula = std::function<Value(const Value& x, const ImportNode& node)>;
-using BinaryFormula = Value (*)(const Operand& a, const Operand& b);
 
-/// What the result of a binary op holds.
-enum class Gives { first_type, truth };
-
+/// A rule for an operator that takes only reals.
 ImportRule unary(const UnaryFormula& formula, std::vector<std::string> attributes = {}) {
   return {std::move(attributes), [formula](const ImportNode& node) {
-            const Value y = elementwise({node.real(0)}, [&](const Values& x) { return formula(x[0], node); });
-            return node.typed_like(0, y);
+            return elementwise({node.real(0)}, [&](const Values& x) { return formula(x[0], node); });
           }};
 }
 
@@ -24,28 +22,46 @@ ImportRule unary(Value (*function)(const Arg&)) {
   return unary([function](const Value& x, const ImportNode&) { return function(x); });
 }
 
-Value combine(BinaryFormula formula, const Value& a, const Value& b) {
-  return elementwise({a, b}, [&](const Values& x) { return formula(x[0], x[1]); });
+/// Extends a rule for reals with a formula for integers.
+ImportRule or_for_integers(ImportRule rule, const UnaryFormula& formula) {
+  rule.convert = [for_reals = rule.convert, formula](const ImportNode& node) -> Results {
+    return is_integer(node.input(0)) ? formula(node.input(0), node) : for_reals(node);
+  };
+  return rule;
 }
 
-ImportRule binary(BinaryFormula formula, int first_setting = kMaxNodes, Gives gives = Gives::first_type) {
-  const auto convert = [=](const ImportNode& node) {
-    const Value y = combine(formula, node.real(0), node.real(1));
-    return gives == Gives::truth ? y : node.typed_like(0, y);
+/// Applies an operation to all of a node's inputs, from left to right.
+Value combine_inputs(Operation operation, const ImportNode& node) {
+  Value result = node.input(0);
+  for (size_t i = 1; i < node.inputs.size(); ++i) result = combine(operation, result, node.input(i));
+  return result;
+}
+
+ImportRule variadic(Operation operation) {
+  return {{}, [operation](const ImportNode& node) { return combine_inputs(operation, node); }};
+}
+
+ImportRule arithmetic(Operation operation, int first_setting = kMaxNodes) {
+  const auto convert = [operation](const ImportNode& node) {
+    return wrapped(combine(operation, node.input(0), node.input(1)), node.type());
   };
   return {{}, convert, first_setting};
 }
 
-ImportRule comparison(BinaryFormula formula) { return binary(formula, 0, Gives::truth); }
-
-Value combine_all(BinaryFormula formula, const ImportNode& node) {
-  Value result = node.real(0);
-  for (size_t i = 1; i < node.inputs.size(); ++i) result = combine(formula, result, node.real(i));
-  return result;
+/// A rule that gives booleans. `left` is the input on the left of the operation, so that Greater can be a swapped Less.
+ImportRule comparison(Operation operation, size_t left = 0) {
+  const auto convert = [=](const ImportNode& node) -> Results {
+    return {as_real(combine(operation, node.input(left), node.input(1 - left))), ElementType::boolean};
+  };
+  return {{}, convert, 0};
 }
 
-ImportRule variadic(BinaryFormula formula) {
-  return {{}, [formula](const ImportNode& node) { return node.typed_like(0, combine_all(formula, node)); }};
+Results import_xor(const ImportNode& node) {
+  return elementwise({node.real(0), node.real(1)}, [](const Values& x) { return not_equal(x[0], x[1]); });
+}
+
+Results import_is_nan(const ImportNode& node) {
+  return {elementwise({node.real(0)}, [](const Values& x) { return not_equal(x[0], x[0]); }), ElementType::boolean};
 }
 
 /// Reals from 2⁵² on are whole already, as are the infinities.
@@ -56,7 +72,7 @@ Value rounded_down(const Value& x) {
   return whole - (whole > x);
 }
 
-/// The minimum keeps the branch that is not taken finite, and so its gradient.
+/// The minimum keeps the branch that is not taken finite, because an infinity there would make the gradient NaN.
 Value exponential_linear(const Value& x, double alpha, double scale = 1) {
   const Value negative = minimum(x, 0);
   return where(x > 0, x, alpha * (exp(scale == 1 ? negative : negative / scale) - 1));
@@ -73,31 +89,57 @@ Value selu(const Value& x, const ImportNode& node) {
   return node.number("gamma", 1.0507009873554805) * exponential_linear(x, node.number("alpha", 1.6732632423543772));
 }
 
+Results import_prelu(const ImportNode& node) {
+  const Value x = node.input(0);
+  if (!is_integer(x)) return elementwise({x, node.real(1)}, [](const Values& v) { return leaky(v[0], v[1]); });
+  const Value negative = combine(Operation::multiply, combine(Operation::minimum, x, 0), node.input(1));
+  return wrapped(combine(Operation::add, combine(Operation::maximum, x, 0), negative), node.type());
+}
+
 Results import_clip(const ImportNode& node) {
-  Value x = node.real(0);
-  for (const auto& [name, index, limit] : {std::tuple("min", 1, &maximum), std::tuple("max", 2, &minimum)}) {
-    if (node.has(index)) x = combine(limit, x, node.real(index));
-    if (node.attributes.contains(name)) x = combine(limit, x, node.graph.constant(node.number(name, 0)));
-  }
-  return node.typed_like(0, x);
+  const auto limit = [&](const Value& x, Operation operation, const char* name, size_t index, double otherwise) {
+    if (node.has(index)) return combine(operation, x, node.input(index));
+    return is_integer(x) ? x : combine(operation, x, node.graph.constant(node.number(name, otherwise)));
+  };
+  // A missing limit is the largest finite number, so infinities are always clipped.
+  const Value raised = limit(node.input(0), Operation::maximum, "min", 1, -node.largest_real());
+  return limit(raised, Operation::minimum, "max", 2, node.largest_real());
 }
 
 Results import_where(const ImportNode& node) {
-  const auto choose = [](const Values& x) { return where(x[0], x[1], x[2]); };
-  return node.typed_like(1, elementwise({node.real(0), node.real(1), node.real(2)}, choose));
+  const Value a = node.input(1);
+  const Value b = node.input(2);
+  if (!is_integer(a)) {
+    return {elementwise({node.real(0), a, b}, [](const Values& x) { return where(x[0], x[1], x[2]); }), node.type(1)};
+  }
+  // This is b + condition * (a - b), which is exact even if the difference wraps around.
+  const Value condition = cast(node.real(0), ElementType::boolean, ElementType::int64);
+  const Value change = combine(Operation::multiply, condition, combine(Operation::subtract, a, b));
+  return {combine(Operation::add, b, change), node.type(1)};
 }
 
 Results import_mod(const ImportNode& node) {
-  const auto whole = node.attributes.flag("fmod") ? truncated : rounded_down;
-  const auto remainder = [&](const Values& x) { return x[0] - x[1] * whole(x[0] / x[1]); };
-  return node.typed_like(0, elementwise({node.real(0), node.real(1)}, remainder));
+  const Value a = node.input(0);
+  const Value b = node.input(1);
+  if (!node.attributes.flag("fmod")) return combine(Operation::modulo, a, b);
+  if (!is_integer(a)) return elementwise({a, b}, [](const Values& x) { return fmod(x[0], x[1]); });
+  return combine(Operation::subtract, a, combine(Operation::multiply, combine(Operation::divide, a, b), b));
 }
 
-/// From opset 12 on the node says whether it acts. Before, it acts whenever the model is trained.
+Results import_pow(const ImportNode& node) {
+  const Value base = node.input(0);
+  if (!is_integer(base)) return combine(Operation::power, base, as_real(node.input(1)));
+  // ONNX defines no result for a power that its type cannot hold, and a root would be rounded before it is truncated.
+  // So both fail the run.
+  const Value power = combine(Operation::power, base, checked_integer(node.input(1), INT64_MIN, INT64_MAX));
+  return checked_integer(power, traits_of(node.type()).min, traits_of(node.type()).max);
+}
+
+/// From opset 12 on, an input says whether the node drops elements. An older node does so whenever it is trained.
 Results import_dropout(const ImportNode& node) {
   const Value x = node.real(0);
   const bool acts = node.opset < 12 || (node.has(2) && node.known_number(2) != 0);
-  if (!acts) return {x, broadcast_to(node.graph.constant(1), x.shape())};
+  if (!acts) return Results({x, broadcast_to(node.graph.constant(1), x.shape())}, {node.type(), ElementType::boolean});
   const double ratio = node.has(1) ? node.known_number(1) : node.number("ratio", 0.5);
   return elementwise({x}, [&](const Values& operands) { return dropout(operands[0], ratio); });
 }
@@ -120,8 +162,8 @@ ImportRules activation_rules() {
       {"HardSwish", unary([](X x, Node) { return x * clip(x / 6 + 0.5, 0, 1); })},
       {"LeakyRelu", unary([](X x, Node node) { return leaky(x, node.number("alpha", 0.01)); }, {"alpha"})},
       {"Mish", unary([](X x, Node) { return x * tanh(softplus(x)); })},
-      {"PRelu", binary(leaky)},
-      {"Relu", unary(relu)},
+      {"PRelu", {{}, import_prelu}},
+      {"Relu", or_for_integers(unary(relu), [](X x, Node) { return combine(Operation::maximum, x, 0); })},
       {"Selu", unary(selu, {"alpha", "gamma"})},
       {"Sigmoid", unary(sigmoid)},
       {"Softplus", unary(softplus)},
@@ -136,40 +178,43 @@ ImportRules activation_rules() {
 ImportRules elementwise_rules() {
   using Node = const ImportNode&;
   using X = const Value&;
-  const auto mean_of_all = [](Node node) { return combine_all(operator+, node) / std::ssize(node.inputs); };
+  const auto mean_of_all = [](Node node) { return combine_inputs(Operation::add, node) / std::ssize(node.inputs); };
+  const auto integer_sign = [](X x, Node) {
+    return combine(Operation::minimum, combine(Operation::maximum, x, -1), 1);
+  };
   ImportRules rules{
-      {"Abs", unary(abs)},
-      {"Add", binary(operator+)},
-      {"And", comparison(minimum)},
+      {"Abs", {{}, [](Node node) { return wrapped(absolute_value(node.input(0)), node.type()); }}},
+      {"Add", arithmetic(Operation::add)},
+      {"And", comparison(Operation::minimum)},
       {"Ceil", unary([](X x, Node) { return -rounded_down(-x); })},
       {"Clip", {{"min", "max"}, import_clip, 1}},
-      {"Div", binary(operator/, 1)},
-      {"Equal", comparison(equal)},
+      {"Div", arithmetic(Operation::divide, 1)},
+      {"Equal", comparison(Operation::equal)},
       {"Erf", unary(erf)},
       {"Exp", unary(exp)},
       {"Floor", unary([](X x, Node) { return rounded_down(x); })},
-      {"Greater", comparison(operator>)},
-      {"GreaterOrEqual", comparison(operator>=)},
-      {"IsNaN", unary([](X x, Node) { return not_equal(x, x); })},
-      {"Less", comparison(operator<)},
-      {"LessOrEqual", comparison(operator<=)},
+      {"Greater", comparison(Operation::less, 1)},
+      {"GreaterOrEqual", comparison(Operation::less_equal, 1)},
+      {"IsNaN", {{}, import_is_nan}},
+      {"Less", comparison(Operation::less)},
+      {"LessOrEqual", comparison(Operation::less_equal)},
       {"Log", unary(log)},
-      {"Max", variadic(maximum)},
+      {"Max", variadic(Operation::maximum)},
       {"Mean", {{}, mean_of_all}},
-      {"Min", variadic(minimum)},
+      {"Min", variadic(Operation::minimum)},
       {"Mod", {{"fmod"}, import_mod, 1}},
-      {"Mul", binary(operator*)},
-      {"Neg", unary(operator-)},
+      {"Mul", arithmetic(Operation::multiply)},
+      {"Neg", {{}, [](Node node) { return wrapped(negated(node.input(0)), node.type()); }}},
       {"Not", unary([](X x, Node) { return equal(x, 0); })},
-      {"Or", comparison(maximum)},
-      {"Pow", binary(pow, 1)},
+      {"Or", comparison(Operation::maximum)},
+      {"Pow", {{}, import_pow, 1}},
       {"Reciprocal", unary([](X x, Node) { return 1 / x; })},
-      {"Sign", unary(sign)},
+      {"Sign", or_for_integers(unary(sign), integer_sign)},
       {"Sqrt", unary(sqrt)},
-      {"Sub", binary(operator-, 1)},
-      {"Sum", variadic(operator+)},
+      {"Sub", arithmetic(Operation::subtract, 1)},
+      {"Sum", variadic(Operation::add)},
       {"Where", {{}, import_where, 0}},
-      {"Xor", comparison(not_equal)},
+      {"Xor", {{}, import_xor, 0}},
   };
   rules.merge(activation_rules());
   return rules;

@@ -2,8 +2,8 @@
 #include <set>
 
 #include "plait/frontends/onnx/import/node.h"
-#include "plait/frontends/onnx/onnx.h"
 #include "plait/frontends/onnx/import/source.h"
+#include "plait/frontends/onnx/onnx.h"
 #include "plait/graph/base/machine.h"
 #include "plait/graph/io/input_file.h"
 
@@ -11,12 +11,16 @@ namespace plait::onnx_files {
 namespace {
 
 constexpr int64_t kOldestOpset = 7;
-constexpr int64_t kNewestOpset = 20;
+constexpr int64_t kNewestOpset = 25;
+/// An import stops after this many problems, so that a damaged file cannot fill the memory with messages.
+constexpr size_t kMaxProblems = 200;
+constexpr size_t kMaxProblemLength = 600;
 
 const ImportRules& import_rules() {
   static const ImportRules all = [] {
     ImportRules rules;
-    for (const auto family : {elementwise_rules, shape_rules, indexing_rules, dense_rules, window_rules}) {
+    for (const auto family :
+         {dense_rules, elementwise_rules, indexing_rules, resize_rules, shape_rules, window_rules}) {
       rules.merge(family());
     }
     return rules;
@@ -24,12 +28,12 @@ const ImportRules& import_rules() {
   return all;
 }
 
-/// Before opset 7 these had other meanings. All other ops that changed then had attributes, which are refused.
+/// These ops had other meanings before opset 7. The others that changed then are refused by their old attributes.
 bool changed_in_opset_7(const std::string& op) {
   return op == "BatchNormalization" || op == "Dropout" || op == "PRelu" || op == "Tile" || op == "Upsample";
 }
 
-/// What the rules do not cover of a node's op and attributes.
+/// Lists the op or the attributes of a node that no rule covers.
 std::vector<std::string> unsupported_parts(const Source::Node& node, int64_t opset) {
   const auto rule = import_rules().find(node.op);
   if (rule == import_rules().end()) return {"the op " + node.op};
@@ -64,7 +68,12 @@ std::set<std::string> trained_names(const Source& source) {
   return names;
 }
 
-/// One attempt to build a graph from a source. It goes on past problems, so that all of them can be told at once.
+struct TypedValue {
+  Value value;  ///< The value is null if it has no elements.
+  ElementType type = ElementType::float32;
+};
+
+/// One attempt to build a graph from a source. It goes on past problems, so that one message can list them all.
 class Importer {
  public:
   /// If `fixed_batch` is not 0, the inputs whose first axis has that size follow the batch instead.
@@ -77,14 +86,26 @@ class Importer {
 
   const Graph& draft() const { return draft_; }
   const std::vector<std::string>& problems() const { return problems_; }
+  /// The element type of an input or an output.
+  ElementType type_of(const std::string& name) const { return values_.at(name).value_or(TypedValue()).type; }
+
+  /// Whether the outputs need a float64 value, whose digits float32 might lose.
+  bool needs_float64() const {
+    return std::ranges::any_of(ancestors(output_values(draft_)),
+                               [&](const Value& value) { return float64_ids_.contains(value.id()); });
+  }
 
  private:
-  void report(const std::string& problem) {
-    if (reported_.insert(problem).second) problems_.push_back(problem);
+  bool has_given_up() const { return problems_.size() >= kMaxProblems; }
+
+  void report(std::string problem) {
+    if (problem.size() > kMaxProblemLength) problem = problem.substr(0, kMaxProblemLength) + "...";
+    if (!has_given_up() && std::ranges::count(problems_, problem) == 0) problems_.push_back(problem);
   }
 
   void attempt(const std::string& subject, const std::function<void()>& work) {
-    // With it, the ops' own messages name the ONNX node instead of a line of the importer.
+    if (has_given_up()) return;
+    // The Composite makes the ops' own messages name the ONNX node instead of a line of the importer.
     const Composite composite(subject, draft_, Site());
     try {
       work();
@@ -98,28 +119,37 @@ class Importer {
     values_[input.name];
     attempt("the input '" + input.name + "'", [&] {
       if (!input.problem.empty()) fail(input.problem);
-      Shape shape = input.type.shape;
+      Shape shape = input.shape;
       if (fixed_batch_ > 0 && !shape.empty() && shape[0] == Dim(fixed_batch_)) shape[0] = batch;
-      values_[input.name] = shape.count() == 0 ? Value() : draft_.input(input.name, shape, input.type.kind);
+      const Kind kind = traits_of(input.type).kind;
+      define(input.name, {shape.count() == 0 ? Value() : draft_.input(input.name, shape, kind), input.type});
     });
   }
 
-  /// Nothing if a problem kept it from being built, and a null Value if it has no elements.
-  std::optional<Value> find(const std::string& name) {
+  void define(const std::string& name, const TypedValue& typed) {
+    values_[name] = typed;
+    if (typed.type != ElementType::float64 || !typed.value) return;
+    float64_ids_.insert(typed.value.id());
+    folder_.set_precision(DType::float64);
+  }
+
+  /// Returns nothing if a problem kept the value from being built.
+  std::optional<TypedValue> find(const std::string& name) {
     if (lacking_.contains(name)) report(lacking_[name] + " is not supported");
-    if (!values_.contains(name)) values_.emplace(name, add_initializer(name));
+    if (!values_.contains(name)) define(name, add_initializer(name));
     return values_[name];
   }
 
-  Value add_initializer(const std::string& name) {
+  TypedValue add_initializer(const std::string& name) {
     const auto found = source_.initializers.find(name);
     if (found == source_.initializers.end()) fail("nothing before it gives '", name, "': a cycle, or a missing node");
     const Tensor& values = found->second.values;
     // Identity nodes can copy a tensor any number of times, and an import holds four copies of each.
     if ((initializer_bytes_ += values.byte_size()) > available_memory() / 4) fail("the weights do not fit into memory");
-    if (values.size() == 0) return {};
-    return trained_.contains(name) ? draft_.parameter(name, Shape(values.dims()), init::from(values))
-                                   : draft_.constant(values);
+    if (values.size() == 0) return {Value(), found->second.type};
+    return {trained_.contains(name) ? draft_.parameter(name, Shape(values.dims()), init::from(values))
+                                    : draft_.constant(values),
+            found->second.type};
   }
 
   void add_node(const Source::Node& node) {
@@ -132,10 +162,11 @@ class Importer {
       if (name.empty()) continue;
       if (source_.initializers.contains(name) || !values_.emplace(name, std::nullopt).second) {
         report("two values have the name '" + name + "'");
-      } else if (i < results.size()) {
-        values_[name] = results[i];
-        if (results[i] && results[i].name().empty()) draft_.name(name, {results[i], Site()});
-      } else if (!results.empty()) {
+      } else if (i < results.values.size()) {
+        const Value& value = results.values[i];
+        define(name, {value, results.types[i]});
+        if (value && value.name().empty()) draft_.name(name, {value, Site()});
+      } else if (!results.values.empty()) {
         lacking_[name] = text("output ", i + 1, " of ", node.op);
       }
     }
@@ -143,38 +174,46 @@ class Importer {
 
   Results convert(const Source::Node& node) {
     Values inputs;
+    std::vector<ElementType> types;
     for (const std::string& name : node.inputs) {
-      const std::optional<Value> input = name.empty() ? Value() : find(name);
+      const std::optional<TypedValue> input = name.empty() ? TypedValue() : find(name);
       if (!input) return {};
-      inputs.push_back(*input);
+      inputs.push_back(input->value);
+      types.push_back(input->type);
     }
-    return import_rules().at(node.op).convert(
-        {inputs, node.attributes, std::ssize(node.outputs), source_.opset, fixed_batch_, draft_, folder_});
+    const ImportNode imported{inputs,        types,        node.attributes, node.value_type, std::ssize(node.outputs),
+                              source_.opset, fixed_batch_, draft_,          folder_};
+    Results results = import_rules().at(node.op).convert(imported);
+    results.types.resize(results.values.size(), imported.type());
+    for (size_t i = 0; i < results.values.size(); ++i) {
+      const Value& value = results.values[i];
+      if (value && value.type().kind != traits_of(results.types[i]).kind) fail("its inputs mix floats and integers");
+    }
+    return results;
   }
 
   void add_output(const std::string& name) {
-    const std::optional<Value> value = find(name);
-    if (value && !*value) fail("it has no elements");
-    if (value) draft_.output(name, *value);
+    const std::optional<TypedValue> output = find(name);
+    if (output && !output->value) fail("it has no elements");
+    if (output) draft_.output(name, output->value);
   }
 
   const Source& source_;
   int64_t fixed_batch_;
   std::set<std::string> trained_;
   Graph draft_;
-  Folder folder_;
-  std::map<std::string, std::optional<Value>> values_;
-  /// Optional outputs that are not computed, which matters only if one is used.
+  ConstantFolder folder_;
+  std::map<std::string, std::optional<TypedValue>> values_;
+  std::set<int> float64_ids_;
+  /// Optional outputs that no rule computes. They are a problem only if something reads them.
   std::map<std::string, std::string> lacking_;
   int64_t initializer_bytes_ = 0;
   std::vector<std::string> problems_;
-  std::set<std::string> reported_;
 };
 
 /// Whether each row of each output depends only on that row of the inputs.
 bool keeps_rows_apart(const Graph& graph) {
-  Values outputs;
-  for (const auto& [name, value] : graph.outputs()) outputs.push_back(value);
+  const Values outputs = output_values(graph);
   const auto is_row_wise = [](const Value& value) {
     if (value.is(batch_size_op())) return false;
     return is_leaf(value) || batch_rule_of(value) == BatchRule::row_wise ||
@@ -186,29 +225,51 @@ bool keeps_rows_apart(const Graph& graph) {
 
 /// The batch size that the file seems to fix, or 0.
 int64_t fixed_batch_of(const Source& source) {
-  const auto is_dynamic = [](const Source::Input& input) { return input.type.shape.batched(); };
+  const auto is_dynamic = [](const Source::Input& input) { return input.shape.batched(); };
   if (source.inputs.empty() || std::ranges::any_of(source.inputs, is_dynamic)) return 0;
-  const Shape& shape = source.inputs[0].type.shape;
+  const Shape& shape = source.inputs[0].shape;
   return shape.empty() ? 0 : shape[0].factor;
 }
 
 std::string list_problems(const std::vector<std::string>& problems) {
-  constexpr size_t kMaxListed = 200;
   std::string list = problems[0];
-  for (size_t i = 1; i < std::min(problems.size(), kMaxListed); ++i) list += "; " + problems[i];
-  return problems.size() > kMaxListed ? text(list, "; and ", problems.size() - kMaxListed, " more") : list;
+  for (size_t i = 1; i < problems.size(); ++i) list += "; " + problems[i];
+  return problems.size() == kMaxProblems ? list + "; and perhaps more" : list;
 }
 
-Graph draft_graph(const Source& source) {
-  if (source.opset > kNewestOpset)
-    fail("too new: it has opset ", source.opset, ", and plait reads up to ", kNewestOpset);
-  if (const int64_t fixed_batch = fixed_batch_of(source); fixed_batch > 0) {
-    const Importer dynamic(source, fixed_batch);
-    if (dynamic.problems().empty() && keeps_rows_apart(dynamic.draft())) return dynamic.draft();
+/// Tries first to make a fixed batch size dynamic.
+Importer import_graph(const Source& source) {
+  if (source.opset > kNewestOpset) {
+    fail("too new: it has opset ", source.opset, ", and plait reads up to ", kNewestOpset,
+         "; export the model with an older opset, such as 20");
   }
-  const Importer importer(source, 0);
-  if (!importer.problems().empty()) fail(list_problems(importer.problems()));
-  return importer.draft();
+  if (const int64_t fixed_batch = fixed_batch_of(source); fixed_batch > 0) {
+    Importer dynamic(source, fixed_batch);
+    if (dynamic.problems().empty() && keeps_rows_apart(dynamic.draft())) return dynamic;
+  }
+  Importer importer(source, 0);
+  if (importer.problems().empty()) return importer;
+  // Few ops can work along the batch axis, so a model may fail only because its first axis is dynamic.
+  constexpr int64_t kTriedBatch = 2;
+  Source fixed = source;
+  for (Source::Input& input : fixed.inputs) {
+    if (input.problem.empty() && input.shape.batched()) input.shape[0] = kTriedBatch;
+  }
+  std::string advice;
+  if (Importer(fixed, 0).problems().empty()) advice = text(". It works with a first axis of fixed size", kFixSizes);
+  if (source.opset < kOldestOpset) advice = text(" (onnx.version_converter can raise its opset ", source.opset, ")");
+  fail(list_problems(importer.problems()), advice);
+}
+
+Model import_model(const Source& source, ModelOptions options) {
+  const Importer importer = import_graph(source);
+  if (importer.needs_float64()) options.precision = DType::float64;
+  Model model(settle_layouts(importer.draft(), options.precision), options);
+  model.metadata() = source.metadata;
+  for (const Value& input : model.graph().inputs())
+    record_element_type(model, input.name(), importer.type_of(input.name()));
+  for (const std::string& name : source.outputs) record_element_type(model, name, importer.type_of(name));
+  return model;
 }
 
 }  // namespace
@@ -217,12 +278,7 @@ Graph draft_graph(const Source& source) {
 namespace plait {
 
 Model import_onnx(const std::filesystem::path& path, const ModelOptions& options) {
-  return naming_file(path, [&] {
-    const onnx_files::Source source = onnx_files::read_source(path);
-    Model model(onnx_files::settle_layouts(onnx_files::draft_graph(source), options.precision), options);
-    model.metadata() = source.metadata;
-    return model;
-  });
+  return naming_file(path, [&] { return onnx_files::import_model(onnx_files::read_source(path), options); });
 }
 
 std::vector<std::string> importable_onnx_ops() {

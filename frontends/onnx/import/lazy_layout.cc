@@ -2,20 +2,18 @@
 
 #include <algorithm>
 #include <map>
-#include <numeric>
 
-#include "plait/frontends/onnx/import/constant_folder.h"
 #include "plait/ops/layout/layout.h"
 #include "plait/ops/matmul/matmul.h"
 
 namespace plait::onnx_files {
 namespace {
 
-bool is_transpose(const Value& x) { return x.op().name() == "transpose"; }
-bool is_reshape(const Value& x) { return x.op().name() == "reshape"; }
+bool is_transpose(const Value& x) { return x.is(transpose_op()); }
+bool is_reshape(const Value& x) { return x.is(reshape_op()); }
 bool is_one_number(const Value& x) { return !x.shape().batched() && x.shape().count() == 1; }
 
-/// `operand`, arranged to be broadcast against `lead.value` as it would have been against the logical value.
+/// Arranges `operand` so that it is broadcast against `lead.value` as it would have been against the logical value.
 Value broadcast_alike(const Stored& lead, const Value& operand) {
   Shape shape = operand.shape();
   shape.insert(shape.begin(), lead.value.rank() - operand.rank(), 1);
@@ -26,7 +24,8 @@ Value broadcast_alike(const Stored& lead, const Value& operand) {
   return reshaped(arranged, shape);
 }
 
-/// The parameters, and for each the last of the reshapes and transpositions that are its only readers, or else itself.
+/// Returns the parameters and their final forms. A final form is the end of the chain of reshapes and transposes that
+/// nothing else reads from, or the parameter itself if there is no such chain.
 std::pair<Values, Values> final_forms(const Values& results) {
   const Values needed = ancestors(results);
   std::map<int, Values> readers;
@@ -51,12 +50,6 @@ std::pair<Values, Values> final_forms(const Values& results) {
 }
 
 }  // namespace
-
-Dims sequence(int64_t count, int64_t first) {
-  Dims integers(count);
-  std::iota(integers.begin(), integers.end(), first);
-  return integers;
-}
 
 Value permuted(const Value& x, const Dims& order) {
   if (!std::ranges::is_permutation(order, sequence(x.rank()))) {
@@ -126,8 +119,7 @@ Graph settle_layouts(const Graph& draft, DType precision) {
   Graph graph;
   copy_into(graph, draft.inputs());
   const auto outputs = draft.outputs();
-  Values results;
-  for (const auto& [name, value] : outputs) results.push_back(value);
+  Values results = output_values(draft);
 
   const auto [parameters, forms] = final_forms(results);
   const std::vector<Tensor> weights = compute(forms, precision);

@@ -1,6 +1,7 @@
 #include "plait/frontends/onnx/import/node.h"
 
 #include <algorithm>
+#include <limits>
 
 namespace plait::onnx_files {
 
@@ -9,10 +10,19 @@ Value ImportNode::input(size_t index) const {
   return inputs[index];
 }
 
-Value ImportNode::real(size_t index) const { return as_real(input(index)); }
+Value ImportNode::real(size_t index) const {
+  if (input(index).type().kind != Kind::real) {
+    fail("it is supported for floats, and its input ", index + 1, " is ", traits_of(type(index)).name);
+  }
+  return inputs[index];
+}
 
-Value ImportNode::typed_like(size_t index, const Value& result) const {
-  return input(index).type().kind == Kind::integer ? to_integer(result) : result;
+ElementType ImportNode::type(size_t index) const {
+  return index < input_types.size() ? input_types[index] : ElementType::float32;
+}
+
+double ImportNode::largest_real() const {
+  return type() == ElementType::float64 ? std::numeric_limits<double>::max() : std::numeric_limits<float>::max();
 }
 
 double ImportNode::known_number(size_t index) const { return folder.tensor(input(index)).item(); }
@@ -21,22 +31,12 @@ Dims ImportNode::list(std::string_view name, size_t index, Dims otherwise) const
   return has(index) ? integers_in(folder.tensor(inputs[index])) : get(name, std::move(otherwise));
 }
 
-Value ImportNode::table(int64_t count, DType dtype, const std::function<double(int64_t)>& element) const {
-  folder.spend(element_count({count}));
-  const Tensor elements({count}, dtype);
-  for (int64_t i = 0; i < count; ++i) elements.set(i, element(i));
-  return constant(elements);
-}
-
 Value ImportNode::pick(const Value& x, int64_t axis, int64_t count,
                        const std::function<int64_t(int64_t)>& source) const {
   if (count == 0) return {};
   const Stored stored(x);
-  const Value indices = table(count, DType::int64, [&](int64_t i) { return static_cast<double>(source(i)); });
-  return stored.logical(gather(stored.value, indices, stored.axis(axis)));
+  return stored.logical(gather(stored.value, table<int64_t>(count, source), stored.axis(axis)));
 }
-
-Value as_real(const Value& x) { return x.type().kind == Kind::real ? x : to_real(x); }
 
 Value pad_or_crop(const Value& x, const Dims& before, const Dims& after, double fill) {
   const Stored stored(x);
@@ -62,16 +62,26 @@ Value column(const Value& vector, int64_t trailing) {
   return reshaped(vector, shape);
 }
 
+Dims distinct_axes(const Shape& shape, Dims axes) {
+  std::vector<bool> listed(shape.size());
+  for (int64_t& axis : axes) {
+    axis = shape.axis(axis);
+    if (listed[axis]) fail("it lists axis ", axis, " twice");
+    listed[axis] = true;
+  }
+  return axes;
+}
+
 Dim joined_size(const Shape& shape, int64_t begin, int64_t end) {
   Dim size = 1;
   for (int64_t axis = begin; axis < end; ++axis) size = size * shape[axis];
   return size;
 }
 
-int64_t checked_extent(int64_t extent, int64_t least, std::string_view what) {
+int64_t checked_extent(int64_t extent, int64_t min, std::string_view what) {
   constexpr int64_t kMaxExtent = int64_t{1} << 24;
-  least = std::max(least, -kMaxExtent);
-  if (extent < least || extent > kMaxExtent) fail(what, " must be ", least, " to ", kMaxExtent, ", not ", extent);
+  min = std::max(min, -kMaxExtent);
+  if (extent < min || extent > kMaxExtent) fail(what, " must be ", min, " to ", kMaxExtent, ", not ", extent);
   return extent;
 }
 

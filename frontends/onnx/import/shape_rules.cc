@@ -3,8 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
-#include "plait/frontends/onnx/import/node.h"
 #include "plait/frontends/onnx/common/messages.h"
+#include "plait/frontends/onnx/import/arithmetic.h"
+#include "plait/frontends/onnx/import/node.h"
 
 namespace plait::onnx_files {
 namespace {
@@ -12,26 +13,28 @@ namespace {
 Results import_constant(const ImportNode& node) {
   if (node.attributes.size() != 1) fail("it needs exactly one value");
   const Attribute& value = node.attributes.begin()->second;
-  if (const auto* integer = std::get_if<int64_t>(&value))
-    return node.graph.constant(Tensor::of<int64_t>({}, {*integer}));
-  if (const auto* integers = std::get_if<Dims>(&value)) return node.constant(Tensor::of({-1}, *integers));
+  if (const auto* integer = std::get_if<int64_t>(&value)) {
+    return {node.constant(Tensor::of<int64_t>({}, {*integer})), ElementType::int64};
+  }
+  if (const auto* list = std::get_if<Dims>(&value)) return {node.constant(Tensor::of({-1}, *list)), ElementType::int64};
   if (const auto* number = std::get_if<double>(&value)) return node.graph.constant(*number);
-  return node.constant(node.attributes.get<Tensor>(node.attributes.begin()->first));
+  return {node.constant(node.attributes.get<Tensor>(node.attributes.begin()->first)), node.value_type};
 }
 
-Value spread(const Value& x, const Shape& shape) {
+Value expanded(const Value& x, const Shape& shape) {
   if (x.shape() == shape) return x;
-  const Value repeated = broadcast_to(as_real(x), shape);
-  return x.type().kind == Kind::real ? repeated : to_integer(repeated);
+  if (!is_integer(x)) return broadcast_to(x, shape);
+  // `broadcast_to` takes only reals, so integers are added to zeros of that shape.
+  return combine(Operation::add, x, to_integer(broadcast_to(x.graph().constant(0), shape)));
 }
 
 Results import_constant_of_shape(const ImportNode& node) {
   const Value fill = node.graph.constant(node.get("value", Tensor::scalar(0)).reshaped({}));
   const Shape shape = node.sizes(0);
-  return shape.count() == 0 ? Value() : spread(fill, shape);
+  return {shape.count() == 0 ? Value() : expanded(fill, shape), node.value_type};
 }
 
-/// The sizes that the second input lists for the first, with a first one that the file fixes made to follow the batch.
+/// The sizes that the second input lists. If this import makes a fixed batch dynamic, the first size follows the batch.
 Shape target_shape(const ImportNode& node) {
   Shape shape = node.sizes(1);
   const bool hides_batch = node.fixed_batch > 0 && node.input(0).shape().has_rows() && !shape.batched();
@@ -45,7 +48,7 @@ Results import_expand(const ImportNode& node) {
   const Shape target = node.sizes(1).rank() == node.input(0).rank() ? target_shape(node) : node.sizes(1);
   const std::optional<Shape> shape = broadcast(node.input(0).shape(), target);
   if (!shape) fail(node.input(0).shape(), " cannot be expanded to ", target);
-  return spread(node.input(0), *shape);
+  return expanded(node.input(0), *shape);
 }
 
 Results import_reshape(const ImportNode& node) {
@@ -66,8 +69,7 @@ Results import_flatten(const ImportNode& node) {
 
 Results import_squeeze(const ImportNode& node) {
   const Shape shape = node.input(0).shape();
-  Dims axes = node.list("axes", 1);
-  for (int64_t& axis : axes) axis = shape.axis(axis);
+  const Dims axes = distinct_axes(shape, node.list("axes", 1));
   Shape kept;
   for (int axis = 0; axis < shape.rank(); ++axis) {
     const Dim size = shape[axis];
@@ -85,10 +87,8 @@ Results import_unsqueeze(const ImportNode& node) {
   Shape shape = node.input(0).shape();
   Dims axes = node.list("axes", 1);
   if (axes.size() > kMaxAxes) fail("a shape may have ", kMaxAxes, " axes at the most");
-  const Shape result(Dims(shape.size() + axes.size(), 1));
-  for (int64_t& axis : axes) axis = result.axis(axis);
+  axes = distinct_axes(Shape(Dims(shape.size() + axes.size(), 1)), axes);
   std::ranges::sort(axes);
-  if (std::ranges::adjacent_find(axes) != axes.end()) fail("the axes ", to_string(axes), " name one twice");
   for (const int64_t axis : axes) shape.insert(shape.begin() + axis, 1);
   return reshaped(node.input(0), shape);
 }
@@ -103,12 +103,11 @@ Results import_transpose(const ImportNode& node) {
 Value size_list(const ImportNode& node, const Shape& shape) {
   if (!shape.batched()) return node.constant(Tensor::of({-1}, shape.at(1)));
   const auto part = [&](bool batched) {
-    return node.table(shape.rank(), DType::float64, [&](int64_t axis) {
-      return shape[axis].batched == batched ? static_cast<double>(shape[axis].factor) : 0;
-    });
+    return node.table<int64_t>(shape.rank(),
+                               [&](int64_t i) { return shape[i].batched == batched ? shape[i].factor : 0; });
   };
-  const Value fixed = part(false);
-  return to_integer(fixed + part(true) * node.graph.batch_size());
+  const Value batched = combine(Operation::multiply, part(true), to_integer(node.graph.batch_size()));
+  return combine(Operation::add, part(false), batched);
 }
 
 Results import_shape(const ImportNode& node) {
@@ -117,36 +116,28 @@ Results import_shape(const ImportNode& node) {
     return shape.begin() + std::clamp<int64_t>(given < 0 ? given + shape.rank() : given, 0, shape.rank());
   };
   const auto start = position(node.integer("start", 0));
-  return size_list(node, {start, std::max(start, position(node.integer("end", shape.rank())))});
+  return {size_list(node, {start, std::max(start, position(node.integer("end", shape.rank())))}), ElementType::int64};
 }
 
 Results import_size(const ImportNode& node) {
   const Shape shape = node.input(0).shape();
-  return reshaped(size_list(node, {joined_size(shape, 0, shape.rank())}), {});
+  return {reshaped(size_list(node, {joined_size(shape, 0, shape.rank())}), {}), ElementType::int64};
 }
 
 Results import_range(const ImportNode& node) {
-  const double start = node.known_number(0);
-  const double step = node.known_number(2);
-  const double count = std::ceil((node.known_number(1) - start) / step);
+  const Value start = reshaped(node.input(0), {});
+  const Value delta = reshaped(node.input(2), {});
+  // The difference is taken in the inputs' own type, because its rounding decides the length.
+  const Value distance = combine(Operation::subtract, node.input(1), start);
+  const double count = std::ceil(node.folder.tensor(distance).item() / node.known_number(2));
   if (!(std::abs(count) < 0x1p48)) fail("the range has no end");
-  const DType dtype = node.input(0).type().dtype(DType::float64);
-  return node.table(std::max<int64_t>(static_cast<int64_t>(count), 0), dtype,
-                    [&](int64_t i) { return start + static_cast<double>(i) * step; });
+  if (count < 1) return Value();
+  const Value positions = node.table<int64_t>(static_cast<int64_t>(count), [](int64_t i) { return i; });
+  const Value offsets = combine(Operation::multiply, is_integer(start) ? positions : as_real(positions), delta);
+  return combine(Operation::add, start, offsets);
 }
 
-Value cast_to(const Value& x, Kind kind) {
-  if (x.type().kind == kind) return x;
-  return elementwise({x}, [&](const Values& v) { return kind == Kind::real ? to_real(v[0]) : to_integer(v[0]); });
-}
-
-Results import_cast(const ImportNode& node) {
-  const auto type = node.attributes.get<int64_t>("to");
-  if (type == ::onnx::TensorProto::BOOL) return not_equal(node.real(0), 0);
-  const std::optional<Kind> kind = kind_of(type);
-  if (!kind) fail("the type ", type, " is not supported");
-  return cast_to(node.input(0), *kind);
-}
+Results import_cast(const ImportNode& node, ElementType type) { return {cast(node.input(0), node.type(), type), type}; }
 
 /// Splits the axes of images into `parts`, puts those in `order`, and joins them into `result`.
 Value regroup(const Value& images, const Shape& parts, const Dims& order, const Shape& result) {
@@ -176,9 +167,11 @@ Results import_blocks(const ImportNode& node, bool to_space) {
 ImportRules shape_rules() {
   using Node = const ImportNode&;
   return {
-      // The numbers of the types that `kind_of` knows.
-      {"Cast", {{"to=1|2|3|4|5|6|7|9|10|11|12|13", "saturate"}, import_cast}},
-      {"CastLike", {{"saturate"}, [](Node node) { return cast_to(node.input(0), node.input(1).type().kind); }, 1}},
+      // "round_mode" and "saturate" concern only 8-bit floats, which are refused.
+      {"Cast",
+       {{"to", "round_mode", "saturate"},
+        [](Node node) { return import_cast(node, readable_type(node.attributes.get<int64_t>("to"))); }}},
+      {"CastLike", {{"round_mode", "saturate"}, [](Node node) { return import_cast(node, node.type(1)); }, 1}},
       {"Constant", {{"value", "value_float", "value_floats", "value_int", "value_ints"}, import_constant}},
       {"ConstantOfShape", {{"value"}, import_constant_of_shape}},
       {"DepthToSpace", {{"blocksize", "mode=DCR|CRD"}, [](Node node) { return import_blocks(node, true); }}},

@@ -1,23 +1,71 @@
 #include "plait/frontends/onnx/import/source.h"
 
+#include <google/protobuf/arena.h>
+#include <google/protobuf/io/zero_copy_stream_impl_lite.h>
+
+#include <algorithm>
 #include <limits>
+#include <set>
 
 #include "plait/frontends/onnx/common/messages.h"
+#include "plait/graph/base/machine.h"
 #include "plait/graph/io/input_file.h"
-#include "plait/graph/io/node_limit.h"
 
 namespace plait::onnx_files {
 namespace {
 
+namespace protobuf = google::protobuf;
+
 bool is_onnx_domain(const std::string& domain) { return domain.empty() || domain == "ai.onnx"; }
 
-::onnx::ModelProto parse_model(const std::filesystem::path& path) {
+/// Feeds a file to the parser, and stops when the parsed messages take far more memory than those of a real model.
+/// An empty message is two bytes in a file and hundreds in memory.
+class MeteredInput : public protobuf::io::CopyingInputStream {
+ public:
+  MeteredInput(std::string_view bytes, const protobuf::Arena& arena) : bytes_(bytes), arena_(arena) {}
+
+  int Read(void* buffer, int size) override {
+    constexpr int64_t kFreeBytes = 64 << 20;
+    constexpr int64_t kMaxGrowth = 40;
+    stopped_ = static_cast<int64_t>(arena_.SpaceAllocated()) > std::min(kFreeBytes + kMaxGrowth * read_, max_bytes_);
+    if (stopped_) return -1;
+    const auto count = static_cast<int>(bytes_.copy(static_cast<char*>(buffer), size, read_));
+    read_ += count;
+    return count;
+  }
+
+  bool stopped() const { return stopped_; }
+
+ private:
+  std::string_view bytes_;
+  const protobuf::Arena& arena_;
+  int64_t max_bytes_ = available_memory() / 4;
+  int64_t read_ = 0;
+  bool stopped_ = false;
+};
+
+[[noreturn]] void refuse_unparsed(std::string_view bytes) {
+  if (bytes.starts_with("version https://git-lfs"))
+    fail("this is only a Git LFS pointer; fetch the model with git lfs pull");
+  if (bytes.starts_with("PK\3\4") || bytes.starts_with("\x89HDF")) {
+    fail(
+        "this is a ZIP or HDF5 file, as PyTorch and Keras save them, and not an ONNX model; "
+        "write one with torch.onnx.export or Keras's model.export");
+  }
+  if (bytes.find("ORTM") == 4) fail("this is ONNX Runtime's own .ort format; use the .onnx file that it was made from");
+  fail("cut off, or not an ONNX model");
+}
+
+const ::onnx::ModelProto& parse_model(const std::filesystem::path& path, protobuf::Arena& arena) {
   InputFile file(path);
   if (file.size() > std::numeric_limits<int>::max()) fail("not an ONNX model, which has 2 GiB at the most");
   const std::string bytes = file.read(0, file.size());
-  check_node_count(bytes, ::onnx::ModelProto::kGraphFieldNumber, ::onnx::GraphProto::kNodeFieldNumber);
-  ::onnx::ModelProto model;
-  if (!model.ParseFromString(bytes) || !model.has_graph()) fail("cut off, or not an ONNX model");
+  MeteredInput input(bytes, arena);
+  protobuf::io::CopyingInputStreamAdaptor stream(&input);
+  auto& model = *protobuf::Arena::CreateMessage<::onnx::ModelProto>(&arena);
+  const bool parsed = model.ParseFromZeroCopyStream(&stream);
+  if (input.stopped()) fail("damaged: it holds so many tiny parts that they would exhaust the memory");
+  if (!parsed || !model.has_graph()) refuse_unparsed(bytes);
   return model;
 }
 
@@ -30,32 +78,86 @@ int64_t opset_of(const ::onnx::ModelProto& model) {
 
 Source::Input read_input(const ::onnx::ValueInfoProto& message) {
   const auto& tensor = message.type().tensor_type();
-  Source::Input input{.name = message.name(), .type = {.kind = kind_of(tensor.elem_type()).value_or(Kind::real)}};
+  const std::optional<ElementType> type = find_element_type(tensor.elem_type());
+  Source::Input input{.name = message.name(), .type = type.value_or(ElementType::float32)};
   for (const auto& dim : tensor.shape().dim()) {
     // Some exporters write -1 for a size that is not fixed.
     const bool fixed = dim.has_dim_value() && dim.dim_value() >= 0;
-    if (!fixed && input.type.shape.rank() > 0) input.problem = "only its first axis may have a dynamic size";
-    input.type.shape.push_back(fixed ? Dim(dim.dim_value()) : batch);
+    if (!fixed && input.shape.rank() > 0)
+      input.problem = text("only its first axis may have a dynamic size", kFixSizes);
+    input.shape.push_back(fixed ? Dim(dim.dim_value()) : batch);
   }
-  if (!tensor.has_shape()) input.problem = "it has no shape";
-  if (!kind_of(tensor.elem_type())) input.problem = "it has the type " + element_type_name(tensor.elem_type());
+  if (!tensor.has_shape()) input.problem = text("it has no shape", kFixSizes);
+  if (!type) input.problem = "it has the type " + onnx_type_name(tensor.elem_type());
   if (!message.type().has_tensor_type()) input.problem = "it is not a tensor";
   return input;
 }
 
 Source::Node read_node(const ::onnx::NodeProto& message, TensorReader& reader) {
   if (message.output().empty()) fail("a ", message.op_type(), " node has no output");
-  return {.op = is_onnx_domain(message.domain()) ? message.op_type() : message.domain() + "." + message.op_type(),
-          .name = message.name().empty() ? message.output(0) : message.name(),
-          .inputs = {message.input().begin(), message.input().end()},
-          .outputs = {message.output().begin(), message.output().end()},
-          .attributes = reader.read_attributes(message)};
+  Source::Node node{
+      .op = is_onnx_domain(message.domain()) ? message.op_type() : message.domain() + "." + message.op_type(),
+      .name = message.name().empty() ? message.output(0) : message.name(),
+      .inputs = {message.input().begin(), message.input().end()},
+      .outputs = {message.output().begin(), message.output().end()},
+      .attributes = reader.read_attributes(message)};
+  for (const auto& attribute : message.attribute()) {
+    if (attribute.type() == ::onnx::AttributeProto::TENSOR) node.value_type = readable_type(attribute.t().data_type());
+  }
+  return node;
+}
+
+Source::Initializer read_initializer(const ::onnx::TensorProto& message, TensorReader& reader) {
+  const Tensor values = reader.read(message);
+  const ElementType type = readable_type(message.data_type());
+  return {values, type, is_real(values.dtype()) && type != ElementType::boolean && values.rank() > 0};
+}
+
+/// The value that all elements have, if they have the same.
+std::optional<double> common_value(const Tensor& values) {
+  if (values.size() == 0) return std::nullopt;
+  for (int64_t i = 1; i < values.size(); ++i) {
+    if (values.at(i) != values.at(0)) return std::nullopt;
+  }
+  return values.at(0);
+}
+
+/// ONNX's normalizations require a scale and a bias, so PyTorch supplies ones and zeros where a layer has none. They
+/// are initializers like the weights, but must not be trained. Two signs give them away: a GroupNorm becomes an
+/// InstanceNormalization between two Reshapes, and what is no parameter of the module has a name such as "val_7".
+void freeze_placeholder_weights(Source& source) {
+  std::set<std::string> from_reshape;
+  std::set<std::string> into_reshape;
+  for (const Source::Node& node : source.nodes) {
+    if (node.op != "Reshape" || node.inputs.empty()) continue;
+    from_reshape.insert(node.outputs[0]);
+    into_reshape.insert(node.inputs[0]);
+  }
+  // Each initializer is scanned only once, however many nodes share it.
+  std::map<std::string, std::optional<double>> fills;
+  for (Source::Node& node : source.nodes) {
+    if (!node.op.ends_with("Normalization") || node.inputs.empty()) continue;
+    const bool is_group_norm = node.op == "InstanceNormalization" && from_reshape.contains(node.inputs[0]) &&
+                               into_reshape.contains(node.outputs[0]);
+    for (size_t index = 1; index < std::min<size_t>(node.inputs.size(), 3); ++index) {
+      std::string& name = node.inputs[index];
+      const auto found = source.initializers.find(name);
+      if (found == source.initializers.end() || !(is_group_norm || name.starts_with("val_"))) continue;
+      if (!fills.contains(name)) fills[name] = common_value(found->second.values);
+      if (fills[name] != (index == 1 ? 1.0 : 0.0)) continue;
+      // The frozen one is a copy, because an exporter may share the initializer with real weights that are equal to it.
+      // Its name holds a zero byte, which keeps it apart from the names in the file.
+      name += '\0';
+      source.initializers.insert({name, {found->second.values, found->second.type, false}});
+    }
+  }
 }
 
 }  // namespace
 
 Source read_source(const std::filesystem::path& path) {
-  const ::onnx::ModelProto model = parse_model(path);
+  protobuf::Arena arena;
+  const ::onnx::ModelProto& model = parse_model(path, arena);
   const ::onnx::GraphProto& graph = model.graph();
   if (graph.sparse_initializer_size() > 0) fail("sparse initializers are not supported");
   if (graph.output().empty()) fail("it has no outputs");
@@ -63,9 +165,7 @@ Source read_source(const std::filesystem::path& path) {
   Source source{.opset = opset_of(model), .metadata = read_metadata(model)};
   TensorReader reader(path);
   for (const auto& message : graph.initializer()) {
-    const Tensor values = reader.read(message);
-    const bool floats = is_real(values.dtype()) && message.data_type() != ::onnx::TensorProto::BOOL;
-    if (!source.initializers.insert({message.name(), {values, floats && values.rank() > 0}}).second) {
+    if (!source.initializers.emplace(message.name(), read_initializer(message, reader)).second) {
       fail("two initializers have the name '", message.name(), "'");
     }
   }
@@ -75,7 +175,8 @@ Source read_source(const std::filesystem::path& path) {
   }
   for (const auto& message : graph.node()) {
     Source::Node node = read_node(message, reader);
-    // PyTorch writes weights that happen to be equal just once, and copies them so. They must be trained apart.
+    // PyTorch stores weights that happen to be equal only once, and copies them with Identity nodes. Each copy becomes
+    // an initializer, so that they are trained apart.
     if (node.op == "Identity" && node.inputs.size() == 1 && source.initializers.contains(node.inputs[0])) {
       source.initializers.emplace(node.outputs[0], source.initializers.at(node.inputs[0]));
     } else {
@@ -83,6 +184,7 @@ Source read_source(const std::filesystem::path& path) {
     }
   }
   for (const auto& message : graph.output()) source.outputs.push_back(message.name());
+  freeze_placeholder_weights(source);
   return source;
 }
 

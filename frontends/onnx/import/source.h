@@ -5,29 +5,36 @@
 #include <string>
 #include <vector>
 
-#include "plait/graph/model.h"
+#include "plait/frontends/onnx/common/element_type.h"
 
 namespace plait::onnx_files {
 
-/// An ONNX file as it was read, with its side files, and without protobuf.
+/// The end of a message about a dynamic size that plait cannot follow.
+inline constexpr std::string_view kFixSizes =
+    " (export with fixed sizes, or set them with python -m onnxruntime.tools.make_dynamic_shape_fixed)";
+
+/// The contents of an ONNX file and its side files, in plait's own types, so that the importer needs no protobuf.
 struct Source {
   struct Input {
     std::string name;
-    Type type;            ///< A first axis of no fixed size follows the batch.
-    std::string problem;  ///< Why plait cannot take it, if so.
+    Shape shape;  ///< A first axis without a fixed size is the batch.
+    ElementType type = ElementType::float32;
+    std::string problem;  ///< The reason why plait cannot take this input, or else empty.
   };
 
   struct Initializer {
     Tensor values;
-    bool may_be_weights;  ///< It holds floats and is not a scalar.
+    ElementType type;
+    bool may_be_weights;
   };
 
   struct Node {
-    std::string op;  ///< After its domain and a dot, if that is not ONNX's own.
+    std::string op;  ///< An op that is not ONNX's own has its domain and a dot in front.
     std::string name;
     std::vector<std::string> inputs;
     std::vector<std::string> outputs;
     Attributes attributes;
+    ElementType value_type = ElementType::float32;  ///< The type of the node's tensor attribute, if it has one.
   };
 
   int64_t opset = 0;
@@ -38,7 +45,7 @@ struct Source {
   Metadata metadata;
 };
 
-/// Its errors leave the file's name to `naming_file`.
+/// Its errors do not name the file, so call it within `naming_file`.
 Source read_source(const std::filesystem::path& path);
 
 }  // namespace plait::onnx_files

@@ -1,8 +1,8 @@
-// Convolutions and pools over 1 to 3 axes, all from plait's two-dimensional ones.
+// Convolutions and pools over 1 to 3 axes, which are all built from plait's two-dimensional ones.
 
 #include <algorithm>
-#include <limits>
 
+#include "plait/frontends/onnx/import/arithmetic.h"
 #include "plait/frontends/onnx/import/node.h"
 #include "plait/graph/base/machine.h"
 
@@ -11,20 +11,21 @@ namespace {
 
 /// How a window moves along one axis.
 struct Sweep {
-  int64_t size = 1;  ///< Of the input.
-  int64_t taps = 1;
+  int64_t size = 1;  ///< The size of the input.
+  int64_t taps = 1;  ///< The number of elements in the window.
   int64_t stride = 1;
   int64_t dilation = 1;
-  int64_t before = 0;
+  int64_t before = 0;  ///< The padding on each side. A negative one crops.
   int64_t after = 0;
 
+  /// The distance that the dilated window covers.
   int64_t reach() const { return (taps - 1) * dilation + 1; }
   int64_t padded() const { return before + size + after; }
   int64_t count() const { return padded() < reach() ? 0 : (padded() - reach()) / stride + 1; }
   /// The position of the i-th of all windows' taps, in the padded input.
   int64_t tap(int64_t i) const { return i / taps * stride + i % taps * dilation; }
   /// The size that a transposed convolution gives before its padding is cut off.
-  int64_t spread() const { return (size - 1) * stride + reach(); }
+  int64_t transposed_size() const { return (size - 1) * stride + reach(); }
 
   /// Shares out a total padding as "auto_pad" says.
   void centre(int64_t total, const std::string& mode) {
@@ -35,12 +36,12 @@ struct Sweep {
 
 using Sweeps = std::vector<Sweep>;
 
-/// An attribute with `per_axis` numbers for each spatial axis.
-Dims window_list(const ImportNode& node, const char* name, int64_t least, size_t per_axis = 1) {
+/// Reads an attribute with `per_axis` numbers for each spatial axis.
+Dims window_list(const ImportNode& node, const char* name, int64_t min, size_t per_axis = 1) {
   const size_t count = per_axis * (node.input(0).rank() - 2);
-  Dims list = node.get(name, Dims(count, least));
+  Dims list = node.get(name, Dims(count, min));
   if (list.size() != count) fail(name, " must have ", count, " elements, not ", list.size());
-  for (const int64_t extent : list) checked_extent(extent, least, name);
+  for (const int64_t extent : list) checked_extent(extent, min, name);
   return list;
 }
 
@@ -61,13 +62,14 @@ Sweeps read_sweeps(const ImportNode& node, const Dims& taps) {
   return sweeps;
 }
 
-/// `read_sweeps` with the padding that keeps the size, if the node asks for it.
-Sweeps sliding_sweeps(const ImportNode& node, const Dims& taps) {
+/// Reads the sweeps of a convolution or a pool, with the padding that "auto_pad" asks for.
+/// If the stride is larger than the window, that padding can be negative. ONNX Runtime's pools then crop their input.
+Sweeps sliding_sweeps(const ImportNode& node, const Dims& taps, bool may_crop = false) {
   Sweeps sweeps = read_sweeps(node, taps);
   const std::string mode = node.word("auto_pad", "");
   for (Sweep& sweep : sweeps) {
-    const int64_t needed = (ceil_div(sweep.size, sweep.stride) - 1) * sweep.stride + sweep.reach();
-    if (mode.starts_with("SAME")) sweep.centre(std::max<int64_t>(needed - sweep.size, 0), mode);
+    const int64_t padding = (ceil_div(sweep.size, sweep.stride) - 1) * sweep.stride + sweep.reach() - sweep.size;
+    if (mode.starts_with("SAME")) sweep.centre(may_crop ? padding : std::max<int64_t>(padding, 0), mode);
     // Rounding up allows a first window that overhangs by less than a stride.
     const int64_t overhang = node.attributes.flag("ceil_mode") ? sweep.stride - 1 : 0;
     if (sweep.reach() > sweep.padded() + overhang)
@@ -88,7 +90,7 @@ Value channels_first(const Value& x) {
   return permuted(x, order);
 }
 
-/// `x`, which has its channels last, with the sweeps' padding.
+/// Adds the sweeps' padding to `x`, which has its channels last.
 Value padded(const Value& x, const Sweeps& sweeps, double fill = 0) {
   Dims before(x.rank());
   Dims after(x.rank());
@@ -99,7 +101,7 @@ Value padded(const Value& x, const Sweeps& sweeps, double fill = 0) {
   return pad_or_crop(x, before, after, fill);
 }
 
-/// The sweeps down and across an image: the last two, or for a line one that stands still and the only one.
+/// The sweeps down and across an image, which are the last two. A line counts as an image of height 1.
 struct Plane {
   explicit Plane(const Sweeps& sweeps) : down(sweeps.size() > 1 ? sweeps.end()[-2] : Sweep()), across(sweeps.back()) {}
 
@@ -109,7 +111,7 @@ struct Plane {
             .groups = node.integer("group", 1)};
   }
 
-  /// ONNX's filters [a, b, ...] as [height, width, b, a]. A volume's depth joins b.
+  /// Turns ONNX's filters [a, b, ...] into [height, width, b, a]. The depth of a 3-D filter is merged into b.
   Value filters(const Value& weights) const {
     return permuted(reshaped(weights, {weights.shape()[0], -1, down.taps, across.taps}), {2, 3, 1, 0});
   }
@@ -151,7 +153,7 @@ Results import_conv(const ImportNode& node) {
   return channels_first(reshaped(add_bias(node, maps), result));
 }
 
-/// Sweeps whose padding is negative: what is cut off the result of a transposed convolution.
+/// Reads the sweeps of a transposed convolution. Their padding is negative, because it is cut off the result.
 Sweeps cropping_sweeps(const ImportNode& node) {
   Sweeps sweeps = read_sweeps(node, filter_window(node));
   const Dims extra = window_list(node, "output_padding", 0);
@@ -161,7 +163,11 @@ Sweeps cropping_sweeps(const ImportNode& node) {
     Sweep& sweep = sweeps[i];
     const int64_t size = wanted[i] > 0 ? wanted[i] : sweep.size * sweep.stride;
     if (wanted[i] > 0 || mode.starts_with("SAME")) {
-      const int64_t excess = sweep.spread() + extra[i] - size;
+      const int64_t excess = sweep.transposed_size() + extra[i] - size;
+      // ONNX and ONNX Runtime disagree on a result that is larger than the windows can fill.
+      if (excess < (wanted[i] > 0 ? extra[i] + 1 - sweep.stride : 0)) {
+        fail("its windows do not fill an output of size ", size, "; give it pads in place of auto_pad or output_shape");
+      }
       sweep.centre(std::max<int64_t>(excess, 0), mode);
       sweep.after = excess - sweep.before;
     }
@@ -174,9 +180,9 @@ Sweeps cropping_sweeps(const ImportNode& node) {
 /// Adds up layers [rows, depth, ..., taps] where the windows along the depth overlap, as a product with zeros and ones.
 Value overlap_layers(const ImportNode& node, const Value& layers, Dim rows, const Sweep& depth) {
   const int64_t from = depth.size * depth.taps;
-  const int64_t to = depth.spread();
-  const Value overlap = node.table(element_count({from, to}), DType::float32,
-                                   [&](int64_t i) { return depth.tap(i / to) == i % to ? 1.0 : 0.0; });
+  const int64_t to = depth.transposed_size();
+  const Value overlap = node.table<float>(element_count({from, to}),
+                                          [&](int64_t i) { return depth.tap(i / to) == i % to ? 1.0F : 0.0F; });
   const Value lines = permuted(reshaped(layers, {rows, depth.size, -1, depth.taps}), {0, 2, 1, 3});
   return permuted(matmul(reshaped(lines, {rows, -1, from}), reshaped(overlap, {from, to})), {0, 2, 1});
 }
@@ -188,18 +194,18 @@ Results import_conv_transpose(const ImportNode& node) {
   const Dim rows = x.shape()[0];
   const Value maps =
       reshaped(x, {sweeps.size() == 3 ? rows * sweeps[0].size : rows, plane.down.size, plane.across.size, -1});
-  Value images = conv2d_transpose(maps, plane.filters(node.real(1)), {plane.down.spread(), plane.across.spread()},
-                                  plane.options(node));
+  Value images = conv2d_transpose(maps, plane.filters(node.real(1)),
+                                  {plane.down.transposed_size(), plane.across.transposed_size()}, plane.options(node));
   if (sweeps.size() == 3) images = overlap_layers(node, images, rows, sweeps[0]);
   Shape result{rows};
-  for (const Sweep& sweep : sweeps) result.emplace_back(sweep.spread());
+  for (const Sweep& sweep : sweeps) result.emplace_back(sweep.transposed_size());
   result.emplace_back(-1);
   return channels_first(add_bias(node, padded(reshaped(images, result), sweeps)));
 }
 
 using Pool = Value (*)(const Arg& images, Extent window, Extent stride);
 
-/// With the padding that "ceil_mode" adds for one more window, unless that would start beyond the input.
+/// Adds the padding that "ceil_mode" needs for one more window, unless that window would start beyond the input.
 Sweeps rounded_up(const ImportNode& node, Sweeps sweeps) {
   for (Sweep& sweep : sweeps) {
     const int64_t next = sweep.count() * sweep.stride;
@@ -212,7 +218,7 @@ Sweeps rounded_up(const ImportNode& node, Sweeps sweeps) {
 }
 
 Value pool_windows(const ImportNode& node, Sweeps sweeps, Pool pool, double fill) {
-  Value x = padded(channels_last(node.real(0)), sweeps, fill);
+  Value x = padded(channels_last(as_real(node.input(0))), sweeps, fill);
   for (int axis = 1; Sweep & sweep : sweeps) {
     if (sweep.dilation > 1) {
       x = node.pick(x, axis, sweep.count() * sweep.taps, [&](int64_t i) { return sweep.tap(i); });
@@ -231,12 +237,22 @@ Value pool_windows(const ImportNode& node, Sweeps sweeps, Pool pool, double fill
   return x;
 }
 
-Sweeps pool_sweeps(const ImportNode& node) { return sliding_sweeps(node, node.attributes.get<Dims>("kernel_shape")); }
+Sweeps pool_sweeps(const ImportNode& node) {
+  const Sweeps sweeps = sliding_sweeps(node, node.attributes.get<Dims>("kernel_shape"), true);
+  const auto is_dilated = [](const Sweep& sweep) { return sweep.reach() > sweep.taps; };
+  if (node.word("auto_pad", "").starts_with("SAME") && std::ranges::any_of(sweeps, is_dilated)) {
+    fail("ONNX and ONNX Runtime disagree on auto_pad for a dilated pool; give it pads instead");
+  }
+  return sweeps;
+}
 
 Results import_max_pool(const ImportNode& node) {
-  const Sweeps sweeps = rounded_up(node, pool_sweeps(node));
-  return node.typed_like(
-      0, channels_first(pool_windows(node, sweeps, max_pool, -std::numeric_limits<double>::infinity())));
+  const ElementTraits& traits = traits_of(node.type());
+  // ONNX pools only 8-bit integers, which reals hold exactly.
+  if (traits.kind == Kind::integer && traits.bytes > 1) fail("it takes floats or 8-bit integers, not ", traits.name);
+  const double lowest = traits.kind == Kind::integer ? static_cast<double>(traits.min) : -node.largest_real();
+  const Value maxima = channels_first(pool_windows(node, rounded_up(node, pool_sweeps(node)), max_pool, lowest));
+  return traits.kind == Kind::integer ? cast(maxima, ElementType::float32, node.type()) : maxima;
 }
 
 Results import_average_pool(const ImportNode& node) {
@@ -250,7 +266,7 @@ Results import_average_pool(const ImportNode& node) {
     const int64_t begin = counts_padding ? 0 : sweep.before;
     const int64_t end = counts_padding ? given[axis].padded() : sweep.before + sweep.size;
     if (begin == 0 && end == sweep.padded()) continue;
-    const Value scales = node.table(sweep.count(), DType::float64, [&](int64_t window) {
+    const Value scales = node.table<double>(sweep.count(), [&](int64_t window) {
       const auto taps_below = [&](int64_t limit) {
         return std::min(ceil_div(std::max<int64_t>(limit - window * sweep.stride, 0), sweep.dilation), sweep.taps);
       };
@@ -267,8 +283,13 @@ Results import_local_response_normalization(const ImportNode& node) {
   const Value x = channels_last(node.real(0));
   const int64_t size = checked_extent(node.attributes.get<int64_t>("size"), 1, "size");
   const Value lines = reshaped(square(x), {x.shape()[0], -1, x.shape().back(), 1});
-  const Value means = mean_pool(pad(lines, {0, 0, (size - 1) / 2, 0}, {0, 0, size / 2, 0}), {1, size}, 1);
-  const Value base = node.number("bias", 1) + node.number("alpha", 1e-4) * reshaped(means, x.shape());
+  // A window that reaches past all the channels would only add more zeros, so it is shortened.
+  const int64_t before = std::min((size - 1) / 2, x.shape().fixed(-1));
+  const int64_t after = std::min(size / 2, x.shape().fixed(-1));
+  const int64_t window = before + 1 + after;
+  const Value means = mean_pool(pad(lines, {0, 0, before, 0}, {0, 0, after, 0}), {1, window}, 1);
+  const double alpha = node.number("alpha", 1e-4) * (static_cast<double>(window) / static_cast<double>(size));
+  const Value base = node.number("bias", 1) + alpha * reshaped(means, x.shape());
   return channels_first(x * pow(base, -node.number("beta", 0.75)));
 }
 

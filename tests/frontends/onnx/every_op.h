@@ -1,5 +1,7 @@
 #pragma once
 
+#include "plait/ops/elementwise/fmod.h"
+#include "plait/ops/elementwise/integer.h"
 #include "plait/plait.h"
 
 namespace plait {
@@ -24,6 +26,8 @@ inline Graph network_of_every_op() {
 
   const Value best = argmax(z);
   g.output("best", best);
+  g.output("squared", checked_integer(integer_binary(IntegerFunction::multiply, best, best), 0, 16));
+  g.output("remainder", fmod(z, g.constant(100)));
   g.output("classes", softmax(z) + log_softmax(z) * one_hot(best, 5));
   g.output("surprise", label_surprise(z, best) + to_real(to_integer(4 * sum(z, {1}))));
   g.output("picked", gather(cyclic_sum(stop_gradient(z), 1, -1, 3), g.constant(Tensor::of<int64_t>({2}, {-1, 0})), 1));

@@ -70,13 +70,74 @@ TEST(OnnxExport, KeepsMetadataAndConstantsButNoLabels) {
   g.output("logits", logits);
   g.output("again", logits);
   const Model model(g, {.precision = DType::float64});
-  model.metadata() = {{"classes", {"größe", "\"\n"}}, {"none", {}}};
+  model.metadata() = {{"classes", {"größe", "\"\n", "caf\xe9"}}, {"none", {}}};
 
   const Model again = imported(exported(model));
   EXPECT_EQ(again.metadata(), model.metadata());
-  EXPECT_EQ(again.weights(), model.weights().to(DType::float32));
+  EXPECT_EQ(again.weights(), model.weights());
   EXPECT_EQ(again.graph().inputs().size(), 1);
   EXPECT_EQ(again.graph().outputs().size(), 2);
+}
+
+TEST(OnnxExport, KeepsTheElementTypesOfInputsAndOutputs) {
+  const Model model = imported(
+      onnx_model(R"((uint8[N] a, int32[N] b, bool[N] c) => (uint8[N] sum, int32[N] kept, bool[N] same, int32[N] b) {
+    sum = Add(a, a)
+    negated = Neg(b)
+    kept = Where(c, b, negated)
+    same = Equal(b, kept)
+  })"));
+  const TemporaryFolder folder;
+  save(model, folder / "m.plait");
+  const onnx::ModelProto message = exported(load(folder / "m.plait"));
+  std::string types;
+  for (const auto* list : {&message.graph().input(), &message.graph().output()}) {
+    for (const auto& value : *list)
+      types += onnx::TensorProto::DataType_Name(value.type().tensor_type().elem_type()) + " ";
+  }
+  EXPECT_EQ(types, "UINT8 INT32 BOOL UINT8 INT32 BOOL INT32 ");
+
+  const Feeds feeds{{"a", Tensor::of<uint8_t>({2}, {1, 200})},
+                    {"b", Tensor::of<int32_t>({2}, {16777217, 16777219})},
+                    {"c", Tensor::of<float>({2}, {1, 0})}};
+  const std::vector<Tensor> outputs = outputs_of(imported(message), feeds);
+  EXPECT_EQ(outputs, outputs_of(model, feeds));
+  EXPECT_EQ(outputs[0], Tensor::of<int64_t>({2}, {2, 144}));
+  EXPECT_EQ(outputs[1], Tensor::of<int64_t>({2}, {16777217, -16777219}));
+}
+
+TEST(OnnxExport, AFloat64ModelKeepsTheDigitsOfLargeOffsets) {
+  Graph g;
+  g.output("y", (g.input("x", {batch}) - 1700000000.25) * 2 + 5e12);
+  const onnx::ModelProto message = exported(Model(g, {.precision = DType::float64}));
+  EXPECT_EQ(message.graph().input(0).type().tensor_type().elem_type(), onnx::TensorProto::DOUBLE);
+  EXPECT_EQ(outputs_of(imported(message), {{"x", Tensor::of<double>({1}, {1700000001})}})[0].item(), 5e12 + 1.5);
+}
+
+TEST(OnnxExport, AFloat64ModelUsesFloat32OnlyWhereOnnxRuntimeMust) {
+  Graph g;
+  g.output("y", erf(exp(g.input("x", {batch}))));
+  EXPECT_EQ(computing_ops(exported(Model(g, {.precision = DType::float64}))), "Exp Cast Erf Cast");
+}
+
+TEST(OnnxExport, IntegersAvoidOnnxRuntimesMinAndMax) {
+  const onnx::ModelProto message = exported(imported(onnx_model("(int64[N] x) => (int64[N] y) { y = Sign(x) }")));
+  EXPECT_EQ(computing_ops(message), "Greater Where Less Where");
+  EXPECT_EQ(outputs_of(imported(message), {{"x", Tensor::of<int64_t>({3}, {3548092435, 0, -7})}})[0],
+            Tensor::of<int64_t>({3}, {1, 0, -1}));
+}
+
+TEST(OnnxExport, ToIntegerKeepsItsMeaningForNanAndHugeNumbers) {
+  Graph g;
+  g.output("y", to_integer(g.input("x", {batch})));
+  const Model model(g);
+  const Feeds feeds{{"x", Tensor::of<float>({3}, {std::nanf(""), 1e30F, -2.5})}};
+  EXPECT_EQ(outputs_of(imported(exported(model)), feeds), outputs_of(model, feeds));
+}
+
+TEST(OnnxExport, KeepsAnInputThatOnlyGivesTheBatchSize) {
+  const Model model = imported(exported(imported(onnx_model("(float[N, 3] x) => (int64[2] y) { y = Shape(x) }"))));
+  EXPECT_EQ(outputs_of(model, {{"x", Tensor({5, 3})}})[0], Tensor::of<int64_t>({2}, {5, 3}));
 }
 
 TEST(OnnxExport, SaysWhatItCannotWrite) {

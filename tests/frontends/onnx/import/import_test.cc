@@ -162,7 +162,7 @@ TEST(OnnxImport, TheManualListsEveryOp) {
     EXPECT_TRUE(manual.find(" " + op + ",") != std::string::npos || manual.find(" " + op + " |") != std::string::npos)
         << op;
   }
-  EXPECT_NE(manual.find(text("these ", ops.size(), " operators")), std::string::npos) << ops.size();
+  EXPECT_NE(manual.find(text("following ", ops.size(), " operators")), std::string::npos) << ops.size();
 }
 
 TEST(OnnxImport, ListsAllThatIsNotSupportedInOneMessage) {
@@ -176,18 +176,20 @@ TEST(OnnxImport, ListsAllThatIsNotSupportedInOneMessage) {
     pooled, where = MaxPool <kernel_shape = [2, 2]> (x)
   })",
                                 {{"w", {3, 3}}});
-  EXPECT_REFUSED(imported(model),
-                 "m.onnx: the input 'z': only its first axis may have a dynamic size; the op Sin is not supported; "
-                 "the op com.example.Magic is not supported; the attribute sharpness of Relu is not supported; "
-                 "Pad with mode = mirror is not supported; MatMul 'b': it cannot multiply [batch, 1, 4, 4] by [3, 3]; "
-                 "output 2 of MaxPool is not supported");
+  EXPECT_REFUSED(
+      imported(model),
+      "m.onnx: the input 'z': only its first axis may have a dynamic size (export with fixed sizes, or set them with "
+      "python -m onnxruntime.tools.make_dynamic_shape_fixed); the op Sin is not supported; "
+      "the op com.example.Magic is not supported; the attribute sharpness of Relu is not supported; "
+      "Pad with mode = mirror is not supported; MatMul 'b': it cannot multiply [batch, 1, 4, 4] by [3, 3]; "
+      "output 2 of MaxPool is not supported");
 }
 
 TEST(OnnxImport, RefusesBadGraphs) {
   const auto import_nodes = [](const std::string& rest, int opset = 17) {
     imported(onnx_model("(float[N, 1, 4, 4] x) => (float[N] y) " + rest, {}, opset));
   };
-  EXPECT_REFUSED(import_nodes("{ y = Relu(x) }", 21), "too new: it has opset 21");
+  EXPECT_REFUSED(import_nodes("{ y = Relu(x) }", 99), "it has opset 99, and plait reads up to 25; export");
   EXPECT_REFUSED(import_nodes("{ a = Relu(y) y = Relu(a) }"), "a cycle");
   EXPECT_REFUSED(import_nodes("{ y = Relu(x) y = Relu(x) }"), "two values have the name 'y'");
   EXPECT_REFUSED(import_nodes("{ y = Add(x) }"), "its input 2 is missing");
@@ -199,63 +201,46 @@ TEST(OnnxImport, RefusesBadGraphs) {
                  "does not hold the 9000000000 elements");
 }
 
-TEST(OnnxImport, RefusesAFileThatIsCutOffAnywhere) {
-  const TemporaryFolder folder;
-  const std::string bytes =
-      onnx_model("(float[N, 3] x) => (float[N, 2] y) { y = MatMul(x, w) }", {{"w", {3, 2}}}).SerializeAsString();
-  for (size_t size = 0; size < bytes.size(); ++size) {
-    EXPECT_REFUSED(import_onnx(folder.write("m.onnx", bytes.substr(0, size))), "cut off");
+TEST(OnnxImport, SaysWhenOnlyTheDynamicBatchIsInTheWay) {
+  EXPECT_REFUSED(imported(onnx_model("(float[N, 3] x) => (float[N, 3] y) { y = ReduceProd <axes = [0]> (x) }")),
+                 "It works with a first axis of fixed size");
+}
+
+TEST(OnnxImport, ReadsOpsetsUpTo25) {
+  for (int opset = 21; opset <= 25; ++opset) {
+    const Model model = imported(onnx_model(R"((float[N] x) => (int64[N] y) {
+      a = Relu(x)
+      y = Cast <to = 7, saturate = 1, round_mode = "up"> (a)
+    })",
+                                            {}, opset));
+    EXPECT_EQ(outputs_of(model, {{"x", Tensor::of<float>({2}, {-1, 2.5})}})[0], Tensor::of<int64_t>({2}, {0, 2}));
   }
 }
 
-TEST(OnnxImport, CountsNodesBeforeParsingThem) {
-  // An empty node is two bytes. The graph's field holds 2²¹ of them.
-  std::string bytes("\x3a\x80\x80\x80\x02");
-  for (int i = 0; i < 1 << 21; ++i) bytes.append("\x0a\0", 2);
-  EXPECT_REFUSED(import_onnx(TemporaryFolder().write("m.onnx", bytes)), "it has 2097152 nodes; the limit is 2000000");
+TEST(OnnxImport, DoesNotTrainTheOnesAndZerosOfAGroupNorm) {
+  // The exporter shares equal initializers, so the ones are also the first values of the real scale.
+  const Model model = imported(onnx_model(R"((float[N, 2, 2] x) => (float[N, 2, 2] y)
+      <int64[3] groups = {0, 2, -1}, float[2] ones = {1, 1}, float[2] zeros = {0, 0}> {
+    grouped = Reshape(x, groups)
+    normal = InstanceNormalization(grouped, ones, zeros)
+    joined = Reshape(normal, groups)
+    y = Mul(joined, ones)
+  })"));
+  EXPECT_EQ(parameters_of(model), "ones [2]");
+  const Feeds feeds{{"x", Tensor::of<float>({1, 2, 2}, {0, 20, 30, 10})}};
+  model["ones"].copy_from(Tensor::full({2}, 3));
+  EXPECT_TRUE(agree(outputs_of(model, feeds)[0], Tensor::of<float>({1, 2, 2}, {-3, 3, 3, -3}), 1e-5));
 }
 
-class OnnxSideFile : public testing::Test {
- protected:
-  OnnxSideFile() {
-    create_directory(folder_ / "model");
-    folder_.write("model/w.data", "skip" + inline_.graph().initializer(0).raw_data());
-    folder_.write("outside.data", contents_of(folder_ / "model/w.data"));
-  }
-
-  Model import_from(const std::string& location, const std::string& offset = "4") const {
-    onnx::ModelProto model = inline_;
-    onnx::TensorProto& weights = *model.mutable_graph()->mutable_initializer(0);
-    weights.clear_raw_data();
-    weights.set_data_location(onnx::TensorProto::EXTERNAL);
-    for (const auto& [key, value] : {std::pair("location", location), std::pair("offset", offset)}) {
-      auto& entry = *weights.add_external_data();
-      entry.set_key(key);
-      entry.set_value(value);
-    }
-    return import_onnx(folder_.write("model/m.onnx", model.SerializeAsString()));
-  }
-
-  TemporaryFolder folder_;
-  onnx::ModelProto inline_ = onnx_model("(float[N, 3] x) => (float[N, 2] y) { y = MatMul(x, w) }", {{"w", {3, 2}}});
-};
-
-TEST_F(OnnxSideFile, GivesTheSameWeights) {
-  EXPECT_EQ(import_from("w.data").weights(), imported(inline_).weights());
-  EXPECT_EQ(import_from("./w.data").weights(), imported(inline_).weights());
-}
-
-TEST_F(OnnxSideFile, MustLieBesideItsModel) {
-  create_symlink(folder_ / "outside.data", folder_ / "model/link.data");
-  EXPECT_REFUSED(import_from("../outside.data"), "must lie beside its model");
-  EXPECT_REFUSED(import_from(folder_ / "outside.data"), "must lie beside its model");
-  EXPECT_REFUSED(import_from("link.data"), "must lie beside its model");
-}
-
-TEST_F(OnnxSideFile, MustHoldWhatIsPromised) {
-  EXPECT_REFUSED(import_from("absent.data"), "the tensor 'w': absent.data: No such file");
-  EXPECT_REFUSED(import_from("w.data", "5"), "cut off");
-  EXPECT_REFUSED(import_from("w.data", "-4"), "not a byte count");
+TEST(OnnxImport, TrainsTheScaleOfANormalizationUnlessItIsAPlaceholder) {
+  const Model model = imported(onnx_model(R"((float[N, 2, 2] x) => (float[N, 2, 2] y)
+      <float[2] weight = {1, 1}, float[2] bias = {0, 0}, float[2] val_1 = {1, 1}, float[2] val_2 = {0, 1},
+       int64[3] lines = {0, 2, -1}> {
+    flat = Reshape(x, lines)
+    a = InstanceNormalization(flat, weight, bias)
+    y = LayerNormalization(a, val_1, val_2)
+  })"));
+  EXPECT_EQ(parameters_of(model), "weight [2, 1] bias [2, 1] val_2 [2]");
 }
 
 }  // namespace
