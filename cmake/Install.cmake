@@ -41,7 +41,7 @@ file(GENERATE OUTPUT ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/libplait.so
 install(FILES ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/libplait.so TYPE LIB)
 
 # The front ends look for these beside their own library.
-foreach(target IN ITEMS plait-mpi)
+foreach(target IN ITEMS plait-mat-reader plait-pictures plait-mpi)
   if(TARGET ${target})
     set_target_properties(${target} PROPERTIES INSTALL_RPATH $ORIGIN INSTALL_RPATH_USE_LINK_PATH ON)
     install(TARGETS ${target} DESTINATION ${CMAKE_INSTALL_LIBDIR})

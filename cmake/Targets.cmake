@@ -22,7 +22,8 @@ target_compile_definitions(plait_settings INTERFACE
 # The .cc files of the current folder and its sub-folders, but for those that have a CMakeLists.txt of their own.
 function(plait_glob_sources result)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cc)
-  file(GLOB lists RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */CMakeLists.txt)
+  file(GLOB_RECURSE lists RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CMakeLists.txt)
+  list(REMOVE_ITEM lists CMakeLists.txt)
   foreach(list IN LISTS lists)
     cmake_path(GET list PARENT_PATH folder)
     list(FILTER sources EXCLUDE REGEX ^${folder}/)

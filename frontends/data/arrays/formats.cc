@@ -1,9 +1,9 @@
 #include "plait/frontends/data/arrays/formats.h"
 
 #include <algorithm>
-#include <bit>
 
 #include "plait/frontends/data/arrays/mat.h"
+#include "plait/frontends/data/io/file_type.h"
 #include "plait/frontends/data/io/text.h"
 
 namespace plait::reading {
@@ -15,11 +15,11 @@ bool starts_like_mat(std::string_view head) {
 }
 
 StoredArray single_array(const std::filesystem::path& file, ArrayHeader (*parse_header)(std::string_view)) {
-  const ArrayHeader header = parse_header(UnpackedFile(file).read(kLongestHeader));
+  const ArrayHeader header = parse_header(UnpackedFile(file).read(kMaxHeaderSize));
   const int64_t size = header.data_size();
   StoredArray array = array_with_header(header, [=] { return read_after_header(file, header.size, size); });
   const ElementType& type = header.type;
-  const bool in_native_order = type.size == 1 || type.big_endian == (std::endian::native == std::endian::big);
+  const bool in_native_order = type.size == 1 || type.big_endian == kBigEndianHost;
   if (array.numbers && header.refusal.empty() && in_native_order && header.size % type.size == 0 &&
       !UnpackedFile(file).gzipped()) {
     array.mapped = array_with_header(header, [=] { return map_after_header(file, header.size, size); }).numbers;
@@ -47,24 +47,23 @@ std::vector<StoredArray> arrays_in_format(const std::filesystem::path& file, For
 }  // namespace
 
 Format format_of(const std::filesystem::path& file) {
-  const std::string head = naming_file(file, [&] { return UnpackedFile(file).read(128); });
+  const std::string head = naming_file(file, [&] { return UnpackedFile(file).read(kMaxHeaderSize); });
   if (starts_like_idx(head)) return Format::idx;
   if (starts_like_norb(head)) return Format::norb;
   if (starts_like_mat(head)) return Format::mat;
   if (head.starts_with(kNpyMagic)) return Format::npy;
   if (head.starts_with("PK\3\4")) return Format::npz;
-  if (head.starts_with("\x89PNG") || head.starts_with("\xff\xd8\xff")) return Format::picture;
+  if (!picture_format(head).empty()) return Format::picture;
+  naming_file(file, [&] { refuse_foreign_format(head); });
   return format_named(file);
 }
 
 Format format_named(const std::filesystem::path& file) {
-  std::string name = file.filename().string();
-  for (char& letter : name) letter = letter >= 'A' && letter <= 'Z' ? static_cast<char>(letter - 'A' + 'a') : letter;
-  if (name.ends_with(".gz")) name.resize(name.size() - 3);
+  const std::string name = plain_name(file);
   if (name.ends_with(".mat")) return Format::mat;
   if (name.ends_with(".npy")) return Format::npy;
   if (name.ends_with(".npz")) return Format::npz;
-  if (name.ends_with(".png") || name.ends_with(".jpg") || name.ends_with(".jpeg")) return Format::picture;
+  if (named_as_picture(file)) return Format::picture;
   // As in train-images-idx3-ubyte, train-images.idx3-ubyte and images.idx.
   const size_t idx = name.rfind("idx");
   const bool named_idx = idx != std::string::npos && idx > 0 && (name[idx - 1] == '-' || name[idx - 1] == '.');

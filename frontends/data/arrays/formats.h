@@ -11,7 +11,8 @@ namespace plait::reading {
 
 enum class Format { idx, norb, npy, npz, mat, picture, table };
 
-/// The format that a file's first bytes show, or else its name; anything else is taken for a table.
+/// The format that a file's first bytes show, or else its name; anything else is taken for a table. Throws for a
+/// well-known format that plait does not read.
 Format format_of(const std::filesystem::path& file);
 
 /// What the name alone suggests, for choosing among the files of a folder.
@@ -37,7 +38,7 @@ const StoredArray& find_array(const std::vector<StoredArray>& arrays, const Addr
 std::string listed(const std::vector<StoredArray>& arrays);
 
 /// No header is longer.
-inline constexpr size_t kLongestHeader = 1 << 14;
+inline constexpr size_t kMaxHeaderSize = 1 << 14;
 
 bool starts_like_idx(std::string_view head);
 bool starts_like_norb(std::string_view head);

@@ -151,7 +151,9 @@ class Mat5Walker {
       require_sound_mat(size_of_type(data.type) > 0, "a variable's numbers have no known type");
       check_promised_size(count * size_of_type(data.type), std::ssize(data.body));
     } else if (matrix_class == kChar) {
-      require_mat_bytes(count, std::ssize(take(rest).body));
+      // MATLAB may store a single blank as no bytes at all.
+      const int64_t size = std::ssize(take(rest).body);
+      if (count > 1) require_mat_bytes(count, size);
     } else if (matrix_class != kSparse) {
       const int64_t each = matrix_class == kStruct ? take_field_count(rest) : 1;
       require_sound_mat(check_nested(rest, depth) >= element_count({count, each}), "cells or fields are missing");
@@ -165,8 +167,8 @@ class Mat5Walker {
 }  // namespace
 
 void check_mat_nesting(int depth) {
-  constexpr int kDeepest = 32;
-  if (depth > kDeepest) fail("cells or structs are nested more than ", kDeepest, " deep");
+  constexpr int kMaxDepth = 32;
+  if (depth > kMaxDepth) fail("cells or structs are nested more than ", kMaxDepth, " deep");
 }
 
 bool is_mat_hdf5(const std::filesystem::path& file) {

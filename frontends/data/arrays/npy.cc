@@ -1,6 +1,5 @@
 // NumPy's .npy format: a magic string, a version, a Python dictionary that describes the array, and the elements.
 
-#include <bit>
 #include <charconv>
 
 #include "plait/frontends/data/arrays/formats.h"
@@ -31,7 +30,7 @@ int64_t take_npy_size(std::string_view& text) {
 }
 
 ElementType parse_npy_type(std::string_view value) {
-  constexpr int64_t kLongestWord = 1 << 16;
+  constexpr int64_t kMaxWordSize = 1 << 16;
   if (value.starts_with('[')) fail("the array has named fields; save a plain array of numbers");
   const std::string_view code = after_any_of(value, "'\"<>|=");
   if (code.starts_with('O')) fail("the array holds pickled Python objects; save numbers or strings, with astype");
@@ -41,7 +40,7 @@ ElementType parse_npy_type(std::string_view value) {
 
   std::string_view rest = code.substr(1);
   const int64_t size = take_npy_size(rest);
-  if (size < 1 || size > kLongestWord) fail("the .npy header gives elements of size ", size);
+  if (size < 1 || size > kMaxWordSize) fail("the .npy header gives elements of size ", size);
   return {code[0], static_cast<int>(code[0] == 'U' ? 4 * size : size), value.substr(1).starts_with('>')};
 }
 
@@ -65,7 +64,7 @@ ArrayHeader parse_npy_header(std::string_view head) {
   const int length_bytes = version == 1 ? 2 : 4;
   const size_t start = 8 + length_bytes;
   const size_t length = unsigned_at(&head[8], length_bytes, false);
-  if (length > head.size() - start) fail("the .npy header is cut off, or longer than ", kLongestHeader, " bytes");
+  if (length > head.size() - start) fail("the .npy header is cut off, or longer than ", kMaxHeaderSize, " bytes");
 
   const std::string_view dictionary = head.substr(start, length);
   const std::string_view order = npy_value(dictionary, "fortran_order");
@@ -83,7 +82,7 @@ ArrayHeader parse_npy_header(std::string_view head) {
 
 std::string npy_header_for(const Tensor& array) {
   if (!array.defined()) fail("there is no tensor to write");
-  const char* byte_order = std::endian::native == std::endian::big ? ">" : "<";
+  const char* byte_order = kBigEndianHost ? ">" : "<";
   const std::string type = array.dtype() == DType::uint8
                                ? "|u1"
                                : text(byte_order, is_real(array.dtype()) ? 'f' : 'i', size_of(array.dtype()));

@@ -6,6 +6,7 @@
 
 #include "plait/frontends/data/arrays.h"
 #include "plait/frontends/data/arrays/formats.h"
+#include "plait/frontends/data/io/file_type.h"
 #include "plait/frontends/data/io/text.h"
 #include "plait/graph/base/machine.h"
 #include "plait/graph/io/atomic_file.h"
@@ -113,19 +114,20 @@ std::vector<StoredArray> list_npz(const std::filesystem::path& file) {
   const Zip zip = open_zip(file);
   const int64_t file_size = size_of_file(file);
   std::vector<StoredArray> arrays;
+  std::vector<std::string> members;
   for (int64_t index = 0; index < zip_get_num_entries(zip.get(), 0); ++index) {
     zip_stat_t entry;
     if (zip_stat_index(zip.get(), index, 0, &entry) != 0) fail(zip_strerror(zip.get()));
-    std::string name = entry.name;
+    std::string name = members.emplace_back(entry.name);
     if (!name.ends_with(kNpySuffix)) continue;
     name.resize(name.size() - kNpySuffix.size());
     arrays.push_back(naming_file(excerpt(name), [&] {
-      const ArrayHeader header = parse_npy_header(ZipMember(zip, index).read(kLongestHeader));
+      const ArrayHeader header = parse_npy_header(ZipMember(zip, index).read(kMaxHeaderSize));
       return array_with_header(header, [=] { return read_member_data(zip, entry, header, file_size); });
     }));
     arrays.back().variable = name;
   }
-  if (arrays.empty()) fail("this zip archive holds no .npy arrays; unpack it, or if it is a workbook, save it as CSV");
+  if (arrays.empty()) refuse_foreign_archive(members);
   return arrays;
 }
 

@@ -1,12 +1,12 @@
 #include "plait/frontends/data/arrays/stored_array.h"
 
 #include <algorithm>
-#include <bit>
 #include <cmath>
 #include <limits>
 #include <numeric>
 
 #include "plait/frontends/data/io/text.h"
+#include "plait/graph/base/loop_nest.h"
 #include "plait/graph/ir/shape.h"
 
 namespace plait::reading {
@@ -45,24 +45,11 @@ std::vector<std::string> decode_words(const Bytes& bytes, ElementType type) {
   return words;
 }
 
-/// Writes the elements that `dims` and `strides` reach from `axis` on, and returns where the next one goes.
-template <class T>
-T* gather_strided(const T* from, T* to, const Dims& dims, const Dims& strides, size_t axis) {
-  const int64_t count = dims[axis];
-  const int64_t stride = strides[axis];
-  if (axis + 1 == dims.size()) {
-    for (int64_t i = 0; i < count; ++i) to[i] = from[i * stride];
-    return to + count;
-  }
-  for (int64_t i = 0; i < count; ++i) to = gather_strided(from + i * stride, to, dims, strides, axis + 1);
-  return to;
-}
-
 }  // namespace
 
 Tensor decode_numbers(const Bytes& bytes, ElementType type, const Dims& dims) {
   std::byte* data = bytes.memory.get();
-  if (type.size > 1 && type.big_endian != (std::endian::native == std::endian::big)) {
+  if (type.size > 1 && type.big_endian != kBigEndianHost) {
     for (std::byte* element = data; element < data + bytes.size; element += type.size) {
       std::reverse(element, element + type.size);
     }
@@ -74,7 +61,6 @@ Tensor decode_numbers(const Bytes& bytes, ElementType type, const Dims& dims) {
   if (code == "i8") return as_it_is(DType::int64);
   if (code == "f4") return as_it_is(DType::float32);
   if (code == "f8") return as_it_is(DType::float64);
-  // Truth values do not stay 8-bit, or they would be scaled like pixels.
   if (code == "b1") return widened<uint8_t, int32_t>(bytes, dims);
   if (code == "i1") return widened<int8_t, int32_t>(bytes, dims);
   if (code == "i2") return widened<int16_t, int32_t>(bytes, dims);
@@ -86,8 +72,8 @@ Tensor decode_numbers(const Bytes& bytes, ElementType type, const Dims& dims) {
 }
 
 std::string StoredArray::place() const {
-  const std::string quoted = excerpt(variable);
-  return variable.empty() ? file.string() : file.string() + ":" + quoted.substr(1, quoted.size() - 2);
+  constexpr size_t kMaxNameBytes = 100;
+  return variable.empty() ? file.string() : file.string() + ":" + printable(variable, kMaxNameBytes);
 }
 
 Tensor StoredArray::read() const {
@@ -121,9 +107,11 @@ Tensor permute_axes(const Tensor& tensor, const std::vector<int>& order) {
   }
   if (tensor.size() == 0 || std::ranges::is_sorted(strides, std::greater())) return tensor.reshaped(dims);
   Tensor permuted = Tensor::uninitialized(dims, tensor.dtype());
-  visit(tensor.dtype(),
-        [&]<class T>(T) { gather_strided(tensor.data<T>(), permuted.data<T>(), long_dims, strides, 0); });
-  return permuted;
+  LoopNest loops;
+  int64_t new_stride = tensor.size();
+  for (size_t i = 0; i < long_dims.size(); ++i) loops.push({long_dims[i], strides[i], new_stride /= long_dims[i]});
+  loops.copy(tensor.dtype(), tensor.bytes(), permuted.bytes());
+  return tensor.is_pixels() ? permuted.as_pixels() : permuted;
 }
 
 StoredArray array_with_header(const ArrayHeader& header, const std::function<Bytes()>& read_data) {

@@ -1,20 +1,20 @@
 #include "plait/frontends/data/io/file_bytes.h"
 
-#include <fcntl.h>
 #include <libdeflate.h>
-#include <sys/mman.h>
-#include <unistd.h>
 #include <zlib.h>
 
 #include <cerrno>
-#include <fstream>
 #include <system_error>
 
 #include "plait/graph/base/error.h"
 #include "plait/graph/base/machine.h"
+#include "plait/graph/io/input_file.h"
 
 namespace plait::reading {
 namespace {
+
+constexpr int64_t kFreeBytes = 32 << 20;
+constexpr int64_t kMaxRatio = 256;
 
 using Inflater = std::unique_ptr<libdeflate_decompressor, decltype(&libdeflate_free_decompressor)>;
 
@@ -59,22 +59,16 @@ void gunzip(const Bytes& packed, std::byte* out, size_t size) {
 
 }  // namespace
 
+int64_t max_expansion(int64_t stored_bytes) { return kFreeBytes + kMaxRatio * stored_bytes; }
+
 void check_expansion(int64_t expanded_bytes, int64_t stored_bytes) {
-  constexpr int64_t kFreeBytes = 32 << 20;
-  constexpr int64_t kMaxRatio = 256;
-  if ((expanded_bytes - kFreeBytes) / kMaxRatio > stored_bytes) {
+  if (expanded_bytes > max_expansion(stored_bytes)) {
     fail(stored_bytes, " stored bytes would unpack to ", expanded_bytes >> 20, " MiB, over the limit of ",
          kFreeBytes >> 20, " MiB plus ", kMaxRatio, " times their size; if the file is sound, store it uncompressed");
   }
 }
 
-int64_t size_of_file(const std::filesystem::path& file) {
-  std::error_code error;
-  const auto status = std::filesystem::status(file, error);
-  if (error) fail(error.message());
-  if (!is_regular_file(status)) fail("this is not a regular file");
-  return static_cast<int64_t>(std::filesystem::file_size(file));
-}
+int64_t size_of_file(const std::filesystem::path& file) { return InputFile(file).size(); }
 
 UnpackedFile::UnpackedFile(const std::filesystem::path& file) : file_(nullptr, gzclose) {
   if (size_of_file(file) == 0) fail("the file is empty");
@@ -97,11 +91,7 @@ std::string UnpackedFile::read(size_t count) {
 }
 
 Bytes read_stored(const std::filesystem::path& file, int64_t offset, int64_t size) {
-  std::ifstream in(file, std::ios::binary);
-  if (!in) fail(std::generic_category().message(errno));
-  Bytes bytes{allocate(size), size};
-  if (!in.seekg(offset).read(reinterpret_cast<char*>(bytes.memory.get()), size)) fail("the file is cut off");
-  return bytes;
+  return {InputFile(file).read_aligned(offset, size), size};
 }
 
 Bytes read_after_header(const std::filesystem::path& file, int64_t header_size, int64_t size) {
@@ -119,15 +109,10 @@ Bytes read_after_header(const std::filesystem::path& file, int64_t header_size, 
 }
 
 Bytes map_after_header(const std::filesystem::path& file, int64_t header_size, int64_t size) {
-  const int64_t length = size_of_file(file);
-  check_promised_size(size, length - header_size);
-  const int descriptor = open(file.c_str(), O_RDONLY | O_CLOEXEC);
-  if (descriptor < 0) fail(std::generic_category().message(errno));
-  void* start = mmap(nullptr, length, PROT_READ, MAP_PRIVATE, descriptor, 0);
-  const int error = errno;
-  close(descriptor);
-  if (start == MAP_FAILED) fail(std::generic_category().message(error));
-  return {{static_cast<std::byte*>(start) + header_size, [=](std::byte*) { munmap(start, length); }}, size};
+  const InputFile input(file);
+  check_promised_size(size, input.size() - header_size);
+  const std::shared_ptr<std::byte> whole = input.map();
+  return {{whole, whole.get() + header_size}, size};
 }
 
 void check_promised_size(int64_t promised, int64_t held) {
@@ -142,12 +127,6 @@ Bytes inflate_exactly(const Bytes& stream, int64_t size) {
                                                  bytes.memory.get(), size, nullptr);
   if (result != LIBDEFLATE_SUCCESS) refuse_compressed_data();
   return bytes;
-}
-
-uint64_t unsigned_at(const void* bytes, int size, bool big_endian) {
-  uint64_t value = 0;
-  for (int i = 0; i < size; ++i) value = value << 8 | static_cast<const uint8_t*>(bytes)[big_endian ? i : size - 1 - i];
-  return value;
 }
 
 }  // namespace plait::reading

@@ -5,12 +5,18 @@
 #include <filesystem>
 #include <memory>
 #include <string>
+#include <string_view>
+
+#include "plait/frontends/data/io/byte_order.h"
 
 struct gzFile_s;
 
 namespace plait::reading {
 
-/// Refuses compressed data that grows beyond 32 MiB plus 256 times its stored size.
+/// The size to which compressed data may grow: 32 MiB plus 256 times its stored size.
+int64_t max_expansion(int64_t stored_bytes);
+
+/// Refuses compressed data that grows beyond that.
 void check_expansion(int64_t expanded_bytes, int64_t stored_bytes);
 
 /// Throws unless the path is a regular file.
@@ -33,6 +39,8 @@ class UnpackedFile {
 struct Bytes {
   std::shared_ptr<std::byte> memory;
   int64_t size = 0;
+
+  std::string_view view() const { return {reinterpret_cast<const char*>(memory.get()), static_cast<size_t>(size)}; }
 };
 
 /// Part of a file as it is stored. It starts on a cache line.
@@ -50,8 +58,5 @@ void check_promised_size(int64_t promised, int64_t held);
 
 /// Unpacks a zlib stream that must give exactly `size` bytes.
 Bytes inflate_exactly(const Bytes& stream, int64_t size);
-
-/// The integer of `size` bytes at `bytes`.
-uint64_t unsigned_at(const void* bytes, int size, bool big_endian);
 
 }  // namespace plait::reading

@@ -1,7 +1,6 @@
 #include "plait/frontends/data/io/text.h"
 
 #include <fast_float/fast_float.h>
-#include <fmt/format.h>
 #include <iconv.h>
 #include <utf8proc.h>
 
@@ -42,7 +41,7 @@ std::string Decoder::decode(std::string_view bytes) {
   size_t out_left = decoded.size();
   const bool stopped = iconv(converter_, &in, &in_left, &out, &out_left) == static_cast<size_t>(-1);
   if (stopped && (errno != EINVAL || bytes.empty())) {
-    fail("this is not ", encoding_, " text; if it is a table, name its --encoding, such as UTF-16 or CP1252");
+    fail("this is not ", encoding_, " text; if it is a table, name its ", Setting{"encoding"}, ", such as UTF-16 or CP1252");
   }
   pending_.erase(0, pending_.size() - in_left);
   decoded.resize(decoded.size() - out_left);
@@ -63,19 +62,7 @@ std::string composed(std::string_view text) { return normalized(text, 0); }
 
 std::string folded(std::string_view text) { return normalized(text, UTF8PROC_COMPAT | UTF8PROC_CASEFOLD); }
 
-std::string excerpt(std::string_view text) {
-  constexpr size_t kMaxBytes = 60;
-  std::string shown = "'";
-  while (!text.empty() && shown.size() < kMaxBytes) {
-    utf8proc_int32_t character = 0;
-    const auto size =
-        utf8proc_iterate(reinterpret_cast<const utf8proc_uint8_t*>(text.data()), std::ssize(text), &character);
-    const bool printable = size > 0 && utf8proc_category(character) != UTF8PROC_CATEGORY_CC;
-    shown += printable ? std::string(text.substr(0, size)) : fmt::format("\\x{:02x}", static_cast<uint8_t>(text[0]));
-    text.remove_prefix(printable ? size : 1);
-  }
-  return shown + (text.empty() ? "'" : "...'");
-}
+std::string excerpt(std::string_view text) { return in_quotes(text); }
 
 std::string listed(const std::vector<std::string>& texts) {
   constexpr size_t kMaxListed = 12;

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "plait/graph/base/error.h"
+#include "plait/graph/base/printable.h"
 #include "plait/graph/io/input_file.h"
 
 namespace plait::reading {

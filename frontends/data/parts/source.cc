@@ -138,7 +138,7 @@ Source open_folder(const std::filesystem::path& folder) {
   if (holds_pictures(folder)) return {[=](Request& request) { return read_picture_part(folder, request); }};
   if (contents.arrays.contains(Split::none)) return open_arrays(arrays_in(contents.arrays[Split::none]), "");
   if (!contents.tables.empty()) return source_of(contents.tables, read_only_entry);
-  fail(folder.string(), ": the folder holds no IDX, MAT or NumPy files, no tables and no PNG or JPEG pictures");
+  fail(folder.string(), ": the folder holds no IDX, MAT or NumPy files, no tables and no pictures");
 }
 
 }  // namespace

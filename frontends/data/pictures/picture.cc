@@ -1,126 +1,114 @@
 #include "plait/frontends/data/pictures/picture.h"
 
-#include <png.h>
+#include <dlfcn.h>
 
-#include <array>
-#include <csetjmp>
-#include <cstdio>
+#include <limits>
 
-// jpeglib.h needs FILE to be declared first.
-#include <jerror.h>
-#include <jpeglib.h>
-
+#include "plait/frontends/data/io/companion.h"
 #include "plait/frontends/data/io/file_bytes.h"
+#include "plait/frontends/data/io/file_type.h"
 #include "plait/frontends/data/io/text.h"
+#include "plait/frontends/data/pictures/decoder.h"
 
 namespace plait::reading {
 namespace {
 
-class PngDecoder {
- public:
-  explicit PngDecoder(const Bytes& file) {
-    check(png_image_begin_read_from_memory(&png_, file.memory.get(), file.size));
+auto load_picture_module() {
+  void* module = dlopen(beside_library(PLAIT_PICTURE_MODULE).c_str(), RTLD_NOW | RTLD_LOCAL);
+  if (module == nullptr) fail("cannot load the module that reads pictures: ", dlerror());
+  return reinterpret_cast<decltype(&plait_new_picture_decoder)>(dlsym(module, "plait_new_picture_decoder"));
+}
+
+std::unique_ptr<PictureDecoder> decoder_for(std::string_view file) {
+  const std::string format(picture_format(file));
+  if (format.empty()) {
+    refuse_foreign_format(file);
+    if (file.starts_with("\x1f\x8b")) fail("a picture cannot be read while it is gzipped; unpack it first");
+    fail(file.empty() ? "the file is empty" : "this is not a PNG, JPEG, BMP, GIF, PNM, TIFF or WebP picture");
   }
-  PngDecoder(const PngDecoder&) = delete;
-  PngDecoder& operator=(const PngDecoder&) = delete;
-  ~PngDecoder() { png_image_free(&png_); }
+  static const auto kNewDecoder = load_picture_module();
+  return std::unique_ptr<PictureDecoder>(kNewDecoder(format.c_str(), file.data(), file.size()));
+}
 
-  ImageSize size() const { return {png_.height, png_.width, (png_.format & PNG_FORMAT_FLAG_COLOR) != 0 ? 3 : 1}; }
-
-  void decode(uint8_t* pixels) {
-    constexpr png_color kWhite{255, 255, 255};
-    png_.format &= PNG_FORMAT_FLAG_COLOR;
-    png_.flags |= PNG_IMAGE_FLAG_16BIT_sRGB;  // Or 16-bit values would be taken as linear light, and brightened.
-    check(png_image_finish_read(&png_, &kWhite, pixels, 0, nullptr));
-  }
-
- private:
-  void check(int succeeded) const {
-    if (succeeded == 0) fail("the PNG picture is cut off or damaged: ", excerpt(png_.message));
-  }
-
-  png_image png_{.version = PNG_IMAGE_VERSION};
-};
-
-class JpegDecoder {
- public:
-  explicit JpegDecoder(const Bytes& file) {
-    jpeg_.err = jpeg_std_error(&errors_);
-    jpeg_.client_data = this;
-    errors_.error_exit = give_up;
-    // libjpeg only warns of missing or corrupt data, and fills the gap with grey.
-    errors_.emit_message = [](j_common_ptr jpeg, int level) {
-      const int code = jpeg->err->msg_code;
-      if (level < 0 && code != JWRN_EXTRANEOUS_DATA && code != JWRN_JFIF_MAJOR) give_up(jpeg);
-    };
-    guarded([&] {
-      jpeg_create_decompress(&jpeg_);
-      jpeg_mem_src(&jpeg_, reinterpret_cast<const uint8_t*>(file.memory.get()), file.size);
-      jpeg_read_header(&jpeg_, TRUE);
-    });
-  }
-  JpegDecoder(const JpegDecoder&) = delete;
-  JpegDecoder& operator=(const JpegDecoder&) = delete;
-  ~JpegDecoder() { jpeg_destroy_decompress(&jpeg_); }
-
-  ImageSize size() const { return {jpeg_.image_height, jpeg_.image_width, jpeg_.num_components == 1 ? 1 : 3}; }
-
-  void decode(uint8_t* pixels) {
-    if (jpeg_.num_components == 4) fail("the JPEG picture is in CMYK; save it in RGB");
-    jpeg_.out_color_space = size().channels == 1 ? JCS_GRAYSCALE : JCS_RGB;
-    jpeg_.progress = &progress_;
-    guarded([&] {
-      jpeg_start_decompress(&jpeg_);
-      while (jpeg_.output_scanline < jpeg_.output_height) {
-        uint8_t* row = pixels + jpeg_.output_scanline * size().width * size().channels;
-        jpeg_read_scanlines(&jpeg_, &row, 1);
-      }
-    });
-  }
-
- private:
-  [[noreturn]] static void give_up(j_common_ptr jpeg) {
-    std::longjmp(static_cast<JpegDecoder*>(jpeg->client_data)->escape_, 1);  // NOLINT(cert-err52-cpp)
-  }
-
-  /// Each scan of a progressive picture is a pass over all of it, and takes only a few bytes of the file.
-  static void limit_scans(j_common_ptr jpeg) {
-    constexpr int kMaxScans = 100;
-    if (reinterpret_cast<j_decompress_ptr>(jpeg)->input_scan_number > kMaxScans) ERREXIT(jpeg, JERR_BAD_SCAN_SCRIPT);
-  }
-
-  /// libjpeg leaves a failed call by longjmp, so `calls` must own nothing.
-  template <class F>
-  void guarded(const F& calls) {
-    if (setjmp(escape_) == 0) {  // NOLINT(cert-err52-cpp)
-      calls();
-      return;
-    }
-    std::array<char, JMSG_LENGTH_MAX> message{};
-    errors_.format_message(reinterpret_cast<j_common_ptr>(&jpeg_), message.data());
-    jpeg_destroy_decompress(&jpeg_);
-    fail("the JPEG picture is cut off or damaged: ", excerpt(message.data()));
-  }
-
-  jpeg_decompress_struct jpeg_{};
-  jpeg_error_mgr errors_{};
-  jpeg_progress_mgr progress_{.progress_monitor = limit_scans};
-  std::jmp_buf escape_{};
-};
-
-/// Calls `use` with the decoder that the file's first byte calls for.
+/// Calls `use` with a decoder whose header is complete and within the limits.
 template <class F>
 auto with_decoder(const std::filesystem::path& file, const F& use) {
   return naming_file(file, [&] {
     const Bytes bytes = read_stored(file, 0, size_of_file(file));
-    const auto checked_use = [&](auto&& decoder) {
-      check_expansion(element_count(decoder.size().dims()), bytes.size);
-      return use(decoder);
-    };
-    if (bytes.size > 0 && *bytes.memory == std::byte{0x89}) return checked_use(PngDecoder(bytes));
-    if (bytes.size > 0 && *bytes.memory == std::byte{0xff}) return checked_use(JpegDecoder(bytes));
-    fail("this is neither a PNG nor a JPEG picture");
+    const std::unique_ptr<PictureDecoder> decoder = decoder_for(bytes.view());
+    const PictureHeader& header = decoder->header();
+    if (header.height <= 0 || header.width <= 0) fail("the picture has no pixels");
+    check_expansion(element_count({header.height, header.width, header.colours}), bytes.size);
+    decoder->complete_header();
+    return use(*decoder);
   });
+}
+
+/// Orientations 5 to 8 store the picture's rows as columns.
+ImageSize upright_size(const PictureHeader& header) {
+  if (header.orientation >= 5) return {header.width, header.height, header.colours};
+  return {header.height, header.width, header.colours};
+}
+
+/// Where the upright picture's pixels lie among the stored ones.
+struct UprightLayout {
+  explicit UprightLayout(const PictureHeader& header) : row_stride(header.width) {
+    const auto is_any_of = [&](std::string_view orientations) {
+      return orientations.find(static_cast<char>('0' + header.orientation)) != std::string_view::npos;
+    };
+    if (is_any_of("2378")) {  // The stored rows are read from right to left.
+      first += header.width - 1;
+      column_stride = -1;
+    }
+    if (is_any_of("3467")) {  // The stored columns are read from the bottom up.
+      first += (header.height - 1) * header.width;
+      row_stride = -header.width;
+    }
+    if (header.orientation >= 5) std::swap(row_stride, column_stride);
+  }
+
+  int64_t first = 0;
+  int64_t row_stride;
+  int64_t column_stride = 1;
+};
+
+/// Turns the samples upright, lays what is transparent on white, and turns CMYK into RGB, all with Pillow's formulas.
+template <class Sample, class Pixel>
+void finish_picture(const PictureHeader& header, const Sample* samples, Pixel* out) {
+  constexpr uint32_t kWhite = std::numeric_limits<Sample>::max();
+  const ImageSize size = upright_size(header);
+  const UprightLayout layout(header);
+  for (int64_t y = 0; y < size.height; ++y) {
+    for (int64_t x = 0; x < size.width; ++x) {
+      const Sample* pixel =
+          samples + (layout.first + y * layout.row_stride + x * layout.column_stride) * header.channels();
+      for (int colour = 0; colour < header.colours; ++colour) {
+        uint32_t value = pixel[colour];
+        if (header.extra != PictureHeader::Extra::none) {
+          const uint32_t extra = pixel[header.colours];
+          value = (value * extra + kWhite / 2) / kWhite;
+          if (header.extra == PictureHeader::Extra::alpha) value += kWhite - extra;
+        }
+        *out++ = static_cast<Pixel>(value);
+      }
+    }
+  }
+}
+
+Tensor decode_picture(PictureDecoder& decoder) {
+  decoder.decode();
+  const PictureHeader& header = decoder.header();
+  const Tensor samples = Tensor::uninitialized({header.height, header.width, header.pixel_bytes()}, DType::uint8);
+  decoder.copy_to(samples.bytes());
+  if (!header.deep && header.extra == PictureHeader::Extra::none && header.orientation == 1) return samples;
+
+  const Tensor pixels = Tensor::uninitialized(upright_size(header).dims(), header.deep ? DType::int32 : DType::uint8);
+  if (header.deep) {
+    finish_picture(header, reinterpret_cast<const uint16_t*>(samples.bytes()), pixels.data<int32_t>());
+  } else {
+    finish_picture(header, samples.data<uint8_t>(), pixels.data<uint8_t>());
+  }
+  return pixels;
 }
 
 }  // namespace
@@ -131,16 +119,12 @@ std::ostream& operator<<(std::ostream& out, const ImageSize& size) {
   return size.channels == 3 ? out << " colour" : out << " with " << size.channels << " channels";
 }
 
-ImageSize picture_size(const std::filesystem::path& file) {
-  return with_decoder(file, [](auto& decoder) { return decoder.size(); });
-}
-
-Tensor read_picture(const std::filesystem::path& file) {
-  return with_decoder(file, [](auto& decoder) {
-    Tensor pixels = Tensor::uninitialized(decoder.size().dims(), DType::uint8);
-    decoder.decode(pixels.data<uint8_t>());
-    return pixels;
+PictureInfo picture_info(const std::filesystem::path& file) {
+  return with_decoder(file, [](const PictureDecoder& decoder) {
+    return PictureInfo{upright_size(decoder.header()), decoder.header().deep};
   });
 }
+
+Tensor read_picture(const std::filesystem::path& file) { return with_decoder(file, decode_picture); }
 
 }  // namespace plait::reading

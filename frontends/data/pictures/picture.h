@@ -16,13 +16,19 @@ struct ImageSize {
   friend bool operator==(const ImageSize& a, const ImageSize& b) = default;
 };
 
-/// "28x28 grey".
+/// Prints, for example, "28x28 grey".
 std::ostream& operator<<(std::ostream& out, const ImageSize& size);
 
-/// The size of a PNG or JPEG picture, from its header.
-ImageSize picture_size(const std::filesystem::path& file);
+struct PictureInfo {
+  ImageSize size;
+  bool deep = false;  ///< Whether a sample has more than 8 bits.
+};
 
-/// uint8 [height, width, 1 or 3]. What is transparent is laid on white.
+/// What `read_picture` will give, mostly from the file's header alone.
+PictureInfo picture_info(const std::filesystem::path& file);
+
+/// The picture as Pillow gives it after `exif_transpose`, as [height, width, 1 or 3], with what is transparent laid on
+/// white. It is uint8 with 255 for white, or int32 with 65535 for white if the file is deep.
 Tensor read_picture(const std::filesystem::path& file);
 
 /// Fills `target` from `source`, both [height, width, channels] of one type, uint8 or float32. Each new pixel is the

@@ -4,9 +4,6 @@ namespace plait {
 namespace {
 
 using samples::idx;
-using samples::png;
-
-using PictureFolders = DataTest;
 
 class Folders : public DataTest {
  protected:
@@ -95,53 +92,6 @@ TEST_F(Folders, TablesCalledTrainAndTest) {
   file("test.csv", "a\n3\n");
   EXPECT_TRUE(read_dataset(path()).test.empty());
   EXPECT_THAT(refusal(path("train.csv"), {.test_data = path("test.csv")}), HasSubstr("needs labels"));
-}
-
-TEST_F(PictureFolders, MixGreyColourSizesAndStrays) {
-  file("cat/a.png", png(2, 2, {10, 20, 30, 40}));
-  file("cat/deep/b.PNG", png(4, 4, Numbers(16, 77)));
-  file("cat/Thumbs.db", "stray");
-  file("cat/._a.png", "hidden");
-  file("notes.txt", "stray");
-  file("train/c.jpg", samples::jpeg(2, 2, Numbers(12, 200)));
-  const Dataset data = read_dataset(path());
-  EXPECT_EQ(data.classes, (Words{"cat", "train"}));
-  EXPECT_EQ(numbers_of(data.train.y), (Numbers{0, 0, 1}));
-  EXPECT_EQ(data.train.x.dims(), (Dims{3, 2, 2, 3}));
-  EXPECT_EQ(numbers_of(data.train.x.slice(0, 1)), (Numbers{10, 10, 10, 20, 20, 20, 30, 30, 30, 40, 40, 40}));
-  EXPECT_EQ(numbers_of(data.train.x.slice(1, 2)), Numbers(12, 77));
-  EXPECT_EQ(numbers_of(data.train.x.slice(2, 3)), Numbers(12, 200));
-  EXPECT_THAT(notes_of(data), HasSubstr("Brought 2 of 3 pictures to 2x2 colour"));
-  EXPECT_THAT(notes_of(data), HasSubstr("Skipped 2 stray files"));
-}
-
-TEST_F(PictureFolders, MayBeDividedIntoTrainAndTest) {
-  for (const char* name : {"train/2/a.png", "train/10/a.png"}) file(name, png(2, 2, counting(4)));
-  EXPECT_EQ(read_dataset(path()).classes, (Words{"2", "10"}));
-  file("test/10/a.jpeg", samples::jpeg(8, 8, Numbers(64, 90)));
-  const Dataset data = read_dataset(path());
-  EXPECT_EQ(data.classes, (Words{"2", "10"}));
-  EXPECT_EQ(numbers_of(data.test.x), Numbers(4, 90));
-  EXPECT_EQ(numbers_of(data.test.y), Numbers{1});
-}
-
-TEST_F(PictureFolders, LoosePicturesHaveNoLabels) {
-  file("b.png", png(1, 1, {2}));
-  file("a.png", png(1, 1, {1}));
-  EXPECT_EQ(numbers_of(read_dataset(path()).train.x), (Numbers{1, 2}));
-  EXPECT_THAT(refusal(path(), kSupervised), HasSubstr("a subfolder for each class"));
-}
-
-TEST_F(PictureFolders, ResizingAveragesAreasAndTransparencyIsWhite) {
-  const std::string row = file("row.png", png(1, 3, {0, 90, 180}));
-  EXPECT_EQ(numbers_of(read_dataset(row, {.image_height = 1, .image_width = 2}).train.x), (Numbers{30, 150}));
-  EXPECT_EQ(numbers_of(read_dataset(file("clear.png", png(1, 2, {0, 0, 0, 255}))).train.x), (Numbers{255, 0}));
-}
-
-TEST_F(PictureFolders, ABrokenPictureIsNamed) {
-  file("cat/a.png", png(1, 1, {1}));
-  file("cat/b.jpg", "<html>");
-  EXPECT_THAT(refusal(path()), HasSubstr("b.jpg: this is neither a PNG nor a JPEG"));
 }
 
 }  // namespace

@@ -1,18 +1,13 @@
 #include "samples.h"
 
-#include <png.h>
 #include <zip.h>
 #include <zlib.h>
 
 #include <algorithm>
 #include <bit>
-#include <cstdio>
 #include <fstream>
 #include <map>
 #include <sstream>
-
-// jpeglib.h needs FILE to be declared first.
-#include <jpeglib.h>
 
 namespace samples {
 namespace {
@@ -102,44 +97,6 @@ std::string mat5(const std::string& name, const Dims& dims, const Numbers& numbe
                              mat5_element(MAT_T_INT8, name, byte_order) +
                              mat5_element(MAT_T_DOUBLE, elements(numbers, {byte_order, 'f', '8'}), byte_order);
   return header + mat5_element(MAT_T_MATRIX, matrix, byte_order);
-}
-
-std::string png(int height, int width, const Numbers& pixels) {
-  const std::vector<png_uint_32> formats{PNG_FORMAT_GRAY, PNG_FORMAT_GA, PNG_FORMAT_RGB, PNG_FORMAT_RGBA};
-  png_image image{.version = PNG_IMAGE_VERSION,
-                  .width = static_cast<png_uint_32>(width),
-                  .height = static_cast<png_uint_32>(height),
-                  .format = formats.at(pixels.size() / height / width - 1)};
-  png_alloc_size_t size = PNG_IMAGE_PNG_SIZE_MAX(image);
-  std::string file(size, '\0');
-  png_image_write_to_memory(&image, file.data(), &size, 0, elements(pixels, "<u1").data(), 0, nullptr);
-  return file.substr(0, size);
-}
-
-std::string jpeg(int height, int width, const Numbers& pixels) {
-  jpeg_error_mgr errors{};
-  jpeg_compress_struct encoder{.err = jpeg_std_error(&errors)};
-  jpeg_create_compress(&encoder);
-  unsigned char* memory = nullptr;
-  unsigned long size = 0;
-  jpeg_mem_dest(&encoder, &memory, &size);
-  encoder.image_height = height;
-  encoder.image_width = width;
-  encoder.input_components = static_cast<int>(pixels.size() / height / width);
-  encoder.in_color_space = encoder.input_components == 1 ? JCS_GRAYSCALE : JCS_RGB;
-  jpeg_set_defaults(&encoder);
-  jpeg_set_quality(&encoder, 100, TRUE);
-  jpeg_start_compress(&encoder, TRUE);
-  std::vector<unsigned char> bytes(pixels.begin(), pixels.end());
-  for (int y = 0; y < height; ++y) {
-    unsigned char* row = &bytes[y * bytes.size() / height];
-    jpeg_write_scanlines(&encoder, &row, 1);
-  }
-  jpeg_finish_compress(&encoder);
-  jpeg_destroy_compress(&encoder);
-  std::string file(memory, memory + size);
-  std::free(memory);
-  return file;
 }
 
 void write(const std::filesystem::path& file, const std::string& contents) {

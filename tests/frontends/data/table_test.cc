@@ -80,7 +80,7 @@ TEST_F(TableForms, RowsThatCrossTheEdgesOfPiecesAreWhole) {
 
 TEST_F(TableForms, AnEncodingIsNamedAndNeverGuessed) {
   const std::string latin = "a,label\n1,caf\xe9\n2,th\xe9\n";
-  EXPECT_THAT(table_refusal(latin), HasSubstr("--encoding"));
+  EXPECT_THAT(table_refusal(latin), HasSubstr("encoding"));
   EXPECT_EQ(table(latin, {.encoding = "CP1252"}).classes, (Words{"café", "thé"}));
   std::string wide = "\xff\xfe";
   for (const char letter : std::string(kCleanTable)) wide += {letter, '\0'};

@@ -5,9 +5,8 @@
 
 #include <algorithm>
 #include <array>
-#include <mutex>
 
-#include "plait/frontends/data/arrays/mat.h"
+#include "plait/frontends/data/arrays/matlab/readers.h"
 #include "plait/frontends/data/io/text.h"
 #include "plait/graph/base/machine.h"
 
@@ -35,11 +34,10 @@ class Handle {
   hid_t id_;
 };
 
-/// Calls `use` with the open file. HDF5 prints its errors unless told not to.
+/// Calls `use` with the open file.
 template <class F>
 auto with_hdf5(const std::filesystem::path& file, const F& use) {
-  const std::lock_guard lock(mat_library_mutex());
-  H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);
+  H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);  // HDF5 prints its errors unless told not to.
   return use(Handle(H5Fopen(file.c_str(), H5F_ACC_RDONLY, H5P_DEFAULT)));
 }
 
@@ -178,6 +176,6 @@ class Hdf5Lister {
 
 }  // namespace
 
-std::vector<StoredArray> list_mat_hdf5(const std::filesystem::path& file) { return Hdf5Lister(file).list(); }
+std::vector<StoredArray> list_with_hdf5(const std::filesystem::path& file) { return Hdf5Lister(file).list(); }
 
 }  // namespace plait::reading
