@@ -72,12 +72,14 @@ ChildProcess::~ChildProcess() {
 }
 
 bool ChildProcess::send(const void* bytes, int64_t size) const {
-  return transfer_all(
-      size, [&](int64_t done) { return ::send(socket_, static_cast<const char*>(bytes) + done, size - done, MSG_NOSIGNAL); });
+  return transfer_all(size, [&](int64_t done) {
+    return ::send(socket_, static_cast<const char*>(bytes) + done, size - done, MSG_NOSIGNAL);
+  });
 }
 
 bool ChildProcess::receive(void* bytes, int64_t size) const {
-  return transfer_all(size, [&](int64_t done) { return recv(socket_, static_cast<char*>(bytes) + done, size - done, 0); });
+  return transfer_all(size,
+                      [&](int64_t done) { return recv(socket_, static_cast<char*>(bytes) + done, size - done, 0); });
 }
 
 }  // namespace plait::reading

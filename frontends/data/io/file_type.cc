@@ -174,7 +174,7 @@ bool starts_like_picture(std::string_view head) {
 }
 
 bool named_as_picture(const std::filesystem::path& file) {
-  constexpr std::string_view kExtensions[] = {".png",  ".jpg",  ".jpeg", ".jfif", ".bmp", ".gif",  ".pbm",
+  constexpr std::string_view kExtensions[] = {".png",  ".jpg",  ".jpeg", ".jfif", ".bmp",  ".gif",  ".pbm",
                                               ".pgm",  ".ppm",  ".pnm",  ".tif",  ".tiff", ".webp", ".heic",
                                               ".heif", ".avif", ".jxl",  ".jp2",  ".dcm"};
   const std::string name = plain_name(file);

@@ -41,7 +41,8 @@ std::string Decoder::decode(std::string_view bytes) {
   size_t out_left = decoded.size();
   const bool stopped = iconv(converter_, &in, &in_left, &out, &out_left) == static_cast<size_t>(-1);
   if (stopped && (errno != EINVAL || bytes.empty())) {
-    fail("this is not ", encoding_, " text; if it is a table, name its ", Setting{"encoding"}, ", such as UTF-16 or CP1252");
+    fail("this is not ", encoding_, " text; if it is a table, name its ", Setting{"encoding"},
+         ", such as UTF-16 or CP1252");
   }
   pending_.erase(0, pending_.size() - in_left);
   decoded.resize(decoded.size() - out_left);

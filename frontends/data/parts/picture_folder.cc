@@ -73,7 +73,8 @@ struct PictureList {
   std::vector<std::string> folders_without_pictures;
 };
 
-void note_what_is_skipped(const PictureList& list, const std::filesystem::path& folder, std::vector<std::string>& notes) {
+void note_what_is_skipped(const PictureList& list, const std::filesystem::path& folder,
+                          std::vector<std::string>& notes) {
   const auto note = [&](const Paths& skipped, std::string_view noun, std::string_view reason) {
     if (skipped.empty()) return;
     notes.push_back(text("Skipped ", counted(std::ssize(skipped), noun), reason, ", such as ",
@@ -164,11 +165,13 @@ Part read_picture_part(const std::filesystem::path& path, const Request& request
   part.why_no_labels = text("pictures need a subfolder for each class, or ", Setting{"labels"});
 
   if (const int64_t changed = count - std::ranges::count(infos, size, &PictureInfo::size); changed > 0) {
-    part.notes.push_back(text("Brought ", changed, " of ", counted(count, "picture"), " to ", size,
-                              request.has_schema() ? "." : text(" (", Setting{"image_height"}, " sets another size).")));
+    part.notes.push_back(
+        text("Brought ", changed, " of ", counted(count, "picture"), " to ", size,
+             request.has_schema() ? "." : text(" (", Setting{"image_height"}, " sets another size).")));
   }
   if (deep_count > 0 && deep_count < count) {
-    part.notes.push_back(text(deep_count, " of ", count, " pictures have more than 8 bits. In all of them, white is 1."));
+    part.notes.push_back(
+        text(deep_count, " of ", count, " pictures have more than 8 bits. In all of them, white is 1."));
   }
   note_what_is_skipped(list, path, part.notes);
   return part;

@@ -138,7 +138,8 @@ class MagickDecoder final : public PictureDecoder {
     if (white == 0) refuse_as_damaged("its header has no maximum from 1 to 65535");
     if (white == 255 || white == 65535) return;
     pnm_white_ = white;
-    patched_file_ = std::string(file_).replace(digits.data() - file_.data(), digits.size(), white < 256 ? "255" : "65535");
+    patched_file_ =
+        std::string(file_).replace(digits.data() - file_.data(), digits.size(), white < 256 ? "255" : "65535");
     file_ = patched_file_;
   }
 
@@ -168,7 +169,9 @@ class MagickDecoder final : public PictureDecoder {
     if (format_ == "JPEG") return image.colors > 0;
     if (format_ == "PNM") return file_[1] != '3' && file_[1] != '6';
     if (format_ == "TIFF") return tiff_tag(file_, TiffTag::photometric).value_or(0) <= kTiffBlackIsZero;
-    const auto is_grey_entry = [](const PixelPacket& entry) { return entry.red == entry.green && entry.red == entry.blue; };
+    const auto is_grey_entry = [](const PixelPacket& entry) {
+      return entry.red == entry.green && entry.red == entry.blue;
+    };
     return image.colors > 0 && std::ranges::all_of(std::span(image.colormap, image.colors), is_grey_entry);
   }
 
@@ -183,8 +186,9 @@ class MagickDecoder final : public PictureDecoder {
     constexpr uint64_t kUnsigned = 1;
     const uint64_t bits = tiff_tag(file_, TiffTag::bits_per_sample).value_or(1);
     if (bits > 16 || tiff_tag(file_, TiffTag::sample_format).value_or(kUnsigned) != kUnsigned) {
-      fail("the TIFF picture holds floating-point, signed or 32-bit numbers, which have no fixed range; save them as "
-           "an array, in Python with numpy.save('picture.npy', numpy.asarray(PIL.Image.open(FILE)))");
+      fail(
+          "the TIFF picture holds floating-point, signed or 32-bit numbers, which have no fixed range; save them as "
+          "an array, in Python with numpy.save('picture.npy', numpy.asarray(PIL.Image.open(FILE)))");
     }
     return bits;
   }
@@ -246,7 +250,7 @@ class MagickDecoder final : public PictureDecoder {
   std::string format_;
   std::string_view file_;
   std::string patched_file_;
-  double pnm_white_ = 0;  ///< 0 if the samples need no scaling.
+  double pnm_white_ = 0;   ///< 0 if the samples need no scaling.
   RectangleInfo frame_{};  ///< The part of the picture that `image_` covers.
   MagickImage image_{nullptr, DestroyImageList};
 };

@@ -30,8 +30,9 @@ TEST_F(MatFiles, OneThatAnotherProgramHasLockedIsRead) {
 
 TEST_F(MatFiles, AStringOfLengthOneMayHaveNoBytes) {
   const auto integers = [](const Numbers& numbers) { return samples::elements(numbers, "<u4"); };
-  const std::string blank = integers({MAT_T_UINT32, 8, MAT_C_CHAR, 0, MAT_T_INT32, 8, 1, 1, 1 << 16 | MAT_T_INT8, 's'}) +
-                            integers({MAT_T_UINT16, 0});
+  const std::string blank =
+      integers({MAT_T_UINT32, 8, MAT_C_CHAR, 0, MAT_T_INT32, 8, 1, 1, 1 << 16 | MAT_T_INT8, 's'}) +
+      integers({MAT_T_UINT16, 0});
   const std::string contents = samples::mat5("x", {1, 6}, counting(6), '<') +
                                integers({MAT_T_MATRIX, static_cast<double>(blank.size())}) + blank;
   EXPECT_EQ(numbers_of(read_array(file("a.mat", contents) + ":x")), counting(6));
@@ -45,7 +46,8 @@ TEST_F(MatFiles, DamageInVersion73EndsOnlyTheReader) {
   for (size_t at = attribute - 8; at < attribute + 24; ++at) {
     std::string damaged = sound;
     damaged[at] = '\xff';
-    const std::string outcome = error_of([&] { EXPECT_EQ(numbers_of(read_array(file("a.mat", damaged))), counting(6)); });
+    const std::string outcome =
+        error_of([&] { EXPECT_EQ(numbers_of(read_array(file("a.mat", damaged))), counting(6)); });
     EXPECT_THAT(outcome, testing::AnyOf("no error", HasSubstr("a.mat"))) << at;
   }
 }

@@ -35,7 +35,8 @@ TEST_F(FileTypes, AZipArchiveIsKnownByItsMembers) {
     const std::string stem = member.substr(0, member.size() - 4);
     samples::write_npz(path("a.zip"), {{stem, "contents"}});
     std::string bytes = samples::read(path("a.zip"));
-    for (size_t at = 0; (at = bytes.find(stem + ".npy")) != std::string::npos;) bytes.replace(at, member.size(), member);
+    for (size_t at = 0; (at = bytes.find(stem + ".npy")) != std::string::npos;)
+      bytes.replace(at, member.size(), member);
     return file("a.zip", bytes);
   };
   EXPECT_THAT(refusal(archive_with("xl/workbook.xml")), HasSubstr("an Excel workbook"));

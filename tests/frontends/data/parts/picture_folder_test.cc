@@ -68,7 +68,8 @@ TEST_F(PictureFolders, AClassInOtherFormatsIsKept) {
   EXPECT_EQ(data.classes, (Words{"common", "rare"}));
   ASSERT_EQ(data.train.x.dims(), (Dims{7, 2, 2, 3}));
   for (int64_t row = 0; row < 7; ++row) {
-    EXPECT_EQ(numbers_of(data.train.x.slice(row, row + 1)), (Numbers{0, 0, 0, 80, 80, 80, 160, 160, 160, 240, 240, 240}));
+    EXPECT_EQ(numbers_of(data.train.x.slice(row, row + 1)),
+              (Numbers{0, 0, 0, 80, 80, 80, 160, 160, 160, 240, 240, 240}));
   }
 }
 
@@ -76,7 +77,8 @@ TEST_F(PictureFolders, MixedDepthsShareOneScale) {
   file("a.png", samples::png({1, 2, {51, 255}}));
   file("b.png", samples::png({1, 2, {1, 65535}, 16}));
   const Dataset data = read_dataset(path());
-  EXPECT_THAT(numbers_of(data.train.x.to_real()), testing::Pointwise(testing::DoubleNear(1e-7), Numbers{0.2, 1, 1.0 / 65535, 1}));
+  EXPECT_THAT(numbers_of(data.train.x.to_real()),
+              testing::Pointwise(testing::DoubleNear(1e-7), Numbers{0.2, 1, 1.0 / 65535, 1}));
   EXPECT_THAT(notes_of(data), HasSubstr("1 of 2 pictures have more than 8 bits"));
 }
 

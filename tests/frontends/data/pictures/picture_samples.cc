@@ -74,7 +74,8 @@ std::string png(const Picture& picture) {
                picture.interlaced ? PNG_INTERLACE_ADAM7 : PNG_INTERLACE_NONE, 0, 0);
   std::string bytes = big_endian_samples(picture);
   std::vector<png_bytep> rows(picture.height);
-  for (size_t y = 0; y < rows.size(); ++y) rows[y] = reinterpret_cast<png_bytep>(&bytes[y * bytes.size() / rows.size()]);
+  for (size_t y = 0; y < rows.size(); ++y)
+    rows[y] = reinterpret_cast<png_bytep>(&bytes[y * bytes.size() / rows.size()]);
   png_set_rows(writer, info, rows.data());
   png_write_png(writer, info, PNG_TRANSFORM_PACKING, nullptr);
   png_destroy_write_struct(&writer, &info);
@@ -122,8 +123,12 @@ std::string tiff(const Picture& picture) {
   const std::string data = big_endian_samples(picture);
   const int channels = picture.channels();
   const int photometric = picture.cmyk ? 5 : channels >= 3 ? 2 : 1;
-  std::map<int, int> tags{{256, picture.width}, {257, picture.height}, {258, picture.bits},
-                          {262, photometric},   {273, 8},              {277, channels},
+  std::map<int, int> tags{{256, picture.width},
+                          {257, picture.height},
+                          {258, picture.bits},
+                          {262, photometric},
+                          {273, 8},
+                          {277, channels},
                           {279, static_cast<int>(data.size())}};
   if (picture.orientation != 0) tags[274] = picture.orientation;
   if (channels % 2 == 0 && !picture.cmyk) tags[338] = 2;  // Alpha that is not premultiplied.
@@ -142,8 +147,8 @@ std::string webp(const Picture& picture) {
   if (picture.orientation == 0) return file;
   const auto three_bytes = [](int number) { return integers("<u4", number).substr(0, 3); };
   const std::string features = integers("<u4", 8) + three_bytes(picture.width - 1) + three_bytes(picture.height - 1);
-  return riff_chunk("RIFF",
-                    "WEBP" + riff_chunk("VP8X", features) + file.substr(12) + riff_chunk("EXIF", exif(picture.orientation)));
+  return riff_chunk(
+      "RIFF", "WEBP" + riff_chunk("VP8X", features) + file.substr(12) + riff_chunk("EXIF", exif(picture.orientation)));
 }
 
 std::string bmp(const Picture& picture) {
@@ -159,7 +164,8 @@ std::string bmp(const Picture& picture) {
 
 std::string gif(const Picture& picture, int margin) {
   // With a palette of 128 greys each code is one byte, as long as the code table is cleared before it grows.
-  std::string file = "GIF89a" + integers("<u2", picture.width + margin, picture.height + margin) + integers("<u1", 0xf6, 0, 0);
+  std::string file =
+      "GIF89a" + integers("<u2", picture.width + margin, picture.height + margin) + integers("<u1", 0xf6, 0, 0);
   for (int grey = 0; grey < 256; grey += 2) file += integers("<u1", grey, grey, grey);
   file += "," + integers("<u2", margin, margin, picture.width, picture.height) + integers("<u1", 0, 7);
   for (const double grey : picture.samples) file += integers("<u1", 2, 0x80, grey / 2);

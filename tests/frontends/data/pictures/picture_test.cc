@@ -31,20 +31,22 @@ class Pictures : public DataTest {
 
   static std::map<std::string, std::string> one_in_each_format() {
     const Picture grey{16, 16, counting(256, 37)};
-    return {{"PNG", samples::png(grey)}, {"JPEG", samples::jpeg(grey)}, {"BMP", samples::bmp(grey)},
-            {"GIF", samples::gif(grey)}, {"PNM", samples::pnm(grey)},   {"TIFF", samples::tiff(grey)},
+    return {{"PNG", samples::png(grey)},  {"JPEG", samples::jpeg(grey)}, {"BMP", samples::bmp(grey)},
+            {"GIF", samples::gif(grey)},  {"PNM", samples::pnm(grey)},   {"TIFF", samples::tiff(grey)},
             {"WebP", samples::webp(grey)}};
   }
 };
 
 TEST_F(Pictures, LosslessFormatsGiveTheirPixels) {
   const Picture colour{3, 5, counting(45)};
-  for (const PictureWriter write : std::array<PictureWriter, 5>{samples::png, samples::bmp, samples::pnm, samples::tiff, samples::webp}) {
+  for (const PictureWriter write :
+       std::array<PictureWriter, 5>{samples::png, samples::bmp, samples::pnm, samples::tiff, samples::webp}) {
     EXPECT_EQ(decoded(write(colour)).dims(), (Dims{3, 5, 3}));
     EXPECT_EQ(pixels(write(colour)), colour.samples);
   }
   const Picture grey{2, 3, {0, 2, 100, 128, 200, 254}};
-  for (const std::string& contents : {samples::png(grey), samples::pnm(grey), samples::tiff(grey), samples::gif(grey)}) {
+  for (const std::string& contents :
+       {samples::png(grey), samples::pnm(grey), samples::tiff(grey), samples::gif(grey)}) {
     EXPECT_EQ(pixels(contents), grey.samples);
   }
   EXPECT_EQ(pixels("P2 3 1 5\n0 1 5\n"), (Numbers{0, 51, 255}));
@@ -60,7 +62,8 @@ TEST_F(Pictures, SixteenBitsAreKept) {
     deep.samples.back() = 65535;
     Picture interlaced = deep;
     interlaced.interlaced = true;
-    for (const std::string& contents : {samples::png(deep), samples::png(interlaced), samples::pnm(deep), samples::tiff(deep)}) {
+    for (const std::string& contents :
+         {samples::png(deep), samples::png(interlaced), samples::pnm(deep), samples::tiff(deep)}) {
       EXPECT_EQ(pixels(contents), deep.samples);
     }
   }
@@ -74,7 +77,8 @@ TEST_F(Pictures, EveryOrientationIsTurnedUpright) {
   for (int orientation = 1; orientation <= 8; ++orientation) {
     const bool sideways = orientation >= 5;
     const Picture picture{sideways ? 3 : 2, sideways ? 2 : 3, stored[orientation - 1], 8, orientation};
-    for (const PictureWriter write : std::array<PictureWriter, 4>{samples::png, samples::jpeg, samples::tiff, samples::webp}) {
+    for (const PictureWriter write :
+         std::array<PictureWriter, 4>{samples::png, samples::jpeg, samples::tiff, samples::webp}) {
       const Tensor upright = decoded(write(picture));
       ASSERT_EQ(upright.dim(1), 3) << orientation;
       for (int i = 0; i < 6; ++i) EXPECT_NEAR(upright.at(i * upright.dim(2)), stored[0][i], 1) << orientation;
@@ -87,7 +91,8 @@ TEST_F(Pictures, AnOrientationMayComeLastOrInXmpOrBeDamaged) {
   EXPECT_EQ(decoded(samples::with_png_chunk(samples::png(row), "eXIf", samples::exif(6), true)).dim(0), 2);
   const std::string xmp = text("http://ns.adobe.com/xap/1.0/", '\0', "<rdf:Description tiff:Orientation=\"6\"/>");
   EXPECT_EQ(decoded(samples::with_jpeg_marker(samples::jpeg(row), xmp)).dim(0), 2);
-  for (const std::string& exif : {samples::exif(9), samples::exif(6).substr(0, 15), std::string("II*\0\xff\xff\xff\xff", 8)}) {
+  for (const std::string& exif :
+       {samples::exif(9), samples::exif(6).substr(0, 15), std::string("II*\0\xff\xff\xff\xff", 8)}) {
     EXPECT_EQ(pixels(samples::with_png_chunk(samples::png(row), "eXIf", exif)), row.samples);
   }
 }
@@ -136,7 +141,8 @@ TEST_F(Pictures, OneThatIsCutOffIsRefusedAndNothingIsPrinted) {
   testing::internal::CaptureStderr();
   for (const auto& [format, contents] : one_in_each_format()) {
     for (size_t size = 20; size + 20 < contents.size(); size += 7) {
-      EXPECT_THAT(refusal(file("picture", contents.substr(0, size))), HasSubstr("cut off or damaged")) << format << size;
+      EXPECT_THAT(refusal(file("picture", contents.substr(0, size))), HasSubstr("cut off or damaged"))
+          << format << size;
     }
   }
   EXPECT_EQ(testing::internal::GetCapturedStderr(), "");
