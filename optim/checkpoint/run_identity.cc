@@ -25,15 +25,15 @@ Random with_attribute(const Random& hash, const Attribute& attribute) {
 /// Hashes each node from its op, its attributes and its inputs' hashes. So the result follows the formula alone, and
 /// not the node ids, the source lines or whatever else the graph holds.
 std::string hash_of_loss(const Value& loss) {
-  std::vector<uint64_t> hashes(loss.id() + 1);
+  std::vector<uint64_t> hashes(loss.node().id + 1);
   for (const Value& value : ancestors({loss})) {
     Random hash = Random(0).fork(value.op().name());
     if (value.is(input_op()) || value.is(parameter_op())) hash = hash.fork(value.name());
     for (const auto& [name, attribute] : value.attributes()) hash = with_attribute(hash.fork(name), attribute);
     for (const int input : value.node().inputs) hash = hash.fork(hashes[input]);
-    hashes[value.id()] = hash.bits(0);
+    hashes[value.node().id] = hash.bits(0);
   }
-  return text(std::hex, hashes[loss.id()]);
+  return text(std::hex, hashes[loss.node().id]);
 }
 
 /// Saves a hash, or compares it with the saved one. A checkpoint that has none, as those of release 0.1, is accepted.

@@ -27,7 +27,7 @@ std::vector<Lineage> trace_lineages(const std::vector<Value>& values, const std:
   for (const Value& parameter : trained) trained_names.insert(parameter.name());
   std::vector<Lineage> lineages(values.back().graph().size());
   for (const Value& value : values) {
-    Lineage& lineage = lineages[value.id()];
+    Lineage& lineage = lineages[value.node().id];
     lineage.changes = value.op().is_random() || (value.is(parameter_op()) && trained_names.contains(value.name()));
     lineage.reads_batch = value.shape().batched() || value.is(batch_size_op());
     for (const int input : value.node().inputs) {
@@ -48,7 +48,7 @@ bool worth_keeping(const Value& value, const Lineage& lineage) {
          lineage.flops > kFlopsPerRead * static_cast<double>(shape.count(kTypicalRows));
 }
 
-std::string kept_name(const Value& value) { return text("frozen:", value.id()); }
+std::string kept_name(const Value& value) { return text("frozen:", value.node().id); }
 
 /// Copies `loss` into a new graph, where the kept values are inputs.
 Value cut_at(const Value& loss, const std::vector<Value>& kept) {
@@ -66,11 +66,11 @@ std::unique_ptr<FrozenCache> FrozenCache::plan(const Model& model, const Value& 
   const std::vector<Value> values = ancestors({loss});
   const std::vector<Lineage> lineages = trace_lineages(values, trained);
   std::vector<bool> needed(lineages.size());
-  needed[loss.id()] = true;
+  needed[loss.node().id] = true;
   std::vector<Value> kept;
   for (const Value& value : std::views::reverse(values)) {
-    if (!needed[value.id()]) continue;
-    if (worth_keeping(value, lineages[value.id()])) {
+    if (!needed[value.node().id]) continue;
+    if (worth_keeping(value, lineages[value.node().id])) {
       kept.push_back(value);
     } else {
       for (const int input : value.node().inputs) needed[input] = true;

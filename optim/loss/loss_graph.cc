@@ -26,7 +26,7 @@ std::vector<Value> parameters_of(const Value& loss) { return leaves_of(loss, par
 
 std::vector<Value> inputs_of(const Value& loss) { return leaves_of(loss, input_op()); }
 
-Value in_own_graph(const Value& value) { return value.graph().clone().at(value.id()); }
+Value in_own_graph(const Value& value) { return value.graph().clone().at(value.node().id); }
 
 std::vector<Value> with_gradients(const Value& loss, const std::vector<Value>& parameters) {
   if (loss.type() != Type{}) fail(message_prefix(loss.node().site), "a loss must be a real scalar, not ", loss);

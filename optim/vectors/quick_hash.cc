@@ -5,8 +5,10 @@
 #include <atomic>
 #include <bit>
 #include <cstring>
+#include <vector>
 
 #include "plait/graph/base/machine.h"
+#include "plait/graph/workers.h"
 #include "plait/optim/vectors/kernels.h"
 
 namespace plait::optim {
@@ -59,11 +61,11 @@ uint64_t quick_hash(Team& team, const Tensor& tensor, std::span<const int64_t> r
 
 uint64_t combine_across_ranks(uint64_t own, const Execution& execution) {
   if (!execution.workers) return own;
-  // Ranks can only add up reals, and sums of 32-bit halves are exact in double.
-  const uint64_t bits = Random(own).bits(execution.workers->rank());
-  std::array<double, 2> halves{static_cast<double>(bits >> 32), static_cast<double>(static_cast<uint32_t>(bits))};
-  execution.workers->sum(halves.data(), DType::float64, halves.size());
-  return Random(static_cast<uint64_t>(halves[0])).bits(static_cast<uint64_t>(halves[1]));
+  std::vector<uint64_t> all(execution.workers->size());
+  execution.workers->all_gather(&own, all.data(), std::vector<int64_t>(all.size(), sizeof own));
+  Random hash(0);
+  for (const uint64_t one : all) hash = hash.fork(one);
+  return hash.bits(0);
 }
 
 }  // namespace plait::optim

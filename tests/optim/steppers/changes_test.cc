@@ -1,6 +1,7 @@
 // The steppers that remember a gradient must notice when the user changes the weights or the data between steps.
 
 #include "tests/optim/support.h"
+#include "tests/thread_workers.h"
 
 namespace plait {
 namespace {
@@ -141,6 +142,25 @@ TEST(ChangesBetweenSteps, AreFollowedInDataTooLargeToCompareWhole) {
   data.copy_from(Tensor::full({kRows, 1}, 5, DType::float64));
   EXPECT_NE(objective.fingerprint(), fingerprint);
   EXPECT_NEAR(minimum(), 5, 1e-9);
+}
+
+TEST(ChangesBetweenSteps, OnOneRankRestartAllRanks) {
+  const auto train = [](const Execution& execution) {
+    const SmallNet net;
+    const Tensor examples = spread(net.examples, execution);
+    const Model model(net.graph, {.precision = DType::float64, .execution = execution});
+    const auto change_first_row = [&](Progress& progress) {
+      const bool holds_it = !execution.workers || execution.workers->rank() == 0;
+      if (holds_it && progress.summary().steps == 3) examples.held().set(0, 9);
+    };
+    minimize(model, {{net.x, examples}, {net.y, spread(net.labels, execution)}}, Lbfgs{.iterations = 6},
+             {.on_step = change_first_row});
+    return model.weights();
+  };
+  const Tensor expected = train({});
+  ThreadWorkers::run(2, {.threads = 1}, [&](const Execution& execution) {
+    EXPECT_LT(largest_difference(train(execution), expected), 1e-9);
+  });
 }
 
 TEST(ChangesBetweenSteps, AreNoticedWhenACallbackMakesThem) {
