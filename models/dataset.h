@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -12,19 +13,21 @@ namespace plait {
 
 /// What kind of thing an example is.
 enum class Form {
-  array,   ///< Numbers to be used as they are.
-  table,   ///< [n, columns] float32, as the file has them: a model should standardize each column.
-  images,  ///< [n, height, width, channels]: uint8 pixels, which a graph's input scales to [0, 1], or reals.
+  array,   ///< Numbers as the file has them. A new model standardizes each element, as it does a table's columns.
+  table,   ///< [n, columns], as the file has them. A new model standardizes each column.
+  images,  ///< [n, height, width, channels], scaled as `Scale` says.
 };
 
-/// Examples, one to a row, and their labels.
+/// Examples, one to a row, and their labels. Reals are float32, or float64 where float32 would lose their digits.
 struct Examples {
   Tensor x;  ///< Undefined when there are no examples.
-  Tensor y;  ///< int64 [n] positions in `Dataset::classes`; float32 [n, targets] for a regression; or undefined.
+  Tensor y;  ///< int64 [n] positions in `Dataset::classes`; reals [n, targets] for a regression; or undefined.
 
   int64_t rows() const { return x.defined() ? x.rows() : 0; }
   bool empty() const { return rows() == 0; }
   bool labelled() const { return y.defined(); }
+  /// The precision that a model needs to keep the digits of these examples and targets.
+  DType precision() const;
 
   /// Rows `begin` to `end`, sharing the elements.
   Examples slice(int64_t begin, int64_t end) const;
@@ -32,9 +35,44 @@ struct Examples {
   Examples take(std::span<const int64_t> rows) const;
 };
 
+/// The numbers that a model's input gets for a black pixel and for a white one.
+struct PixelRange {
+  double black = 0;
+  double white = 1;
+
+  friend bool operator==(const PixelRange& a, const PixelRange& b) = default;
+};
+
+/// Prints "0 to 255".
+std::ostream& operator<<(std::ostream& out, const PixelRange& range);
+
+/// How the numbers in a file become a model's input. It is decided once, from the training data.
+struct Scale {
+  /// The number that means white in an array or a table. It is 1 for numbers that are fed as they are, and 0 if the
+  /// model does not record it.
+  double pixel_max = 0;
+  std::optional<PixelRange> pixel_range;  ///< Empty unless the examples are known to be pixels.
+  double largest = 0;                     ///< The largest magnitude in the training examples, or 0 if not recorded.
+};
+
+/// Which rows `hold_out` took for testing, in a form that stays small for any number of rows.
+struct HeldOut {
+  int64_t rows = 0;       ///< How many rows there were to draw from.
+  uint64_t checksum = 0;  ///< The checksum of those rows' examples.
+  uint64_t seed = 0;
+  int64_t count = 0;            ///< How many rows were held out; 0 if nothing is recorded.
+  std::vector<int64_t> spared;  ///< Rows that were drawn but stayed in training, as the last of their class.
+
+  /// Whether `examples` start with the very rows that were divided.
+  bool applies_to(const Examples& examples) const;
+  /// The positions of the rows on each side, in ascending order.
+  std::vector<int64_t> test_rows() const;
+  std::vector<int64_t> train_rows() const;
+};
+
 /// Data in memory, as recipes take it.
 struct Dataset {
-  std::string name;  ///< Where it came from, for people to read.
+  std::string name;  ///< Where the data came from, for people to read.
   Form form = Form::array;
   Examples train;
   Examples test;                     ///< Empty when the data has no test part; see `hold_out`.
@@ -42,6 +80,13 @@ struct Dataset {
   std::vector<std::string> columns;  ///< The names of the columns of `x`, for a table with a header.
   std::string target;                ///< The name of a table's label column, or its position if there is no header.
   std::vector<std::string> notes;    ///< How the data was understood, a sentence each, to be shown to the user.
+  /// What had to be assumed because the model does not record it. The user must always be shown these sentences.
+  std::vector<std::string> assumptions;
+  Scale scale;  ///< The scale that has been applied to `x`.
+  /// The split that `hold_out` made, or that a model records if this is the data that it was trained on.
+  HeldOut held_out;
+  /// The rows of the table behind `scored` that are no examples, such as empty ones, by position among all its rows.
+  std::vector<int64_t> skipped_rows;
 
   /// The test part if there is one, else every row.
   const Examples& scored() const { return test.empty() ? train : test; }
@@ -50,11 +95,12 @@ struct Dataset {
 };
 
 /// `data` with a seeded `share` of its training rows as the test part, in place of any that it had, and a note that
-/// says so. Both parts keep the rows' order, and no class gives up its last row.
-Dataset hold_out(Dataset data, double share, uint64_t seed);
+/// says so. Both parts keep the rows' order, and no class gives up its last row. Rows that are sharded among ranks
+/// need their `execution`, or the split is not recorded.
+Dataset hold_out(Dataset data, double share, uint64_t seed, const Execution& execution = {});
 
 /// `data` itself if it has a test part, else `hold_out` of a fifth.
-Dataset with_test_part(Dataset data, uint64_t seed);
+Dataset with_test_part(Dataset data, uint64_t seed, const Execution& execution = {});
 
 /// The rows of the named classes, in both parts, with their labels renumbered in the order of `classes`.
 Dataset select_classes(Dataset data, const std::vector<std::string>& classes);
@@ -67,15 +113,25 @@ struct Schema {
   std::vector<std::string> columns;
   std::string target;
   bool regression = false;
-  int64_t outputs = 0;  ///< The width of the first output, for a model that remembers no data; else 0.
+  Scale scale;
+  DType dtype = DType::float32;  ///< The examples are read as float32, float64 or, for an input of integers, int64.
+  HeldOut held_out;
+
+  /// Whether the model records no training data, as an imported one does not. The rest is then read from its graph.
+  bool from_graph = false;
+  int64_t outputs = 0;       ///< The width of such a model's first output, or 0 if that is not a row of numbers.
+  bool takes_bytes = false;  ///< Whether such a model's graph shows that it takes pixels from 0 to 255.
 };
 
 Schema schema_of(const Dataset& data);
 
-/// What `set_schema` kept. A model without it, such as an imported one, has only `example` and `outputs`.
+/// What `set_schema` kept, or else what the model's graph shows.
 Schema schema_of(const Model& model);
 
-/// Keeps `schema` in the model's metadata, under "form", "example", "classes", "columns", "target" and "task".
+/// Keeps `schema` in the model's metadata. Of one that is `from_graph`, only the classes and the scale are kept.
 void set_schema(const Model& model, const Schema& schema);
+
+/// The schema that a model has once it has been trained further on data with the schema `data`.
+Schema after_fine_tuning(const Schema& model, const Schema& data);
 
 }  // namespace plait

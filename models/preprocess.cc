@@ -1,5 +1,6 @@
 #include "plait/models/preprocess.h"
 
+#include <algorithm>
 #include <cmath>
 #include <cstring>
 #include <numeric>
@@ -11,12 +12,12 @@
 namespace plait {
 namespace {
 
-/// Added to a squared length or a variance, so that a blank example gives zeros.
+/// This is added to a squared length or a variance, so that a blank example gives zeros.
 constexpr double kTinySquare = 1e-8;
 
 ModelOptions in_float64(const Execution& execution) { return {.precision = DType::float64, .execution = execution}; }
 
-/// [side, side, 1, channels], summing to 1 for each channel.
+/// Gaussian filters [side, side, 1, channels], which sum to 1 for each channel.
 Tensor gaussian_filters(int64_t side, double sigma, int64_t channels) {
   std::vector<double> bell;
   double total = 0;
@@ -41,7 +42,8 @@ Tensor probe_patches(const Dims& patch, double level) {
   return probes.reshaped({size + 2, patch[0], patch[1], patch[2]});
 }
 
-/// A patch of each of the `sources`' rows, from where its place among all patches decides.
+/// Copies a patch from each of the `sources`' rows. A patch's index among all patches decides where it is cut, so the
+/// result does not depend on the number of ranks.
 Tensor copy_patches(const Tensor& images, const HeldRows& sources, int64_t side, Random random) {
   const int64_t height = images.dim(1);
   const int64_t width = images.dim(2);
@@ -57,6 +59,34 @@ Tensor copy_patches(const Tensor& images, const HeldRows& sources, int64_t side,
     }
   }
   return images.is_pixels() ? patches.as_pixels() : patches;
+}
+
+/// The darkest and the brightest value in a sample of the images, not counting a few dead or hot pixels.
+PixelRange usual_pixel_range(const Tensor& images, const Execution& execution) {
+  constexpr int64_t kSampledPixels = 1 << 18;
+  constexpr int64_t kMinSampledImages = 32;
+  constexpr size_t kPixelsPerOutlier = 1000;
+  std::vector<int64_t> rows(std::min(std::max(kSampledPixels / images.row_size(), kMinSampledImages), images.rows()));
+  for (int64_t i = 0; i < std::ssize(rows); ++i) rows[i] = i * images.rows() / std::ssize(rows);
+  const Tensor sample = gathered(images.take(rows), execution).to_real(DType::float64);
+  const std::span<double> pixels = sample.span<double>();
+  const auto in_order = [&](size_t index) {
+    std::ranges::nth_element(pixels, pixels.begin() + static_cast<std::ptrdiff_t>(index));
+    return pixels[index];
+  };
+  const size_t outliers = pixels.size() / kPixelsPerOutlier;
+  const PixelRange usual{in_order(outliers), in_order(pixels.size() - 1 - outliers)};
+  return usual.black < usual.white ? usual : PixelRange{in_order(0), in_order(pixels.size() - 1)};
+}
+
+Formula contrast_stretcher(const Tensor& images, const Execution& execution) {
+  // The usual initial weights and learning rates work for pixels within these bounds.
+  constexpr double kMinSpan = 0.25;
+  constexpr double kMaxMagnitude = 16;
+  const PixelRange range = usual_pixel_range(images, execution);
+  const double span = range.white - range.black;
+  if (span == 0 || (span >= kMinSpan && std::max(-range.black, range.white) <= kMaxMagnitude)) return nullptr;
+  return [=](const Value& x) { return (x - range.black) / span; };
 }
 
 }  // namespace
@@ -119,19 +149,30 @@ Value normalize_contrast(const Arg& images, int64_t side, double sigma) {
 }
 
 ColumnStatistics column_statistics(const Tensor& rows, const Execution& execution) {
-  const Tensor means = evaluate([](const Value& x) { return mean(x, {0}); }, rows, in_float64(execution));
-  const auto deviation = [&](const Value& x) {
-    const Value centres = x.graph().constant(means);
-    const Value spread = sqrt(mean(square(x - centres), {0}));
-    return where(spread > 1e-9 * abs(centres), spread, 1);
-  };
-  return {means, evaluate(deviation, rows, in_float64(execution))};
+  // A deviation this small, beside the mean, is only float64's rounding.
+  constexpr double kRoundingNoise = 0x1p-52;
+  const auto of_rows = [&](const Formula& formula) { return evaluate(formula, rows, in_float64(execution)); };
+  // A long sum of large numbers loses digits. Averaging what the first mean leaves over restores them.
+  const Tensor rough_means = of_rows([](const Value& x) { return mean(x, {0}); });
+  const Tensor means = of_rows([&](const Value& x) {
+    const Value centres = x.graph().constant(rough_means);
+    return centres + mean(x - centres, {0});
+  });
+  return {means, of_rows([&](const Value& x) {
+            const Value centres = x.graph().constant(means);
+            const Value deviation = sqrt(mean(square(x - centres), {0}));
+            return where(deviation > kRoundingNoise * abs(centres), deviation, 1);
+          })};
 }
 
 Formula column_standardizer(const Tensor& rows, const Execution& execution) {
   return [statistics = column_statistics(rows, execution)](const Value& x) {
     return (x - x.graph().constant(statistics.mean)) / x.graph().constant(statistics.deviation);
   };
+}
+
+Formula standardizer_for(Form form, const Tensor& rows, const Execution& execution) {
+  return form == Form::images ? contrast_stretcher(rows, execution) : column_standardizer(rows, execution);
 }
 
 Formula patch_clipper(const Tensor& patches, double deviations, const Execution& execution) {

@@ -14,7 +14,7 @@ namespace {
 
 Tensor read_table_as_array(const std::filesystem::path& file) {
   return naming_file(file, [&] {
-    const Table table = read_table(file, {}, DType::float64, [](const Table&) { return Positions(); });
+    const Table table = read_table(file, {}, [](const Table&) { return Positions(); });
     for (const size_t column : table.used_columns()) {
       if (table.columns[column].first_flaw) table.refuse_cell(*table.columns[column].first_flaw);
     }

@@ -1,7 +1,5 @@
 #include "plait/frontends/data/csv_output.h"
 
-#include <ostream>
-
 #include "plait/frontends/data/io/text.h"
 
 namespace plait {
@@ -16,11 +14,6 @@ std::string csv_field(std::string_view text) {
   const bool needs_quotes = text.empty() || text.find_first_of(",;\"\t\r\n") != std::string_view::npos ||
                             text.starts_with(' ') || text.ends_with(' ');
   return needs_quotes ? '"' + field + '"' : field;
-}
-
-void write_csv_row(std::ostream& out, const std::vector<std::string>& texts) {
-  for (size_t i = 0; i < texts.size(); ++i) out << (i > 0 ? "," : "") << csv_field(texts[i]);
-  out << '\n';
 }
 
 }  // namespace plait

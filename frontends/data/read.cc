@@ -1,6 +1,9 @@
 #include "plait/frontends/data/read.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
+#include <cmath>
 
 #include "plait/frontends/data/arrays/formats.h"
 #include "plait/frontends/data/io/text.h"
@@ -17,7 +20,7 @@ Labels read_label_file(const std::string& path, const DataOptions& options) {
   return read_label_array(find_array(list_arrays(address.file), address));
 }
 
-/// Puts a matrix of labels the way round that gives each example a row.
+/// Transposes a matrix of labels if that gives each example a row.
 void align_labels(Labels& labels, int64_t examples) {
   if (labels.rows() == examples) return;
   if (!labels.numbers.defined() || labels.numbers.dim(1) != examples || examples == 1) {
@@ -38,8 +41,11 @@ Dataset read_part(const PartPlan& plan, const Schema& schema, const DataOptions&
   Request request{options, schema};
   if (!plan.labels_path.empty()) request.labels = read_label_file(plan.labels_path, options);
   Part part = plan.reader(request);
-  naming_file(plan.path, [&] { fit_examples(part, request); });
-  if (part.x.dtype() == DType::uint8) part.x = part.x.as_pixels();
+  naming_file(plan.path, [&] {
+    scale_examples(part, request);
+    fit_examples(part, request);
+    apply_pixel_range(part, request);
+  });
   why_no_labels = part.why_no_labels;
 
   Dataset data{.name = plan.path,
@@ -48,7 +54,10 @@ Dataset read_part(const PartPlan& plan, const Schema& schema, const DataOptions&
                .classes = schema.classes,
                .columns = std::move(part.columns),
                .target = part.target,
-               .notes = part.notes};
+               .notes = part.notes,
+               .assumptions = part.assumptions,
+               .scale = part.scale,
+               .skipped_rows = std::move(part.skipped_rows)};
   std::optional<Labels>& labels = request.labels ? request.labels : part.labels;
   if (!labels || options.label_use == LabelUse::ignored) return data;
   align_labels(*labels, part.x.rows());
@@ -56,6 +65,7 @@ Dataset read_part(const PartPlan& plan, const Schema& schema, const DataOptions&
   data.train.y = targets.y;
   data.classes = std::move(targets.classes);
   std::ranges::move(targets.notes, std::back_inserter(data.notes));
+  if (!targets.assumption.empty()) data.assumptions.push_back(targets.assumption);
   return data;
 }
 
@@ -70,6 +80,9 @@ Dataset read_first_part(const PartPlan& plan, const Schema& schema, const DataOp
 void add_test_part(Dataset& data, const PartPlan& plan, const Schema& model, DataOptions options) {
   Schema schema = schema_of(data);
   if (!model.columns.empty()) schema.columns = model.columns;
+  if (model.dtype == DType::int64) schema.dtype = model.dtype;
+  // The training part's scale holds what the options state, and the test part is checked against it.
+  options.pixel_max = 0;
   const bool labelled = data.train.labelled();
   if (!labelled) options.label_use = LabelUse::ignored;
   // The label column is known by now, and a test table may lack it.
@@ -77,7 +90,9 @@ void add_test_part(Dataset& data, const PartPlan& plan, const Schema& model, Dat
   std::string why_no_labels;
   const Dataset test = read_part(plan, schema, options, why_no_labels);
   if (labelled && !test.train.labelled()) {
-    if (!options.test_data.empty()) fail(plan.path, ": the test data needs labels (--test-labels): ", why_no_labels);
+    if (!options.test_data.empty() || options.parts == Parts::all) {
+      fail(plan.path, ": the test data needs labels (", Setting{"test_labels"}, "): ", why_no_labels);
+    }
     data.notes.push_back(text("The test part is not used, for want of labels: ", why_no_labels, "."));
     return;
   }
@@ -86,14 +101,50 @@ void add_test_part(Dataset& data, const PartPlan& plan, const Schema& model, Dat
          " for each example, and the training data ", data.train.y.row_size());
   }
   data.test = test.train;
+  if (options.parts != Parts::all) data.skipped_rows.clear();
+  const int64_t rows_before = options.parts == Parts::all ? data.train.rows() + std::ssize(data.skipped_rows) : 0;
+  for (const int64_t row : test.skipped_rows) data.skipped_rows.push_back(rows_before + row);
   for (const std::string& note : test.notes) {
     if (std::ranges::count(data.notes, note) == 0) data.notes.push_back("Test data: " + note);
   }
 }
 
+/// The rows of `first`, and then those of `second`.
+Tensor concatenated_rows(Tensor first, Tensor second) {
+  if (!first.defined()) return {};
+  if (first.dtype() != second.dtype() || first.is_pixels() != second.is_pixels()) {
+    const bool wide = first.dtype() == DType::float64 || second.dtype() == DType::float64;
+    for (Tensor* part : {&first, &second}) *part = part->to_real(wide ? DType::float64 : DType::float32);
+  }
+  Dims dims = first.dims();
+  dims[0] += second.rows();
+  const Tensor all = Tensor::uninitialized(dims, first.dtype());
+  std::copy_n(second.bytes(), second.byte_size(), std::copy_n(first.bytes(), first.byte_size(), all.bytes()));
+  return first.is_pixels() ? all.as_pixels() : all;
+}
+
+/// For data without a test part: recognizes a model's training data, and picks the rows that `parts` asks for.
+void follow_recorded_split(Dataset& data, const HeldOut& held, Parts parts) {
+  if (!held.applies_to(data.train)) {
+    if (parts != Parts::test) return;
+    fail(data.name, " has no test part, and the model records no rows that were held out of this data");
+  }
+  if (parts == Parts::train) {
+    data.train = data.train.take(held.train_rows());
+    data.notes.push_back(text("Using the ", counted(data.train.rows(), "row"), " that the model was trained on."));
+  } else if (parts == Parts::test) {
+    data.test = std::exchange(data.train, {}).take(held.test_rows());
+    data.notes.push_back(text("Using the ", counted(data.test.rows(), "row"), " held out of the model's training."));
+  } else {
+    data.held_out = held;
+    return;
+  }
+  data.skipped_rows.clear();
+}
+
 Dataset read_parts(const Schema& schema, const std::string& path, const DataOptions& options) {
   if (options.image_height < 0 || (options.image_height > 0) != (options.image_width > 0)) {
-    fail("--image-size needs a height and a width above 0");
+    fail(Setting{"image_height"}, " needs a height and a width above 0");
   }
   const Source source = open_source(path);
   const PartPlan train{path, source.train, options.labels};
@@ -102,23 +153,36 @@ Dataset read_parts(const Schema& schema, const std::string& path, const DataOpti
     const Source other = open_source(options.test_data);
     test = {options.test_data, other.test ? other.test : other.train, options.test_labels};
   }
-  if (!test.reader && !test.labels_path.empty()) fail("--test-labels needs test data, and ", path, " has none");
+  if (!test.reader && !test.labels_path.empty()) {
+    fail(Setting{"test_labels"}, " needs test data, and ", path, " has none");
+  }
 
-  if (test.reader && options.parts == Parts::scored) {
+  if (test.reader && (options.parts == Parts::scored || options.parts == Parts::test)) {
     if (test.labels_path.empty() && options.test_data.empty()) test.labels_path = options.labels;
     Dataset data = read_first_part(test, schema, options);
     std::swap(data.train, data.test);
     return data;
   }
   Dataset data = read_first_part(train, schema, options);
-  if (test.reader && options.parts == Parts::both) add_test_part(data, test, schema, options);
+  if (!test.reader && options.parts != Parts::both) follow_recorded_split(data, schema.held_out, options.parts);
+  if (!test.reader || options.parts == Parts::train) return data;
+  add_test_part(data, test, schema, options);
+  if (source.has_unused_validation) data.notes.emplace_back("The validation part is not used.");
+  if (options.parts == Parts::all) {
+    const Examples second = std::exchange(data.test, {});
+    data.train = {concatenated_rows(data.train.x, second.x), concatenated_rows(data.train.y, second.y)};
+  }
   return data;
 }
 
-std::string describe_examples(const Examples& examples, Form form) {
+std::string describe_examples(const Examples& examples, Form form, const Scale& scale) {
   const Tensor& x = examples.x;
   if (form == Form::table) return text(counted(x.rows(), "row"), " of ", counted(x.row_size(), "column"));
-  const std::string type = x.dtype() == DType::uint8 ? "8-bit, scaled to [0, 1]" : text(x.dtype());
+  std::string type = x.dtype() == DType::uint8 ? "8-bit" : text(x.dtype());
+  if (scale.pixel_range) {
+    if (x.dtype() != DType::uint8) type = text("pixels from 0 to ", scale.pixel_max);
+    type += text(", scaled to [", scale.pixel_range->black, ", ", scale.pixel_range->white, "]");
+  }
   if (form == Form::images && x.rank() == 4) {
     return text(counted(x.rows(), "image"), ", ", ImageSize{x.dim(1), x.dim(2), x.dim(3)}, ", ", type);
   }
@@ -130,7 +194,12 @@ std::string describe_labels(const Dataset& data) {
   if (data.is_classification()) return text(counted(std::ssize(data.classes), "class"), ": ", listed(data.classes));
   if (!data.is_regression()) return "none";
   const auto [least, greatest] = range_of(data.scored().y);
-  return text(counted(data.scored().y.row_size(), "continuous target"), " from ", least, " to ", greatest);
+  const auto shown = [&](double number) {
+    return data.scored().y.dtype() == DType::float64 ? fmt::format("{}", number)
+                                                     : fmt::format("{}", static_cast<float>(number));
+  };
+  return text(counted(data.scored().y.row_size(), "continuous target"), " from ", shown(least), " to ",
+              shown(greatest));
 }
 
 }  // namespace
@@ -142,19 +211,36 @@ Dataset read_dataset(const std::string& path, const DataOptions& options) {
 
 Dataset read_dataset_for(const Schema& schema, const std::string& path, const DataOptions& options) {
   try {
-    return reading::read_parts(schema, path, options);
+    return reading::read_parts(with_options(schema, options), path, options);
   } catch (const std::filesystem::filesystem_error& error) {
     fail(error.path1().string(), ": ", error.code().message());
   }
 }
 
+Schema with_options(Schema schema, const DataOptions& options) {
+  if (!options.classes.empty()) {
+    reading::check_named_classes(options.classes, schema);
+    schema.classes = options.classes;
+  }
+  if (options.pixel_max == 0 && !options.pixel_range) return schema;
+  if (!std::isfinite(options.pixel_max) || options.pixel_max < 0) fail(Setting{"pixel_max"}, " must be above 0");
+  if (options.pixel_max > 0) schema.scale.pixel_max = options.pixel_max;
+  if (const std::optional<PixelRange>& range = options.pixel_range) {
+    if (!std::isnormal(range->white - range->black)) fail(Setting{"pixel_range"}, " needs two different numbers");
+    schema.scale.pixel_range = range;
+  }
+  if (!schema.from_graph && !schema.scale.pixel_range) schema.scale.pixel_range.emplace();
+  return schema;
+}
+
 std::vector<std::string> describe(const Dataset& data) {
   std::vector<std::string> lines;
-  if (!data.train.empty()) lines.push_back("train: " + reading::describe_examples(data.train, data.form));
-  if (!data.test.empty()) lines.push_back("test: " + reading::describe_examples(data.test, data.form));
+  if (!data.train.empty()) lines.push_back("train: " + reading::describe_examples(data.train, data.form, data.scale));
+  if (!data.test.empty()) lines.push_back("test: " + reading::describe_examples(data.test, data.form, data.scale));
   if (data.form == Form::table && !data.columns.empty()) lines.push_back("columns: " + reading::listed(data.columns));
   lines.push_back("labels: " + reading::describe_labels(data));
   lines.insert(lines.end(), data.notes.begin(), data.notes.end());
+  lines.insert(lines.end(), data.assumptions.begin(), data.assumptions.end());
   return lines;
 }
 

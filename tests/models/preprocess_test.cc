@@ -41,6 +41,21 @@ TEST(Preprocess, BlankExamplesStayFinite) {
   EXPECT_THAT([&] { const Pca pca(blank); }, fails_with("all alike"));
 }
 
+TEST(Preprocess, AColumnKeepsItsDigitsUntilItsOffsetIsGone) {
+  const Tensor times = Tensor::of<double>({2, 2}, {1.7e9, 1e15, 1.7e9 + 1, 1e15 + 2});
+  EXPECT_EQ(evaluate(standardizer_for(Form::array, times), times, {.precision = DType::float64}),
+            Tensor::of<double>({2, 2}, {-1, -1, 1, 1}));
+}
+
+TEST(Preprocess, OnlyImagesFarFromTheUsualRangeAreStretched) {
+  const auto pair = [](float dark, float bright) { return Tensor::of<float>({2, 1, 1, 1}, {dark, bright}); };
+  EXPECT_FALSE(standardizer_for(Form::images, pair(0.1F, 0.9F)));
+  EXPECT_FALSE(standardizer_for(Form::images, pair(-3, 3)));
+  for (const Tensor& images : {pair(0, 0.003F), pair(-1000, 3000)}) {
+    EXPECT_LT(largest_difference(evaluate(standardizer_for(Form::images, images), images), pair(0, 1)), 1e-6);
+  }
+}
+
 TEST(Preprocess, ColumnsAreStandardizedAndAConstantOneIsZero) {
   const Tensor table = Tensor::of<float>({2, 3}, {1e6, 0.1F, -1, 1e6 + 4, 0.1F, 1});
   EXPECT_LT(

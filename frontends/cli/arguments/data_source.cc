@@ -1,16 +1,19 @@
 #include "plait/frontends/cli/arguments/data_source.h"
 
+#include <algorithm>
 #include <filesystem>
 
 #include "plait/frontends/cli/arguments/shared_options.h"
+#include "plait/frontends/cli/terminal/console.h"
 #include "plait/frontends/cli/terminal/words.h"
+#include "plait/graph/io/input_file.h"
 
 namespace plait::cli {
 namespace {
 
 constexpr const char* kFashionMnist = "/usr/share/datasets/fashion-mnist";
 
-/// For an option with two choices: whether it is `first`, if it is given at all.
+/// Whether an option with two choices is `first`. The result is empty if the option is not given.
 std::optional<bool> chooses(const Arguments& arguments, const std::string& option, std::string_view first) {
   return arguments.has(option) ? std::optional(arguments.value(option) == first) : std::nullopt;
 }
@@ -20,6 +23,29 @@ void set_image_size(DataOptions& options, const std::string& size) {
   if (sides.size() > 2) fail(in_quotes(size), " is not a height and a width, such as 28x28");
   options.image_height = parse_integer(sides.front(), 1, INT32_MAX);
   options.image_width = parse_integer(sides.back(), 1, INT32_MAX);
+}
+
+PixelRange parse_pixel_range(const std::string& word) {
+  const Words ends = split(word, ',');
+  if (ends.size() != 2) fail(in_quotes(word), " is not the numbers for black and white, such as 0,255");
+  const PixelRange range{parse_real(ends[0], kFinite), parse_real(ends[1], kFinite)};
+  if (range.black == range.white) fail("black and white must differ");
+  return range;
+}
+
+/// The names may be separate words, one word with commas, or the lines of a file.
+Words class_names(const Words& values) {
+  if (values.size() != 1) return values;
+  std::error_code no_file;
+  if (!std::filesystem::is_regular_file(values[0], no_file)) return split(values[0], ',');
+  std::string contents = naming_file(values[0], [&] {
+    const InputFile file(values[0]);
+    return file.read(0, file.size());
+  });
+  std::erase(contents, '\r');
+  if (contents.starts_with("\xef\xbb\xbf")) contents.erase(0, 3);
+  contents.erase(contents.find_last_not_of('\n') + 1);
+  return split(contents, '\n');
 }
 
 OptionGroup reading_options() {
@@ -39,6 +65,35 @@ OptionGroup reading_options() {
 
 }  // namespace
 
+std::vector<OptionSpec> meaning_options() {
+  return {
+      {.name = "classes",
+       .value = "NAME...",
+       .help = "The classes in the order of the model's outputs: names, or a file with one on each line",
+       .many = true},
+      {"pixel-range", "BLACK,WHITE", "The numbers that the model takes for black and white, such as 0,255 or -1,1"},
+      {"pixel-max", "N", "The number that means white in an array or a table, such as 1, 255 or 4095"},
+  };
+}
+
+DataOptions stated_meaning(const Arguments& arguments) {
+  DataOptions options{.classes = class_names(arguments.values("classes"))};
+  if (arguments.has("pixel-max")) {
+    options.pixel_max = as_usage("--pixel-max", [&] { return parse_real(arguments.value("pixel-max"), kPositive); });
+  }
+  if (arguments.has("pixel-range")) {
+    options.pixel_range = as_usage("--pixel-range", [&] { return parse_pixel_range(arguments.value("pixel-range")); });
+  }
+  return options;
+}
+
+OptionSpec part_option() {
+  return {"part",
+          "PART",
+          "Which rows to use (default: the data's test part if it has one, else all)",
+          {"train", "test", "all"}};
+}
+
 OptionGroup data_options(Parts parts, const std::string& fallback) {
   std::vector<OptionSpec> paths = {
       {"data", "PATH",
@@ -51,23 +106,26 @@ OptionGroup data_options(Parts parts, const std::string& fallback) {
   }
   OptionGroup group = reading_options();
   group.options.insert(group.options.begin(), paths.begin(), paths.end());
+  std::ranges::move(meaning_options(), std::back_inserter(group.options));
   return group;
 }
 
 DataSource::DataSource(const Arguments& arguments, const std::string& operand)
-    : path(operand.empty() ? arguments.value("data") : operand),
-      options{.test_data = arguments.value("test-data"),
-              .labels = arguments.value("labels"),
-              .test_labels = arguments.value("test-labels"),
-              .label = arguments.value("label"),
-              .ignore = arguments.values("ignore"),
-              .header = chooses(arguments, "header", "yes"),
-              .decimal_comma = chooses(arguments, "decimal", "comma"),
-              .encoding = arguments.value("encoding")} {
+    : path(operand.empty() ? arguments.value("data") : operand), options(stated_meaning(arguments)) {
   if (!operand.empty() && arguments.has("data")) fail_usage("the data is given twice: '", operand, "' and --data");
+  const std::vector<OptionSpec> about_the_model = meaning_options();
   for (const OptionSpec& option : data_options(Parts::both).options) {
-    if (path.empty() && arguments.has(option.name)) fail_usage("--", option.name, " needs --data");
+    const bool about_a_file = std::ranges::count(about_the_model, option.name, &OptionSpec::name) == 0;
+    if (path.empty() && about_a_file && arguments.has(option.name)) fail_usage("--", option.name, " needs --data");
   }
+  options.test_data = arguments.value("test-data");
+  options.labels = arguments.value("labels");
+  options.test_labels = arguments.value("test-labels");
+  options.label = arguments.value("label");
+  options.ignore = arguments.values("ignore");
+  options.header = chooses(arguments, "header", "yes");
+  options.decimal_comma = chooses(arguments, "decimal", "comma");
+  options.encoding = arguments.value("encoding");
   if (const auto classes = chooses(arguments, "task", "classification")) {
     options.task = *classes ? LearningTask::classification : LearningTask::regression;
   }
@@ -93,9 +151,26 @@ Dataset DataSource::read(const std::optional<Schema>& schema) const {
   return data;
 }
 
+Dataset DataSource::read_part(const Schema& schema, LabelUse label_use, const Arguments& arguments) const {
+  const std::string part = arguments.value("part");
+  DataSource source = *this;
+  source.options.label_use = label_use;
+  source.options.parts = Parts::scored;
+  if (part == "train") source.options.parts = Parts::train;
+  if (part == "test") source.options.parts = Parts::test;
+  if (part == "all") source.options.parts = Parts::all;
+  Dataset data = source.read(schema);
+  if (part.empty() && !data.test.empty()) {
+    data.notes.push_back(text("Using only the test part, with ", data.test.rows(), " rows; --part chooses others."));
+  }
+  print_data_notes(data, arguments);
+  return data;
+}
+
 void print_data_notes(const Dataset& data, const Arguments& arguments) {
   print_note("Data: " + data.name, arguments);
   for (const std::string& note : data.notes) print_note(note, arguments);
+  for (const std::string& assumption : data.assumptions) print_to_stderr(printable(assumption) + "\n");
 }
 
 }  // namespace plait::cli

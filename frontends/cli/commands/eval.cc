@@ -29,20 +29,30 @@ std::string class_table(const Score& result, const Words& classes) {
   return tabulate(rows, 1);
 }
 
+void add_figures(Metrics& metrics, const std::string& prefix, const Score& result) {
+  metrics.push_back({prefix + "loss", result.loss});
+  if (result.accuracy) metrics.push_back({prefix + "accuracy", *result.accuracy});
+  if (result.rmse) metrics.push_back({prefix + "rmse", *result.rmse});
+  metrics.push_back({prefix + "rows", result.rows});
+}
+
 void evaluate_model(const Arguments& arguments) {
   const int64_t batch_rows = arguments.integer("batch", 1).value_or(0);
-  DataSource source(arguments, arguments.operand(1));
+  const DataSource source(arguments, arguments.operand(1));
   const Model model = open_model(arguments.operand(0), model_options_of(arguments));
-  source.options.label_use = needs_labels(model.graph()) ? LabelUse::required : LabelUse::ignored;
-  source.options.parts = Parts::scored;
-  const Dataset data = source.read(schema_of(model));
-  print_data_notes(data, arguments);
+  const LabelUse label_use = needs_labels(model.graph()) ? LabelUse::required : LabelUse::ignored;
+  const Dataset data = source.read_part(schema_of(model), label_use, arguments);
 
   const Score result = score(model, data.scored(), batch_rows);
-  Metrics metrics = {{"loss", result.loss}};
-  if (result.accuracy) metrics.push_back({"accuracy", *result.accuracy});
-  if (result.rmse) metrics.push_back({"rmse", *result.rmse});
-  metrics.push_back({"rows", result.rows});
+  Metrics metrics;
+  add_figures(metrics, "", result);
+  if (data.held_out.count > 0) {
+    print_note(
+        "The model was trained on this data, so only the held_out figures say how it does on new rows; "
+        "--part test scores just those rows.",
+        arguments);
+    add_figures(metrics, "held_out_", score(model, data.train.take(data.held_out.test_rows()), batch_rows));
+  }
   metrics.push_back({"data", data.name});
 
   // A model that names no classes may have more outputs than the data has classes.
@@ -60,6 +70,7 @@ void evaluate_model(const Arguments& arguments) {
 
 Command eval_command() {
   const OptionGroup general = general_options({
+      part_option(),
       {"batch", "N",
        "The rows to score at a time, which does not change the result (default: as many as fit a fixed amount of "
        "memory)"},
@@ -68,7 +79,9 @@ Command eval_command() {
   });
   return {.syntax = {"eval", {"MODEL", "[DATA]"}, {data_options(Parts::scored), general}},
           .summary = "Score a model: loss, accuracy and the confusion of classes",
-          .details = "It scores the test part of the data if there is one, and else every row.",
+          .details =
+              "It scores the test part of the data if there is one, and else every row. On the model's own\n"
+              "training data, it also gives the figures of the rows that were held out.",
           .action = evaluate_model};
 }
 

@@ -1,12 +1,10 @@
-#include <fmt/format.h>
-
 #include <algorithm>
-#include <cmath>
 
 #include "plait/frontends/cli/arguments/data_source.h"
 #include "plait/frontends/cli/arguments/model_files.h"
 #include "plait/frontends/cli/arguments/shared_options.h"
 #include "plait/frontends/cli/commands/commands.h"
+#include "plait/frontends/cli/commands/prediction_output.h"
 #include "plait/frontends/cli/terminal/console.h"
 #include "plait/frontends/cli/terminal/words.h"
 #include "plait/frontends/data/arrays.h"
@@ -20,7 +18,8 @@ namespace {
 
 constexpr const char* kPredictDetails =
     R"(It prints a line of CSV for each row of the data's test part, or else for every row: the label as the
-training data spelt it, or the numbers that a model without classes gives.)";
+training data spelt it, or the numbers that a model without classes gives. A row of a table that is no
+example, such as an empty one, gets a line of empty fields.)";
 
 using NamedValues = std::vector<std::pair<std::string, Value>>;
 
@@ -41,9 +40,7 @@ Feed read_named_input(const Model& model, const std::string& binding) {
   const std::string name = binding.substr(0, binding.find('='));
   Words names;
   for (const Value& input : model.graph().inputs()) {
-    // Converting first keeps 8-bit numbers from being scaled as pixels.
-    if (input.name() == name)
-      return {name, read_array(binding.substr(name.size() + 1)).to(input.type().dtype(model.precision()))};
+    if (input.name() == name) return {name, read_array(binding.substr(name.size() + 1))};
     names.push_back(input.name());
   }
   fail_usage("the model has no input '", name, "'; it has ", join(names, ", "));
@@ -51,27 +48,30 @@ Feed read_named_input(const Model& model, const std::string& binding) {
 
 bool is_fed(const Feeds& feeds, const std::string& name) { return std::ranges::count(feeds, name, &Feed::name) > 0; }
 
-/// The named inputs, and the data for the model's first input, unless named inputs are all that is given.
-Feeds read_feeds(const Model& model, DataSource source, const Arguments& arguments) {
+/// The named inputs, and the data for the model's examples, unless named inputs are all that is given.
+PredictionRows read_rows(const Model& model, const Schema& schema, const DataSource& source,
+                         const Arguments& arguments) {
   Feeds feeds;
   for (const std::string& binding : arguments.values("input")) {
     Feed feed = read_named_input(model, binding);
     if (is_fed(feeds, feed.name)) fail_usage("the input '", feed.name, "' is given twice");
     feeds.push_back(std::move(feed));
   }
-  if (source.path.empty() && !feeds.empty()) return feeds;
-  source.options.label_use = LabelUse::ignored;
-  source.options.parts = Parts::scored;
-  const Dataset data = source.read(schema_of(model));
-  print_data_notes(data, arguments);
+  if (source.path.empty() && !feeds.empty()) {
+    for (const char* option : {"part", "pixel-range", "pixel-max"}) {
+      if (arguments.has(option)) fail_usage("--", option, " is for the data; --input feeds arrays as they are");
+    }
+    return {feeds};
+  }
+  const Dataset data = source.read_part(schema, LabelUse::ignored, arguments);
   for (const Feed& feed : feeds_for(model.graph(), data.scored())) {
     if (is_fed(feeds, feed.name)) fail_usage("the input '", feed.name, "' is given twice: as the data and by --input");
     feeds.push_back(feed);
   }
-  return feeds;
+  return {feeds, data.skipped_rows};
 }
 
-/// The value that --node names, or else the outputs that need no other input than `feeds`, such as labels.
+/// The value that --node names, or else the outputs that can be computed from `feeds`, and so need no labels.
 NamedValues chosen_values(const Graph& graph, const Feeds& feeds, const Arguments& arguments) {
   if (arguments.has("node")) return {{arguments.value("node"), graph[arguments.value("node")]}};
   NamedValues outputs = graph.outputs();
@@ -84,68 +84,52 @@ NamedValues chosen_values(const Graph& graph, const Feeds& feeds, const Argument
   return outputs.empty() ? NamedValues{first} : outputs;
 }
 
-void write_arrays(const Model& model, const Feeds& feeds, const NamedValues& chosen, const std::string& path) {
-  if (extension_of(path) == ".npy") return write_npy(path, model.eval(chosen[0].second, feeds));
+void write_arrays(const Model& model, const PredictionRows& rows, NamedValues chosen, const std::string& path) {
+  const bool only_first = extension_of(path) == ".npy";
+  if (only_first) chosen.resize(1);
   std::vector<Value> values;
   for (const auto& [name, value] : chosen) values.push_back(value);
   std::vector<NamedArray> arrays;
-  for (const Tensor& tensor : model.eval(values, feeds)) arrays.push_back({chosen[arrays.size()].first, tensor});
-  write_npz(path, arrays);
-}
-
-/// Prints a line for each row: its label, if there are `labels`, and its numbers, if they are wanted.
-template <class Number>
-void print_rows(std::span<const Number> numbers, size_t width, const Words& labels, bool with_numbers) {
-  constexpr size_t kBytesAtOnce = 1 << 16;
-  std::string lines;
-  for (size_t start = 0; start < numbers.size(); start += width) {
-    const std::span<const Number> row = numbers.subspan(start, width);
-    if (!labels.empty()) {
-      if (std::isnan(row[0])) fail("the model's output for row ", start / width + 1, " is not a number");
-      lines += labels.at(std::ranges::max_element(row) - row.begin()) + ",";
-    }
-    for (size_t i = 0; with_numbers && i < width; ++i) fmt::format_to(std::back_inserter(lines), "{},", row[i]);
-    lines.back() = '\n';
-    if (lines.size() >= kBytesAtOnce) print(std::exchange(lines, ""));
+  for (const Tensor& tensor : model.eval(values, rows.feeds)) {
+    const auto& [name, value] = chosen[arrays.size()];
+    arrays.push_back({name, value.shape().has_rows() ? with_skipped_rows(tensor, rows.skipped) : tensor});
   }
-  print(lines);
+  only_first ? write_npy(path, arrays[0].tensor) : write_npz(path, arrays);
 }
 
-void print_csv(const Tensor& tensor, const Words& labels, bool with_numbers) {
-  const size_t width = tensor.rank() == 0 ? 1 : tensor.row_size();
-  visit(tensor.dtype(),
-        [&]<class Number>(Number) { print_rows<Number>(tensor.span<Number>(), width, labels, with_numbers); });
-}
-
-void print_labels(const Model& model, const Feeds& feeds, const Arguments& arguments) {
+void print_labels(const Model& model, const Words& classes, const PredictionRows& rows, const Arguments& arguments) {
   const Model classifier = model.graph().find("probabilities") ? model : as_classifier(model);
-  const Tensor probabilities = classifier.eval(classifier.graph()["probabilities"], feeds);
+  const Value probabilities = classifier.graph()["probabilities"];
   Words labels;
-  for (const std::string& name : schema_of(model).classes) labels.push_back(csv_field(name));
-  if (labels.empty())
-    print_note("The model names no classes, so a label is the position of its largest output.", arguments);
-  while (std::ssize(labels) < probabilities.row_size()) labels.push_back(std::to_string(labels.size()));
+  for (const std::string& name : classes) labels.push_back(csv_field(name));
+  if (labels.empty()) {
+    print_note("The model names no classes, so a label is the position of its largest output; --classes names them.",
+               arguments);
+  }
+  const int64_t width = probabilities.shape().count();
+  while (std::ssize(labels) < width) labels.push_back(std::to_string(labels.size()));
   if (arguments.has("probabilities")) {
     print_note("After each label come the probabilities of " + join(labels, ", ") + ".", arguments);
   }
-  print_csv(probabilities, labels, arguments.has("probabilities"));
+  print_predictions(classifier, probabilities, rows, labels, arguments.has("probabilities"));
 }
 
 void predict_with_model(const Arguments& arguments) {
   check_predict_options(arguments);
   const DataSource source(arguments, arguments.operand(1));
   const Model model = open_model(arguments.operand(0), model_options_of(arguments));
-  if (arguments.has("probabilities") && !classifies(model.graph()))
-    fail_usage("--probabilities needs a model with classes");
+  const Schema schema = with_options(schema_of(model), source.options);
+  const bool gives_labels = classifies(model) || (schema.from_graph && !schema.classes.empty());
+  if (arguments.has("probabilities") && !gives_labels) fail_usage("--probabilities needs a model with classes");
   if (arguments.has("output")) check_writable(arguments.value("output"));
-  const Feeds feeds = read_feeds(model, source, arguments);
+  const PredictionRows rows = read_rows(model, schema, source, arguments);
 
   if (arguments.has("output")) {
-    write_arrays(model, feeds, chosen_values(model.graph(), feeds, arguments), arguments.value("output"));
-  } else if (!arguments.has("node") && classifies(model.graph())) {
-    print_labels(model, feeds, arguments);
+    write_arrays(model, rows, chosen_values(model.graph(), rows.feeds, arguments), arguments.value("output"));
+  } else if (!arguments.has("node") && gives_labels) {
+    print_labels(model, schema.classes, rows, arguments);
   } else {
-    print_csv(model.eval(chosen_values(model.graph(), feeds, arguments)[0].second, feeds), {}, true);
+    print_predictions(model, chosen_values(model.graph(), rows.feeds, arguments)[0].second, rows, {}, true);
   }
   print_profile(model.options().execution);
 }
@@ -154,6 +138,7 @@ void predict_with_model(const Arguments& arguments) {
 
 Command predict_command() {
   const OptionGroup general = general_options({
+      part_option(),
       {"probabilities", "", "Add a column for each class"},
       {"output", "FILE", "Write the first output to a .npy file instead, or all by name to a .npz file"},
       {"node", "NAME", "Give this value of the graph instead; 'plait show MODEL' has the names"},

@@ -10,7 +10,7 @@
 namespace plait::cli {
 namespace {
 
-/// Its name, or else "%" and its position.
+/// The value's name, or else "%" and its position.
 std::string label_of(const Value& value) { return value.name().empty() ? text('%', value.id()) : value.name(); }
 
 /// "matmul(x, w1)", or a constant's number.
@@ -49,6 +49,9 @@ void show_model(const Model& model, const Arguments& arguments) {
   if (!schema.columns.empty()) facts.push_back({"columns", join(schema.columns, ", ")});
   if (!schema.target.empty()) facts.push_back({"label", schema.target});
   if (!schema.classes.empty()) facts.push_back({"classes", join(schema.classes, ", ")});
+  if (schema.scale.pixel_range) facts.push_back({"pixel_range", text(*schema.scale.pixel_range)});
+  if (schema.scale.pixel_range && schema.scale.pixel_max > 0) facts.push_back({"pixel_max", schema.scale.pixel_max});
+  if (schema.held_out.count > 0) facts.push_back({"held_out_rows", schema.held_out.count});
   print_metrics(facts, tabulate(rows, 3), arguments);
 }
 

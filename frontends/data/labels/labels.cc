@@ -6,14 +6,16 @@
 #include <cmath>
 #include <limits>
 #include <map>
+#include <set>
 #include <unordered_set>
 
 #include "plait/frontends/data/io/text.h"
+#include "plait/frontends/data/numbers/precision.h"
 
 namespace plait::reading {
 namespace {
 
-/// What makes two spellings one class, and orders the classes: numbers by value, and after them words.
+/// Two spellings with equal keys are one class. The keys also order the classes: numbers by value, and then words.
 struct ClassKey {
   double number = 0;
   std::string word;
@@ -25,7 +27,9 @@ ClassKey word_key(std::string_view word) { return {std::numeric_limits<double>::
 
 ClassKey class_key(std::string_view name) {
   const std::optional<double> number = parse_any_number(name);
-  return number ? ClassKey{*number} : word_key(name);
+  if (!number) return word_key(name);
+  // Long identifiers may differ only in digits that float64 does not keep.
+  return {*number, std::string(std::abs(*number) < 0x1p53 ? "" : name)};
 }
 
 bool is_whole(double number) { return number == std::floor(number); }
@@ -71,23 +75,57 @@ std::vector<ClassKey> keys_of(const Labels& labels) {
   return keys;
 }
 
-std::vector<std::string> classes_in(const Labels& labels, const std::vector<ClassKey>& keys, int64_t outputs) {
+/// The classes that the labels use, in the order of their keys.
+std::vector<std::string> classes_in(const Labels& labels, const std::vector<ClassKey>& keys) {
   if (!labels.columns.empty()) return labels.columns;
   std::map<ClassKey, std::string> first_spellings;
   for (size_t i = 0; i < keys.size(); ++i) first_spellings.emplace(keys[i], labels.spellings.distinct()[i].text);
-
-  // A model without class names numbers its outputs from 0, whichever of them this data happens to use.
-  const bool number_outputs =
-      outputs <= static_cast<int64_t>(kMaxClasses) && std::ranges::all_of(keys, [&](const ClassKey& key) {
-        return is_whole(key.number) && key.number >= 0 && key.number < static_cast<double>(outputs);
-      });
-  for (int64_t output = 0; number_outputs && output < outputs; ++output) {
-    first_spellings.emplace(ClassKey{static_cast<double>(output)}, std::to_string(output));
-  }
   std::vector<std::string> classes;
   classes.reserve(first_spellings.size());
   for (const auto& [key, spelling] : first_spellings) classes.push_back(spelling);
   return classes;
+}
+
+/// How many classes a model with so many outputs tells apart. A single output is the logit of the second of two.
+int64_t classes_for_outputs(int64_t outputs) { return std::max<int64_t>(outputs, 2); }
+
+/// "0" to "count - 1", but spelt as in `found` where that has the number. Empty if `found` has any other class.
+std::vector<std::string> as_output_numbers(const std::vector<std::string>& found, int64_t count) {
+  if (count > static_cast<int64_t>(kMaxClasses)) return {};
+  std::vector<std::string> classes(count);
+  // If the data pads its numbers with zeros, as in "07", the numbers that it lacks are padded too.
+  const size_t width = found[0].starts_with('0') && found[0].find('.') == std::string::npos ? found[0].size() : 1;
+  for (int64_t output = 0; output < count; ++output) classes[output] = fmt::format("{:0{}}", output, width);
+  for (const std::string& name : found) {
+    const double number = class_key(name).number;
+    if (!is_whole(number) || number < 0 || number >= static_cast<double>(count)) return {};
+    classes[static_cast<size_t>(number)] = name;
+  }
+  return classes;
+}
+
+/// Matches the data's classes to the outputs of a model that names none. It refuses unless just one order is plausible.
+void match_outputs(Targets& targets, const Labels& labels, int64_t outputs) {
+  const std::string advice = text("; name the classes in the order of the outputs with ", Setting{"classes"});
+  const int64_t count = classes_for_outputs(outputs);
+  std::vector<std::string> numbered = as_output_numbers(targets.classes, count);
+  if (numbered.empty() && std::ssize(targets.classes) != count) {
+    fail("the model has ", counted(outputs, "output"), " and names no classes, and the data has ",
+         counted(std::ssize(targets.classes), "class"), " (", listed(targets.classes), ")", advice);
+  }
+  const bool by_number = !numbered.empty();
+  if (by_number) targets.classes = std::move(numbered);
+
+  // PyTorch and Keras sort folders as text, so that "10" comes before "2". Other tools sort numbers by value.
+  const bool has_words = std::ranges::any_of(targets.classes, [](const auto& name) { return !parse_any_number(name); });
+  const bool sorted_as_text = labels.from_folders || (has_words && labels.columns.empty());
+  const auto swapped = std::ranges::adjacent_find(targets.classes, std::greater());
+  if (sorted_as_text && swapped != targets.classes.end()) {
+    fail("the model names no classes, and their order is ambiguous: ", excerpt(swapped[1]), " comes before ",
+         excerpt(swapped[0]), " as text, which is how PyTorch and Keras sort, but after it by value", advice);
+  }
+  targets.assumption = text("The model names no classes, so its outputs are taken to be ", listed(targets.classes),
+                            " in that order; ", Setting{"classes"}, " sets another.");
 }
 
 /// Warns of classes that are probably one, such as "Cat" and "cat.".
@@ -112,8 +150,9 @@ Targets encode_classes(Labels labels, const Schema& schema) {
   const std::vector<ClassKey> keys = keys_of(labels);
   Targets targets{Tensor::uninitialized({labels.rows()}, DType::int64), schema.classes};
   if (targets.classes.empty()) {
-    targets.classes = classes_in(labels, keys, schema.outputs);
+    targets.classes = classes_in(labels, keys);
     note_near_twins(targets);
+    if (schema.outputs > 0) match_outputs(targets, labels, schema.outputs);
   }
 
   std::map<ClassKey, int64_t> positions;
@@ -134,17 +173,35 @@ Targets encode_classes(Labels labels, const Schema& schema) {
   return targets;
 }
 
-Targets encode_regression(const Labels& labels) {
+/// A target needs float64 if float32 would blur it, since a prediction could then be no more exact than that.
+bool target_needs_float64(const NumberRange& range) {
+  return range.needs_float64() || (range.is_constant() && static_cast<float>(range.least) != range.least);
+}
+
+Targets encode_regression(const Labels& labels, const Schema& schema) {
   if (!labels.numbers.defined()) fail("a regression needs numbers, and these labels are words");
-  Targets targets{labels.numbers.to(DType::float32)};
+  check_finite(labels.numbers, "label");
+  const std::vector<NumberRange> ranges = column_ranges({labels.numbers});
+  if (!schema.regression && labels.rows() > 1) check_digits(ranges, "target");
+  Targets targets{std::ranges::any_of(ranges, target_needs_float64) ? labels.numbers
+                                                                    : labels.numbers.to(DType::float32)};
   check_finite(targets.y, "label");
   return targets;
+}
+
+/// Whether a single column of numbers names classes, to judge by the model's outputs or else by the numbers.
+bool are_classes(const Labels& labels, const Schema& schema) {
+  if (schema.outputs > 1) return true;
+  const std::span<const double> numbers = labels.numbers.span<double>();
+  // A model with one output can tell only two classes apart.
+  if (schema.outputs == 1 && std::unordered_set<double>(numbers.begin(), numbers.end()).size() > 2) return false;
+  return looks_like_classes(numbers);
 }
 
 Targets encode(Labels labels, LearningTask task, const Schema& schema) {
   if (schema.regression) task = LearningTask::regression;
   if (!schema.classes.empty()) task = LearningTask::classification;
-  if (task == LearningTask::regression) return encode_regression(labels);
+  if (task == LearningTask::regression) return encode_regression(labels, schema);
   if (!labels.numbers.defined()) return encode_classes(std::move(labels), schema);
 
   check_finite(labels.numbers, "label");
@@ -152,13 +209,20 @@ Targets encode(Labels labels, LearningTask task, const Schema& schema) {
   const bool single = labels.numbers.dim(1) == 1;
   if (task == LearningTask::classification && !single)
     fail("the rows are not one-hot: each needs one 1, and 0 elsewhere");
-  if (task == LearningTask::classification ||
-      (single && (schema.outputs > 1 || looks_like_classes(labels.numbers.span<double>())))) {
-    return encode_classes(std::move(labels), schema);
+  if (task == LearningTask::classification) return encode_classes(std::move(labels), schema);
+  if (single && are_classes(labels, schema)) {
+    Targets targets = encode_classes(std::move(labels), schema);
+    // Ratings and counts look just like class numbers. With two values, the difference does not matter.
+    if (schema.outputs == 0 && targets.classes.size() > 2) {
+      targets.notes.push_back(text("The labels are whole numbers, and are taken as ", targets.classes.size(),
+                                   " classes; if they are amounts, give ", Setting{"task", "regression"}, "."));
+    }
+    return targets;
   }
-  Targets targets = encode_regression(labels);
-  targets.notes.emplace_back(single ? "The labels look continuous, so this is a regression (--task settles it)."
-                                    : "The labels are several numbers and not one-hot, so this is a regression.");
+  Targets targets = encode_regression(labels, schema);
+  targets.notes.push_back(
+      single ? text("The labels look continuous, so this is a regression (", Setting{"task"}, " settles it).")
+             : "The labels are several numbers and not one-hot, so this is a regression.");
   return targets;
 }
 
@@ -188,16 +252,17 @@ bool is_one_hot(const Tensor& numbers) {
   return width > 1;
 }
 
-void check_finite(const Tensor& numbers, std::string_view rows_are) {
-  if (!is_real(numbers.dtype())) return;
-  visit_real(numbers.dtype(), [&]<class T>(T) {
-    const std::span<T> values = numbers.span<T>();
-    const auto bad = std::ranges::find_if(values, [](T value) { return !std::isfinite(value); });
-    if (bad == values.end()) return;
-    const int64_t position = bad - values.begin();
-    fail(rows_are, ' ', position / numbers.row_size() + 1, " has a number that is not finite in ", numbers.dtype(),
-         " (", *bad, ", its element ", position % numbers.row_size() + 1, ")");
-  });
+void check_named_classes(const std::vector<std::string>& classes, const Schema& schema) {
+  if (schema.regression) fail(Setting{"classes"}, " does not apply to a model of a regression");
+  const int64_t count = schema.outputs > 0 ? classes_for_outputs(schema.outputs) : std::ssize(schema.classes);
+  if (count > 0 && std::ssize(classes) != count) {
+    fail(Setting{"classes"}, " names ", counted(std::ssize(classes), "class"), ", but the model has ", count);
+  }
+  std::set<ClassKey> seen;
+  for (const std::string& name : classes) {
+    if (name.empty()) fail(Setting{"classes"}, " has an empty name");
+    if (!seen.insert(class_key(name)).second) fail(Setting{"classes"}, " names ", excerpt(name), " twice");
+  }
 }
 
 }  // namespace plait::reading

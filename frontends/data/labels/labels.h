@@ -17,7 +17,7 @@ class Spellings {
  public:
   struct Spelling {
     std::string text;
-    int64_t first_line;  ///< In a table.
+    int64_t first_line;  ///< 0 unless the labels are in a table.
     int64_t first_row;
   };
 
@@ -38,10 +38,11 @@ class Spellings {
 
 /// Labels as a file has them.
 struct Labels {
-  std::string place;                 ///< Where they came from, for messages.
+  std::string place;                 ///< Where the labels came from, for messages.
   Tensor numbers;                    ///< float64 [n, k]; undefined if they are words.
-  Spellings spellings;               ///< Of words, and of a table's single column of numbers.
+  Spellings spellings;               ///< Kept for words, and for a table's single column of numbers.
   std::vector<std::string> columns;  ///< The names of several columns, which name the classes of one-hot rows.
+  bool from_folders = false;         ///< Whether the labels are the names of folders.
 
   int64_t rows() const { return numbers.defined() ? numbers.rows() : std::ssize(spellings.rows()); }
 };
@@ -51,6 +52,7 @@ struct Targets {
   Tensor y;
   std::vector<std::string> classes;
   std::vector<std::string> notes;
+  std::string assumption;  ///< How the classes were matched to the outputs of a model that does not name them.
 };
 
 /// Decides between classes and a regression, unless `task` or a model's `schema` has, and numbers the classes.
@@ -59,7 +61,7 @@ Targets encode_labels(Labels labels, LearningTask task, const Schema& schema);
 /// Whether each row of a float64 matrix with several columns has one 1, and 0 elsewhere.
 bool is_one_hot(const Tensor& numbers);
 
-/// Throws unless all are finite. `rows_are` is what a row is called.
-void check_finite(const Tensor& numbers, std::string_view rows_are);
+/// Throws unless the user's `classes` are all different, and as many as the model tells apart.
+void check_named_classes(const std::vector<std::string>& classes, const Schema& schema);
 
 }  // namespace plait::reading

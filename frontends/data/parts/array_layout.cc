@@ -4,12 +4,13 @@
 #include <numeric>
 
 #include "plait/frontends/data/io/text.h"
+#include "plait/frontends/data/numbers/precision.h"
 #include "plait/frontends/data/parts/part.h"
 
 namespace plait::reading {
 namespace {
 
-/// `none`: the whole array is one example.
+/// The axis that counts the examples. With `none`, the whole array is one example.
 enum class ExampleAxis { first, last, none };
 
 struct AxisChoice {
@@ -17,9 +18,8 @@ struct AxisChoice {
   bool guessed = false;
 };
 
-bool is_channel_count(int64_t size) { return size == 1 || size == 3; }
-
-/// Labels are a vector, or a matrix with the examples along either side.
+/// Whether there is a label for each of so many examples. Labels are a vector, or a matrix with the examples along
+/// either side.
 bool labels_count(const Labels& labels, int64_t examples) {
   const bool matrix = labels.numbers.defined() && labels.numbers.dim(1) > 1;
   return labels.rows() == examples || (matrix && labels.numbers.dim(1) == examples);
@@ -29,8 +29,8 @@ bool labels_count(const Labels& labels, int64_t examples) {
 AxisChoice matlab_axis(const Dims& dims) {
   if (dims.size() == 2) {
     if (dims[0] == dims[1]) {
-      fail("the examples may be the rows or the columns of ", to_string(dims),
-           "; give --examples-in rows or --examples-in columns");
+      fail("the examples may be the rows or the columns of ", to_string(dims), "; give ",
+           Setting{"examples_in", "rows"}, " or ", Setting{"examples_in", "columns"});
     }
     return {dims[0] > dims[1] ? ExampleAxis::first : ExampleAxis::last, true};
   }
@@ -73,23 +73,12 @@ AxisChoice find_example_axis(const StoredArray& array, const Request& request) {
   return {ExampleAxis::first, dims.size() == 2 && (request.labels || dims[0] == dims[1])};
 }
 
-/// The array with the examples along its first axis, as uint8 if it is stored so or holds whole pixels, else float32.
+/// The array with the examples along its first axis.
 Tensor examples_first(const StoredArray& array, ExampleAxis axis, const Request& request) {
-  constexpr int64_t kMinPixels = 64;
-  constexpr double kHalfBright = 127;
-  Tensor stored = array.read_stored(request.options.map_files);
   std::vector<int> order(array.dims.size());
   std::iota(order.begin(), order.end(), 0);
   if (axis == ExampleAxis::last) std::ranges::rotate(order, order.end() - 1);
-
-  const int64_t example_size = axis == ExampleAxis::none ? stored.size() : stored.size() / array.dims[order[0]];
-  const bool shaped_like_pixels = array.rank() > 2 || (example_size >= kMinPixels && square_side(example_size));
-  const bool whole_pixels =
-      stored.dtype() != DType::uint8 && !is_real(stored.dtype()) && holds_only_bytes(stored) &&
-      (request.schema.form == Form::images || (shaped_like_pixels && range_of(stored).second > kHalfBright));
-  stored = stored.to(stored.dtype() == DType::uint8 || whole_pixels ? DType::uint8 : DType::float32);
-
-  const Tensor x = array.arranged(stored, order);
+  const Tensor x = array.arranged(array.read_stored(request.options.map_files), order);
   Dims dims = x.dims();
   if (axis == ExampleAxis::none) dims.insert(dims.begin(), 1);
   if (dims.size() == 1) dims.push_back(1);
@@ -102,35 +91,51 @@ Tensor first_camera(const Tensor& pairs) {
   return pairs.reshaped({-1, pairs.dim(2), pairs.dim(3)}).take(images);
 }
 
-bool are_flat_images(const Tensor& x) {
-  if (!square_side(x.dim(1))) return false;
-  if (x.dtype() == DType::uint8) return x.dim(1) >= 16;
-  if (x.dim(1) < 64) return false;
+/// Whether the numbers are bytes, or lie between 0 and 1.
+bool are_usual_pixels(const Tensor& x) {
+  if (holds_only_bytes(x)) return true;
   const auto [least, greatest] = range_of(x);
-  return least >= 0 && greatest <= 255;
+  return least >= 0 && greatest <= 1;
+}
+
+bool are_flat_images(const Tensor& x, const Request& request) {
+  if (!square_side(x.dim(1))) return false;
+  if (request.options.image_height > 0 || request.options.pixel_max > 0) return true;
+  return x.dim(1) >= kMinFlatPixels && are_usual_pixels(x);
+}
+
+/// Whether the last axis lists quantities of very different sizes, as in a sequence of measurements. The columns of an
+/// image share one scale.
+bool are_measurements(const Tensor& x) {
+  constexpr double kMaxRatio = 1000;
+  if (are_usual_pixels(x)) return false;
+  std::vector<double> magnitudes;
+  for (const NumberRange& range : column_ranges({x.reshaped({-1, x.dim(-1)})})) {
+    if (range.magnitude() > 0) magnitudes.push_back(range.magnitude());
+  }
+  return std::ranges::max(magnitudes) > kMaxRatio * std::ranges::min(magnitudes);
 }
 
 /// Gives images the sizes [n, height, width, channels], and leaves anything else alone.
-void recognize_images(Part& part, const Schema& schema) {
+void recognize_images(Part& part, const Request& request) {
+  const Schema& schema = request.schema;
   Tensor& x = part.x;
   const Dims example(x.dims().begin() + 1, x.dims().end());
   if (example == schema.example && schema.form != Form::images) return;
-  if (x.rank() == 2 && are_flat_images(x)) {
+  if (x.rank() == 2 && are_flat_images(x, request)) {
     const int64_t side = square_side(x.dim(1)).value();
     x = x.reshaped({x.rows(), side, side, 1});
     part.notes.push_back(text("Each example is taken as an image of ", side, 'x', side, " pixels, row by row."));
   } else if (x.rank() == 3) {
+    const bool measurements = !request.has_schema() && request.options.pixel_max == 0 && are_measurements(x);
+    // The axis of channels lets a convolution run over measurements too.
     x = x.reshaped({x.rows(), x.dim(1), x.dim(2), 1});
+    if (measurements) return;
   } else if (has_channels_first(example) && example != schema.example) {
     x = permute_axes(x, {0, 2, 3, 1});
     part.notes.emplace_back("The images have their channels first.");
   }
-  if (x.rank() != 4) return;
-  part.form = Form::images;
-  if (x.dtype() == DType::float32 && holds_only_bytes(x) && range_of(x).second > 1) {
-    part.notes.emplace_back(
-        "The pixels look 8-bit but are not stored so, and are not scaled; save them as uint8 for that.");
-  }
+  if (x.rank() == 4) part.form = Form::images;
 }
 
 }  // namespace
@@ -144,15 +149,15 @@ Part read_examples(const StoredArray& array, const Request& request) {
   naming_file(array.place(), [&] { check_finite(part.x, "example"); });
   if (choice.guessed || choice.axis == ExampleAxis::last) {
     const bool first = choice.axis == ExampleAxis::first;
-    part.notes.push_back(
-        text("The examples are taken to lie along the ", first ? "first" : "last", " axis of ", to_string(array.dims),
-             choice.guessed ? text("; --examples-in ", first ? "columns" : "rows", " takes the other.") : "."));
+    part.notes.push_back(text(
+        "The examples are taken to lie along the ", first ? "first" : "last", " axis of ", to_string(array.dims),
+        choice.guessed ? text("; ", Setting{"examples_in", first ? "columns" : "rows"}, " takes the other.") : "."));
   }
   if (array.convention == Convention::stereo_pairs && choice.axis == ExampleAxis::first) {
     part.x = first_camera(part.x);
     part.notes.emplace_back("Of each stereo pair, the first image is used.");
   }
-  recognize_images(part, request.schema);
+  recognize_images(part, request);
   return part;
 }
 

@@ -66,11 +66,11 @@ const StoredArray* choose_examples(const Candidates& arrays) {
   return nullptr;
 }
 
-/// Null if there are none, or if `doubt` says why they cannot be told.
+/// Returns null if there are no labels, or if several arrays could be them, which `doubt` then explains.
 const StoredArray* choose_labels(const Candidates& arrays, const StoredArray& examples, std::string& doubt) {
   const Candidates others = those(arrays, [&](const StoredArray& array) { return &array != &examples; });
   const Candidates named = those(others, named_as_labels);
-  // One that is named as the labels but has the wrong length is a mistake to report, not an array to pass over.
+  // An array that is named as the labels is taken even if its length is wrong, so that the mistake gets reported.
   if (named.size() == 1) return named[0];
   const Candidates fitting = those(named.empty() ? others : named, [&](const StoredArray& array) {
     if (!could_label(array, examples)) return false;
@@ -80,7 +80,7 @@ const StoredArray* choose_labels(const Candidates& arrays, const StoredArray& ex
   if (fitting.size() == 1) return fitting[0];
   if (fitting.size() > 1) {
     doubt = text("either ", excerpt(fitting[0]->short_name()), " or ", excerpt(fitting[1]->short_name()),
-                 " could be the labels; name them with --labels FILE:VARIABLE");
+                 " could be the labels; name them with ", Setting{"labels", "FILE:VARIABLE"});
   }
   return nullptr;
 }
@@ -117,8 +117,8 @@ Part read_array_part(const std::vector<StoredArray>& arrays, const StoredArray* 
   if (chosen == nullptr) {
     const bool one_file = std::ranges::count(arrays, arrays[0].file, &StoredArray::file) == std::ssize(arrays);
     fail(one_file ? arrays[0].file.string() : arrays[0].file.parent_path().string(),
-         ": cannot tell the examples among ", listed(arrays),
-         "; name them with --data FILE:VARIABLE, and their labels with --labels FILE:VARIABLE");
+         ": cannot tell the examples among ", listed(arrays), "; name them with ", Setting{"path", "FILE:VARIABLE"},
+         ", and their labels with ", Setting{"labels", "FILE:VARIABLE"});
   }
 
   std::string doubt;
@@ -132,7 +132,8 @@ Part read_array_part(const std::vector<StoredArray>& arrays, const StoredArray* 
     fail(error.what(), "; FILE:VARIABLE picks among ", listed(arrays));
   }
   part.why_no_labels =
-      doubt.empty() ? excerpt(chosen->short_name()) + " has no labels with it; name them with --labels" : doubt;
+      doubt.empty() ? text(excerpt(chosen->short_name()), " has no labels with it; name them with ", Setting{"labels"})
+                    : doubt;
   if (arrays.size() > 1 && !chosen->variable.empty()) {
     const std::string with_labels = labels == nullptr ? "" : ", and the labels " + excerpt(labels->short_name());
     part.notes.insert(part.notes.begin(), text("The examples are ", excerpt(chosen->variable), with_labels, "."));

@@ -13,19 +13,22 @@ Dims example_sizes(const Tensor& x) { return {x.dims().begin() + 1, x.dims().end
 
 /// A model that plait trained on images has its channels last, whatever its sizes look like.
 bool wants_channels_first(const Schema& schema) {
-  return schema.form != Form::images && has_channels_first(schema.example);
+  const Dims& sizes = schema.example;
+  return schema.form != Form::images && sizes.size() == 3 && is_channel_count(sizes[0]) && !is_channel_count(sizes[2]);
 }
 
 void resize_images(Part& part, int64_t height, int64_t width) {
-  if (part.form != Form::images || part.x.rank() != 4) fail("--image-size is for images, and these examples are not");
+  if (part.form != Form::images || part.x.rank() != 4)
+    fail(Setting{"image_height"}, " is for images, and these examples are not");
   const ImageSize from{part.x.dim(1), part.x.dim(2), part.x.dim(3)};
   const ImageSize to{height, width, from.channels};
   if (from == to) return;
+  if (part.x.dtype() != DType::uint8) part.x = part.x.to(DType::float32);
   const Tensor resized = Tensor::uninitialized({part.x.rows(), to.height, to.width, to.channels}, part.x.dtype());
   for (int64_t row = 0; row < resized.rows(); ++row) {
     resample(part.x.slice(row, row + 1).reshaped(from.dims()), resized.slice(row, row + 1).reshaped(to.dims()));
   }
-  part.x = resized;
+  part.x = part.x.is_pixels() ? resized.as_pixels() : resized;
   part.notes.push_back(text("The images were resized from ", from, " to ", to, "."));
 }
 
@@ -37,7 +40,9 @@ std::optional<int64_t> square_side(int64_t count) {
 }
 
 bool has_channels_first(const Dims& example) {
-  return example.size() == 3 && (example[0] == 1 || example[0] == 3) && example[2] > 4;
+  if (example.size() != 3 || !is_channel_count(example[0]) || is_channel_count(example[2])) return false;
+  // A last axis of 2 or 4 could hold an alpha channel, unless it makes the image square.
+  return example[2] > 4 || example[1] == example[2];
 }
 
 std::optional<ImageSize> image_size_for(const Schema& schema) {
@@ -56,9 +61,16 @@ void fit_examples(Part& part, const Request& request) {
   if (options.image_height > 0) resize_images(part, options.image_height, options.image_width);
   if (!request.has_schema()) return;
 
+  const Dims& sizes = schema.example;
+  const bool either_layout = sizes.size() == 3 && is_channel_count(sizes[0]) && is_channel_count(sizes[2]);
+  if (part.decoded && schema.from_graph && either_layout && long_axes(sizes).size() > 1) {
+    fail("the model takes ", to_string(sizes),
+         ", whose channels could be first or last; give it an array that is laid out as it expects");
+  }
   const Dims found = example_sizes(part.x);
   if (part.form == Form::images && part.x.rank() == 4 && wants_channels_first(schema)) {
-    part.x = permute_axes(part.x, {0, 3, 1, 2});
+    const Tensor channels_first = permute_axes(part.x, {0, 3, 1, 2});
+    part.x = part.x.is_pixels() ? channels_first.as_pixels() : channels_first;
   }
   const Dims has = long_axes(example_sizes(part.x));
   const Dims wants = long_axes(schema.example);
@@ -66,15 +78,13 @@ void fit_examples(Part& part, const Request& request) {
   if (has != wants && !flat_fit) {
     const bool resizable = part.form == Form::images && image_size_for(schema);
     fail("its examples have the sizes ", to_string(found), ", but those of the model and its training data have ",
-         to_string(schema.example), resizable ? "; --image-size resizes images" : "");
+         to_string(schema.example), resizable ? text("; ", Setting{"image_height"}, " resizes images") : "");
   }
   Dims dims = schema.example;
   dims.insert(dims.begin(), part.x.rows());
   part.x = part.x.reshaped(dims);
-  // A table's numbers are not pixels, however they are stored.
-  if (schema.form == Form::table) part.x = part.x.to(DType::float32);
   const bool still_images = part.form == Form::images && part.x.rank() == 4 && !wants_channels_first(schema);
-  part.form = still_images && schema.form == Form::array ? Form::images : schema.form;
+  part.form = still_images && schema.form == Form::array && part.scale.pixel_range ? Form::images : schema.form;
 }
 
 }  // namespace plait::reading

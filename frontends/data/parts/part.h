@@ -13,23 +13,30 @@
 
 namespace plait::reading {
 
+/// A flat example needs at least so many numbers to be taken for an image.
+inline constexpr int64_t kMinFlatPixels = 64;
+
 /// The training or the test part of some data, before its labels are numbered.
 struct Part {
   Form form = Form::array;
-  Tensor x;
+  Tensor x;  ///< A reader returns the numbers as the file has them, in any type that holds them exactly.
   std::optional<Labels> labels;
-  std::string why_no_labels;  ///< And what to do about it, for a caller that needs them.
+  std::string why_no_labels;  ///< The reason and the remedy, for a caller that needs labels.
   std::vector<std::string> columns;
   std::string target;
   std::vector<std::string> notes;
+  std::vector<std::string> assumptions;
+  std::vector<int64_t> skipped_rows;
+  bool decoded = false;  ///< Whether `x` comes from picture files, and so already runs from 0 to 1.
+  Scale scale;
 };
 
 /// What a part is read for.
 struct Request {
   const DataOptions& options;
-  /// What the examples must match: a model's schema, or the training part's. Otherwise it is empty.
+  /// What the examples must match: a model's schema, or the training part's. For training data it has no `example`.
   const Schema& schema;
-  std::optional<Labels> labels;  ///< From a file of their own.
+  std::optional<Labels> labels;  ///< Labels that were read apart from the examples.
 
   bool has_schema() const { return !schema.example.empty(); }
   /// Whether to look for labels among the examples.
@@ -40,8 +47,9 @@ using PartReader = std::function<Part(Request&)>;
 
 /// The parts that a path holds. Nothing large is read until one of them is called.
 struct Source {
-  PartReader train;  ///< Or all the rows, if the data is not divided.
-  PartReader test;   ///< May be null.
+  PartReader train;  ///< Reads all the rows if the data is not divided.
+  PartReader test;   ///< Null if there is no test part.
+  bool has_unused_validation = false;
 };
 
 Source open_source(const std::string& path);
@@ -53,7 +61,7 @@ Labels read_label_table(const std::filesystem::path& file, const DataOptions& op
 Part read_array_part(const std::vector<StoredArray>& arrays, const StoredArray* chosen, Request& request);
 Labels read_label_array(const StoredArray& array);
 
-/// The arrangement of an array of examples: which axis counts them, and whether they are images.
+/// Reads an array of examples, and works out which axis counts them and whether they are images.
 Part read_examples(const StoredArray& array, const Request& request);
 
 /// The pictures under a folder, labelled by its subfolders; or a single picture.
@@ -72,10 +80,21 @@ std::optional<int64_t> square_side(int64_t count);
 /// The images that a model takes, if the sizes of its examples could be those of images.
 std::optional<ImageSize> image_size_for(const Schema& schema);
 
-/// Whether an example of these sizes has its colours first, as in PyTorch and ONNX.
+constexpr bool is_channel_count(int64_t size) { return size == 1 || size == 3; }
+
+/// Whether an example of these sizes has its channels first, as in PyTorch and ONNX.
 bool has_channels_first(const Dims& example);
+
+// These three bring a part that has been read to the form that a model takes. They are called in this order.
+
+/// Sets `part.scale`, and refuses numbers that do not fit the schema's. Pixels then run from 0 to 1, and other numbers
+/// keep their values.
+void scale_examples(Part& part, const Request& request);
 
 /// Resizes images as the options ask, and gives the examples the arrangement and the sizes that the schema has.
 void fit_examples(Part& part, const Request& request);
+
+/// Maps pixels from [0, 1] to the range of `part.scale`.
+void apply_pixel_range(Part& part, const Request& request);
 
 }  // namespace plait::reading

@@ -13,7 +13,7 @@ namespace {
 
 using Files = std::vector<std::filesystem::path>;
 
-/// The part that a name speaks of.
+/// The part that a file, a folder or a variable is named for.
 enum class Split { none, train, test, validation };
 
 Split split_named(std::string_view name) {
@@ -38,7 +38,16 @@ Source source_of(BySplit<Item> items, const F& reader_of) {
        {items.contains(Split::train) ? Split::train : Split::none, Split::test, Split::validation}) {
     if (items.contains(split)) readers.push_back(reader_of(std::move(items[split])));
   }
-  return {readers.at(0), readers.size() > 1 ? readers[1] : nullptr};
+  return {readers.at(0), readers.size() > 1 ? readers[1] : nullptr, readers.size() > 2};
+}
+
+PartReader picture_reader(const std::filesystem::path& path) {
+  return [=](Request& request) {
+    Part part = read_picture_part(path, request);
+    part.decoded = true;
+    if (part.labels) part.labels->from_folders = true;
+    return part;
+  };
 }
 
 Source open_arrays(std::vector<StoredArray> arrays, const std::string& variable) {
@@ -48,7 +57,7 @@ Source open_arrays(std::vector<StoredArray> arrays, const std::string& variable)
   if (!variable.empty()) {
     parts = {{Split::none, parts[split_named(variable)]}};
   } else {
-    // A number such as test_size makes no part.
+    // A single number, such as test_size, does not make a part.
     const auto is_number = [](const StoredArray& array) { return element_count(array.dims) == 1; };
     for (const Split split : {Split::train, Split::test, Split::validation}) {
       if (parts.size() > 1 && parts.contains(split) && std::ranges::all_of(parts[split], is_number)) parts.erase(split);
@@ -78,7 +87,7 @@ Source open_file(const Address& address) {
   }
   if (!address.variable.empty())
     fail(file.string(), " has no variables, so ", excerpt(address.variable), " names nothing");
-  if (format == Format::picture) return {[=](Request& request) { return read_picture_part(file, request); }};
+  if (format == Format::picture) return {picture_reader(file)};
   return {[=](Request& request) { return read_table_part(file, request); }};
 }
 
@@ -113,13 +122,13 @@ struct FolderContents {
 
   BySplit<std::filesystem::path> arrays;
   BySplit<std::filesystem::path> tables;
-  BySplit<std::filesystem::path> subfolders;  ///< Those named as parts.
+  BySplit<std::filesystem::path> subfolders;  ///< The subfolders that are named as parts.
   int64_t subfolder_count = 0;
 };
 
 PartReader read_only_entry(const Files& paths) {
   if (paths.size() == 1) return [path = paths[0]](Request& request) { return open_source(path).train(request); };
-  fail("either ", paths[0].string(), " or ", paths[1].string(), " could be the data; name one with --data");
+  fail("either ", paths[0].string(), " or ", paths[1].string(), " could be the data; name one with ", Setting{"path"});
 }
 
 Source open_folder(const std::filesystem::path& folder) {
@@ -130,12 +139,12 @@ Source open_folder(const std::filesystem::path& folder) {
       return [=](Request& request) { return read_array_part(arrays_in(files), nullptr, request); };
     });
   }
-  // A folder called "train" is a class of pictures if it has sisters and none of them is a part.
+  // A folder called "train" is a class of pictures if it has sibling folders and none of them is a part.
   if (contents.subfolders.contains(Split::train) && (contents.subfolders.size() > 1 || contents.subfolder_count == 1)) {
     return source_of(contents.subfolders, read_only_entry);
   }
   if (contents.tables.contains(Split::train)) return source_of(contents.tables, read_only_entry);
-  if (holds_pictures(folder)) return {[=](Request& request) { return read_picture_part(folder, request); }};
+  if (holds_pictures(folder)) return {picture_reader(folder)};
   if (contents.arrays.contains(Split::none)) return open_arrays(arrays_in(contents.arrays[Split::none]), "");
   if (!contents.tables.empty()) return source_of(contents.tables, read_only_entry);
   fail(folder.string(), ": the folder holds no IDX, MAT or NumPy files, no tables and no pictures");
@@ -153,7 +162,7 @@ std::vector<std::string> words_of(std::string_view name) {
     if (!in_word || starts_word) words.emplace_back();
     if (in_word) words.back() += is_capital(at) ? static_cast<char>(name[at] - 'A' + 'a') : name[at];
   }
-  // As in Xtrain and trainy.
+  // Names such as Xtrain and trainy join two words without a mark.
   for (size_t i = 0, count = words.size(); i < count; ++i) {
     for (const std::string part : {"train", "test"}) {
       for (const std::string role : {"x", "y", "data", "images", "labels"}) {

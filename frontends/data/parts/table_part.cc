@@ -4,6 +4,7 @@
 #include <unordered_set>
 
 #include "plait/frontends/data/io/text.h"
+#include "plait/frontends/data/numbers/precision.h"
 #include "plait/frontends/data/parts/part.h"
 #include "plait/frontends/data/tables/table_roles.h"
 
@@ -36,10 +37,10 @@ void check_word_labels(const Table& table, size_t position, bool surely_classes)
     if (cell.text.empty()) table.refuse_cell(cell);
     if (surely_classes || !means_missing(cell.text)) continue;
     fail("line ", cell.line, ", ", table.title(position), ": the label ", excerpt(cell.text),
-         " is missing or not finite; if it is a class, give --task classification");
+         " is missing or not finite; if it is a class, give ", Setting{"task", "classification"});
   }
   if (!surely_classes && column.numbers > column.words) {
-    table.refuse_cell(*column.first_flaw, "; if it is a class, give --task classification");
+    table.refuse_cell(*column.first_flaw, text("; if it is a class, give ", Setting{"task", "classification"}));
   }
 }
 
@@ -66,7 +67,7 @@ class TablePart {
         request_(request),
         options_(request.options),
         schema_(request.schema),
-        table_(read_table(file, options_, DType::float32, [&](const Table& head) { return named_labels(head); })),
+        table_(read_table(file, options_, [&](const Table& head) { return named_labels(head); })),
         index_(table_),
         labels_(named_labels(table_)) {
     part_.notes = table_.notes;
@@ -75,7 +76,7 @@ class TablePart {
   Part read() {
     Positions ignored;
     for (const std::string& words : options_.ignore)
-      std::ranges::copy(index_.require(words, "--ignore"), std::back_inserter(ignored));
+      std::ranges::copy(index_.require(words, Setting{"ignore"}), std::back_inserter(ignored));
     if (options_.label.empty()) labels_ = without(labels_, ignored);
     const Positions candidates = without(table_.used_columns(), ignored);
     if (examples_are_columns(candidates)) return read_transposed(candidates);
@@ -86,6 +87,7 @@ class TablePart {
     note_roles(without(without(candidates, labels_), features));
     table_.require_numbers(features);
     read_features(features);
+    part_.skipped_rows = table_.skipped_rows;
     if (!labels_.empty() && options_.label_use != LabelUse::ignored)
       part_.labels = labels_in(table_, labels_, file_, task());
     return std::move(part_);
@@ -105,7 +107,7 @@ class TablePart {
   Positions named_labels(const Table& table) const {
     if (!has_label_column()) return {};
     const ColumnIndex index(table);
-    if (!options_.label.empty()) return index.require(options_.label, "--label");
+    if (!options_.label.empty()) return index.require(options_.label, Setting{"label"});
     const bool by_position = schema_.columns.empty();
     const bool room_for_label = std::ssize(table.columns) > element_count(schema_.example);
     if (!schema_.target.empty() && (by_position ? room_for_label : table.has_header)) {
@@ -133,12 +135,12 @@ class TablePart {
   Part read_transposed(const Positions& columns) {
     if (columns.empty()) fail("no column is left for the examples");
     if (has_label_column() && !options_.label.empty())
-      fail("with examples in columns, labels must be in a file of --labels");
+      fail("with examples in columns, labels must be in a file of ", Setting{"labels"});
     table_.require_numbers(columns);
     part_.form = Form::table;
-    part_.x = permute_axes(table_.gather(columns, DType::float32), {1, 0});
-    part_.why_no_labels = "the examples are in columns, so the labels must be in a file of --labels";
-    part_.notes.emplace_back("Each column is taken as an example (--examples-in settles it).");
+    part_.x = permute_axes(table_.gather(columns, DType::float64), {1, 0});
+    part_.why_no_labels = text("the examples are in columns, so the labels must be in a file of ", Setting{"labels"});
+    part_.notes.push_back(text("Each column is taken as an example (", Setting{"examples_in"}, " settles it)."));
     return std::move(part_);
   }
 
@@ -161,7 +163,8 @@ class TablePart {
     Positions features = without(columns, labels_);
     if (request_.has_schema() && std::ssize(features) != element_count(schema_.example)) {
       fail("the table has ", counted(std::ssize(features), "column"), labels_.empty() ? "" : " beside its labels",
-           ", but the model takes ", element_count(schema_.example), "; --label and --ignore set columns aside");
+           ", but the model takes ", element_count(schema_.example), "; ", Setting{"label"}, " and ", Setting{"ignore"},
+           " set columns aside");
     }
     return features;
   }
@@ -178,7 +181,7 @@ class TablePart {
     return last_will_do ? Positions{columns.back()} : Positions();
   }
 
-  /// Of the two ends, the one that varies while the other does not.
+  /// A corner pixel is constant, so the label is the end column that varies while the other does not.
   Positions label_beside_pixels(const Positions& columns) const {
     const auto varies = [&](size_t column) {
       const auto [least, greatest] = range_of(table_.gather({column}, DType::float32));
@@ -189,16 +192,15 @@ class TablePart {
   }
 
   bool are_unnamed_pixels(const Positions& columns) const {
-    constexpr size_t kMinPixels = 64;
-    return columns.size() >= kMinPixels && square_side(std::ssize(columns)) && !table_.has_header &&
+    return std::ssize(columns) >= kMinFlatPixels && square_side(std::ssize(columns)) && !table_.has_header &&
            table_.holds_only_bytes(columns);
   }
 
   void note_roles(const Positions& left_out) {
     for (const std::string& name : names_of(table_, labels_)) part_.target += (part_.target.empty() ? "" : ",") + name;
     if (labels_.size() == 1) {
-      part_.notes.push_back(
-          text("The label is ", table_.title(labels_[0]), options_.label.empty() ? "; --label picks another." : "."));
+      part_.notes.push_back(text("The label is ", table_.title(labels_[0]),
+                                 options_.label.empty() ? text("; ", Setting{"label"}, " picks another.") : "."));
     } else if (!labels_.empty()) {
       part_.notes.push_back(text("The labels are the columns ", listed(names_of(table_, labels_)), "."));
     }
@@ -208,7 +210,7 @@ class TablePart {
     }
     part_.why_no_labels = text(schema_.target.empty() ? "no column is evidently the label"
                                                       : "the label column " + excerpt(schema_.target) + " is not there",
-                               "; name one with --label, ",
+                               "; name one with ", Setting{"label"}, ", ",
                                table_.has_header ? "among " + listed(names_of(table_, table_.used_columns()))
                                                  : text("by a position from 1 to ", table_.columns.size()));
   }
@@ -220,12 +222,12 @@ class TablePart {
 
     const std::optional<int64_t> side = square_side(std::ssize(features));
     const bool named_pixels = side && named_like_pixels(table_, features);
-    bool images = named_pixels || are_unnamed_pixels(features);
+    const bool stated_pixels = side && options_.pixel_max > 0;
+    bool images = named_pixels || stated_pixels || are_unnamed_pixels(features);
     if (schema_.form != Form::array) images = schema_.form == Form::images;
     const bool eight_bit = images && table_.holds_only_bytes(features);
-    part_.x = table_.gather(features, eight_bit ? DType::uint8 : DType::float32);
-    if (images && schema_.form == Form::array && !has_range_of_pixels(part_.x)) images = false;
-    if (!images) part_.x = part_.x.to(DType::float32);
+    part_.x = table_.gather(features, eight_bit ? DType::uint8 : type_for(features));
+    if (images && !stated_pixels && schema_.form == Form::array && !has_range_of_pixels(part_.x)) images = false;
 
     part_.form = images ? Form::images : Form::table;
     if (!images || schema_.form == Form::images) return;
@@ -233,7 +235,15 @@ class TablePart {
     part_.notes.push_back(text("Each row is taken as an image of ", side.value(), 'x', side.value(), " pixels."));
   }
 
-  /// Numbers on any other scale are better standardized.
+  /// Most tables fit float32, and gathering them as such spares a float64 copy.
+  DType type_for(const Positions& features) const {
+    if (request_.has_schema()) return schema_.dtype == DType::float32 ? DType::float32 : DType::float64;
+    const std::vector<NumberRange> ranges = column_ranges(table_.blocks);
+    const bool wide = std::ranges::any_of(features, [&](size_t column) { return ranges[column].needs_float64(); });
+    return wide ? DType::float64 : DType::float32;
+  }
+
+  /// Columns that are named like pixels but have another scale are better standardized.
   static bool has_range_of_pixels(const Tensor& x) {
     constexpr double kBrightestSmallCount = 16;
     const auto [least, greatest] = range_of(x);
@@ -258,10 +268,10 @@ Part read_table_part(const std::filesystem::path& file, Request& request) {
 
 Labels read_label_table(const std::filesystem::path& file, const DataOptions& options) {
   const auto named_labels = [&](const Table& table) {
-    return options.label.empty() ? labels_by_name(table) : ColumnIndex(table).require(options.label, "--label");
+    return options.label.empty() ? labels_by_name(table) : ColumnIndex(table).require(options.label, Setting{"label"});
   };
   return naming_file(file, [&] {
-    Table table = read_table(file, options, DType::float64, named_labels);
+    Table table = read_table(file, options, named_labels);
     Positions columns = named_labels(table);
     if (columns.empty()) columns = without_identifiers(table, table.used_columns());
     if (columns.empty()) fail("the table has no column of labels");

@@ -30,6 +30,10 @@ std::optional<double> parse_with_thousands(std::string_view cell, char decimal_m
 
 }  // namespace
 
+std::string decimal_mark_advice() {
+  return text("give ", Setting{"decimal_comma", "false"}, " or ", Setting{"decimal_comma", "true"});
+}
+
 void DecimalMarks::Evidence::see(std::string_view cell, char mark, int64_t line, size_t column) {
   if (certain || std::ranges::find(cell, mark) == cell.end()) return;
   if (!first) first = Cell{line, column, std::string(cell)};
@@ -51,13 +55,13 @@ void DecimalMarks::conclude(Table& table, char separator) const {
   const auto place = [&](const Cell& cell) {
     return text(excerpt(cell.text), " in line ", cell.line, ", ", table.title(cell.column));
   };
-  constexpr const char* kAdvice = "; give --decimal point or --decimal comma";
+  const std::string advice = "; " + decimal_mark_advice();
   if (point_.first && comma_.first) {
-    fail(place(*comma_.first), " has a comma, but ", place(*point_.first), " has a point", kAdvice);
+    fail(place(*comma_.first), " has a comma, but ", place(*point_.first), " has a point", advice);
   }
   // Semicolons go with decimal commas, and other separators with decimal points.
   const Evidence& unusual = separator == ';' ? point_ : comma_;
-  if (unusual.first && !unusual.certain) fail(place(*unusual.first), " may be thousands or a fraction", kAdvice);
+  if (unusual.first && !unusual.certain) fail(place(*unusual.first), " may be thousands or a fraction", advice);
   if (comma_.first) table.notes.emplace_back("Its numbers have decimal commas.");
 }
 

@@ -8,15 +8,15 @@
 
 namespace plait::reading {
 
-/// Reads a table's numbers with the decimal mark that the user named, or else with either, keeping watch that the
-/// table is consistent and that no mark might be separating thousands.
+/// Reads a table's numbers with the decimal mark that the user named, or else with either mark. It then checks that
+/// the table uses only one, and that this one cannot be separating thousands.
 class DecimalMarks {
  public:
   explicit DecimalMarks(std::optional<bool> decimal_comma) : decimal_comma_(decimal_comma) {}
 
   std::optional<double> parse(std::string_view cell, int64_t line, size_t column);
 
-  /// After the last cell: throws if the marks leave a doubt, and notes decimal commas.
+  /// Throws if the marks leave a doubt, and notes decimal commas. Call it after the last cell.
   void conclude(Table& table, char separator) const;
 
  private:
@@ -31,5 +31,8 @@ class DecimalMarks {
   Evidence point_;
   Evidence comma_;
 };
+
+/// Tells the user how to state the decimal mark.
+std::string decimal_mark_advice();
 
 }  // namespace plait::reading

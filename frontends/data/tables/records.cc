@@ -21,7 +21,7 @@ void RecordSplitter::feed(std::string_view piece, FunctionRef<void(const Record&
       if (letter == '"') state_ = State::after_quote;
       if (letter != '"') text_.push_back(letter);
     } else if (breaks_line) {
-      end_record(use);
+      if (!completes_crlf) end_record(use);
     } else if (is_separator(letter)) {
       end_cell();
     } else {
@@ -50,25 +50,24 @@ inline void RecordSplitter::add_to_cell(char letter) {
 
 inline void RecordSplitter::end_cell() {
   if (state_ == State::before_cell && separator_ == kBlanks) return;
-  // A bare cell starts with something that is not a blank, so this stays within it.
+  // A bare cell starts with something that is not a blank, so this loop stays within the cell.
   while (state_ == State::bare && is_blank(text_.back())) text_.pop_back();
   cell_ends_.push_back(text_.size());
   state_ = State::before_cell;
 }
 
 void RecordSplitter::end_record(FunctionRef<void(const Record&)> use) {
+  const bool blank_line = state_ == State::before_cell && cell_ends_.empty();
   end_cell();
   check_limits();
-  if (!text_.empty()) {
-    cells_.resize(cell_ends_.size());
-    size_t start = 0;
-    for (size_t cell = 0; cell < cells_.size(); start = cell_ends_[cell++]) {
-      cells_[cell] = {text_.data() + start, cell_ends_[cell] - start};
-    }
-    size_t width = cells_.size();
-    while (cells_[width - 1].empty()) --width;
-    use({record_line_, cells_, width});
+  cells_.resize(cell_ends_.size());
+  size_t start = 0;
+  for (size_t cell = 0; cell < cells_.size(); start = cell_ends_[cell++]) {
+    cells_[cell] = {text_.data() + start, cell_ends_[cell] - start};
   }
+  size_t width = cells_.size();
+  while (width > 0 && cells_[width - 1].empty()) --width;
+  use({record_line_, cells_, width, blank_line});
   text_.clear();
   cell_ends_.clear();
   record_line_ = line_;
@@ -80,14 +79,14 @@ void RecordSplitter::refuse_quote() const {
 }
 
 void RecordSplitter::check_limits() const {
-  constexpr size_t kLongestCell = 1 << 20;
-  constexpr size_t kLongestRow = 32 << 20;
-  if (text_.size() - cell_start() > kLongestCell) {
-    fail("line ", record_line_, ": a cell is longer than ", kLongestCell >> 20,
+  constexpr size_t kMaxCellBytes = 1 << 20;
+  constexpr size_t kMaxRowBytes = 32 << 20;
+  if (text_.size() - cell_start() > kMaxCellBytes) {
+    fail("line ", record_line_, ": a cell is longer than ", kMaxCellBytes >> 20,
          " MiB, or a quotation mark is never closed");
   }
-  if (cell_ends_.size() > kMaxColumns || text_.size() > kLongestRow) {
-    fail("line ", record_line_, " is over the limit of ", kMaxColumns, " columns or ", kLongestRow >> 20, " MiB");
+  if (cell_ends_.size() > kMaxColumns || text_.size() > kMaxRowBytes) {
+    fail("line ", record_line_, " is over the limit of ", kMaxColumns, " columns or ", kMaxRowBytes >> 20, " MiB");
   }
 }
 

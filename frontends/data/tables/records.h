@@ -17,12 +17,13 @@ inline constexpr char kBlanks = ' ';
 
 /// A row of a table, without quotes or the blanks around its cells.
 struct Record {
-  int64_t line = 0;  ///< Where it starts, from 1.
+  int64_t line = 0;  ///< The line on which the record starts, from 1.
   std::span<const std::string_view> cells;
-  size_t width = 0;  ///< The number of cells up to the last that is not empty.
+  size_t width = 0;         ///< The number of cells up to the last that is not empty; 0 for an empty record.
+  bool blank_line = false;  ///< Whether the record has not even a separator or a quotation mark.
 };
 
-/// Splits text into records, with quotes as in RFC 4180. Records with nothing in them are left out.
+/// Splits text into records, with quotes as in RFC 4180.
 class RecordSplitter {
  public:
   /// Whether text after a closing quote, or a quote that is never closed, is an error.

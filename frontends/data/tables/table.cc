@@ -10,6 +10,7 @@
 #include "plait/frontends/data/io/text.h"
 #include "plait/frontends/data/tables/decimal_marks.h"
 #include "plait/frontends/data/tables/records.h"
+#include "plait/frontends/data/tables/summary_rows.h"
 #include "plait/frontends/data/tables/table_layout.h"
 
 namespace plait::reading {
@@ -30,20 +31,21 @@ class TextFile {
     ended_ = bytes.empty();
     std::string piece = decoder_.decode(bytes);
     if (piece.find('\0') != std::string::npos) {
-      fail("this is not a table or any other known kind of data: it holds NUL bytes (for UTF-16, give --encoding)");
+      fail("this is not a table or any other known kind of data: it holds NUL bytes (for UTF-16, give ",
+           Setting{"encoding"}, ")");
     }
     return piece;
   }
 
-  /// Enough of the start to judge the layout by, without a byte order mark.
+  /// Reads enough of the start to judge the layout by, and drops a byte order mark.
   std::string read_sample() {
     constexpr size_t kUsualSize = 1 << 18;
-    constexpr size_t kLargestSize = 1 << 24;
+    constexpr size_t kMaxSize = 1 << 24;
     constexpr int64_t kMinLineEnds = 12;
     constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
     std::string sample;
     int64_t line_ends = 0;
-    while (!ended_ && sample.size() < (line_ends < kMinLineEnds ? kLargestSize : kUsualSize)) {
+    while (!ended_ && sample.size() < (line_ends < kMinLineEnds ? kMaxSize : kUsualSize)) {
       const std::string piece = read();
       line_ends += std::ranges::count_if(piece, [](char letter) { return letter == '\n' || letter == '\r'; });
       sample += piece;
@@ -61,22 +63,27 @@ class TextFile {
 /// Turns records into a table's blocks of numbers.
 class RowCollector {
  public:
-  RowCollector(Table& table, const DataOptions& options, DType precision)
-      : table_(table),
-        marks_(options.decimal_comma),
-        precision_(precision),
-        largest_(precision == DType::float32 ? std::numeric_limits<float>::max() : std::numeric_limits<double>::max()) {
-  }
+  RowCollector(Table& table, const TableLayout& layout, const DataOptions& options)
+      : table_(table), marks_(options.decimal_comma), summary_rows_(table), preamble_end_(layout.preamble_end) {}
 
   void add(const Record& record) {
     constexpr size_t kBlockSize = 1 << 15;
-    if (record.line < table_.first_line) return;
+    if (record.line <= preamble_end_) return;
+    // A blank line is a row only in a table of one column, and only if more rows follow.
+    if (record.blank_line) {
+      if (table_.columns.size() == 1) ++blank_lines_;
+      return;
+    }
+    for (; blank_lines_ > 0; --blank_lines_) skip_row();
+    if (record.width == 0) return skip_row();
     const size_t width = table_.columns.size();
     if (record.cells.size() < width || record.width > width) {
       fail("line ", record.line, ", which starts with ", excerpt(record.cells[0]), ", has ",
            counted(std::ssize(record.cells), "column"), ", but the table has ", width);
     }
+    if (summary_rows_.is_summary(record, marks_)) return skip_summary(record);
     for (size_t column = 0; column < width; ++column) block_.push_back(read_cell(record, column));
+    summary_rows_.add_example(std::span(block_).last(width));
     ++table_.rows;
     if (block_.size() >= kBlockSize) close_block();
   }
@@ -84,9 +91,23 @@ class RowCollector {
   void finish(char separator) {
     close_block();
     marks_.conclude(table_, separator);
+    if (summaries_ > 0) {
+      table_.notes.push_back(text("Skipped ", counted(summaries_, "row"), " of totals or averages, ",
+                                  summaries_ > 1 ? "the first " : "", "in line ", first_summary_line_, "."));
+    }
+    if (const int64_t empty_rows = std::ssize(table_.skipped_rows) - summaries_; empty_rows > 0) {
+      table_.notes.push_back(text("Skipped ", counted(empty_rows, "empty row"), "."));
+    }
   }
 
  private:
+  void skip_row() { table_.skipped_rows.push_back(table_.rows + std::ssize(table_.skipped_rows)); }
+
+  void skip_summary(const Record& record) {
+    skip_row();
+    if (summaries_++ == 0) first_summary_line_ = record.line;
+  }
+
   double read_cell(const Record& record, size_t position) {
     const std::string_view cell = record.cells[position];
     Column& column = table_.columns[position];
@@ -99,7 +120,7 @@ class RowCollector {
       return whole;
     }
     const std::optional<double> number = marks_.parse(cell, record.line, position);
-    if (number && std::abs(*number) <= largest_) {
+    if (number && std::abs(*number) <= std::numeric_limits<float>::max()) {
       ++column.numbers;
       return *number;
     }
@@ -111,15 +132,17 @@ class RowCollector {
   void close_block() {
     if (block_.empty()) return;
     const Tensor numbers = Tensor::view(std::span(block_), {-1, std::ssize(table_.columns)});
-    const DType dtype = holds_only_bytes(numbers) ? DType::uint8 : precision_;
-    table_.blocks.push_back(dtype == DType::float64 ? numbers.clone() : numbers.to(dtype));
+    table_.blocks.push_back(holds_only_bytes(numbers) ? numbers.to(DType::uint8) : numbers.clone());
     block_.clear();
   }
 
   Table& table_;
   DecimalMarks marks_;
-  DType precision_;
-  double largest_;
+  SummaryRows summary_rows_;
+  int64_t preamble_end_;
+  int64_t blank_lines_ = 0;
+  int64_t summaries_ = 0;
+  int64_t first_summary_line_ = 0;
   std::vector<double> block_;
 };
 
@@ -148,9 +171,9 @@ void Table::require_numbers(const Positions& positions) const {
   }
   if (first == nullptr) return;
   if (columns[first->column].numbers == 0)
-    refuse_cell(*first, "; leave the column out with --ignore, or make it the --label");
+    refuse_cell(*first, text("; leave the column out with ", Setting{"ignore"}, ", or make it the ", Setting{"label"}));
   const bool may_be_header = !has_header && first->line == first_line && !means_missing(first->text);
-  refuse_cell(*first, may_be_header ? "; if this line is a header, give --header yes" : "");
+  refuse_cell(*first, may_be_header ? text("; if this line is a header, give ", Setting{"header", "true"}) : "");
 }
 
 void Table::refuse_cell(const Cell& cell, std::string_view advice) const {
@@ -159,8 +182,8 @@ void Table::refuse_cell(const Cell& cell, std::string_view advice) const {
   if (parse_number(cell.text)) fail(place, excerpt(cell.text), " is too large, or has the wrong decimal mark");
   std::string digits = cell.text;
   std::erase_if(digits, [](char letter) { return letter == ',' || letter == '.'; });
-  if (parse_number(digits)) advice = "; if it has marks between thousands, give --decimal point or --decimal comma";
-  fail(place, excerpt(cell.text), " is not a finite number", advice);
+  fail(place, excerpt(cell.text), " is not a finite number",
+       parse_number(digits) ? "; if it has marks between thousands, " + decimal_mark_advice() : std::string(advice));
 }
 
 bool Table::holds_only_bytes(const Positions& positions) const {
@@ -196,7 +219,7 @@ Positions Table::used_columns() const {
   return used;
 }
 
-Table read_table(const std::filesystem::path& file, const DataOptions& options, DType precision,
+Table read_table(const std::filesystem::path& file, const DataOptions& options,
                  FunctionRef<Positions(const Table&)> named_labels) {
   TextFile input(file, options.encoding);
   const std::string sample = input.read_sample();
@@ -207,7 +230,7 @@ Table read_table(const std::filesystem::path& file, const DataOptions& options, 
   for (size_t column = 0; column < layout.names.size(); ++column) table.columns[column].name = layout.names[column];
   keep_spellings(table, layout, named_labels(table));
 
-  RowCollector collector(table, options, precision);
+  RowCollector collector(table, layout, options);
   const auto collect = [&](const Record& record) { collector.add(record); };
   RecordSplitter splitter(layout.separator, RecordSplitter::Quotes::strict);
   for (size_t at = 0; at < sample.size(); at += kTextPiece) {

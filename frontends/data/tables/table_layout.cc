@@ -26,6 +26,7 @@ struct SampleRow {
   int64_t line = 0;
   std::vector<std::string> cells;
   std::vector<CellKind> kinds;
+  bool ends_with_separator = false;
 
   int64_t count(CellKind kind) const { return std::ranges::count(kinds, kind); }
   bool is_comment() const { return cells[0].starts_with('#') && kinds[0] == CellKind::word; }
@@ -41,7 +42,8 @@ SampleRows first_rows(std::string_view sample, bool whole, char separator) {
   SampleRows rows;
   size_t cells = 0;
   const auto keep = [&](const Record& record) {
-    SampleRow row{record.line};
+    if (record.width == 0) return;
+    SampleRow row{.line = record.line, .ends_with_separator = record.cells.size() > record.width};
     for (const std::string_view cell : record.cells.first(record.width)) {
       row.cells.emplace_back(cell);
       row.kinds.push_back(kind_of_cell(cell));
@@ -58,7 +60,7 @@ SampleRows first_rows(std::string_view sample, bool whole, char separator) {
   return rows;
 }
 
-/// The commonest width of the rows that hold a number, or else of all rows. Of two as common, the greater.
+/// The commonest width of the rows that hold a number, or else of all rows. A tie goes to the greater width.
 size_t usual_width(const SampleRows& rows) {
   const auto has_number = [](const SampleRow& row) { return row.count(CellKind::number) > 0; };
   const bool any_numbers = std::ranges::any_of(rows, has_number);
@@ -84,7 +86,7 @@ double share_of_numbers(const SampleRows& rows) {
   return static_cast<double>(numbers) / static_cast<double>(std::max<int64_t>(numbers + words, 1));
 }
 
-/// The separator that makes the most cells numbers. Of equals the first wins, since "1,5;2,5" has decimal commas.
+/// The separator that makes the most cells numbers. A tie goes to the first, since "1,5;2,5" has decimal commas.
 char find_separator(std::string_view sample, bool whole) {
   char best = ',';
   double best_share = -1;
@@ -159,11 +161,16 @@ class Preamble {
   TableLayout layout(std::optional<bool> header_wanted) {
     const SampleRow* header = nullptr;
     if (header_wanted.value_or(true)) header = header_wanted ? first_full_row() : evident_header();
+    const SampleRow* short_header = header_wanted.value_or(true) ? header_without_row_names() : nullptr;
+    if (short_header != nullptr) header = short_header;
     const SampleRow* first_data = header != nullptr ? header + 1 : first_data_row();
     if (first_data == rows_.data() + rows_.size()) fail("the table has no rows of numbers");
 
     TableLayout layout{separator_, first_data->line};
+    if (first_data != rows_.data()) layout.preamble_end = first_data[-1].line;
     if (header != nullptr) layout.names = names_in(*header);
+    // A first column without a name is left out, like the index that pandas writes.
+    if (short_header != nullptr) layout.names.insert(layout.names.begin(), "");
     layout.starts_with_word.resize(header != nullptr ? layout.names.size() : width_);
     for (size_t column = 0; column < std::min(layout.starts_with_word.size(), first_data->kinds.size()); ++column) {
       layout.starts_with_word[column] = first_data->kinds[column] != CellKind::number;
@@ -193,12 +200,31 @@ class Preamble {
     return separator_ == kBlanks ? names_in(row).size() == width_ : row.cells.size() >= width_;
   }
 
+  /// R's write.table starts each row with its name or number, and gives that column no place in the header.
+  const SampleRow* header_without_row_names() const {
+    const SampleRow* first = first_full_row();
+    if (first == rows_.data() || looks_like_header(*first, *typical_)) return nullptr;
+    const SampleRow& header = first[-1];
+    const bool all_names = header.count(CellKind::word) == std::ssize(header.cells) && !header.is_comment();
+    if (!all_names || header.cells.size() + 1 != width_ || header.ends_with_separator) return nullptr;
+    if (header.line + 1 != first->line) return nullptr;
+    // A title may have that many words by chance, so the first column must really look like row names.
+    std::unordered_set<std::string_view> row_names;
+    bool numbered = true;
+    for (const SampleRow& row : std::span(first, rows_.data() + rows_.size())) {
+      const bool digits = row.cells[0].find_first_not_of("0123456789") == std::string::npos;
+      if ((!digits && row.kinds[0] != CellKind::word) || !row_names.insert(row.cells[0]).second) return nullptr;
+      numbered = numbered && row.cells[0] == std::to_string(row_names.size());
+    }
+    return numbered || header.cells.size() > 1 ? &header : nullptr;
+  }
+
   const SampleRow* first_full_row() const {
     return &*std::ranges::find_if(rows_, [&](const SampleRow& row) { return is_full(row) || &row == typical_; });
   }
 
-  /// The best of the rows above the data that could be a header. Of equals on adjacent lines the first wins, so that
-  /// the second is reported as bad data and not silently dropped.
+  /// The best of the rows above the data that could be a header. A tie on adjacent lines goes to the first, so
+  /// that the second is reported as bad data and not silently dropped.
   const SampleRow* evident_header() const {
     const SampleRow* best = nullptr;
     for (const SampleRow& row : rows_) {

@@ -59,12 +59,12 @@ Positions ColumnIndex::find(const std::string& words) const {
   return columns;
 }
 
-Positions ColumnIndex::require(const std::string& words, std::string_view option) const {
+Positions ColumnIndex::require(const std::string& words, const Setting& setting) const {
   Positions columns = find(words);
   if (!columns.empty()) return columns;
   std::vector<std::string> names;
   for (const Column& column : table_.columns) names.push_back(column.name);
-  fail(option, ' ', excerpt(words), " names no column; give a position from 1 to ", names.size(),
+  fail(setting, ' ', excerpt(words), " names no column; give a position from 1 to ", names.size(),
        table_.has_header ? ", or one of " + listed(names) : ", since there is no header");
 }
 

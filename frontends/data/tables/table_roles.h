@@ -17,8 +17,8 @@ class ColumnIndex {
   std::optional<size_t> named(const std::string& name) const;
   /// A name, a position, "first" or "last", or several of those with commas between. Empty if one is not there.
   Positions find(const std::string& words) const;
-  /// Like `find`, but throws, naming the `option` that gave the words.
-  Positions require(const std::string& words, std::string_view option) const;
+  /// Like `find`, but throws, naming the `setting` that gave the words.
+  Positions require(const std::string& words, const Setting& setting) const;
 
  private:
   std::optional<size_t> find_one(const std::string& word) const;

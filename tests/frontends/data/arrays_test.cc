@@ -34,7 +34,7 @@ TEST_F(ArrayLayouts, ExamplesMayBeRowsOrColumns) {
 
 TEST_F(ArrayLayouts, ASquareMatrixNeedsTheOption) {
   samples::write_mat(path("a.mat"), {mat_array("x", {2, 2}, {1, 2, 3, 4}), mat_array("y", {2, 1}, {0, 1})});
-  EXPECT_THAT(refusal(path("a.mat")), HasSubstr("give --examples-in rows or --examples-in columns"));
+  EXPECT_THAT(refusal(path("a.mat")), HasSubstr("give `examples_in = rows` or `examples_in = columns`"));
   EXPECT_EQ(numbers_of(read_dataset(path("a.mat"), {.examples_in = ExamplesIn::rows}).train.x), (Numbers{1, 3, 2, 4}));
   EXPECT_EQ(numbers_of(read_dataset(path("a.mat"), {.examples_in = ExamplesIn::columns}).train.x),
             (Numbers{1, 2, 3, 4}));
@@ -44,7 +44,7 @@ TEST_F(ArrayLayouts, ScenesAreStackedAlongTheLastAxis) {
   samples::write_mat(path("IMAGES.mat"), {mat_array("IMAGES", {2, 2, 3}, counting(12))});
   const Dataset data = read_dataset(path("IMAGES.mat"));
   EXPECT_EQ(data.form, Form::images);
-  EXPECT_EQ(data.train.x, Tensor::of<float>({3, 2, 2, 1}, {0, 2, 1, 3, 4, 6, 5, 7, 8, 10, 9, 11}));
+  EXPECT_EQ(data.train.x, Tensor::of<uint8_t>({3, 2, 2, 1}, {0, 2, 1, 3, 4, 6, 5, 7, 8, 10, 9, 11}).as_pixels());
 }
 
 TEST_F(ArrayLayouts, APairIsToldApartWithoutTheUsualNames) {
@@ -57,7 +57,7 @@ TEST_F(ArrayLayouts, APairIsToldApartWithoutTheUsualNames) {
     EXPECT_EQ(numbers_of(data.train.y), (Numbers{1, 0, 1}));
   }
   samples::write_npz(path("a.npz"), {{"p", features}, {"q", features}});
-  EXPECT_THAT(refusal(path("a.npz")), HasSubstr("--data FILE:VARIABLE"));
+  EXPECT_THAT(refusal(path("a.npz")), HasSubstr("`path = FILE:VARIABLE`"));
   EXPECT_EQ(read_dataset(path("a.npz:p"), {.labels = path("a.npz:q")}).train.y.dims(), (Dims{3, 2}));
 }
 
@@ -97,17 +97,10 @@ TEST_F(ArrayLayouts, FieldsOfStructsAreVariables) {
 }
 
 TEST_F(ArrayLayouts, ImagesMayBeFlatOrHaveTheirChannelsFirst) {
-  EXPECT_EQ(read_dataset(file("flat.npy", npy("|u1", {2, 16}, counting(32)))).train.x.dims(), (Dims{2, 4, 4, 1}));
+  EXPECT_EQ(read_dataset(file("flat.npy", npy("|u1", {2, 64}, counting(128)))).train.x.dims(), (Dims{2, 8, 8, 1}));
   const Tensor colour = read_dataset(file("chw.npy", npy("<f4", {1, 3, 5, 5}, counting(75)))).train.x;
   EXPECT_EQ(colour.dims(), (Dims{1, 5, 5, 3}));
   EXPECT_EQ(colour.at(1), 25);
-}
-
-TEST_F(ArrayLayouts, WholePixelsAreScaledAndFloatsAreNot) {
-  EXPECT_EQ(read_dataset(file("a.npy", npy("<i8", {4, 8, 8}, counting(256)))).train.x.dtype(), DType::uint8);
-  const Dataset floats = read_dataset(file("b.npy", npy("<f8", {4, 8, 8}, counting(256))));
-  EXPECT_EQ(floats.train.x.to_real().at(255), 255);
-  EXPECT_THAT(notes_of(floats), HasSubstr("not scaled"));
 }
 
 TEST_F(ArrayLayouts, MistakesAreNamed) {
@@ -116,7 +109,7 @@ TEST_F(ArrayLayouts, MistakesAreNamed) {
   EXPECT_THAT(refusal(file("a.npy", npy("<f8", {0, 2}, Numbers()))), HasSubstr("holds no examples"));
   EXPECT_THAT(refusal(file("a.npy", raw_npy("|O", {1}, std::string("12345678")))), HasSubstr("pickled"));
   EXPECT_THAT(refusal(file("a.npy", raw_npy("<c8", {1}, std::string("12345678")))), HasSubstr("complex"));
-  EXPECT_THAT(refusal(file("a.npy", npy("<f8", {2, 3}, kByRows)), kSupervised), HasSubstr("--labels"));
+  EXPECT_THAT(refusal(file("a.npy", npy("<f8", {2, 3}, kByRows)), kSupervised), HasSubstr("`labels`"));
   samples::write_npz(path("a.npz"), {{"x", npy("<f8", {2, 3}, kByRows)}, {"y", npy("<i4", {5}, counting(5))}});
   EXPECT_THAT(refusal(path("a.npz")), HasSubstr("no axis of [2, 3] matches the 5 labels"));
 }

@@ -30,6 +30,13 @@ inline std::string notes_of(const Dataset& data) {
   return notes;
 }
 
+inline std::string assumptions_of(const Dataset& data) { return notes_of({.notes = data.assumptions}); }
+
+/// The schema of a model that records nothing, and maps examples of these sizes to so many outputs.
+inline Schema imported(const Dims& example, int64_t outputs = 2) {
+  return {.example = example, .from_graph = true, .outputs = outputs};
+}
+
 /// The message of the Error that `action` throws.
 inline std::string error_of(const std::function<void()>& action) {
   try {

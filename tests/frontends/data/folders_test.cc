@@ -65,7 +65,7 @@ TEST_F(Folders, TheTutorialsStlSubsetsAsBytesOrDoubles) {
                                                    mat_array("testLabels", {3, 1}, {1, 1, 4})});
     const Dataset data = read_dataset(path());
     EXPECT_EQ(data.train.x.dims(), (Dims{2, 4, 4, 3}));
-    EXPECT_EQ(data.train.x.dtype(), type == "<u1" ? DType::uint8 : DType::float32);
+    EXPECT_TRUE(data.train.x.is_pixels());
     EXPECT_EQ(numbers_of(data.test.x.reshaped({-1}).slice(0, 4)), (Numbers{0, 16, 32, 4}));
     EXPECT_EQ(numbers_of(data.test.y), (Numbers{0, 0, 1}));
     EXPECT_EQ(read_dataset(path("stlTestSubset.mat")).train.rows(), 3);

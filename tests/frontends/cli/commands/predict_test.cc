@@ -1,41 +1,10 @@
+#include <cmath>
+
 #include "plait/frontends/data/arrays.h"
-#include "plait/graph/io/model_file.h"
-#include "plait/ops/ops.h"
-#include "tests/frontends/cli/program.h"
+#include "tests/frontends/cli/commands/saved_models.h"
 
 namespace plait::cli_test {
 namespace {
-
-/// Leaves a classifier of flowers.csv in flowers/.
-void train_on_flowers() {
-  plait_output("train --model 'F:5,tanh F' --data flowers.csv --optimizer lbfgs --out flowers");
-}
-
-/// Leaves sum.plait, whose output is a + 2·b.
-void save_weighted_sum() {
-  Graph g;
-  const Value a = g.input("a", {batch, 2});
-  g.output("sum", a + g.name("twice", 2 * g.input("b", {batch, 2})));
-  save(Model(g), "sum.plait");
-}
-
-TEST_F(Cli, EvalRepeatsTheTestFigureInEachFormatAndBatchSize) {
-  const double accuracy = plait_figures("train --model 'F:6 F' --data bars --epochs 2 --out out").at("test_accuracy");
-  plait_output("convert out/model.plait net.txtpb");
-  plait_output("convert net.txtpb net.onnx");
-  for (const std::string model : {"out/model.plait", "out --batch 7", "net.txtpb", "net.onnx"}) {
-    const auto figures = plait_figures("eval " + model + " --data bars");
-    EXPECT_EQ(figures.at("accuracy"), accuracy) << model;
-    EXPECT_EQ(figures.at("rows"), 60);
-    EXPECT_GT(figures.at("loss"), 0);
-  }
-}
-
-TEST_F(Cli, EvalTabulatesTheClasses) {
-  train_on_flowers();
-  EXPECT_THAT(plait_output("eval flowers flowers.csv"), testing::ContainsRegex("\nrose +30 +100.00% +0 +0 +30\n"));
-  expect_refusal("eval flowers", 1, "--data");
-}
 
 TEST_F(Cli, PredictSpellsLabelsAsTheDataDidAndMatchesColumnsByName) {
   train_on_flowers();
@@ -80,29 +49,32 @@ TEST_F(Cli, ARegressionAndAnAutoencoderPredictNumbers) {
               testing::Each(testing::MatchesRegex("[-e.0-9]+,[-e.0-9]+")));
 }
 
-TEST_F(Cli, GradcheckTakesRecipesSignaturesAndFiles) {
+TEST_F(Cli, PredictGivesALineToEachRowOfATable) {
   train_on_flowers();
-  for (const std::string model : {"digit-autoencoder", "'C:2@3x3,tanh P:2x2 F'", "flowers/model.plait"}) {
-    EXPECT_LT(plait_figures("gradcheck --model " + model).at("relative_error"), 1e-9) << model;
-  }
-  EXPECT_EQ(shell("plait gradcheck --model softmax --tolerance 0").status, 1);
+  shell(R"(printf 'length,width\n350,1.5\n,\n350,5.5\n"",""\n950,1.5\nTotal,8.5\n' >new.csv)");
+  EXPECT_EQ(plait_output("predict flowers new.csv"), "rose\n\"\"\n'=iris\n\"\"\n\"lily, white\"\n\"\"\n");
+  EXPECT_EQ(lines_of(plait_output("predict flowers new.csv --probabilities")).at(1), ",,,");
+  plait_output("predict flowers new.csv --output logits.npy");
+  const Tensor logits = read_array("logits.npy");
+  ASSERT_EQ(logits.dims(), (Dims{6, 3}));
+  for (int64_t row = 0; row < 6; ++row) EXPECT_EQ(std::isnan(logits.at(3 * row)), row % 2 == 1);
 }
 
-TEST_F(Cli, ShowDescribesModelsAndData) {
-  train_on_flowers();
-  EXPECT_THAT(plait_output("show flowers/model.plait"), AllOf(HasSubstr("[batch, 5]"), HasSubstr("rose")));
-  EXPECT_EQ(plait_figures("show flowers/model.plait").at("parameters"), 2 * 5 + 5 + 5 * 3 + 3);
-  EXPECT_THAT(plait_output("show flowers.csv"), AllOf(HasSubstr("species"), HasSubstr("90")));
-  EXPECT_EQ(plait_figures("show bars").at("test_rows"), 60);
+TEST_F(Cli, PredictSaysWhichPartItTakesAndCanTakeTheOthers) {
+  plait_output("train --model F --data bars --epochs 1 --out out");
+  EXPECT_THAT(shell("plait predict out bars").err, HasSubstr("only the test part, with 60 rows; --part"));
+  const std::string train = plait_output("predict out bars --part train");
+  EXPECT_EQ(lines_of(train).size(), 240);
+  EXPECT_EQ(plait_output("predict out bars --part all"), train + plait_output("predict out bars"));
 }
 
-TEST_F(Cli, ConvertDrawsGraphsAndCopiesArraysUnscaled) {
-  save_weighted_sum();
-  plait_output("convert sum.plait sum.dot");
-  EXPECT_THAT(read_file("sum.dot"), AllOf(HasSubstr("digraph"), HasSubstr("twice")));
-  plait_output("convert bars/t10k-images-idx3-ubyte pixels.npy");
-  EXPECT_EQ(read_array("pixels.npy").dims(), (Dims{60, 12, 12}));
-  EXPECT_EQ(read_array("pixels.npy").dtype(), DType::uint8);
+TEST_F(Cli, PredictStatesThePixelRangeEvenWhenQuiet) {
+  export_brightest_pixel();
+  write_npy("x.npy", Tensor::of<uint8_t>({1, 1, 2, 2}, {0, 51, 204, 255}));
+  const Outcome outcome = shell("plait predict brightest.onnx x.npy --node scores --quiet");
+  EXPECT_THAT(outcome.out, testing::MatchesRegex("0,0.2[0-9]*,0.8[0-9]*,1\n"));
+  EXPECT_THAT(outcome.err, AllOf(HasSubstr("fed from 0 to 1"), HasSubstr("--pixel-range")));
+  EXPECT_EQ(plait_output("predict brightest.onnx x.npy --node scores --pixel-range 0,255"), "0,51,204,255\n");
 }
 
 }  // namespace

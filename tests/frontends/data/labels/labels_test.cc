@@ -1,4 +1,4 @@
-#include "fixture.h"
+#include "tests/frontends/data/fixture.h"
 
 namespace plait {
 namespace {
@@ -12,6 +12,17 @@ class LabelValues : public DataTest {
     std::string contents = "a,label\n";
     for (const std::string& label : labels) contents += "0.5," + label + "\n";
     return table(contents, options);
+  }
+};
+
+class ImportedClasses : public DataTest {
+ protected:
+  void add_folders(const Words& names) const {
+    for (const std::string& name : names) file(name + "/a.png", samples::png(2, 2, counting(4)));
+  }
+
+  Dataset read(int64_t outputs, const Words& classes = {}) const {
+    return read_dataset_for(imported({4}, outputs), path(), {.classes = classes});
   }
 };
 
@@ -29,9 +40,9 @@ TEST_F(LabelColumn, IsNamedInAnyLetterCaseOrByPosition) {
 }
 
 TEST_F(LabelColumn, IsAskedForWhenNoneIsEvident) {
-  EXPECT_THAT(table_refusal(kHouses, kSupervised), HasSubstr("name one with --label"));
+  EXPECT_THAT(table_refusal(kHouses, kSupervised), HasSubstr("name one with `label`"));
   EXPECT_FALSE(table(kHouses).train.labelled());
-  EXPECT_THAT(table_refusal("1 0.5 0\n2 0.5 1\n1 0.5 1\n2 0.5 0\n", kSupervised), HasSubstr("--label"));
+  EXPECT_THAT(table_refusal("1 0.5 0\n2 0.5 1\n1 0.5 1\n2 0.5 0\n", kSupervised), HasSubstr("`label`"));
 }
 
 TEST_F(LabelColumn, IsEvidentByNameOrContent) {
@@ -100,6 +111,25 @@ TEST_F(LabelValues, ContinuousOnesMakeARegressionUnlessToldOtherwise) {
               HasSubstr("line 2, column 2"));
 }
 
+TEST_F(LabelValues, TakingRatingsForClassesIsNoted) {
+  EXPECT_THAT(notes_of(with_labels({"1", "5", "3"})),
+              HasSubstr("as 3 classes; if they are amounts, give `task = regr"));
+  EXPECT_THAT(notes_of(with_labels({"1", "5", "3"}, {.task = LearningTask::classification})),
+              testing::Not(HasSubstr("amounts")));
+}
+
+TEST_F(LabelValues, TargetsKeepTheirDigits) {
+  const Dataset data = with_labels({"1699999992.01", "1699999984.51", "1700000003.25", "1699999992.02"});
+  EXPECT_EQ(data.train.y, Tensor::of<double>({4, 1}, {1699999992.01, 1699999984.51, 1700000003.25, 1699999992.02}));
+  EXPECT_EQ(data.train.precision(), DType::float64);
+  EXPECT_EQ(with_labels({"0.5", "1e9"}).train.precision(), DType::float32);
+}
+
+TEST_F(LabelValues, LongIdentifiersStayApart) {
+  const Words ids{"9007199254740992", "9007199254740993"};
+  EXPECT_EQ(with_labels(ids, {.task = LearningTask::classification}).classes, ids);
+}
+
 TEST_F(LabelValues, OneThatTrainingNeverSawIsReported) {
   const DataOptions options{.test_data = file("test.csv", "label,a\ncat,1\nowl,2\n")};
   EXPECT_THAT(table_refusal("a,label\n1,cat\n2,dog\n", options),
@@ -110,6 +140,34 @@ TEST_F(LabelValues, ATestPartIsNumberedAsTheTrainingPartIs) {
   const Dataset data = table("a,b,label\n1,2,cat\n3,4,dog\n", {.test_data = file("test.csv", "LABEL;B;A\ndog;6;5\n")});
   EXPECT_EQ(numbers_of(data.test.x), (Numbers{5, 6}));
   EXPECT_EQ(numbers_of(data.test.y), Numbers{1});
+}
+
+TEST_F(ImportedClasses, MustBeNamedIfTheDataLacksSome) {
+  add_folders({"bee", "cat"});
+  EXPECT_THAT(error_of([&] { read(3); }),
+              testing::AllOf(HasSubstr("3 outputs"), HasSubstr("2 classes"), HasSubstr("`classes`")));
+  EXPECT_EQ(numbers_of(read(3, {"ant", "bee", "cat"}).train.y), (Numbers{1, 2}));
+  EXPECT_THAT(error_of([&] { read(3, {"bee", "cat"}); }), HasSubstr("names 2 classes, but the model has 3"));
+  EXPECT_THAT(error_of([&] { read(3, {"bee", "cat", "bee"}); }), HasSubstr("'bee' twice"));
+}
+
+TEST_F(ImportedClasses, AnEvidentOrderIsStated) {
+  add_folders({"bee", "cat"});
+  EXPECT_THAT(assumptions_of(read(2)), HasSubstr("taken to be 'bee', 'cat' in that order"));
+  EXPECT_EQ(numbers_of(read(2, {"cat", "bee"}).train.y), (Numbers{1, 0}));
+}
+
+TEST_F(ImportedClasses, NumberedFoldersAreAmbiguousBeyondNine) {
+  const Words as_text{"0", "1", "10", "2", "3", "4", "5", "6", "7", "8", "9"};
+  add_folders({"2", "9"});
+  EXPECT_EQ(numbers_of(read(10).train.y), (Numbers{2, 9}));
+  EXPECT_THAT(error_of([&] { read(11); }), HasSubstr("ambiguous: '10' comes before '9' as text"));
+  EXPECT_EQ(numbers_of(read(11, as_text).train.y), (Numbers{3, 10}));
+}
+
+TEST_F(ImportedClasses, NumbersInATableAreTheOutputsPositions) {
+  const Dataset data = read_dataset_for(imported({1}, 12), file("rows.csv", "a,label\n0.5,11\n0.5,2\n"));
+  EXPECT_EQ(numbers_of(data.train.y), (Numbers{11, 2}));
 }
 
 TEST_F(LabelFile, MayBeOfAnyKind) {

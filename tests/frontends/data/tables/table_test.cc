@@ -1,6 +1,6 @@
 #include <map>
 
-#include "fixture.h"
+#include "tests/frontends/data/fixture.h"
 
 namespace plait {
 namespace {
@@ -42,6 +42,8 @@ TEST_F(TableForms, EachFormGivesTheCleanFilesResult) {
       {"NumPy's header", "# length width kind\n5.5 -3 rose\n4.25 1200 iris\n0.5 7 rose\n"},
       {"pandas' header", "0,1,2\n" + rows},
       {"pandas' index", ",length,width,kind\n0,5.5,-3,rose\n1,4.25,1200,iris\n2,0.5,7,rose\n"},
+      {"R's row numbers", "\"length\" \"width\" \"kind\"\n\"1\" 5.5 -3 rose\n\"2\" 4.25 1200 iris\n\"3\" 0.5 7 rose\n"},
+      {"R's row names", "length\twidth\tkind\nAnn\t5.5\t-3\trose\nBo\t4.25\t1200\tiris\nCy\t0.5\t7\trose\n"},
       {"an id", "Id,length,width,kind\n1,5.5,-3,rose\n2,4.25,1200,iris\n3,0.5,7,rose\n"},
       {"Excel's separator line", "sep=,\n" + clean},
       {"a byte order mark", "\xef\xbb\xbf" + rows},
@@ -63,6 +65,18 @@ TEST_F(TableForms, EachFormGivesTheCleanFilesResult) {
     EXPECT_EQ(data.train.y, expected.train.y);
     EXPECT_EQ(data.classes, expected.classes);
   }
+}
+
+TEST_F(TableForms, RsHeaderNamesTheColumnsAfterTheRowNames) {
+  EXPECT_EQ(table("\"a\" \"b\" \"label\"\n\"1\" 1.5 2 \"x\"\n\"2\" 3.5 4 \"y\"\n").columns, (Words{"a", "b"}));
+}
+
+TEST_F(TableForms, EmptyRowsKeepTheirPlaces) {
+  const Dataset data = table("a,b\r\n1,2\r\n,\r\n3,4\r\n\r\n\"\",\"\"\r\n5,5\r\n");
+  EXPECT_EQ(data.train.rows(), 3);
+  EXPECT_THAT(data.skipped_rows, testing::ElementsAre(1, 3));
+  EXPECT_THAT(notes_of(data), HasSubstr("Skipped 2 empty rows"));
+  EXPECT_THAT(table("a\n1\n\n3\n\n").skipped_rows, testing::ElementsAre(1));
 }
 
 TEST_F(TableForms, RowsThatCrossTheEdgesOfPiecesAreWhole) {
@@ -94,13 +108,13 @@ TEST_F(TableForms, AMarkThatMayMeanThousandsNeedsTheOption) {
   EXPECT_EQ(table(commas, {.decimal_comma = false}).train.x.at(2), 33'000);
   EXPECT_EQ(table(commas, {.decimal_comma = true}).train.x.at(2), 33);
   const std::string both = "a;b\n1.200;0,5\n7;1.234,5\n";
-  EXPECT_THAT(table_refusal(both), HasSubstr("--decimal"));
+  EXPECT_THAT(table_refusal(both), HasSubstr("`decimal_comma = true`"));
   EXPECT_EQ(numbers_of(table(both, {.decimal_comma = true}).train.x), (Numbers{1200, 0.5, 7, 1234.5}));
 }
 
 TEST_F(TableForms, AHeaderOfNumbersNeedsTheOption) {
   const std::string contents = "age,2020,score\n1.5,2,3.5\n4,5,6.5\n";
-  EXPECT_THAT(table_refusal(contents), HasSubstr("--header yes"));
+  EXPECT_THAT(table_refusal(contents), HasSubstr("`header = true`"));
   EXPECT_EQ(table(contents, {.header = true}).columns, (Words{"age", "2020", "score"}));
   EXPECT_THAT(table_refusal(kCleanTable, {.header = false}), HasSubstr("line 1, column 1: 'length'"));
 }
@@ -111,7 +125,7 @@ TEST_F(TableForms, AFewLongRowsHoldAnExampleInEachColumn) {
   const Dataset points = table(contents);
   EXPECT_EQ(points.train.x.dims(), (Dims{45, 2}));
   EXPECT_EQ(points.train.x.at(1), 45.5);
-  EXPECT_THAT(notes_of(points), HasSubstr("--examples-in"));
+  EXPECT_THAT(notes_of(points), HasSubstr("`examples_in`"));
   EXPECT_EQ(table(contents, {.examples_in = ExamplesIn::rows}).train.x.dims(), (Dims{2, 45}));
   EXPECT_EQ(read_array(path("table.csv")).dims(), (Dims{2, 45}));
 }
@@ -154,7 +168,7 @@ TEST_F(TableRefusals, ABadLabelIsReported) {
   EXPECT_THAT(table_refusal("a,label\n1,x\n2,\n3,y\n"), HasSubstr("line 3, column 2 ('label'): the cell is empty"));
   EXPECT_THAT(table_refusal("a,label\n1,0\n2,one\n3,1\n"), HasSubstr("line 3, column 2 ('label'): 'one'"));
   const std::string continents = "a,label\n1,EU\n2,NA\n";
-  EXPECT_THAT(table_refusal(continents), HasSubstr("--task classification"));
+  EXPECT_THAT(table_refusal(continents), HasSubstr("`task = classification`"));
   EXPECT_EQ(table(continents, {.task = LearningTask::classification}).classes, (Words{"EU", "NA"}));
 }
 

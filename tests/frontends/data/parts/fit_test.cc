@@ -1,5 +1,4 @@
-#include "fixture.h"
-#include "plait/ops/ops.h"
+#include "tests/frontends/data/fixture.h"
 
 namespace plait {
 namespace {
@@ -9,25 +8,6 @@ using ForModel = DataTest;
 const DataOptions kToPredict{.label_use = LabelUse::ignored, .parts = Parts::scored};
 const Schema kFlowerModel{Form::table, {2}, {"iris", "rose"}, {"length", "width"}, "kind"};
 const Schema kDigitModel{Form::images, {2, 2, 1}, {"3", "5"}};
-
-Model model_with_input(const Shape& shape) {
-  Graph graph;
-  const Value x = reshape(graph.input("x", shape), {batch, shape.count()});
-  graph.output("logits", matmul(x, graph.parameter("w", {shape.count(), 4}, init::zeros)));
-  return Model(graph);
-}
-
-TEST_F(ForModel, TheSchemaSurvivesInAModelsMetadata) {
-  const Model model = model_with_input({batch, 2});
-  set_schema(model, kFlowerModel);
-  const Schema schema = schema_of(model);
-  EXPECT_EQ(schema.form, Form::table);
-  EXPECT_EQ(schema.classes, kFlowerModel.classes);
-  EXPECT_EQ(schema.columns, kFlowerModel.columns);
-  EXPECT_EQ(schema.target, "kind");
-  model.metadata()["example"] = {"-2"};
-  EXPECT_THAT(error_of([&] { schema_of(model); }), HasSubstr("'-2'"));
-}
 
 TEST_F(ForModel, ColumnsAreMatchedByNameAndTheLabelMayBeAbsent) {
   for (const char* contents : {"WIDTH,note,Length\n2,hello,1\n", "kind,width,length\n,2,1\n", "1,2\n", "1,2,owl\n"}) {
@@ -85,7 +65,7 @@ TEST_F(ForModel, SeveralExamplesAreNotTakenForOneBecauseTheCountMatches) {
 }
 
 TEST_F(ForModel, AnImportedModelKeepsItsLayoutAndNumbersItsOutputs) {
-  const Schema schema = schema_of(model_with_input({batch, 3, 5, 5}));
+  const Schema schema = imported({3, 5, 5}, 4);
   file("pictures/2/a.png", samples::png(5, 5, counting(75, 3)));
   const Dataset data = read_dataset_for(schema, path("pictures"));
   EXPECT_EQ(data.train.x.dims(), (Dims{1, 3, 5, 5}));
@@ -94,14 +74,29 @@ TEST_F(ForModel, AnImportedModelKeepsItsLayoutAndNumbersItsOutputs) {
   EXPECT_EQ(data.classes, (Words{"0", "1", "2", "3"}));
   EXPECT_EQ(numbers_of(data.train.y), Numbers{2});
 
-  const std::string raw = file("raw.npy", samples::npy("<f4", {1, 3, 5, 5}, counting(75)));
-  EXPECT_EQ(numbers_of(read_dataset_for(schema, raw).train.x), counting(75));
+  Numbers prepared = counting(75);
+  prepared[0] = -1;
+  const std::string raw = file("raw.npy", samples::npy("<f4", {1, 3, 5, 5}, prepared));
+  EXPECT_EQ(numbers_of(read_dataset_for(schema, raw).train.x), prepared);
 }
 
 TEST_F(ForModel, BothPartsTakeAnImportedModelsLayout) {
   for (const char* name : {"train/0/a.png", "test/0/a.png"}) file(name, samples::png(5, 5, counting(75)));
-  const Dataset data = read_dataset_for(schema_of(model_with_input({batch, 3, 5, 5})), path());
+  const Dataset data = read_dataset_for(imported({3, 5, 5}, 4), path());
   EXPECT_EQ(data.test.x, data.train.x);
+}
+
+TEST_F(ForModel, ANarrowImageIsNotTakenForChannels) {
+  for (const int side : {2, 4}) {
+    const std::string grey = file("grey.png", samples::png(side, side, counting(side * side)));
+    const Tensor x = read_dataset_for(imported({1, side, side}), grey).train.x;
+    EXPECT_EQ(x.dims(), (Dims{1, 1, side, side}));
+    EXPECT_EQ(numbers_of(x), counting(side * side));
+  }
+  const std::string colour = file("colour.png", samples::png(6, 4, counting(72, 3)));
+  const Tensor planes = read_dataset_for(imported({3, 6, 4}), colour).train.x;
+  EXPECT_EQ(numbers_of(planes.reshaped({3, 24}).slice(2, 3)), Numbers(24, 2));
+  EXPECT_THAT(error_of([&] { read_dataset_for(imported({3, 6, 3}), colour); }), HasSubstr("first or last"));
 }
 
 }  // namespace

@@ -1,0 +1,36 @@
+#include "tests/frontends/data/fixture.h"
+
+namespace plait {
+namespace {
+
+using testing::ElementsAre;
+using TableTotals = DataTest;
+
+TEST_F(TableTotals, AreSkippedWithANote) {
+  const std::string rows = "id,area,target\n1,10.5,100.25\n2,20,200\n3,5,50\n";
+  for (const char* last :
+       {"Total,35.5,350.25", "TOTAL:,,350.25", "Average,11.8,116.75", ",35.5,350.25", "合計,35.5,350.25"}) {
+    SCOPED_TRACE(last);
+    const Dataset data = table(rows + last);
+    EXPECT_EQ(numbers_of(data.train.y), (Numbers{100.25, 200, 50}));
+    EXPECT_THAT(data.skipped_rows, ElementsAre(3));
+    EXPECT_THAT(notes_of(data), HasSubstr("Skipped 1 row of totals or averages, in line 5"));
+  }
+}
+
+TEST_F(TableTotals, AnyNumberOfSubtotalsMayStandAmongWords) {
+  constexpr int kGroups = 40;
+  std::string contents = "shop,a,b\n";
+  for (int group = 0; group < kGroups; ++group) contents += "north,1,5\nsouth,2,7\nSubtotal,3,12\n";
+  const Dataset data = table(contents + text("Grand total,", 3 * kGroups, ",", 12 * kGroups));
+  EXPECT_EQ(data.train.rows(), 2 * kGroups);
+  EXPECT_EQ(data.classes, (Words{"north", "south"}));
+}
+
+TEST_F(TableTotals, AnExampleThatOnlyLooksLikeOneStays) {
+  EXPECT_EQ(table("label,a,b\npartial,1,5\npartial,2,7\ntotal,3,4\ntotal loss,9,9\n").train.rows(), 4);
+  EXPECT_THAT(table_refusal("a,b,c,label\n1,1,5,x\n2,2,7,y\n,3,4,x\n"), HasSubstr("line 4, column 1"));
+}
+
+}  // namespace
+}  // namespace plait
