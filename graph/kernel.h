@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <span>
+#include <string>
 #include <utility>
 
 #include "plait/graph/base/loop.h"
@@ -10,14 +11,15 @@
 
 namespace plait {
 
-/// What a kernel is made for. It is made once for each compiled program, so that is the place for any set-up.
+/// What a kernel is made for. It is made once for each plan, so that is the place for any set-up.
 struct KernelSpec {
   Value node;
   DType precision = DType::float32;
-  int64_t rows = 0;  ///< The most batch rows that one call will get.
+  int64_t rows = 0;  ///< The most batch rows that one call will get. Any call may get fewer.
   bool training = false;
+  int parts = 1;  ///< The threads that will share each call, if the kernel is divisible.
 
-  /// Of the node's output.
+  /// The element type of the node's output.
   DType dtype() const { return node.type().dtype(precision); }
 };
 
@@ -36,7 +38,7 @@ struct Call {
   std::byte* kept = nullptr;  ///< See `Kernel::kept_bytes`.
   bool first_tile = true;
   bool last_tile = true;
-  Random random{0};  ///< Decided by the model's seed and the training step.
+  Random random{0};  ///< It is decided by the model's seed and the training step.
 
   template <class T>
   const T* in(size_t index) const {
@@ -65,11 +67,29 @@ struct Kernel {
   int64_t kept_bytes = 0;
   /// Whether threads can share one tile: `run` is then called for each `Call::part`, and writes only that part's share.
   bool divisible = false;
-  /// For a divisible op that needs the whole batch: each part writes all of its own `Call::output`, and the result is
-  /// their sum.
-  bool parts_add_up = false;
   /// Whether a summed op's `Call::output` holds doubles, whatever the precision.
   bool sums_in_double = false;
+};
+
+/// How the threads split the work of a node.
+enum class Partition : uint8_t {
+  /// The node follows its batch rule. Each group of threads has its own rows, and shares a call if it is divisible.
+  rows,
+  /// The node gets the whole batch at once, and each part computes its share of the output.
+  output,
+  /// The node gets the whole batch at once. Each part writes one term to its own `Call::output`, and the result is the
+  /// sum of the terms.
+  reduction,
+};
+
+/// One of the ways in which an op can compute a node. The compiler makes the cheapest, and a profile lists them all.
+struct KernelCandidate {
+  std::string name;
+  double cycles = 0;  ///< The estimated time for `Target::batch` rows on one core.
+  std::function<Kernel()> make;
+  Partition partition = Partition::rows;  ///< With any other partition, the kernel must be divisible.
+  /// Whether each part reads only its `Call::share` of the columns of the first input, and so can load them itself.
+  bool reads_own_columns = false;
 };
 
 /// A kernel written once for both precisions: `real_kernel(spec, [=]<class T>(const Call& call, T) { ... })`.

@@ -60,6 +60,8 @@ Loop ElementwiseOp::loop(DType precision) const {
   return precision == DType::float32 ? loops_().float32 : loops_().float64;
 }
 
+bool is_elementwise(const Value& node) { return dynamic_cast<const ElementwiseOp*>(&node.op()) != nullptr; }
+
 ElementwiseTraits traits_of(const Value& node) {
   const auto* op = dynamic_cast<const ElementwiseOp*>(&node.op());
   return op != nullptr ? op->traits() : ElementwiseTraits();

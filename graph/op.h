@@ -7,6 +7,7 @@
 
 #include "plait/graph/graph.h"
 #include "plait/graph/kernel.h"
+#include "plait/graph/target.h"
 
 namespace plait {
 
@@ -46,22 +47,24 @@ class Op {
   /// It may keep the axes that the input was broadcast along. A null Value means zero.
   virtual Value gradient(const Value& node, const Value& upstream, size_t index) const = 0;
 
-  /// Asked only when some input or the output has rows, and the batch is on no other axis of any of them.
+  /// This is asked only when some input or the output has rows, and the batch is on no other axis of any of them.
   virtual BatchRule batch_rule(const Value& /*node*/) const { return BatchRule::whole; }
 
-  /// Every op has one, except views, elementwise ops and the values that a program is given.
+  /// The reference kernel. Every op has one, except views, elementwise ops and the values that a program is given.
   virtual Kernel kernel(const KernelSpec& spec) const;
+
+  /// The kernels that apply to this node and target, with their costs. The reference kernel is used if there are none,
+  /// and under `Execution::plain`.
+  virtual std::vector<KernelCandidate> candidates(const KernelSpec& /*spec*/, const Target& /*target*/) const {
+    return {};
+  }
 
   /// Whether the output is the first input's memory, unchanged.
   virtual bool is_view() const { return false; }
 
-  /// Whether the output depends on `Call::random` or `Call::first_row`. Where rows are spread among workers, only such
+  /// Whether the output depends on `Call::random` or `Call::first_row`. Where rows are spread among ranks, only such
   /// an op is told their places in the whole batch.
   virtual bool is_random() const { return false; }
-
-  /// For an op that needs the whole batch, and whose parts each read only their `Call::share` of the columns of its
-  /// first input: how many parts to run, up to `threads`. Each can then load its own columns. For other ops, 0.
-  virtual int column_sharers(const Value& /*node*/, int /*threads*/) const { return 0; }
 
   /// The floating-point operations of a dense computation of the node, for sharing out work and for profiles.
   virtual double flops(const Value& node, int64_t batch_size) const;
@@ -102,6 +105,8 @@ class ElementwiseOp : public Op {
   Gradient gradient_;
   ElementwiseTraits traits_;
 };
+
+bool is_elementwise(const Value& node);
 
 /// The traits of a node's op. An op that is not elementwise has none of them.
 ElementwiseTraits traits_of(const Value& node);

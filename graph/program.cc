@@ -1,87 +1,68 @@
 #include "plait/graph/program.h"
 
 #include <algorithm>
-#include <list>
 
 #include "plait/graph/base/machine.h"
-#include "plait/graph/compiler/passes.h"
 #include "plait/graph/ranks/held_rows.h"
 #include "plait/graph/ranks/shard.h"
-#include "plait/graph/runtime/executor.h"
+#include "plait/graph/runtime/plan_cache.h"
 
 namespace plait {
 
 struct Program::State {
-  Target target_for(int64_t rows) const {
-    return {model.precision(), std::max<int64_t>(rows, 1), options.training, model.team().size()};
-  }
-
-  Plan plan_for(const Target& target) const {
-    return make_plan(outputs, options.streamed, target, model.options().execution);
-  }
-
-  /// Moves the executor for a target to the front, making it if need be.
-  Executor& executor_for(const Target& target) {
-    constexpr size_t kMaxKept = 4;
-    const auto found =
-        std::ranges::find_if(executors, [&](const Executor& executor) { return executor.plan().target == target; });
-    if (found != executors.end()) {
-      executors.splice(executors.begin(), executors, found);
-    } else {
-      if (executors.size() == kMaxKept) executors.pop_back();
-      executors.emplace_front(plan_for(target), model, binding);
-    }
-    return executors.front();
-  }
-
   const std::vector<Tensor>& run(std::span<const int64_t> listed) {
     has_run = false;
     binding.check(listed);
-    const int64_t rows = listed.empty() ? binding.rows() : std::ssize(listed);
+    const int64_t rows = std::max<int64_t>(listed.empty() ? binding.rows() : std::ssize(listed), 1);
+    const Batch batch{.rows = rows, .whole_rows = rows, .listed = listed, .random = noise.fork(step)};
     if (const Tensor* feed = binding.spread_feed()) {
-      run_spread(listed, rows, places_of(*feed));
+      run_shard(batch, places_of(*feed));
     } else {
-      executor_for(target_for(rows)).run(binding, listed, {}, noise.fork(step), results);
+      plans.run(planned_rows(rows), std::nullopt, binding, batch, results);
     }
+    ++step;
     has_run = true;
     return results;
   }
 
-  /// Runs on those of the batch's `rows` that this worker holds.
-  void run_spread(std::span<const int64_t> listed, int64_t rows, std::span<const int64_t> held) {
-    const Workers* workers = model.options().execution.workers.get();
-    if (workers == nullptr) fail("the feeds are spread among workers, but the model's Execution::workers is not set");
-    selected.find(listed, held);
-    const std::span<const int64_t> places = listed.empty() ? held : selected.places;
-    // A worker's part of a list varies from step to step. One plan serves them all, and its tiles have room to spare.
-    const int64_t even = ceil_div(rows, workers->size());
-    Target target = target_for(std::min(rows, even + even / 4));
-    target.spread = {rows, listed.empty() ? std::max<int64_t>(std::ssize(held), 1) : rows};
-    executor_for(target).run(binding, selected.rows, places, noise.fork(step), results);
+  /// Runs on those rows of the batch that this rank holds, and spreads the outputs that have rows.
+  void run_shard(Batch batch, std::span<const int64_t> held) {
+    const Workers* workers = plans.model().options().execution.workers.get();
+    if (workers == nullptr) fail("the feeds are spread among ranks, but the model's Execution::workers is not set");
+    // A rank's part of a list varies from step to step. One plan serves them all, and its tiles have room to spare.
+    const int64_t even = ceil_div(batch.whole_rows, workers->size());
+    const int64_t usual_rows = std::min(batch.whole_rows, even + even / 4);
+    const int64_t max_rows = batch.listed.empty() ? std::ssize(held) : batch.whole_rows;
+    selected.find(batch.listed, held);
+    batch.places = batch.listed.empty() ? held : selected.places;
+    batch.listed = selected.rows;
+    batch.rows = std::ssize(batch.places);
+    plans.run(planned_rows(usual_rows), planned_rows(max_rows), binding, batch, results);
+
     for (size_t i = 0; i < results.size(); ++i) {
-      if (!outputs[i].shape().has_rows()) continue;
-      const Tensor own = results[i].reshaped({target.most_rows(), -1}).slice(0, std::ssize(places));
-      results[i] = spread_from(own, {places.begin(), places.end()}, rows).reshaped(outputs[i].shape().at(rows));
+      const Shape& shape = plans.outputs()[i].shape();
+      if (!shape.has_rows()) continue;
+      const Tensor own = results[i].reshaped({batch.rows, shape.count()});
+      results[i] = spread_from(own, {batch.places.begin(), batch.places.end()}, batch.whole_rows)
+                       .reshaped(shape.at(batch.whole_rows));
     }
   }
 
-  Model model;
-  ProgramOptions options;
   Binding binding;
-  std::vector<Value> outputs;  // In a graph of our own, so that the user's can grow meanwhile.
+  PlanCache plans;
   Random noise;
   int64_t step = 0;
   bool has_run = false;
-  std::list<Executor> executors;
   std::vector<Tensor> results;
   HeldRows selected;
 };
 
 Program::Program(const Model& model, const std::vector<Value>& outputs, const ProgramOptions& options)
-    : state_(new State{model, options, Binding(outputs, model), remove_dead_code(outputs),
+    : state_(new State{Binding(outputs, model), PlanCache(model, outputs, options),
                        Random(model.options().seed).fork("noise")}) {
-  if (options.streamed > outputs.size())
+  if (options.streamed > outputs.size()) {
     fail("a program of ", outputs.size(), " outputs cannot stream ", options.streamed);
+  }
   for (size_t i = outputs.size() - options.streamed; i < outputs.size(); ++i) {
     if (outputs[i].type().kind != Kind::real) fail(outputs[i], " holds integers, which cannot be streamed");
   }
@@ -100,35 +81,34 @@ void Program::bind(const Feeds& feeds) { state_->binding.bind(feeds); }
 
 int64_t Program::rows() const { return state_->binding.rows(); }
 
-const std::vector<Tensor>& Program::run() { return state_->run({}); }
+const std::vector<Tensor>& Program::run() & { return state_->run({}); }
 
-const std::vector<Tensor>& Program::run(std::span<const int64_t> rows) {
+const std::vector<Tensor>& Program::run(std::span<const int64_t> rows) & {
   if (rows.empty()) fail("the list of rows to run on is empty");
   return state_->run(rows);
 }
 
 void Program::stream(FunctionRef<void(const Chunk&)> consume) {
   if (!state_->has_run) fail("there is nothing to stream: call run first");
-  state_->executors.front().stream(consume);
+  state_->plans.last_used().stream(consume);
 }
 
-int Program::threads_used() const { return state_->has_run ? state_->executors.front().plan().threads_used : 0; }
+int Program::threads_used() const { return state_->has_run ? state_->plans.last_used().plan().threads_used : 0; }
 
 void Program::set_step(int64_t step) { state_->step = step; }
 
-int64_t Program::memory(int64_t rows) const { return state_->plan_for(state_->target_for(rows)).bytes(); }
-
-int64_t Program::bytes_held() const {
-  int64_t bytes = 0;
-  for (const Executor& executor : state_->executors) bytes += executor.plan().bytes();
-  return bytes;
+int64_t Program::memory(int64_t rows) const {
+  return state_->plans.make(planned_rows(rows)).bytes(std::max<int64_t>(rows, 1));
 }
+
+int64_t Program::bytes_held() const { return state_->plans.arena_bytes(); }
 
 std::vector<Tensor> Program::run_and_release(const Feeds& feeds) {
   constexpr int64_t kMaxBytesKept = 32 << 20;
+  set_step(0);
   (*this)(feeds);
   state_->binding.release();
-  if (state_->executors.front().plan().shared_bytes > kMaxBytesKept) state_->executors.pop_front();
+  if (state_->plans.last_used().plan().arena.shared_bytes > kMaxBytesKept) state_->plans.free_arena();
   return std::exchange(state_->results, {});
 }
 

@@ -18,15 +18,15 @@ struct ProgramOptions {
 
 /// A piece of a streamed output, small enough to be in the first-level cache.
 struct Chunk {
-  size_t output;  ///< Counted among the streamed outputs.
+  size_t output;  ///< The output's position among the streamed ones.
   int64_t begin;  ///< The position of its first element in that output.
   int64_t count;
-  const void* data;  ///< In the model's precision.
-  int part;          ///< Below the team's size. Chunks of one part come one after another, in a repeatable order.
+  const void* data;  ///< The elements have the model's precision.
+  int part;          ///< This is below the team's size. The chunks of one part come in turn, in a repeatable order.
 };
 
-/// A list of values, compiled to run with a model's current weights. It is planned for a batch size when it first meets
-/// it; from then on a run allocates nothing. One thread at a time may use a Program.
+/// A list of values, compiled to run with a model's current weights. A plan is made when a batch size first needs it,
+/// and serves a range of sizes. Further runs on as many rows allocate nothing. One thread at a time may use a Program.
 class Program {
  public:
   /// The values may belong to the model's graph or to a copy of it: inputs and parameters are matched by name.
@@ -47,19 +47,22 @@ class Program {
 
   /// Runs on all the bound rows, and returns the outputs that are not streamed. The next run reuses the memory of those
   /// tensors of which the caller has kept no handle.
-  const std::vector<Tensor>& run();
+  const std::vector<Tensor>& run() &;
+  std::vector<Tensor> run() && { return run(); }
   /// Runs on the listed rows, which each thread gathers as it comes to them.
-  const std::vector<Tensor>& run(std::span<const int64_t> rows);
+  const std::vector<Tensor>& run(std::span<const int64_t> rows) &;
+  std::vector<Tensor> run(std::span<const int64_t> rows) && { return run(rows); }
 
   /// After a run, hands each element of the streamed outputs to `consume` once, from several threads. The threads'
   /// shares of a gradient are added up on the way, so that an optimizer's update makes the only pass over memory.
   /// `consume` may change the model's weights.
   void stream(FunctionRef<void(const Chunk&)> consume);
 
-  /// Sets the training step, which with the model's seed and the row decides the random numbers of the next runs.
+  /// Sets the training step of the next run, which with the model's seed and the row decides its random numbers. The
+  /// first run is step 0, and each run advances the step by one.
   void set_step(int64_t step);
 
-  /// The most threads that any step of the last run used.
+  /// The most threads that any kernel of the last run used.
   int threads_used() const;
 
   /// The bytes that a run on this many rows needs, beside the weights and the feeds.
@@ -71,7 +74,7 @@ class Program {
 
   /// Runs once, and keeps neither the feeds nor the outputs, nor much memory.
   std::vector<Tensor> run_and_release(const Feeds& feeds);
-  /// The bytes of the plans that the program keeps between runs.
+  /// The bytes of working memory that the program keeps between runs.
   int64_t bytes_held() const;
 
   std::unique_ptr<State> state_;

@@ -71,7 +71,7 @@ std::shared_ptr<std::byte> allocate(int64_t bytes) {
   return {static_cast<std::byte*>(memory), std::free};
 }
 
-void publish(const void* from, int64_t bytes, void* to) {
+void copy_for_other_cores(const void* from, int64_t bytes, void* to) {
 #if defined(__x86_64__)
   asm volatile("rep movsb" : "+D"(to), "+S"(from), "+c"(bytes) : : "memory");
 #else

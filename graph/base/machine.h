@@ -35,6 +35,6 @@ std::shared_ptr<std::byte> allocate(int64_t bytes);
 
 /// Copies into memory that other cores have read. Plain stores would fetch each line back from them before replacing
 /// it, which between the dies of one processor takes five times as long.
-void publish(const void* from, int64_t bytes, void* to);
+void copy_for_other_cores(const void* from, int64_t bytes, void* to);
 
 }  // namespace plait

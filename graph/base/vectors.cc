@@ -19,6 +19,8 @@ namespace plait::HWY_NAMESPACE {
 // The processor's own prefetching falls behind in these short loops over data from main memory.
 constexpr int64_t kBytesAhead = 2048;
 
+int64_t float_lanes() { return kLanes<float>; }
+
 void widen_pixels(const uint8_t* from, float* to, int64_t count) {
   const hn::Rebind<uint8_t, Tag<float>> bytes;
   const Vec<float> white = splat(255.0F);
@@ -136,6 +138,7 @@ HWY_AFTER_NAMESPACE();
 namespace plait {
 namespace {
 
+HWY_EXPORT(float_lanes);
 HWY_EXPORT(widen_pixels);
 HWY_EXPORT(add_reals);
 HWY_EXPORT(add_real_column_sums);
@@ -161,6 +164,8 @@ void convert_typed(const From* from, To* to, int64_t count) {
 }
 
 }  // namespace
+
+int64_t host_vector_lanes() { return HWY_DYNAMIC_DISPATCH(float_lanes)(); }
 
 void convert(const void* from, DType from_type, void* to, DType to_type, int64_t count) {
   if (count == 0) return;

@@ -6,6 +6,9 @@
 
 namespace plait {
 
+/// The number of float32 elements in a vector of the instruction set that the kernels use.
+int64_t host_vector_lanes();
+
 /// Copies `count` numbers into another type. Throws if an integer type cannot hold one exactly.
 void convert(const void* from, DType from_type, void* to, DType to_type, int64_t count);
 

@@ -23,8 +23,7 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 #include <algorithm>
 
-#include "plait/graph/compiler/fused_loop.h"
-#include "plait/graph/compiler/rewrite.h"
+#include "plait/graph/rewrite.h"
 
 namespace plait {
 namespace {
@@ -54,7 +53,7 @@ class BroadcastTo : public ElementwiseOp {
 const BroadcastTo kBroadcastTo;
 
 /// Elementwise ops broadcast by themselves, so they can work on the values from before a `broadcast_to`.
-const RewriteRule kBroadcastLast([](const Value& node, Rewriter& rewriter) {
+const RewriteRule kBroadcastLast("broadcast-last", [](const Value& node, Rewriter& rewriter) {
   if (!is_elementwise(node)) return Value();
   std::vector<Value> inputs = rewriter.inputs(node);
   if (std::ranges::none_of(inputs, [](const Value& input) { return input.is(kBroadcastTo); })) return Value();
@@ -63,7 +62,7 @@ const RewriteRule kBroadcastLast([](const Value& node, Rewriter& rewriter) {
   return broadcast_to(rewriter.graph().apply(node.op(), inputs, node.attributes()), node.shape());
 });
 
-const RewriteRule kAddZero([](const Value& node, Rewriter& rewriter) {
+const RewriteRule kAddZero("add-zero", [](const Value& node, Rewriter& rewriter) {
   if (!node.is(kAdd)) return Value();
   const std::vector<Value> terms = rewriter.inputs(node);
   if (constant_number(terms[0]) == 0.0) return broadcast_to(terms[1], node.shape());

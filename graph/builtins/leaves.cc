@@ -1,5 +1,4 @@
 #include "plait/graph/builtins/builtins.h"
-#include "plait/graph/compiler/rewrite.h"
 
 namespace plait {
 namespace {
@@ -44,11 +43,6 @@ class BatchSize : public Source {
 };
 
 const BatchSize kBatchSize;
-
-const RewriteRule kBatchSizeIsKnown([](const Value& node, Rewriter& rewriter) {
-  return node.is(kBatchSize) ? rewriter.graph().constant(static_cast<double>(rewriter.target().whole_batch()))
-                             : Value();
-});
 
 }  // namespace
 

@@ -5,13 +5,15 @@
 #include <numeric>
 
 #include "plait/graph/base/machine.h"
+#include "plait/graph/base/tuning.h"
 #include "plait/graph/builtins/repetition.h"
 #include "plait/graph/compiler/memory_plan.h"
 
 namespace plait {
 namespace {
 
-constexpr int64_t kBlockBytes = 4096;
+/// Whether two shapes have equally many elements at every batch size. A batch of 1 could not tell `batch` from 1.
+bool same_count(const Shape& a, const Shape& b) { return a.count(2) == b.count(2); }
 
 /// Where an instruction finds a value.
 struct Place {
@@ -44,7 +46,7 @@ class LoopRunner {
   bool divisible() const { return std::ranges::count(places_, Place::Form::expanded, &Place::form) == 0; }
 
   void operator()(const Call& call) const {
-    for (size_t input = 0; input < patterns_.size(); ++input) spread(call, places_[input], patterns_[input]);
+    for (size_t input = 0; input < patterns_.size(); ++input) broadcast_input(call, places_[input], patterns_[input]);
     const auto [begin, end] = call.share(shape_.count(call.rows), kCacheLine);
     for (int64_t start = begin; start < end; start += kBlock) {
       const Place* result = &places_[patterns_.size()];
@@ -61,7 +63,7 @@ class LoopRunner {
 
  private:
   static constexpr int64_t kSize = sizeof(T);
-  static constexpr int64_t kBlock = kBlockBytes / kSize;
+  static constexpr int64_t kBlock = tuning::kLoopBlockBytes / kSize;
 
   struct Code {
     Loop loop;
@@ -73,8 +75,8 @@ class LoopRunner {
   void place_input(const Shape& input, const Shape& shape, int64_t rows) {
     const Repetition& pattern = patterns_.emplace_back(input, shape);
     Place& place = places_.emplace_back(Place{Place::Form::array, operands_++});
-    if (input.count(2) == shape.count(2)) return;
-    if (input.count(2) == 1) {
+    if (same_count(input, shape)) return;
+    if (same_count(input, {})) {
       place.form = Place::Form::scalar;
       place.scratch_offset = reserve(kCacheLine);
     } else if (pattern.periodic() && !input.batched()) {
@@ -95,7 +97,7 @@ class LoopRunner {
       for (const size_t operand : instruction.operands) {
         if (operand >= first) lifetimes[operand - first].last = now;
       }
-      lifetimes.push_back({instruction.is_output ? 0 : kBlockBytes, now, now});
+      lifetimes.push_back({instruction.is_output ? 0 : tuning::kLoopBlockBytes, now, now});
     }
     const MemoryPlan blocks = plan_memory(lifetimes);
     const int64_t start = reserve(blocks.bytes);
@@ -105,7 +107,7 @@ class LoopRunner {
     }
   }
 
-  void spread(const Call& call, const Place& place, const Repetition& pattern) const {
+  void broadcast_input(const Call& call, const Place& place, const Repetition& pattern) const {
     if (place.form == Place::Form::array) return;
     const T* from = call.in<T>(place.operand);
     T* to = reinterpret_cast<T*>(call.scratch + place.scratch_offset);
@@ -140,16 +142,14 @@ class LoopRunner {
   }
 
   Shape shape_;
-  std::vector<Repetition> patterns_;  // Of the inputs.
-  std::vector<Place> places_;         // Of the inputs, then of the instructions' results.
+  std::vector<Repetition> patterns_;  // There is one for each input.
+  std::vector<Place> places_;         // The inputs' places come first, and then those of the instructions' results.
   std::vector<Code> code_;
   size_t operands_ = 0;
   int64_t scratch_bytes_ = 0;
 };
 
 }  // namespace
-
-bool is_elementwise(const Value& node) { return dynamic_cast<const ElementwiseOp*>(&node.op()) != nullptr; }
 
 Kernel FusedLoop::kernel(DType precision, int64_t rows) const {
   return visit_real(precision, [&]<class T>(T) {
@@ -159,7 +159,7 @@ Kernel FusedLoop::kernel(DType precision, int64_t rows) const {
 }
 
 bool FusedLoop::may_overwrite(size_t instruction, size_t input) const {
-  return inputs[input].count(2) == shape.count(2) &&
+  return same_count(inputs[input], shape) &&
          std::none_of(instructions.begin() + static_cast<ptrdiff_t>(instruction) + 1, instructions.end(),
                       [&](const Instruction& later) { return std::ranges::count(later.operands, input) > 0; });
 }

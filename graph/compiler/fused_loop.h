@@ -6,14 +6,12 @@
 
 namespace plait {
 
-bool is_elementwise(const Value& node);
-
 /// Elementwise ops of one shape, to be run block by block so that what passes between them stays in the first-level
 /// cache.
 struct FusedLoop {
   struct Instruction {
     const ElementwiseOp* op;
-    /// Below `inputs.size()`, an input. From there on, the result of an earlier instruction.
+    /// A number below `inputs.size()` is an input, and any other the result of an earlier instruction.
     std::vector<size_t> operands;
     bool is_output = false;
   };

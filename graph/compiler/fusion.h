@@ -9,14 +9,14 @@
 namespace plait {
 
 /// Tasks that run as one kernel: a single one, or elementwise ones in one loop.
-struct Group {
-  std::vector<int> tasks;
-  std::vector<int> inputs;   ///< The tasks that the kernel reads, in the order in which it takes them.
-  std::vector<int> outputs;  ///< Those of `tasks` that something outside the group reads.
+struct Fusion {
+  std::vector<TaskId> tasks;
+  std::vector<TaskId> inputs;   ///< The tasks that the kernel reads, in the order in which it takes them.
+  std::vector<TaskId> outputs;  ///< Those of `tasks` that something outside the fusion reads.
   std::optional<FusedLoop> loop;
 };
 
-/// Each stage's groups, in an order fit to run. With `join` false, each task stays alone.
-std::vector<std::vector<Group>> fuse(const Staging& staging, bool join);
+/// Each stage's fusions, in an order fit to run. With `join` false, each task stays alone.
+std::vector<std::vector<Fusion>> fuse(const Staging& staging, bool join);
 
 }  // namespace plait

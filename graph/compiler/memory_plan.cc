@@ -70,12 +70,12 @@ MemoryPlan plan_memory(const std::vector<Lifetime>& lifetimes) {
 
   MemoryPlan plan{std::vector<int64_t>(lifetimes.size())};
   std::vector<int64_t> held(lifetimes.size());
-  std::multimap<int, int> by_last_step;
+  std::multimap<int, int> by_last_use;
   Gaps gaps;
   for (const int buffer : order) {
     const Lifetime& lifetime = lifetimes[buffer];
-    while (!by_last_step.empty() && by_last_step.begin()->first < lifetime.first) {
-      const int dead = by_last_step.extract(by_last_step.begin()).mapped();
+    while (!by_last_use.empty() && by_last_use.begin()->first < lifetime.first) {
+      const int dead = by_last_use.extract(by_last_use.begin()).mapped();
       if (held[dead] > 0) gaps.give_back(plan.offsets[dead], held[dead]);
     }
     if (lifetime.inherits >= 0) {
@@ -85,7 +85,7 @@ MemoryPlan plan_memory(const std::vector<Lifetime>& lifetimes) {
       held[buffer] = round_up(lifetime.bytes, kCacheLine);
       plan.offsets[buffer] = gaps.take(held[buffer]);
     }
-    by_last_step.emplace(lifetime.last, buffer);
+    by_last_use.emplace(lifetime.last, buffer);
   }
   plan.bytes = gaps.end();
   return plan;

@@ -5,12 +5,12 @@
 
 namespace plait {
 
-/// A buffer that is in use from one step to another, both included.
+/// A buffer that is in use from one time to another, both included.
 struct Lifetime {
   int64_t bytes = 0;
   int first = 0;
   int last = 0;
-  /// A buffer at least as large whose last step is this one's first, and whose place this one takes; or -1.
+  /// The buffer whose place this one takes, or -1. It is at least as large, and its last time is this one's first.
   int inherits = -1;
 };
 

@@ -5,7 +5,7 @@
 
 #include "plait/graph/base/machine.h"
 #include "plait/graph/builtins/builtins.h"
-#include "plait/graph/compiler/node_kernel.h"
+#include "plait/graph/compiler/kernel_choice.h"
 
 namespace plait {
 namespace {
@@ -18,7 +18,6 @@ std::vector<Value> rebuild(const std::vector<Value>& outputs, const Target& targ
   for (const Value& node : nodes) {
     const Composite origin(node.op().name(), rewriter.graph(), node.node().site);
     const Value replaced = replacement(node, rewriter);
-    if (replaced && replaced.type() != node.type()) origin.fail("a rewrite rule turned ", node, " into ", replaced);
     rewriter.record(node, replaced ? replaced : rewriter.copy(node));
   }
   std::vector<Value> results;
@@ -62,22 +61,44 @@ Tensor compute_constant(const Value& node, const std::vector<Value>& inputs, con
   }
   if (node.op().is_view()) return operands[0].reshaped(node.shape().at(1));
 
-  const KernelSpec spec{node, target.precision, target.batch, target.training};
-  const Kernel kernel = node_kernel(spec);
+  const KernelSpec spec{node, target.precision, 1, target.training};
+  const Kernel kernel = make_kernel(spec);
   Tensor result = Tensor::uninitialized(node.shape().at(1), spec.dtype());
   const std::shared_ptr<std::byte> scratch = allocate(kernel.scratch_bytes);
   const std::shared_ptr<std::byte> kept = allocate(kernel.kept_bytes);
   try {
     kernel.run({.inputs = addresses.data(),
                 .output = result.bytes(),
-                .rows = target.batch,
-                .batch = target.whole_batch(),
+                .rows = 1,
+                .batch = 1,
                 .scratch = scratch.get(),
                 .kept = kept.get()});
   } catch (const Error& error) {
     blame(node, error);
   }
   return result;
+}
+
+/// Offers each node of `values` once to the rules of a pass. Returns whether any applied.
+bool apply_rules(RewriteRule::Pass pass, std::vector<Value>& values, const Target& target, RuleCounts& counts) {
+  std::vector<const RewriteRule*> rules = RewriteRule::of(pass);
+  std::erase_if(rules, [&](const RewriteRule* rule) { return target.is_disabled(rule->name()); });
+  bool changed = false;
+  values = rebuild(values, target, [&](const Value& node, Rewriter& rewriter) {
+    for (const RewriteRule* rule : rules) {
+      Value replacement = (*rule)(node, rewriter);
+      if (!replacement) continue;
+      if (replacement.type() != node.type()) {
+        fail(message_prefix(node.node().site), "the rewrite rule ", rule->name(), " turned ", node, " into ",
+             replacement);
+      }
+      changed = true;
+      ++counts[rule->name()];
+      return replacement;
+    }
+    return Value();
+  });
+  return changed;
 }
 
 }  // namespace
@@ -109,30 +130,23 @@ std::vector<Value> fold_constants(const std::vector<Value>& outputs, const Targe
   });
 }
 
-std::vector<Value> apply_rewrite_rules(const std::vector<Value>& outputs, const Target& target, bool& changed,
-                                       RewriteRule::When when) {
-  return rebuild(outputs, target, [&](const Value& node, Rewriter& rewriter) {
-    for (const RewriteRule::Function rule : RewriteRule::all(when)) {
-      if (Value replacement = rule(node, rewriter)) {
-        changed = true;
-        return replacement;
-      }
-    }
-    return Value();
-  });
+std::vector<Value> simplify(const std::vector<Value>& outputs, const Target& target, RuleCounts& counts) {
+  // Rules may undo one another. Stopping early is safe, because each round leaves a graph with the same results.
+  constexpr int kMaxRounds = 8;
+  std::vector<Value> values = outputs;
+  for (int round = 0; round < kMaxRounds; ++round) {
+    values = merge_common_subexpressions(fold_constants(values, target));
+    if (!apply_rules(RewriteRule::Pass::simplify, values, target, counts)) break;
+  }
+  return values;
 }
 
-std::vector<Value> simplify(const std::vector<Value>& outputs, const Target& target) {
-  constexpr int kMaxRounds = 8;  // In case a user's rules undo one another.
+std::vector<Value> lower(const std::vector<Value>& outputs, const Target& target, RuleCounts& counts) {
+  // Ranks add up one another's sums, so they must all arrive at the same graph, whatever their caches.
+  Target common = target;
+  if (target.shard_rows) common.machine.cache_bytes = MachineModel().cache_bytes;
   std::vector<Value> values = outputs;
-  bool changed = true;
-  for (int round = 0; changed && round < kMaxRounds; ++round) {
-    changed = false;
-    values = apply_rewrite_rules(merge_common_subexpressions(fold_constants(values, target)), target, changed);
-  }
-  changed = false;
-  values = apply_rewrite_rules(values, target, changed, RewriteRule::When::last);
-  return changed ? merge_common_subexpressions(fold_constants(values, target)) : values;
+  return apply_rules(RewriteRule::Pass::lower, values, common, counts) ? simplify(values, target, counts) : values;
 }
 
 }  // namespace plait

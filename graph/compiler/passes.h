@@ -1,8 +1,10 @@
 #pragma once
 
+#include <map>
+#include <string>
 #include <vector>
 
-#include "plait/graph/compiler/rewrite.h"
+#include "plait/graph/rewrite.h"
 
 namespace plait {
 
@@ -17,11 +19,13 @@ std::vector<Value> merge_common_subexpressions(const std::vector<Value>& outputs
 /// Computes the nodes that read only constants, unless that would make a constant larger.
 std::vector<Value> fold_constants(const std::vector<Value>& outputs, const Target& target);
 
-/// Offers each node once to the registered rewrite rules. Sets `changed` if one applied.
-std::vector<Value> apply_rewrite_rules(const std::vector<Value>& outputs, const Target& target, bool& changed,
-                                       RewriteRule::When when = RewriteRule::When::first);
+/// How often each rewrite rule has been applied, by name.
+using RuleCounts = std::map<std::string, int>;
 
-/// All of the above, until the rules find nothing more.
-std::vector<Value> simplify(const std::vector<Value>& outputs, const Target& target);
+/// Folds constants, merges common subexpressions and applies the rules of `Pass::simplify`, until no rule applies.
+std::vector<Value> simplify(const std::vector<Value>& outputs, const Target& target, RuleCounts& counts);
+
+/// Offers each node once to the rules of `Pass::lower`, and simplifies what they have built.
+std::vector<Value> lower(const std::vector<Value>& outputs, const Target& target, RuleCounts& counts);
 
 }  // namespace plait

@@ -1,22 +1,30 @@
-#include "plait/graph/compiler/rewrite.h"
+#include "plait/graph/rewrite.h"
+
+#include <algorithm>
+#include <mutex>
+
+#include "plait/graph/base/fork_safe_mutex.h"
+#include "plait/graph/compiler/kernel_choice.h"
 
 namespace plait {
 namespace {
 
-std::vector<RewriteRule::Function>& rule_registry(RewriteRule::When when) {
-  static std::vector<RewriteRule::Function> rules[2];
-  return rules[static_cast<int>(when)];
+/// All rules, in the order of their names.
+std::vector<const RewriteRule*>& rule_registry() {
+  static std::vector<const RewriteRule*> rules;
+  return rules;
 }
 
 }  // namespace
 
 Rewriter::Rewriter(const Target& target, const std::vector<Value>& nodes, const std::vector<Value>& outputs)
-    : target_(target), copies_(nodes.empty() ? 0 : nodes.back().id() + 1), uses_(copies_.size()) {
+    : target_(target),
+      copies_(nodes.empty() ? 0 : nodes.back().id() + 1),
+      uses_(copies_.size()),
+      activations_(count_activations(nodes, target.batch)) {
   for (const Value& output : outputs) ++uses_[output.id()];
   for (const Value& node : nodes) {
     for (const int input : node.node().inputs) ++uses_[input];
-    if (node.shape().batched() && node.input_count() > 0 && !node.op().is_view())
-      computed_for_batch_ += node.shape().count(target.batch);
   }
 }
 
@@ -27,13 +35,35 @@ std::vector<Value> Rewriter::inputs(const Value& old) const {
   return values;
 }
 
+std::optional<KernelCandidate> Rewriter::likely_kernel(const Value& old) const {
+  const Partition partition = choose_partition(old, target_, activations_);
+  std::vector<KernelCandidate> candidates =
+      rank_candidates(spec_before_tiling(old, target_, partition), target_, partition);
+  return candidates.empty() ? std::nullopt : std::optional(std::move(candidates.front()));
+}
+
 Value Rewriter::copy(const Value& old) {
   const Value value = graph_.apply(old.op(), inputs(old), old.attributes(), old.node().site);
   return old.name().empty() ? value : graph_.name(old.name(), value);
 }
 
-RewriteRule::RewriteRule(Function function, When when) { rule_registry(when).push_back(function); }
+RewriteRule::RewriteRule(std::string name, Pass pass, Function rewrite)
+    : name_(std::move(name)), pass_(pass), rewrite_(rewrite) {
+  std::vector<const RewriteRule*>& rules = rule_registry();
+  const std::lock_guard lock(fork_safe_mutex(&rules));
+  rules.insert(std::ranges::upper_bound(rules, name_, {}, &RewriteRule::name_), this);
+}
 
-const std::vector<RewriteRule::Function>& RewriteRule::all(When when) { return rule_registry(when); }
+RewriteRule::~RewriteRule() {
+  const std::lock_guard lock(fork_safe_mutex(&rule_registry()));
+  std::erase(rule_registry(), this);
+}
+
+std::vector<const RewriteRule*> RewriteRule::of(Pass pass) {
+  const std::lock_guard lock(fork_safe_mutex(&rule_registry()));
+  std::vector<const RewriteRule*> rules = rule_registry();
+  std::erase_if(rules, [&](const RewriteRule* rule) { return rule->pass_ != pass; });
+  return rules;
+}
 
 }  // namespace plait

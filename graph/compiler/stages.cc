@@ -5,7 +5,9 @@
 #include <ranges>
 #include <set>
 
+#include "plait/graph/base/tuning.h"
 #include "plait/graph/builtins/builtins.h"
+#include "plait/graph/compiler/kernel_choice.h"
 
 namespace plait {
 namespace {
@@ -39,13 +41,17 @@ std::vector<Value> nodes_read(const std::vector<Value>& outputs) {
   return nodes;
 }
 
-/// A task for each node, not yet in stages.
-Staging list_tasks(const std::vector<Value>& outputs) {
+/// Makes a task for each node, not yet in stages.
+Staging list_tasks(const std::vector<Value>& outputs, const Target& target) {
   Staging staging;
   std::vector<Task>& tasks = staging.tasks;
   std::map<int, int> task_of;
-  for (const Value& node : nodes_read(outputs)) {
+  const std::vector<Value> nodes = nodes_read(outputs);
+  const int64_t activations = count_activations(nodes, target.batch);
+  for (const Value& node : nodes) {
     Task task{node, action_for(node), batch_rule_of(node)};
+    task.partition = choose_partition(node, target, activations);
+    if (task.partition != Partition::rows) task.rule = BatchRule::whole;
     for (const int input : inputs_read(node)) task.inputs.push_back(task_of[input]);
     // A view that cuts across rows must wait for all of them, and so remains a task.
     const bool vanishes = node.op().is_view() && task.rule != BatchRule::whole;
@@ -109,7 +115,7 @@ void assign_stages(Staging& staging) {
   }
 }
 
-/// The stages in which each task runs.
+/// The stages in which each task runs, if at most `budget` elements are kept that could be computed again.
 std::vector<std::set<int>> choose_repeats(const Staging& staging, int64_t batch_size, int64_t budget) {
   const std::vector<Task>& tasks = staging.tasks;
   std::vector<std::set<int>> readers(tasks.size());
@@ -140,7 +146,6 @@ std::vector<std::set<int>> choose_repeats(const Staging& staging, int64_t batch_
 /// Moves light batch-free tasks, such as transposing weights, into the one tiled stage that reads them. Repeating them
 /// on each thread is quicker than waiting for them and fetching them from another core's cache.
 void prepare_in_each_thread(Staging& staging) {
-  constexpr double kMaxFlops = 1 << 18;
   std::vector<Task>& tasks = staging.tasks;
   std::vector<std::set<int>> readers(tasks.size());
   for (const int output : staging.outputs) readers[output].insert(staging.stages);
@@ -148,7 +153,7 @@ void prepare_in_each_thread(Staging& staging) {
     Task& task = tasks[id];
     const int next = task.stage + 1;
     if (task.rule == BatchRule::batch_free && task.action == Task::Action::compute && next < staging.stages &&
-        readers[id] == std::set{next} && task.node.op().flops(task.node, 1) <= kMaxFlops) {
+        readers[id] == std::set{next} && task.node.op().flops(task.node, 1) <= tuning::kMaxPreparationFlops) {
       task.stage = next;
     }
     for (const int input : task.inputs) readers[input].insert(task.stage);
@@ -157,10 +162,10 @@ void prepare_in_each_thread(Staging& staging) {
 
 }  // namespace
 
-Staging stage(const std::vector<Value>& outputs, int64_t batch_size, int64_t budget) {
-  Staging once = list_tasks(outputs);
+Staging stage(const std::vector<Value>& outputs, const Target& target, int64_t budget) {
+  Staging once = list_tasks(outputs, target);
   assign_stages(once);
-  const std::vector<std::set<int>> runs = choose_repeats(once, batch_size, budget);
+  const std::vector<std::set<int>> runs = choose_repeats(once, target.batch, budget / size_of(target.precision));
 
   Staging staging{.stages = once.stages};
   std::vector<std::map<int, int>> instances(once.tasks.size());

@@ -18,9 +18,9 @@ class Binding {
 
     std::string name;
     Type type;
-    DType dtype = DType::float32;  ///< What the program computes with.
+    DType dtype = DType::float32;  ///< The type that the program computes with.
     int64_t row_size = 0;          ///< The elements for each row of the batch; 0 for an input without rows.
-    bool needed = false;           ///< One that is not can still tell the batch size.
+    bool needed = false;           ///< Whether an output reads it. If none does, it may still give the batch size.
     Tensor data;
   };
 
@@ -30,9 +30,9 @@ class Binding {
   void bind(const Feeds& feeds);
   void release();
 
-  /// Of the bound feeds; 0 if nothing in the program follows the batch.
+  /// The rows of the bound feeds, or 0 if nothing in the program follows the batch.
   int64_t rows() const { return rows_; }
-  /// One of the bound feeds that is spread among workers, or null. The inputs then have only this worker's rows.
+  /// One of the bound feeds that is spread among ranks, or null. The inputs then have only this rank's rows.
   const Tensor* spread_feed() const { return spread_feed_.defined() ? &spread_feed_ : nullptr; }
   /// Throws unless feeds are bound, and the listed rows, if any, can be taken from them.
   void check(std::span<const int64_t> listed) const;
@@ -45,7 +45,9 @@ class Binding {
 
   std::vector<Input> inputs_;
   bool follows_batch_ = false;
-  std::string fixed_by_;  // What keeps rows from being picked: a parameter with a batch axis, or an input without rows.
+  // This names what keeps rows from being picked: a parameter with a batch axis, or an input whose batch axis is not
+  // first.
+  std::string fixed_by_;
   int64_t parameter_rows_ = 0;
   int64_t rows_ = 0;
   Tensor spread_feed_;

@@ -1,91 +1,64 @@
 #pragma once
 
-#include <memory>
 #include <span>
 #include <vector>
 
-#include "plait/graph/compiler/plan.h"
-#include "plait/graph/program.h"
-#include "plait/graph/runtime/binding.h"
-#include "plait/graph/runtime/profile.h"
+#include "plait/graph/runtime/addresses.h"
+#include "plait/graph/runtime/profiler.h"
+#include "plait/graph/runtime/reducer.h"
 
 namespace plait {
 
-/// A plan with its memory, ready to run on a model's weights.
+/// The rows that one run works on.
+struct Batch {
+  int64_t rows = 1;        ///< The number of rows in this process.
+  int64_t whole_rows = 1;  ///< The number of rows on all ranks together.
+  /// Which rows of the feeds they are. If the list is empty, they are all the rows in order.
+  std::span<const int64_t> listed;
+  /// If the rows are spread among ranks, this has the place of each in the whole batch.
+  std::span<const int64_t> places;
+  Random random{0};
+};
+
+/// Runs a plan on a model's weights. It takes the stages in order. In each, every group of threads carries the tiles of
+/// its range of rows through the stage's launches, and then the `Reducer` adds up the groups' sums.
 class Executor {
  public:
   Executor(Plan plan, const Model& model, const Binding& binding);
+  Executor(const Executor&) = delete;
+  Executor& operator=(const Executor&) = delete;
 
   const Plan& plan() const { return plan_; }
 
-  /// Computes the outputs from the listed rows of the feeds, or from all if none is listed. If the rows are spread
-  /// among workers, `places` has the place in the whole batch of each that this one is to take.
-  void run(const Binding& binding, std::span<const int64_t> rows, std::span<const int64_t> places, Random random,
-           std::vector<Tensor>& outputs);
+  /// Computes the outputs. `arena` has `plan().arena.bytes`, and need hold nothing from earlier runs.
+  void run(std::byte* arena, const Binding& binding, const Batch& batch, std::vector<Tensor>& outputs);
 
+  /// Hands over the streamed outputs of the last run, which lie in its arena.
   void stream(FunctionRef<void(const Chunk&)> consume);
 
  private:
-  /// A slot's address for a thread and a tile.
-  struct Address {
-    std::byte* at(int part, int64_t first_row) const { return base + part * per_part + first_row * per_row; }
-
-    std::byte* base = nullptr;
-    int64_t per_part = 0;
-    int64_t per_row = 0;
-  };
-
-  struct Load {
-    size_t input = 0;  ///< In the binding.
-    Address buffer;    ///< For rows that have to be gathered or converted.
-    bool in_place = false;
-  };
-
   struct Tile {
-    int part;
-    int64_t first_row;
-    int64_t rows;
-    bool first;
-    bool last;
+    int group = 0;
+    int64_t first_row = 0;
+    int64_t rows = 0;  ///< This is 0 or less once the group has run out of tiles.
+    bool first = true;
+    bool last = true;
   };
 
-  Address address_of(int slot, const Model& model);
-  void attach(const Binding& binding, std::vector<Tensor>& outputs);
-  void run_stage(const Stage& stage, size_t first_timer);
-  void share_step(const Step& step, const Tile& tile);
-  void run_step(const Step& step, const Tile& tile, int share);
-  void run_row_by_row(const Step& step, Call call, void** operands) const;
-  void load(const Step& step, const Call& call) const;
-  void mail(const Sum& sum, int part) const;
-  const void* add_copies(const Sum& sum, int adder, int64_t begin, int64_t count, void* to) const;
-  void finish_sums(std::span<const Sum> sums, int threads);
-  void sum_over_workers(const Stage& stage);
-  double& timer(int part, size_t index) { return seconds_[part * timers_ + index]; }
-  void report(int64_t runs);
+  void run_untiled(const Stage& stage);
+  void run_tiled(const Stage& stage);
+  void run_alone(const Stage& stage, int group, int64_t tile_rows);
+  void run_in_lockstep(const Stage& stage, int64_t tile_rows);
+  Tile tile_of(const Stage& stage, int group, int64_t number, int64_t tile_rows) const;
+  void call_kernel(const Stage& stage, const Launch& launch, const Tile& tile, int part);
+  void call_row_by_row(const Launch& launch, Call call, void** operands) const;
 
-  Plan plan_;
+  const Plan plan_;
   Team& team_;
-  std::shared_ptr<Workers> workers_;
-  std::shared_ptr<std::byte> parcel_;  // A stage's sums, side by side, for the workers to add up at once.
-  std::shared_ptr<std::byte> memory_;
-  std::byte* workspaces_ = nullptr;  // For each thread: its operands' addresses, scratch memory, tiles and kept memory.
-  int64_t workspace_bytes_ = 0;
-  int64_t operand_bytes_ = 0;
-  std::vector<Tensor> constants_;
-  std::vector<Address> addresses_;
-  std::vector<Load> loads_;  // By task.
-  std::vector<int> load_tasks_;
-
-  // Of the current run.
-  const Binding* binding_ = nullptr;
-  std::span<const int64_t> rows_;
-  std::span<const int64_t> places_;
-  Random random_{0};
-
-  std::shared_ptr<Profile> profile_;
-  Profile::Entry* entry_ = nullptr;
-  std::vector<double> seconds_;
-  size_t timers_ = 0;
+  Addresses addresses_;
+  Reducer reducer_;
+  Profiler profiler_;
+  Batch batch_;  // This is the batch of the current run.
 };
 
 }  // namespace plait

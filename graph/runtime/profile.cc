@@ -12,19 +12,19 @@ bool same_lines(const Profile::Entry& a, const Profile::Entry& b) {
   return a.label == b.label &&
          std::ranges::equal(a.stages, b.stages, [](const Profile::Stage& x, const Profile::Stage& y) {
            return x.label == y.label &&
-                  std::ranges::equal(x.steps, y.steps, {}, &Profile::Step::label, &Profile::Step::label);
+                  std::ranges::equal(x.lines, y.lines, {}, &Profile::Line::label, &Profile::Line::label);
          });
 }
 
-void add_to(Profile::Step& total, const Profile::Stage& stage) {
-  for (const Profile::Step& step : stage.steps) {
-    total.flops += step.flops;
-    total.seconds += step.seconds;
+void add_to(Profile::Line& total, const Profile::Stage& stage) {
+  for (const Profile::Line& line : stage.lines) {
+    total.flops += line.flops;
+    total.seconds += line.seconds;
   }
 }
 
-Profile::Step total_of(const Profile::Entry& entry) {
-  Profile::Step total{fmt::format("{}, {} run{}", entry.label, entry.runs, entry.runs == 1 ? "" : "s"), 0, entry.bytes};
+Profile::Line total_of(const Profile::Entry& entry) {
+  Profile::Line total{fmt::format("{}, {} run{}", entry.label, entry.runs, entry.runs == 1 ? "" : "s"), 0, entry.bytes};
   for (const Profile::Stage& stage : entry.stages) add_to(total, stage);
   return total;
 }
@@ -46,21 +46,23 @@ std::ostream& operator<<(std::ostream& out, const Profile& profile) {
                            [](const Profile::Entry* entry) { return total_of(*entry).seconds; });
 
   for (const Profile::Entry* entry : entries) {
-    const Profile::Step total = total_of(*entry);
-    const auto print = [&](const Profile::Step& line, int indent) {
+    const Profile::Line total = total_of(*entry);
+    const auto print = [&](const Profile::Line& line, int indent) {
       const double seconds = std::max(line.seconds, 1e-12) / static_cast<double>(entry->runs);
       out << fmt::format("{:11.4f} {:5.1f}% {:8.1f} {:10.1f}  {:{}}{}\n", 1e3 * seconds,
-                         100 * line.seconds / std::max(total.seconds, 1e-12), 1e-9 * line.flops / seconds,
-                         static_cast<double>(line.bytes) / 1024, "", indent, line.label);
+                         100 * line.seconds / std::max(total.seconds, 1e-12),
+                         1e-9 * line.flops / std::max(line.seconds, 1e-12), static_cast<double>(line.bytes) / 1024, "",
+                         indent, line.label);
     };
     out << fmt::format("{:>11} {:>6} {:>8} {:>10}\n", "ms a run", "share", "GFLOP/s", "KiB");
     print(total, 0);
     for (const Profile::Stage& stage : entry->stages) {
-      Profile::Step subtotal{"stage: " + stage.label, 0, stage.bytes};
+      Profile::Line subtotal{"stage: " + stage.label, 0, stage.bytes};
       add_to(subtotal, stage);
       print(subtotal, 2);
-      for (const Profile::Step& step : stage.steps) print(step, 4);
+      for (const Profile::Line& line : stage.lines) print(line, 4);
     }
+    if (!entry->rules.empty()) out << "rewrite rules: " << entry->rules << '\n';
     out << '\n';
   }
   return out;

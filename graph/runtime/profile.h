@@ -12,23 +12,24 @@ namespace plait {
 /// Where the time and memory of compiled programs went. Put one in `Execution::profile`, run, and print it.
 class Profile {
  public:
-  /// One kernel, or one fused group of elementwise ops.
-  struct Step {
+  /// One kernel, one fused loop, or one exchange of sums.
+  struct Line {
     std::string label;
-    double flops = 0;    ///< In one run.
-    int64_t bytes = 0;   ///< Of the outputs, for one tile.
-    double seconds = 0;  ///< Over all runs, averaged over the threads.
+    double flops = 0;    ///< The total of all runs.
+    int64_t bytes = 0;   ///< The size of the output for one tile.
+    double seconds = 0;  ///< The total of all runs, averaged over the groups of threads.
   };
 
   struct Stage {
     std::string label;
     int64_t bytes = 0;
-    std::vector<Step> steps;
+    std::vector<Line> lines;
   };
 
-  /// One program at one batch size.
+  /// One plan of one program.
   struct Entry {
     std::string label;
+    std::string rules;  ///< The rewrite rules that applied, and how often.
     int64_t bytes = 0;
     int64_t runs = 0;
     std::vector<Stage> stages;
@@ -37,7 +38,7 @@ class Profile {
   /// Keeps the entry, or finds one with the same labels, for the caller to add its runs to.
   Entry& enter(Entry entry);
   const std::list<Entry>& entries() const { return entries_; }
-  /// To be held while changing an entry.
+  /// Whoever changes an entry must hold this.
   std::mutex& mutex() { return mutex_; }
 
  private:
@@ -45,7 +46,7 @@ class Profile {
   std::list<Entry> entries_;
 };
 
-/// A table of each program's stages and steps, the costliest program first.
+/// A table of each plan's stages and kernels, the costliest plan first.
 std::ostream& operator<<(std::ostream& out, const Profile& profile);
 
 }  // namespace plait

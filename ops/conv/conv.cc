@@ -116,7 +116,7 @@ const Conv kConv2d("conv2d", ConvResult::maps);
 const Conv kConv2dTranspose("conv2d_transpose", ConvResult::images);
 const Conv kConv2dFilters("conv2d_filters", ConvResult::filters);
 
-const RewriteRule kConvWithBias([](const Value& node, Rewriter& rewriter) {
+const RewriteRule kConvWithBias("conv-with-bias", [](const Value& node, Rewriter& rewriter) {
   return absorb_bias(kConv2d, node, rewriter);
 });
 

@@ -49,16 +49,14 @@ double direct_cycles(ConvResult result, const ConvSizes& sizes, const Target& ta
          (row <= lanes ? 1.5 : 1);
 }
 
-const RewriteRule kFastestConv(
-    [](const Value& node, Rewriter& rewriter) {
-      const std::optional<ConvResult> result = conv_result(node);
-      if (!result || node.attributes().flag("spectral")) return Value();
-      if (!is_faster_by_fft(node, rewriter.target())) return Value();
-      Attributes attributes = node.attributes();
-      attributes["spectral"] = int64_t{1};
-      return rewriter.graph().apply(node.op(), rewriter.inputs(node), attributes);
-    },
-    RewriteRule::When::last);
+const RewriteRule kFastestConv("fastest-conv", RewriteRule::Pass::lower, [](const Value& node, Rewriter& rewriter) {
+  const std::optional<ConvResult> result = conv_result(node);
+  if (!result || node.attributes().flag("spectral")) return Value();
+  if (!is_faster_by_fft(node, rewriter.target())) return Value();
+  Attributes attributes = node.attributes();
+  attributes["spectral"] = int64_t{1};
+  return rewriter.graph().apply(node.op(), rewriter.inputs(node), attributes);
+});
 
 }  // namespace
 
@@ -69,8 +67,7 @@ bool is_faster_by_fft(const Value& node, const Target& target) {
   const ConvSizes sizes = conv_sizes(node);
   if (!can_use_fft(sizes)) return false;
 
-  // Workers must all make the same choice, whatever their caches.
-  const int64_t cache_size = target.spread ? 1 << 20 : core_cache_size();
+  const int64_t cache_size = target.machine.cache_bytes;
   const int64_t threads_images = ceil_div(sizes.count.at(target.batch), target.threads);
   const int64_t image_bytes = (sizes.image_elements() + sizes.map_elements()) * size_of(target.precision);
   const int64_t tile = std::clamp<int64_t>(cache_size / 8 / image_bytes, 1, threads_images);

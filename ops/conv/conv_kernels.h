@@ -1,6 +1,6 @@
 #pragma once
 
-#include "plait/graph/compiler/rewrite.h"
+#include "plait/graph/rewrite.h"
 
 namespace plait {
 

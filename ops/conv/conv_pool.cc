@@ -1,5 +1,5 @@
 #include "plait/graph/base/loop_nest.h"
-#include "plait/graph/compiler/rewrite.h"
+#include "plait/graph/rewrite.h"
 #include "plait/ops/conv/conv_kernels.h"
 #include "plait/ops/conv/conv_op.h"
 #include "plait/ops/conv/fft/fft_conv.h"
@@ -91,21 +91,20 @@ const ConvPoolOp& conv_pool_op_for(const Value& activated) {
 }
 
 /// This applies only where nothing else reads the maps, as the backward pass of an activation or a maximum would.
-const RewriteRule kJoinConvAndPool(
-    [](const Value& node, Rewriter& rewriter) {
-      if (!node.is(pool_op(true)) && !node.is(pool_op(false))) return Value();
-      const Value activated = node.input(0);
-      const ConvPoolOp& fused = conv_pool_op_for(activated);
-      const Value maps = fused.activation() != nullptr ? activated.input(0) : activated;
-      if (!maps.is(conv_op(ConvResult::maps)) || !rewriter.used_once(activated) || !rewriter.used_once(maps) ||
-          !is_faster_by_fft(maps, rewriter.target())) {
-        return Value();
-      }
-      Attributes attributes = node.attributes();
-      attributes["max"] = int64_t{node.is(pool_op(true))};
-      return rewriter.graph().apply(fused, rewriter.inputs(maps), attributes);
-    },
-    RewriteRule::When::last);
+const RewriteRule kJoinConvAndPool("join-conv-and-pool", RewriteRule::Pass::lower,
+                                   [](const Value& node, Rewriter& rewriter) {
+                                     if (!node.is(pool_op(true)) && !node.is(pool_op(false))) return Value();
+                                     const Value activated = node.input(0);
+                                     const ConvPoolOp& fused = conv_pool_op_for(activated);
+                                     const Value maps = fused.activation() != nullptr ? activated.input(0) : activated;
+                                     if (!maps.is(conv_op(ConvResult::maps)) || !rewriter.used_once(activated) ||
+                                         !rewriter.used_once(maps) || !is_faster_by_fft(maps, rewriter.target())) {
+                                       return Value();
+                                     }
+                                     Attributes attributes = node.attributes();
+                                     attributes["max"] = int64_t{node.is(pool_op(true))};
+                                     return rewriter.graph().apply(fused, rewriter.inputs(maps), attributes);
+                                   });
 
 }  // namespace
 }  // namespace plait

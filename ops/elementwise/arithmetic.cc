@@ -1,6 +1,6 @@
 #include "plait/ops/elementwise/arithmetic.h"
 
-#include "plait/graph/compiler/rewrite.h"
+#include "plait/graph/rewrite.h"
 #include "plait/ops/elementwise/comparison.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -112,7 +112,7 @@ const ElementwiseOp kMaximum("maximum", 2, PLAIT_LOOPS(maximum_loops),
                                return gradient_of_chosen(y.input(0) >= y.input(1), g, index);
                              });
 
-const RewriteRule kTimesOne([](const Value& node, Rewriter& rewriter) {
+const RewriteRule kTimesOne("times-one", [](const Value& node, Rewriter& rewriter) {
   if (!node.is(kMultiply) && !node.is(kDivide)) return Value();
   const std::vector<Value> factors = rewriter.inputs(node);
   if (constant_number(factors[1]) == 1.0) return broadcast_to(factors[0], node.shape());
@@ -120,7 +120,7 @@ const RewriteRule kTimesOne([](const Value& node, Rewriter& rewriter) {
 });
 
 /// The gradient of a square makes 2·(n / x) or 2·(n·x) with a scalar n. Doubling n instead saves a pass over x.
-const RewriteRule kDoubleTheNumber([](const Value& node, Rewriter& rewriter) {
+const RewriteRule kDoubleTheNumber("double-the-number", [](const Value& node, Rewriter& rewriter) {
   if (!node.is(kMultiply) || constant_number(node.input(0)) != 2.0) return Value();
   const Value inner = node.input(1);
   if ((!inner.is(kMultiply) && !inner.is(kDivide)) || !rewriter.used_once(inner) || inner.input(0).rank() > 0 ||

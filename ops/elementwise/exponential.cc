@@ -3,7 +3,7 @@
 #include <cmath>
 #include <numbers>
 
-#include "plait/graph/compiler/rewrite.h"
+#include "plait/graph/rewrite.h"
 #include "plait/ops/elementwise/arithmetic.h"
 #include "plait/ops/elementwise/comparison.h"
 
@@ -92,7 +92,7 @@ const ElementwiseOp kErf("erf", 1, erf_loops, [](const Value& y, const Value& g,
 });
 
 /// Small whole powers are faster and more exact as products.
-const RewriteRule kPowerByProducts([](const Value& node, Rewriter& rewriter) {
+const RewriteRule kPowerByProducts("power-by-products", [](const Value& node, Rewriter& rewriter) {
   if (!node.is(kPow)) return Value();
   const Value base = rewriter[node.input(0)];
   const std::optional<double> exponent = constant_number(rewriter[node.input(1)]);

@@ -3,7 +3,7 @@
 #include <cstring>
 
 #include "plait/graph/base/loop_nest.h"
-#include "plait/graph/compiler/rewrite.h"
+#include "plait/graph/rewrite.h"
 #include "plait/ops/common/axis.h"
 #include "plait/ops/layout/layout.h"
 
@@ -76,7 +76,7 @@ class Pad : public Op {
 
 const Pad kPad;
 
-const RewriteRule kDropEmptyPad([](const Value& node, Rewriter& rewriter) {
+const RewriteRule kDropEmptyPad("drop-empty-pad", [](const Value& node, Rewriter& rewriter) {
   return node.is(kPad) && node.shape() == node.input(0).shape() ? rewriter[node.input(0)] : Value();
 });
 

@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "plait/graph/compiler/rewrite.h"
+#include "plait/graph/rewrite.h"
 #include "plait/ops/layout/layout.h"
 
 namespace plait {
@@ -33,7 +33,7 @@ class Reshape : public Op {
 const Reshape kReshape;
 
 /// Of several reshapes in a row only the last matters, and not even that one if it restores the shape.
-const RewriteRule kJoinReshapes([](const Value& node, Rewriter& rewriter) -> Value {
+const RewriteRule kJoinReshapes("join-reshapes", [](const Value& node, Rewriter& rewriter) -> Value {
   if (!node.is(kReshape)) return {};
   const Value x = rewriter[node.input(0)];
   if (x.is(kReshape)) return reshape(x.input(0), node.shape());

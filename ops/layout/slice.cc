@@ -1,5 +1,5 @@
 #include "plait/graph/base/loop_nest.h"
-#include "plait/graph/compiler/rewrite.h"
+#include "plait/graph/rewrite.h"
 #include "plait/ops/common/axis.h"
 #include "plait/ops/layout/layout.h"
 
@@ -51,7 +51,7 @@ class Slice : public Op {
 
 const Slice kSlice;
 
-const RewriteRule kDropFullSlice([](const Value& node, Rewriter& rewriter) {
+const RewriteRule kDropFullSlice("drop-full-slice", [](const Value& node, Rewriter& rewriter) {
   return node.is(kSlice) && node.shape() == node.input(0).shape() ? rewriter[node.input(0)] : Value();
 });
 

@@ -1,4 +1,4 @@
-#include "plait/graph/compiler/rewrite.h"
+#include "plait/graph/rewrite.h"
 #include "plait/ops/layout/layout.h"
 
 namespace plait {
@@ -21,7 +21,7 @@ class StopGradient : public Op {
 const StopGradient kStopGradient;
 
 /// By the time a program is compiled its gradients are built, and the node would only stand in the way of fusion.
-const RewriteRule kDropStopGradient([](const Value& node, Rewriter& rewriter) {
+const RewriteRule kDropStopGradient("drop-stop-gradient", [](const Value& node, Rewriter& rewriter) {
   return node.is(kStopGradient) ? rewriter[node.input(0)] : Value();
 });
 

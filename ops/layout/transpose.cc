@@ -2,7 +2,7 @@
 #include <numeric>
 
 #include "plait/graph/base/loop_nest.h"
-#include "plait/graph/compiler/rewrite.h"
+#include "plait/graph/rewrite.h"
 #include "plait/ops/common/axis.h"
 #include "plait/ops/layout/layout.h"
 
@@ -66,7 +66,7 @@ bool moves_no_element(const Shape& shape, Dims order) {
 }
 
 /// Two transpositions are one, and one that moves no element is at most a reshape.
-const RewriteRule kJoinTransposes([](const Value& node, Rewriter& rewriter) -> Value {
+const RewriteRule kJoinTransposes("join-transposes", [](const Value& node, Rewriter& rewriter) -> Value {
   if (!node.is(kTranspose)) return {};
   const Value x = rewriter[node.input(0)];
   Dims order = order_of(node);

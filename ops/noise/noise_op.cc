@@ -1,12 +1,12 @@
 #include "plait/ops/noise/noise_op.h"
 
 #include "plait/graph/base/vectors.h"
-#include "plait/graph/compiler/rewrite.h"
+#include "plait/graph/rewrite.h"
 
 namespace plait {
 namespace {
 
-const RewriteRule kDropNoise([](const Value& node, Rewriter& rewriter) {
+const RewriteRule kDropNoise("drop-noise", [](const Value& node, Rewriter& rewriter) {
   const bool is_idle = !rewriter.target().training && dynamic_cast<const NoiseOp*>(&node.op()) != nullptr;
   return is_idle ? rewriter[node.input(0)] : Value();
 });

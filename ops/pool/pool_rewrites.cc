@@ -1,5 +1,5 @@
 #include "plait/graph/builtins/builtins.h"
-#include "plait/graph/compiler/rewrite.h"
+#include "plait/graph/rewrite.h"
 #include "plait/ops/pool/pool_kernels.h"
 
 namespace plait {
@@ -12,12 +12,12 @@ Value activated_maxima(const Value& activation, const Attributes& pooling) {
   return apply(activation.op(), apply(pool_op(true), activation.input(0), {}, pooling));
 }
 
-const RewriteRule kActivateAfterMaxPool([](const Value& node, Rewriter& rewriter) {
+const RewriteRule kActivateAfterMaxPool("activate-after-max-pool", [](const Value& node, Rewriter& rewriter) {
   if (!node.is(pool_op(true)) || !traits_of(rewriter[node.input(0)]).nondecreasing) return Value();
   return activated_maxima(rewriter[node.input(0)], node.attributes());
 });
 
-const RewriteRule kSlopeBeforeMaxUnpool([](const Value& node, Rewriter& rewriter) {
+const RewriteRule kSlopeBeforeMaxUnpool("slope-before-max-unpool", [](const Value& node, Rewriter& rewriter) {
   if (node.input_count() != 2) return Value();
   const Value unpooled = rewriter[node.input(0)];
   const Value activation = rewriter[node.input(1)];
@@ -32,7 +32,8 @@ const RewriteRule kSlopeBeforeMaxUnpool([](const Value& node, Rewriter& rewriter
 
 /// An activation without a backward op, such as softplus, takes its slope from its input. If the maxima are found in
 /// that input too, the backward pass does not need the activation of the full maps.
-const RewriteRule kFindMaximaBeforeActivation([](const Value& node, Rewriter& rewriter) {
+const RewriteRule kFindMaximaBeforeActivation("find-maxima-before-activation", [](const Value& node,
+                                                                                  Rewriter& rewriter) {
   if (!node.is(unpool_op(true))) return Value();
   const Value activation = rewriter[node.input(0)];
   const ElementwiseTraits traits = traits_of(activation);
@@ -41,7 +42,7 @@ const RewriteRule kFindMaximaBeforeActivation([](const Value& node, Rewriter& re
 });
 
 /// Unpooling only moves numbers about within a map, which changes no sum over whole maps, such as a bias's gradient.
-const RewriteRule kSumBeforeUnpool([](const Value& node, Rewriter& rewriter) {
+const RewriteRule kSumBeforeUnpool("sum-before-unpool", [](const Value& node, Rewriter& rewriter) {
   if (!node.is(sum_to_op()) || node.rank() > 1) return Value();
   const Value unpooled = rewriter[node.input(0)];
   const bool is_unpool = unpooled.is(unpool_op(true)) || unpooled.is(unpool_op(false));

@@ -175,7 +175,7 @@ bool move_weights(const Tensor& point, const GradientPiece& piece, const Move& m
     part.count = std::min(optim::kBlockSize, piece.count - done);
     part.data = static_cast<const T*>(piece.data) + done;
     finite = move(part, moved) && finite;
-    publish(moved, part.count * static_cast<int64_t>(sizeof(T)), weights + part.begin);
+    copy_for_other_cores(moved, part.count * static_cast<int64_t>(sizeof(T)), weights + part.begin);
   }
   return finite;
 }

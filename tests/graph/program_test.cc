@@ -1,6 +1,5 @@
 #include "plait/graph/program.h"
 
-#include "plait/graph/runtime/profile.h"
 #include "tests/graph/network.h"
 
 namespace plait {
@@ -105,15 +104,6 @@ TEST(Streams, HandOverEachElementOnce) {
     }
   });
   EXPECT_TRUE(agree(streamed, model.eval(net.gradients, net.feeds(100)), 1e-7));
-}
-
-TEST(Profiles, NameTheStepsAndChangeNoResult) {
-  const Network net;
-  const auto profile = std::make_shared<Profile>();
-  EXPECT_EQ(net.train({.execution = {.profile = profile}}), net.train({}));
-  ASSERT_EQ(profile->entries().size(), 1);
-  EXPECT_EQ(profile->entries().front().runs, 5);
-  EXPECT_NE(text(*profile).find("dropout"), std::string::npos);
 }
 
 TEST(Models, DrawEachParameterFromTheSeedAndItsName) {

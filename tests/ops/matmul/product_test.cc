@@ -4,8 +4,11 @@
 #include <csignal>
 #include <numeric>
 
+#include <gmock/gmock.h>
+
 #include "plait/graph/autodiff.h"
 #include "plait/graph/program.h"
+#include "plait/graph/runtime/profile.h"
 #include "plait/ops/ops.h"
 #include "tests/checks.h"
 
@@ -140,20 +143,21 @@ TEST(Products, AreExactWhenTheirSumsOverTilesAreTurned) {
 
 TEST(Products, AreExactWhenMoreThreadsThanRowsShareTheWeights) {
   Graph graph;
-  const Value a = graph.input("a", {batch, 2});
-  const Value b = graph.parameter("b", {2, 50'000}, init::from(integer_tensor({2, 50'000}, Random(1), -3, 4)));
-  const Value bias = graph.parameter("bias", {50'000}, init::constant(1));
-  const auto twice = [&](int64_t by_weights) {
-    // The second product finds the first one's numbers in its memory.
-    const auto product = [&](const Value& rows) {
-      return apply(*find_op("matmul"), rows, {b, bias}, {{"by_weights", by_weights}});
-    };
-    return product(slice(product(a), 1, 0, 2));
-  };
-  const Feeds feeds{{a, integer_tensor({3, 2}, Random(2), -3, 4)}};
-  const std::vector<Value> products{twice(1), twice(0)};
-  const std::vector<Tensor> results = Model(graph, {.execution = {.threads = 5}}).eval(products, feeds);
-  EXPECT_EQ(results[0], results[1]);
+  const Value a = graph.input("a", {batch, 4});
+  const Value b = graph.parameter("b", {4, 400'000}, init::from(integer_tensor({4, 400'000}, Random(1), -3, 4)));
+  const Value product = matmul(a, b) + graph.parameter("bias", {400'000}, init::constant(1));
+  const auto profile = std::make_shared<Profile>();
+  Program split(Model(graph, {.execution = {.threads = 5, .profile = profile}}), {product}, {.training = true});
+  Program by_columns(Model(graph, {.execution = {.threads = 5, .disabled = {"split-k"}}}), {product},
+                     {.training = true});
+  // The second run finds the first one's numbers in its memory.
+  for (const int64_t rows : {4, 3}) {
+    const Feeds feeds{{a, integer_tensor({rows, 4}, Random(rows), -3, 4)}};
+    const Tensor expected = Model(graph, {.execution = {.plain = true}}).eval(product, feeds);
+    EXPECT_EQ(split(feeds)[0], expected);
+    EXPECT_EQ(by_columns(feeds)[0], expected);
+  }
+  EXPECT_THAT(text(*profile), testing::HasSubstr("in 5 parts: by split-k"));
 }
 
 TEST(Products, GiveTheSameWhenThreadsShareOutTheWeights) {

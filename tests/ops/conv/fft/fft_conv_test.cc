@@ -43,7 +43,8 @@ class FftConv : public testing::Test {
   }
 
   int64_t nodes_by_fft(const Target& target) const {
-    return std::ranges::count_if(ancestors(simplify(direct, target)),
+    RuleCounts counts;
+    return std::ranges::count_if(ancestors(lower(direct, target, counts)),
                                  [](const Value& node) { return node.attributes().flag("spectral"); });
   }
 

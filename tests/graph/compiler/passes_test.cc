@@ -19,7 +19,8 @@ std::string ops_of(const std::vector<Value>& values) {
 class Passes : public testing::Test {
  protected:
   static std::string simplified(const Value& value, bool training = false) {
-    return ops_of(simplify({value}, {.batch = 10, .training = training}));
+    RuleCounts counts;
+    return ops_of(simplify({value}, {.batch = 10, .training = training}, counts));
   }
 
   Graph graph;
@@ -86,9 +87,43 @@ TEST_F(Passes, TheRulesComeToRest) {
   const Value images = transpose(reshape(sigmoid(matmul(x, weights) + 1), {batch, 2, 3, 1}), {0, 2, 1, 3});
   const Value loss = l2(conv2d(images, reshape(w, {2, 2, 1, 6}))) + l2(matmul(x, transpose(weights)));
   const Target target{.batch = 10, .training = true};
-  bool changed = false;
-  apply_rewrite_rules(simplify(grad(loss, {w, weights}), target), target, changed);
-  EXPECT_FALSE(changed);
+  RuleCounts counts;
+  const std::vector<Value> once = simplify(grad(loss, {w, weights}), target, counts);
+  EXPECT_FALSE(counts.empty());
+  counts.clear();
+  simplify(once, target, counts);
+  EXPECT_TRUE(counts.empty());
+}
+
+TEST_F(Passes, SimplifyingGivesTheSameGraphForEveryMachineAndBatch) {
+  const Value narrow = matmul(graph.input("wide", {batch, 300}), graph.parameter("narrow", {300, 3}, init::glorot));
+  const Target large{.batch = 1000, .threads = 64, .machine = {.vector_bytes = 64}};
+  RuleCounts counts;
+  EXPECT_EQ(ops_of(simplify({mean(narrow)}, large, counts)),
+            ops_of(simplify({mean(narrow)}, {.batch = 1, .machine = {.vector_bytes = 16}}, counts)));
+  EXPECT_EQ(ops_of(lower({narrow}, large, counts)), "transpose matmul");
+  EXPECT_EQ(counts["transpose-to-fill-lanes"], 1);
+  EXPECT_EQ(ops_of(lower({narrow}, {.batch = 1}, counts)), "matmul");
+}
+
+TEST_F(Passes, RulesAreTriedInTheOrderOfTheirNamesUnlessDisabled) {
+  const RewriteRule second("test-b", [](const Value& node, Rewriter& rewriter) {
+    return node.op().name() == "abs" ? sqrt(square(rewriter[node.input(0)])) : Value();
+  });
+  const RewriteRule first("test-a", [](const Value& node, Rewriter& rewriter) {
+    return node.op().name() == "abs" ? rewriter[node.input(0)] * sign(rewriter[node.input(0)]) : Value();
+  });
+  RuleCounts counts;
+  EXPECT_EQ(ops_of(simplify({abs(x)}, {}, counts)), "sign multiply");
+  EXPECT_EQ(ops_of(simplify({abs(x)}, {.disabled = {"test-a"}}, counts)), "square sqrt");
+  EXPECT_EQ(counts, (RuleCounts{{"test-a", 1}, {"test-b", 1}}));
+}
+
+TEST_F(Passes, ARuleThatChangesATypeIsNamed) {
+  const RewriteRule wrong("test-wrong", [](const Value& node, Rewriter& rewriter) {
+    return node.op().name() == "abs" ? sum(rewriter[node.input(0)]) : Value();
+  });
+  EXPECT_REFUSED(simplified(abs(x)), "test-wrong");
 }
 
 }  // namespace

@@ -1,8 +1,7 @@
-#include "plait/graph/compiler/plan.h"
+#include "plait/graph/planner/plan.h"
 
 #include "plait/graph/autodiff.h"
-#include "plait/graph/base/machine.h"
-#include "plait/graph/compiler/memory_plan.h"
+#include "plait/graph/planner/planning_passes.h"
 #include "plait/graph/program.h"
 #include "plait/ops/ops.h"
 #include "tests/checks.h"
@@ -74,49 +73,65 @@ TEST_F(Planning, WideRowsStayInTilesHoweverLargeTheWeights) {
 
 TEST_F(Planning, AValueBeyondTheBudgetIsComputedAgain) {
   const auto times_computed = [&](int64_t budget) {
-    return std::ranges::count(stage({sum(hidden - mean(hidden, {0}))}, 100, budget).tasks, hidden, &Task::node);
+    return std::ranges::count(stage({sum(hidden - mean(hidden, {0}))}, {.batch = 100}, budget).tasks, hidden,
+                              &Task::node);
   };
-  EXPECT_EQ(times_computed(2500), 1);
-  EXPECT_EQ(times_computed(2499), 2);
+  EXPECT_EQ(times_computed(10'000), 1);
+  EXPECT_EQ(times_computed(9'999), 2);
 }
 
 TEST_F(Planning, ARunOfElementwiseOpsIsOneLoopThatWritesOnlyWhatIsRead) {
-  const Staging staging = stage({tanh(square(x) + exp(x * x))}, 100, 0);
+  const Staging staging = stage({tanh(square(x) + exp(x * x))}, {.batch = 100}, 0);
   const auto loops = [&](bool join) {
-    std::vector<Group> groups = fuse(staging, join)[1];
-    std::erase_if(groups, [](const Group& group) { return !group.loop; });
-    return groups;
+    std::vector<Fusion> fusions = fuse(staging, join)[1];
+    std::erase_if(fusions, [](const Fusion& fusion) { return !fusion.loop; });
+    return fusions;
   };
   EXPECT_EQ(loops(false).size(), 5);
   ASSERT_LE(loops(true).size(), 2);
   EXPECT_EQ(loops(true).back().outputs, staging.outputs);
 }
 
-TEST(MemoryPlanning, BuffersInUseTogetherNeverOverlap) {
-  for (int seed = 0; seed < 20; ++seed) {
-    const Random random(seed);
-    std::vector<Lifetime> lifetimes;
-    for (uint64_t i = 0; i < 120; i += 3) {
-      const auto first = static_cast<int>(random.below(20, i));
-      lifetimes.push_back({1 + random.below(1000, i + 1), first, first + static_cast<int>(random.below(5, i + 2))});
-    }
-    const MemoryPlan plan = plan_memory(lifetimes);
-    const auto end_of = [&](size_t buffer) { return plan.offsets[buffer] + lifetimes[buffer].bytes; };
-    for (size_t a = 0; a < lifetimes.size(); ++a) {
-      EXPECT_EQ(plan.offsets[a] % kCacheLine, 0);
-      EXPECT_LE(end_of(a), plan.bytes);
-      for (size_t b = 0; b < a; ++b) {
-        const bool together = lifetimes[a].first <= lifetimes[b].last && lifetimes[b].first <= lifetimes[a].last;
-        EXPECT_FALSE(together && plan.offsets[a] < end_of(b) && plan.offsets[b] < end_of(a)) << seed;
-      }
-    }
-  }
+TEST_F(Planning, OnlyWhatCrossesStagesLeavesItsTile) {
+  Plan plan = list_launches({sum(exp(hidden - mean(hidden, {0})))}, 0, {.batch = 100}, {});
+  choose_homes(plan);
+  const auto home_of = [&](const std::string& op) {
+    const auto task = std::ranges::find(plan.tasks, op, [](const Task& each) { return each.node.op().name(); });
+    return plan.slots.at(task - plan.tasks.begin()).home;
+  };
+  EXPECT_EQ(home_of("parameter"), Slot::Home::parameter);
+  EXPECT_EQ(home_of("matmul"), Slot::Home::tile);
+  EXPECT_EQ(home_of("sigmoid"), Slot::Home::shared);
+  EXPECT_EQ(home_of("subtract"), Slot::Home::none);
+  EXPECT_EQ(home_of("exp"), Slot::Home::tile);
 }
 
-TEST(MemoryPlanning, AChainTakesTheRoomOfTwoLinks) {
-  std::vector<Lifetime> chain(10);
-  for (int step = 0; step < 10; ++step) chain[step] = {640, step, step + 1};
-  EXPECT_EQ(plan_memory(chain).bytes, 2 * 640);
+TEST_F(Planning, TheKernelIsTheCheapestCandidateThatIsNotDisabled) {
+  const Value product = matmul(graph.input("wide", {batch, 512}), graph.parameter("w", {512, 512}, init::zeros));
+  const auto kernel = [&](const Target& target) {
+    return make_plan({product}, 0, target, {}).stages.at(0).launches.back().candidates.at(0).name;
+  };
+  EXPECT_EQ(kernel({.batch = 256}), "onednn");
+  EXPECT_EQ(kernel({.batch = 256, .disabled = {"onednn"}}), "gemm");
+  EXPECT_EQ(kernel({.precision = DType::float64, .batch = 256}), "gemm");
+}
+
+TEST_F(Planning, FourMillionWeightsFitInLittleMemoryOnAnyNumberOfThreads) {
+  for (const Dims& widths :
+       {Dims{784, 2000, 1200, 10}, Dims{2000, 2000, 10}, Dims{1000, 1000, 1000, 1000, 1000}, Dims{40'000, 100, 10}}) {
+    Graph net;
+    Value layer = net.input("x", {batch, widths[0]});
+    for (size_t i = 1; i < widths.size(); ++i) {
+      layer = relu(matmul(layer, net.parameter(text("w", i), {widths[i - 1], widths[i]}, init::zeros)));
+    }
+    const std::vector<Value> gradients = grad(l2(layer), net.parameters());
+    for (const int threads : {8, 16, 64, 128}) {
+      const Target target{.batch = 1024, .training = true, .threads = threads, .machine = {}};
+      const Plan plan = make_plan(gradients, gradients.size(), target, {});
+      EXPECT_LT(plan.bytes(1024), 450 << 20) << to_string(widths) << " on " << threads;
+      EXPECT_GT(plan.threads_used, threads * 3 / 4) << to_string(widths) << " on " << threads;
+    }
+  }
 }
 
 }  // namespace

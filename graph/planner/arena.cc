@@ -1,0 +1,151 @@
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "plait/graph/base/machine.h"
+#include "plait/graph/compiler/memory_plan.h"
+#include "plait/graph/planner/planning_passes.h"
+
+namespace plait {
+namespace {
+
+/// The buffers of one tile. Their times are positions among the stage's launches.
+struct TileBuffers {
+  std::map<TaskId, int> of_task;
+  std::vector<Lifetime> lifetimes;
+};
+
+/// Lets a loop's outputs overwrite the inputs that it is the last to read, which are in the cache already.
+void work_in_place(const Launch& launch, const FusedLoop& loop, int now, TileBuffers& buffers) {
+  const auto none = buffers.of_task.end();
+  std::set<int> taken;
+  for (size_t member = 0; member < launch.tasks.size(); ++member) {
+    const auto heir = buffers.of_task.find(launch.tasks[member]);
+    for (size_t input = 0; input < launch.inputs.size() && heir != none; ++input) {
+      const auto dying = buffers.of_task.find(launch.inputs[input]);
+      if (dying == none || buffers.lifetimes[dying->second].last != now || !loop.may_overwrite(member, input) ||
+          std::ranges::count(launch.inputs, dying->first) > 1 || !taken.insert(dying->second).second) {
+        continue;
+      }
+      buffers.lifetimes[heir->second].inherits = dying->second;
+      break;
+    }
+  }
+}
+
+TileBuffers tile_buffers(const Plan& plan, const Stage& stage, int64_t rows, bool in_place) {
+  TileBuffers buffers;
+  const auto end = static_cast<int>(stage.launches.size());
+  for (int now = 0; now < end; ++now) {
+    const Launch& launch = stage.launches[now];
+    for (const TaskId input : launch.inputs) {
+      const auto buffer = buffers.of_task.find(input);
+      if (buffer == buffers.of_task.end()) continue;
+      int& last = buffers.lifetimes[buffer->second].last;
+      last = std::max(last, now);
+    }
+    for (const TaskId output : launch.outputs) {
+      if (plan.slots[output].home != Slot::Home::tile) continue;
+      buffers.of_task[output] = static_cast<int>(buffers.lifetimes.size());
+      // What is prepared before the first tile must last through all of them.
+      buffers.lifetimes.push_back(
+          {plan.bytes_of(output, rows), launch.preparation ? -1 : now, launch.preparation ? end : now});
+    }
+  }
+  for (int now = 0; now < end && in_place; ++now) {
+    const Launch& launch = stage.launches[now];
+    if (launch.loop) work_in_place(launch, *launch.loop, now, buffers);
+  }
+  return buffers;
+}
+
+/// When each slot is in use. Tiles come round to each launch again, so a whole tiled stage counts as one time.
+std::vector<Lifetime> slot_lifetimes(const Plan& plan) {
+  std::vector<Lifetime> lifetimes(plan.slots.size());
+  int now = 0;
+  for (const Stage& stage : plan.stages) {
+    for (const Launch& launch : stage.launches) {
+      if (!stage.tiled || &launch == stage.launches.data()) ++now;
+      for (const TaskId input : launch.inputs) lifetimes[input].last = now;
+      for (const TaskId output : launch.outputs) lifetimes[output] = {.first = now, .last = now};
+      if (launch.sum) lifetimes[launch.sum->copies] = lifetimes[launch.sum->buckets] = {.first = now, .last = now};
+    }
+  }
+  for (const Sum& stream : plan.streams) lifetimes[stream.copies].last = lifetimes[stream.buckets].last = now;
+  return lifetimes;
+}
+
+/// Places the shared slots at the start of the arena, and returns their bytes.
+int64_t place_shared(Plan& plan) {
+  std::vector<Lifetime> lifetimes = slot_lifetimes(plan);
+  for (size_t id = 0; id < plan.slots.size(); ++id) {
+    Slot& slot = plan.slots[id];
+    if (slot.copies > 1) slot.copy_bytes = spaced_apart(slot.bytes);
+    lifetimes[id].bytes = slot.copies > 1 ? slot.copies * slot.copy_bytes : slot.bytes;
+  }
+  const MemoryPlan memory = plan_memory(lifetimes);
+  for (size_t id = 0; id < plan.slots.size(); ++id) plan.slots[id].offset = memory.offsets[id];
+  return memory.bytes;
+}
+
+/// Places the groups' tiles from `start` on, and returns their bytes. A group's tiles lie in the same place in every
+/// stage, so that they stay in its cache.
+int64_t place_tiles(Plan& plan, int64_t start, bool in_place) {
+  int64_t largest = 0;
+  int groups = 0;
+  for (Stage& stage : plan.stages) {
+    if (!stage.tiled) continue;
+    const TileBuffers buffers = tile_buffers(plan, stage, stage.tiling.max_rows, in_place);
+    const MemoryPlan memory = plan_memory(buffers.lifetimes);
+    for (const auto& [task, buffer] : buffers.of_task) plan.slots[task].offset = start + memory.offsets[buffer];
+    stage.tile_bytes = memory.bytes;
+    largest = std::max(largest, memory.bytes);
+    groups = std::max(groups, stage.tiling.groups);
+  }
+  for (Slot& slot : plan.slots) {
+    if (slot.home == Slot::Home::tile) slot.copy_bytes = spaced_apart(largest);
+  }
+  return groups * spaced_apart(largest);
+}
+
+/// Lays out one thread's workspace, and returns its bytes.
+int64_t lay_out_workspace(Plan& plan) {
+  int64_t address_bytes = 0;
+  int64_t scratch_bytes = 0;
+  for (const Stage& stage : plan.stages) {
+    for (const Launch& launch : stage.launches) {
+      address_bytes = std::max(address_bytes, static_cast<int64_t>(launch.operands.size() * sizeof(void*)));
+      scratch_bytes = std::max(scratch_bytes, launch.kernel.scratch_bytes);
+    }
+  }
+  plan.arena.scratch_offset = round_up(address_bytes, kCacheLine);
+  const int64_t kept_start = plan.arena.scratch_offset + round_up(scratch_bytes, kCacheLine);
+  int64_t bytes = kept_start;
+  for (Stage& stage : plan.stages) {
+    int64_t end = kept_start;
+    for (Launch& launch : stage.launches) {
+      // The kernels of a tiled stage all keep their memory at once, and the others take turns.
+      launch.kept_offset = stage.tiled ? end : kept_start;
+      end = launch.kept_offset + round_up(launch.kernel.kept_bytes, kCacheLine);
+      bytes = std::max(bytes, end);
+    }
+  }
+  return bytes;
+}
+
+}  // namespace
+
+int64_t tile_bytes(const Plan& plan, const Stage& stage, int64_t rows) {
+  return plan_memory(tile_buffers(plan, stage, rows, true).lifetimes).bytes;
+}
+
+void lay_out_arena(Plan& plan, const Execution& execution) {
+  ArenaLayout& arena = plan.arena;
+  arena.shared_bytes = place_shared(plan);
+  const int64_t tiles_offset = spaced_apart(arena.shared_bytes);
+  arena.workspaces_offset = tiles_offset + place_tiles(plan, tiles_offset, !execution.plain);
+  arena.workspace_bytes = spaced_apart(lay_out_workspace(plan));
+  arena.bytes = arena.workspaces_offset + plan.threads_used * arena.workspace_bytes;
+}
+
+}  // namespace plait

@@ -1,0 +1,104 @@
+#include "plait/graph/planner/tiling.h"
+
+#include <algorithm>
+#include <set>
+
+#include "plait/graph/base/machine.h"
+#include "plait/graph/base/tuning.h"
+#include "plait/graph/planner/planning_passes.h"
+
+namespace plait {
+namespace {
+
+/// The size of the tiles that cut `rows` about evenly into as few as `fitting` rows each would.
+int64_t even_tile_rows(int64_t rows, int64_t fitting) {
+  const int64_t even = ceil_div(rows, ceil_div(rows, fitting));
+  return std::min(rows, even > tuning::kTileRowUnit ? round_up(even, tuning::kTileRowUnit) : even);
+}
+
+/// Puts as many of `threads` to work as possible in at most `max_groups` groups of one size.
+Tiling form_groups(int threads, int64_t max_groups) {
+  const auto groups = static_cast<int>(std::min<int64_t>(threads, max_groups));
+  const int size = threads / groups;
+  const int fewer_groups = threads / (size + 1);
+  if (fewer_groups * (size + 1) > groups * size) return {.groups = fewer_groups, .group_size = size + 1};
+  return {.groups = groups, .group_size = size};
+}
+
+StageCost cost_of(const Plan& plan, const Stage& stage) {
+  constexpr int64_t kTrialRows = 16;
+  StageCost cost{.row_bytes =
+                     (tile_bytes(plan, stage, 2 * kTrialRows) - tile_bytes(plan, stage, kTrialRows)) / kTrialRows};
+  std::set<TaskId> operands;
+  for (const Launch& launch : stage.launches) {
+    cost.cycles += cycles_of(launch, plan.tasks, plan.target);
+    operands.insert(launch.operands.begin(), launch.operands.end());
+    if (launch.summed) cost.sum_bytes += plan.bytes_of(launch.outputs.front(), 1);
+  }
+  for (const TaskId id : operands) {
+    cost.row_bytes += plan.slots[id].row_bytes;
+    if (!plan.tasks[id].node.shape().batched()) cost.weight_bytes += plan.bytes_of(id, 1);
+  }
+  return cost;
+}
+
+}  // namespace
+
+int64_t Tiling::tile_rows(int64_t rows) const {
+  const int64_t share = ceil_div(rows, groups);
+  return share <= max_rows ? max_rows : std::min(max_rows, even_tile_rows(share, max_rows));
+}
+
+double cycles_of(const Fusion& fusion, const std::vector<Task>& tasks, const Target& target) {
+  double flops = 0;
+  for (const TaskId task : fusion.tasks) flops += tasks[task].node.op().flops(tasks[task].node, target.batch);
+  int64_t elements = 0;
+  for (const std::vector<TaskId>* operands : {&fusion.inputs, &fusion.outputs}) {
+    for (const TaskId task : *operands) elements += tasks[task].node.shape().count(target.batch);
+  }
+  return target.machine.compute_cycles(flops, target.precision) +
+         target.machine.move_cycles(elements, target.precision);
+}
+
+int threads_worth(double cycles, int threads) {
+  return static_cast<int>(std::clamp<double>(cycles / tuning::kMinCyclesPerThread, 1, threads));
+}
+
+Tiling choose_tiling(const StageCost& cost, const Target& target, const Execution& execution) {
+  if (execution.plain) return {.max_rows = target.batch};
+  // Each group adds to a copy of its own of every sum, so memory limits the number of groups.
+  const int64_t copy_bytes = std::min(tuning::kMaxCopyBytes, execution.memory_budget);
+  const int64_t max_copies = cost.sum_bytes == 0 ? target.threads : std::max<int64_t>(copy_bytes / cost.sum_bytes, 2);
+  if (execution.tile_rows > 0) {
+    const int64_t max_rows = std::min(execution.tile_rows, target.batch);
+    Tiling tiling = form_groups(target.threads, std::min(max_copies, ceil_div(target.batch, max_rows)));
+    tiling.max_rows = max_rows;
+    return tiling;
+  }
+
+  // Each group goes through all the weights, and afterwards exchanges its sums for new weights.
+  const int64_t cache = target.machine.cache_bytes;
+  const int64_t row_bytes = std::max<int64_t>(cost.row_bytes, 1);
+  const bool weights_dominate = cost.weight_bytes > tuning::kDominantWeightCaches * cache &&
+                                cost.weight_bytes / row_bytes > tuning::kDominantWeightBatches * target.batch;
+  const int threads = threads_worth(cost.cycles - MachineModel::exchange_cycles(cost.sum_bytes), target.threads);
+  Tiling tiling =
+      weights_dominate ? form_groups(target.threads, 1) : form_groups(threads, std::min(max_copies, target.batch));
+
+  // A tile fills part of the cache. If the weights cannot stay there anyway, it grows to make fetching them worthwhile.
+  const auto caches = [&](double count) { return static_cast<int64_t>(count * static_cast<double>(cache)); };
+  const int64_t bytes =
+      std::clamp(cost.weight_bytes / 2, caches(tuning::kMinTileCaches), caches(tuning::kMaxTileCaches));
+  const int64_t fitting = std::clamp<int64_t>(bytes / row_bytes, 1, tuning::kMaxTileRows);
+  tiling.max_rows = even_tile_rows(ceil_div(target.batch, tiling.groups), fitting);
+  return tiling;
+}
+
+void choose_tilings(Plan& plan, const Execution& execution) {
+  for (Stage& stage : plan.stages) {
+    stage.tiling = stage.tiled ? choose_tiling(cost_of(plan, stage), plan.target, execution)
+                               : Tiling{.max_rows = plan.target.batch, .group_size = plan.target.threads};
+  }
+}
+
+}  // namespace plait
