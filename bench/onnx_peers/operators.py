@@ -30,6 +30,8 @@ HELD_AS = {"bool": "float32", "float16": "float32", "uint32": "int64", "uint64":
 # Where ONNX Runtime 1.24 is itself wrong. For these operators alone, ONNX's reference implementation settles a
 # difference, and such a case is counted apart.
 ONNX_RUNTIME_FAULTS = {
+    "AveragePool": "from opset 19 on, it miscounts padding that differs between the axes",
+    "InstanceNormalization": "it loses digits where a channel's elements are close together",
     "LayerNormalization": "its variance loses digits where a row's elements are close together",
     "Mod": "it rounds 64-bit integers to float64 if fmod is 1",
     "ReduceLogSumExp": "it turns an infinity into NaN",

@@ -2,11 +2,13 @@
 
 import random
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import onnx
 from onnx import helper, numpy_helper
+
+T = TypeVar("T")
 
 OLDEST_OPSET = 7
 NEWEST_OPSET = 25
@@ -54,7 +56,7 @@ class RandomNode:
     def chance(self, probability: float) -> bool:
         return self.random.random() < probability
 
-    def pick[T](self, choices: Sequence[T]) -> T:
+    def pick(self, choices: Sequence[T]) -> T:
         return self.random.choice(choices)
 
     def between(self, low: int, high: int) -> int:

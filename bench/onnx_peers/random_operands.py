@@ -258,6 +258,9 @@ def pool(n: RandomNode) -> None:
     n.add_random([n.between(1, 3), n.pick([1, 3, 16]), *sizes], [0, 100])
     for name in ["ceil_mode", "count_include_pad", "storage_order"]:
         n.maybe(name, 0, 1)
+    # Before opset 19, ONNX Runtime counts a window's overhang as padding. Its later kernel, ONNX and PyTorch do not.
+    if n.opset < 19 and n.attributes.get("ceil_mode"):
+        n.attributes.pop("count_include_pad", None)
 
 
 @draws("Conv ConvTranspose")
@@ -357,7 +360,13 @@ def pad(n: RandomNode) -> None:
     n.add_random(shape, ALL_EDGES)
     n.maybe("mode", "constant", "reflect", "edge", *["wrap"] * (n.opset >= 19))
     axes = n.axes(len(shape)) if n.opset >= 18 and n.chance(0.5) else None
-    n.setting("pads", [n.pick([0, 0, 0, 1, 1, 2, 5, -1]) for _ in 2 * (axes or shape)])
+    sizes = [shape[axis] for axis in axes] if axes else shape
+    pads = [n.pick([0, 0, 0, 1, 1, 2, 5, -1]) for _ in 2 * sizes]
+    if n.attributes.get("mode") in ("reflect", "wrap"):
+        # ONNX Runtime gives memory that it never wrote if the padding is as wide as what is left of the axis.
+        left = [size + min(pads[i], 0) + min(pads[i + len(sizes)], 0) for i, size in enumerate(sizes)]
+        pads = [min(width, max(size - 1, 0)) for width, size in zip(pads, 2 * left, strict=True)]
+    n.setting("pads", pads)
     n.setting("value", n.pick([None, n.values([], ALL_EDGES).item()]), n.dtype)
     n.setting("axes", axes)
 

@@ -5,6 +5,7 @@
 #include "plait/frontends/onnx/import/source.h"
 #include "plait/frontends/onnx/onnx.h"
 #include "plait/graph/base/machine.h"
+#include "plait/graph/base/printable.h"
 #include "plait/graph/io/input_file.h"
 
 namespace plait::onnx_files {
@@ -99,7 +100,7 @@ class Importer {
   bool has_given_up() const { return problems_.size() >= kMaxProblems; }
 
   void report(std::string problem) {
-    if (problem.size() > kMaxProblemLength) problem = problem.substr(0, kMaxProblemLength) + "...";
+    problem = printable(problem, kMaxProblemLength);
     if (!has_given_up() && std::ranges::count(problems_, problem) == 0) problems_.push_back(problem);
   }
 

@@ -64,12 +64,12 @@ Sweeps read_sweeps(const ImportNode& node, const Dims& taps) {
 
 /// Reads the sweeps of a convolution or a pool, with the padding that "auto_pad" asks for.
 /// If the stride is larger than the window, that padding can be negative. ONNX Runtime's pools then crop their input.
-Sweeps sliding_sweeps(const ImportNode& node, const Dims& taps, bool may_crop = false) {
+Sweeps sliding_sweeps(const ImportNode& node, const Dims& taps) {
   Sweeps sweeps = read_sweeps(node, taps);
   const std::string mode = node.word("auto_pad", "");
   for (Sweep& sweep : sweeps) {
     const int64_t padding = (ceil_div(sweep.size, sweep.stride) - 1) * sweep.stride + sweep.reach() - sweep.size;
-    if (mode.starts_with("SAME")) sweep.centre(may_crop ? padding : std::max<int64_t>(padding, 0), mode);
+    if (mode.starts_with("SAME")) sweep.centre(padding, mode);
     // Rounding up allows a first window that overhangs by less than a stride.
     const int64_t overhang = node.attributes.flag("ceil_mode") ? sweep.stride - 1 : 0;
     if (sweep.reach() > sweep.padded() + overhang)
@@ -132,8 +132,21 @@ Value add_bias(const ImportNode& node, const Value& maps) {
   return maps + node.real(2);
 }
 
+Sweeps conv_sweeps(const ImportNode& node) {
+  Sweeps sweeps = sliding_sweeps(node, filter_window(node));
+  for (Sweep& sweep : sweeps) {
+    // ONNX never crops a convolution's input. ONNX Runtime does once more than two elements are left over.
+    if (sweep.before + sweep.after < -2) {
+      fail("ONNX and ONNX Runtime disagree on auto_pad for a stride so far above the window; give it pads instead");
+    }
+    sweep.before = std::max<int64_t>(sweep.before, 0);
+    sweep.after = std::max<int64_t>(sweep.after, 0);
+  }
+  return sweeps;
+}
+
 Results import_conv(const ImportNode& node) {
-  const Sweeps sweeps = sliding_sweeps(node, filter_window(node));
+  const Sweeps sweeps = conv_sweeps(node);
   const Plane plane(sweeps);
   Value x = padded(channels_last(node.real(0)), sweeps);
   Shape result{x.shape()[0]};
@@ -238,7 +251,7 @@ Value pool_windows(const ImportNode& node, Sweeps sweeps, Pool pool, double fill
 }
 
 Sweeps pool_sweeps(const ImportNode& node) {
-  const Sweeps sweeps = sliding_sweeps(node, node.attributes.get<Dims>("kernel_shape"), true);
+  const Sweeps sweeps = sliding_sweeps(node, node.attributes.get<Dims>("kernel_shape"));
   const auto is_dilated = [](const Sweep& sweep) { return sweep.reach() > sweep.taps; };
   if (node.word("auto_pad", "").starts_with("SAME") && std::ranges::any_of(sweeps, is_dilated)) {
     fail("ONNX and ONNX Runtime disagree on auto_pad for a dilated pool; give it pads instead");

@@ -43,7 +43,9 @@ TEST(OnnxExport, OnlyOpsOfGradientsAndOfTheCompilerAreLeftOut) {
   for (const auto& [name, output] : graph.outputs()) {
     for (const Value& value : ancestors({output})) left_out.erase(value.op().name());
   }
-  EXPECT_EQ(left_out, (std::set<std::string>{"conv2d_filters", "conv2d_pool", "max_pool_select", "max_unpool",
+  // The compiler fuses a convolution, an activation and a pool into one of these, which no user's graph holds.
+  std::erase_if(left_out, [](const std::string& op) { return op.starts_with("conv2d_") && op.ends_with("_pool"); });
+  EXPECT_EQ(left_out, (std::set<std::string>{"conv2d_filters", "max_pool_select", "max_unpool",
                                              "mean_unpool", "scatter_add"}));
 }
 

@@ -80,6 +80,18 @@ TEST(OnnxRules, PadCropsBeforeItReflects) {
             (Numbers{3, 4, 3, 4}));
 }
 
+// ONNX Runtime 1.24 is wrong in the next two cases, so their numbers come from ONNX's definition.
+
+TEST(OnnxRules, PadReflectsAgainAtTheFarEnd) {
+  EXPECT_EQ(run_graph("float[1, 3]", R"(<int64[4] p = {0, 5, 0, 0}> { y = Pad <mode = "reflect"> (x, p) })", {1, 2, 3}),
+            (Numbers{2, 1, 2, 3, 2, 1, 2, 3}));
+}
+
+TEST(OnnxRules, AMeanCountsUnevenPadding) {
+  const auto body = "{ y = AveragePool <kernel_shape = [4, 1], pads = [1, 0, 2, 0], count_include_pad = 1> (x) }";
+  EXPECT_EQ(run_graph("float[1, 1, 1, 1]", body, {8}, 19), Numbers{2});
+}
+
 /// Resizes the last axis of [1, 1, n] by a scale.
 Numbers resized(const std::string& attributes, double scale, const Numbers& x, const std::string& type = "float") {
   return run_graph(text(type, "[1, 1, ", x.size(), "]"),
@@ -113,6 +125,11 @@ TEST(OnnxRules, APoolWhoseStrideExceedsItsWindowIsCentred) {
   }
 }
 
+TEST(OnnxRules, AConvolutionWhoseStrideExceedsItsWindowStartsAtTheEdge) {
+  const auto body = R"(<float[1, 1, 1] w = {1}> { y = Conv <strides = [3], auto_pad = "SAME_UPPER"> (x, w) })";
+  EXPECT_EQ(run_graph("float[1, 1, 6]", body, {0, 1, 2, 3, 4, 5}), (Numbers{0, 3}));
+}
+
 TEST(OnnxRules, AResponseNormalizationMayReachPastAllChannels) {
   const auto body = "{ y = LRN <size = 1000001, alpha = 1000001.0, beta = 1.0> (x) }";
   EXPECT_TRUE(near(run_graph("float[1, 2, 1, 1]", body, {1, 2}), {1.0 / 6, 2.0 / 6}));
@@ -124,6 +141,7 @@ TEST(OnnxRules, WindowsOnWhichOnnxAndOnnxRuntimeDisagreeAreRefused) {
   };
   EXPECT_REFUSED(run_node(R"(MaxPool <kernel_shape = [2], dilations = [2], auto_pad = "SAME_UPPER"> (x))"),
                  "auto_pad for a dilated pool");
+  EXPECT_REFUSED(run_node(R"(Conv <strides = [4], auto_pad = "SAME_UPPER"> (x, w))"), "so far above the window");
   EXPECT_REFUSED(run_node(R"(ConvTranspose <strides = [3], auto_pad = "SAME_UPPER"> (x, w))"), "do not fill");
   EXPECT_REFUSED(run_node("ConvTranspose <output_shape = [6]> (x, w)"), "do not fill");
 }
