@@ -2,6 +2,8 @@
 
 #include <set>
 
+#include "plait/frontends/data/arrays.h"
+#include "plait/frontends/data/read.h"
 #include "tests/frontends/onnx/every_op.h"
 #include "tests/frontends/onnx/models.h"
 
@@ -45,8 +47,8 @@ TEST(OnnxExport, OnlyOpsOfGradientsAndOfTheCompilerAreLeftOut) {
   }
   // The compiler fuses a convolution, an activation and a pool into one of these, which no user's graph holds.
   std::erase_if(left_out, [](const std::string& op) { return op.starts_with("conv2d_") && op.ends_with("_pool"); });
-  EXPECT_EQ(left_out, (std::set<std::string>{"conv2d_filters", "max_pool_select", "max_unpool",
-                                             "mean_unpool", "scatter_add"}));
+  EXPECT_EQ(left_out,
+            (std::set<std::string>{"conv2d_filters", "max_pool_select", "max_unpool", "mean_unpool", "scatter_add"}));
 }
 
 TEST(OnnxExport, AnImportedModelKeepsItsLayout) {
@@ -79,6 +81,39 @@ TEST(OnnxExport, KeepsMetadataAndConstantsButNoLabels) {
   EXPECT_EQ(again.weights(), model.weights());
   EXPECT_EQ(again.graph().inputs().size(), 1);
   EXPECT_EQ(again.graph().outputs().size(), 2);
+}
+
+/// What a model answers for a file, which is read as the model's schema says.
+Tensor answers_for(const Model& model, const std::filesystem::path& data) {
+  return outputs_of(model, {{"x", read_dataset_for(schema_of(model), data).scored().x}})[0];
+}
+
+TEST(OnnxExport, AReimportReadsImagesOnTheSameScale) {
+  Graph g;
+  g.output("y", flatten(g.input("x", {batch, 2, 2, 1})));
+  const Model model(g);
+  set_schema(model, {.form = Form::images,
+                     .example = {2, 2, 1},
+                     .scale = {.pixel_max = 4000, .pixel_range = PixelRange{-1, 1}, .largest = 4000}});
+  const TemporaryFolder folder;
+  write_npy(folder / "x.npy", Tensor::of<int64_t>({1, 2, 2, 1}, {0, 1000, 2000, 4000}));
+  const Tensor answers = answers_for(imported(exported(model)), folder / "x.npy");
+  EXPECT_EQ(answers, answers_for(model, folder / "x.npy"));
+  EXPECT_TRUE(agree(answers, Tensor::of<float>({1, 4}, {-1, -0.5, 0, 1}), 1e-6));
+}
+
+TEST(OnnxExport, AReimportReadsATableByNameAndWithItsDigits) {
+  Graph g;
+  g.output("y", g.input("x", {batch, 2}) - g.constant(Tensor::of<double>({2}, {1700000000, 0})));
+  const Model model(g, {.precision = DType::float64});
+  set_schema(model, {.form = Form::table,
+                     .example = {2},
+                     .columns = {"time", "size"},
+                     .scale = {.pixel_max = 1},
+                     .dtype = DType::float64});
+  const TemporaryFolder folder;
+  EXPECT_EQ(answers_for(imported(exported(model)), folder.write("t.csv", "size,time\n5,1700000001\n6,1700000003\n")),
+            Tensor::of<double>({2, 2}, {1, 5, 3, 6}));
 }
 
 TEST(OnnxExport, KeepsTheElementTypesOfInputsAndOutputs) {
