@@ -35,8 +35,7 @@ Context::Context(Choices choices, Options swept, const Dataset& data, const Sess
     : Choices(std::move(choices)), swept_(std::move(swept)), data_(data), session_(session), store_(store) {}
 
 ModelOptions Context::model_options() const {
-  const bool wide = data_.train.labelled() && data_.train.y.dtype() == DType::float64;
-  return {.seed = session_.seed, .precision = wide ? DType::float64 : DType::float32, .execution = session_.execution};
+  return {.seed = session_.seed, .precision = data_.train.precision(), .execution = session_.execution};
 }
 
 Dataset Context::data() {
@@ -49,12 +48,17 @@ Dataset Context::data() {
   return data;
 }
 
-Split Context::split(const Dataset& data) {
-  const Dataset tested = with_test_part(data, session_.seed);
+Split Context::raw_split(const Dataset& data) {
+  const Dataset tested = with_test_part(data, session_.seed, session_.execution);
   for (const std::string& sentence : std::span(tested.notes).subspan(data.notes.size())) note(sentence);
-  const Split raw = with_validation(tested);
-  if (data.form != Form::table) return raw;
-  return prepare("standardization", raw, column_standardizer(raw.train.x, session_.execution));
+  return with_validation(tested);
+}
+
+Split Context::split(const Dataset& data) {
+  Split raw = raw_split(data);
+  if (data.form != Form::table && store_.standardizes_only_tables()) return raw;
+  const Formula standardizer = standardizer_for(data.form, raw.train.x, session_.execution);
+  return standardizer ? prepare("standardization", raw, standardizer) : raw;
 }
 
 Split Context::split_without_test(Dataset data) {

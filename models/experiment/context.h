@@ -39,7 +39,9 @@ class Context : public Choices {
 
   /// The data, with no more training rows than the option "examples" allows.
   Dataset data();
-  /// Splits `data` into training and test rows, and in a sweep also validation rows. A table is standardized.
+  /// Splits `data` into training and test rows, and in a sweep also validation rows.
+  Split raw_split(const Dataset& data);
+  /// Splits `data` likewise, and brings the examples to a scale that a new model learns from: see `standardizer_for`.
   Split split(const Dataset& data);
   Split split() { return split(data()); }
   /// Uses all rows for training, except for the validation rows of a sweep.

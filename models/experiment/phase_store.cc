@@ -1,6 +1,7 @@
 #include "plait/models/experiment/phase_store.h"
 
 // A checkpoint is an archive with the following keys. Files on users' disks have them, so they must not change.
+//   version             "2"; the first release wrote none
 //   run/...             what identifies the run
 //   options/KEY/...     the options that each phase had read
 //   finished/KEY/...    "record/..." and "weights", for each finished phase
@@ -123,6 +124,7 @@ int64_t steps_in(const Archive& checkpoint) {
 
 PhaseStore::PhaseStore(const Recipe& recipe, const Dataset& data, const Settings& settings, const Session& session)
     : session_(session) {
+  if (!session.resume || session.resume->texts.contains("version")) finished_.texts["version"] = "2";
   if (!session.resume && !session.save_checkpoint && !session.execution.workers) return;
   const Archive identity = identity_of(recipe, data, settings, session);
   for (const auto& [name, value] : identity.texts) {
@@ -135,6 +137,8 @@ PhaseStore::PhaseStore(const Recipe& recipe, const Dataset& data, const Settings
   put_under(finished_, "finished/", entries_under(*session.resume, "finished/"));
   resumed_at_step_ = steps_in(*session.resume);
 }
+
+bool PhaseStore::standardizes_only_tables() const { return !finished_.texts.contains("version"); }
 
 void PhaseStore::enter(const std::string& key, const Choices::Values& read) {
   Archive options;

@@ -25,6 +25,9 @@ class PhaseStore {
   /// The steps of all phases in the checkpoint that the run started from.
   std::optional<int64_t> resumed_at_step() const { return resumed_at_step_; }
 
+  /// Whether the run began under the first release. Its weights are then for arrays and images that were left unscaled.
+  bool standardizes_only_tables() const;
+
   /// Records the values of the options that were read before a phase, and refuses a checkpoint that has other values.
   /// The constructor cannot compare them all, because some defaults depend on the data.
   void enter(const std::string& key, const Choices::Values& read);

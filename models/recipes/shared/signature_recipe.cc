@@ -141,18 +141,16 @@ std::vector<Value> frozen_parameters(Context& context, const Model& model) {
 }
 
 Model train_further(Context& context, const Model& saved) {
-  Dataset examples = context.data();
-  Schema schema = schema_of(saved);
-  if (!saved.metadata().contains("form")) schema = schema_of(examples);
-  examples.form = Form::array;  // A saved model standardizes a table in its own graph, so `split` must not.
-  Split data = context.split(examples);
-  data.schema = schema;
+  Split data = context.raw_split(context.data());  // A saved model has its preprocessing in its own graph.
+  const int64_t targets = data.schema.regression ? data.train.y.row_size() : 0;
+  data.schema = after_fine_tuning(schema_of(saved), data.schema);
   if (needs_labels(saved.graph()) && !data.train.labelled()) fail("the model needs labels, and the data has none");
 
   ModelOptions options = saved.options();
   options.seed = context.session().seed;
   options.execution = context.session().execution;
-  const Model model = with_loss(saved.clone(options), examples.is_regression() ? data.train.y.row_size() : 0);
+  if (data.train.precision() == DType::float64) options.precision = DType::float64;
+  const Model model = with_loss(saved.clone(options), targets);
   if (has_weight_penalty(model.graph())) context.prefer("weight-decay", "0");
   train_phase(context, "training", model, data, frozen_parameters(context, model));
   report_scores(context, model, data);
@@ -188,7 +186,8 @@ Split rows_to_check(const Signature& signature, uint64_t seed, const Dataset* da
   if (data != nullptr) {
     const Examples& all = data->train.empty() ? data->test : data->train;
     const Split rows{.train = all.slice(0, std::min(all.rows(), kCheckedRows)), .schema = schema_of(*data)};
-    return data->form == Form::table ? rows.prepared(column_standardizer(all.x), {}) : rows;
+    const Formula standardizer = standardizer_for(data->form, all.x);
+    return standardizer ? rows.prepared(standardizer, {.precision = DType::float64}) : rows;
   }
   const Dims image = small_image_for(signature);
   const Examples rows{Tensor({kCheckedRows, image[0], image[1], image[2]}), Tensor({kCheckedRows}, DType::int64)};

@@ -58,6 +58,26 @@ TEST(Training, AContinuousTargetIsARegressionInItsOwnUnits) {
   EXPECT_LT(score(result.model, table.train).rmse, 1.3);
 }
 
+TEST(Training, ARegressionKeepsTheDigitsOfTargetsWithALargeOffset) {
+  Dataset table = generated_data(DataKind::regression, 1).value();
+  const Settings settings{{"model", {"F"}}, {"optimizer", {"lbfgs"}}};
+  const double expected = run_named("train", table, settings).metric("test_rmse");
+  table.train.y = table.train.y.to(DType::float64);
+  for (double& target : table.train.y.span<double>()) target += 1.7e9;
+  const Result result = run_named("train", table, settings);
+  EXPECT_NEAR(result.metric("test_rmse"), expected, 1e-2);
+  EXPECT_NEAR(score(result.model, with_test_part(table, 1).test).rmse.value(), result.metric("test_rmse"), 1e-6);
+}
+
+TEST(Training, AnArrayIsStandardizedOnceAndLearnsLikeATable) {
+  Dataset array = blob_table();
+  array.form = Form::array;
+  const Settings settings{{"model", {"F:4,relu F"}}, {"epochs", {"3"}}};
+  const Model model = run_named("train", array, settings).model;
+  EXPECT_EQ(model.weights(), run_named("train", blob_table(), settings).model.weights());
+  EXPECT_EQ(train_file(model, array, {{"epochs", {"1"}}}).model.graph().size(), model.graph().size());
+}
+
 TEST(Training, AutoencodersAreTrainedGreedilyAndThenFineTuned) {
   std::vector<std::string> phases;
   Session session = test_session();
