@@ -1,16 +1,12 @@
 #include <algorithm>
 
+#include "tests/checks.h"
 #include "tests/models/fixtures.h"
 
 namespace plait::test {
 namespace {
 
 using testing::ElementsAre;
-
-std::vector<double> elements_of(const Tensor& tensor) {
-  const Tensor wide = tensor.to(DType::float64);
-  return {wide.span<double>().begin(), wide.span<double>().end()};
-}
 
 /// Each row holds its own number, and its label is that modulo 3.
 Dataset numbered_rows(int64_t rows) {
