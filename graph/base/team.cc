@@ -60,12 +60,15 @@ void Team::run(int parts, FunctionRef<void(int)> job) {
     return;
   }
   const std::span<JobSlot> slots = std::span(state_->slots).first(parts);
+  bool lacks_threads = false;
   for (JobSlot& slot : slots) {
     slot.job = &job;
     slot.error = nullptr;
     slot.state.store(JobSlot::State::offered, std::memory_order_release);
+    // This is read at once, before the polling thread takes the slot's cache line away.
+    if (slot.part > 0 && slot.assigned_in.load(std::memory_order_relaxed) != generation) lacks_threads = true;
   }
-  pool.request_threads(slots.subspan(1));
+  if (lacks_threads) pool.request_threads(slots.subspan(1));
   for (JobSlot& slot : slots) slot.try_run();
   std::exception_ptr first_error;
   for (JobSlot& slot : slots) {

@@ -60,17 +60,13 @@ ThreadPool& ThreadPool::instance() {
 }
 
 void ThreadPool::request_threads(std::span<JobSlot> slots) {
-  const auto is_assigned = [&](const JobSlot& slot) {
-    return slot.assigned_in.load(std::memory_order_relaxed) == generation_;
-  };
-  if (std::ranges::all_of(slots, is_assigned)) return;
   const std::lock_guard lock(mutex_);
   // TBB takes a lock of its own here, and holding ours keeps a fork from copying that one while it is locked. Pool
   // threads never ask TBB, whose globals are destroyed at exit.
   const size_t allowed = tbb::global_control::active_value(tbb::global_control::max_allowed_parallelism);
   max_threads_ = static_cast<int>(std::min<size_t>(allowed, Team::kMaxThreads)) - 1;
   for (JobSlot& slot : slots) {
-    if (is_assigned(slot)) continue;
+    if (slot.assigned_in == generation_) continue;
     slot.assigned_in = generation_;
     queue_.push_back(&slot);
     rebalance();

@@ -41,7 +41,7 @@ class ThreadPool {
   /// earlier generation counts as free.
   uint32_t generation() const { return generation_; }
 
-  /// Assigns a thread to each slot that has none, as soon as one is free. In a steady loop this takes no lock.
+  /// Assigns a thread to each slot that has none, as soon as one is free.
   void request_threads(std::span<JobSlot> slots);
 
   /// Returns once no thread will touch the slots again.

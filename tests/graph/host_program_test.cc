@@ -1,5 +1,6 @@
 // These tests check that plait works inside a program that uses TBB or forks. ThreadSanitizer can follow neither.
 
+#include <dlfcn.h>
 #include <oneapi/tbb/global_control.h>
 #include <oneapi/tbb/parallel_for.h>
 #include <sys/wait.h>
@@ -79,6 +80,7 @@ TEST_F(HostProgram, MayDestroyAModelInAForkedChild) {
 }
 
 TEST_F(HostProgram, MayUseAModelInAChildThatWasForkedInMidRun) {
+  if (dlsym(RTLD_DEFAULT, "__asan_init") != nullptr) GTEST_SKIP() << "AddressSanitizer's malloc can hang after a fork";
   // The child cannot wait for an initialization that the parent's other thread had begun, so all happen first.
   ASSERT_TRUE(predicts());
   const auto builds_and_predicts = [&] { return model->eval(-(-y), feeds) == expected; };

@@ -1,5 +1,7 @@
 #include "plait/graph/io/model_file.h"
 #include "tests/checks.h"
+#include "tests/temporary_folder.h"
+#include "plait/graph/io/archive.h"
 
 namespace plait {
 namespace {
@@ -17,6 +19,13 @@ TEST(Version1, KeepsLoadingAndGivesTheSameResults) {
     EXPECT_TRUE(agree(result, model["expected " + name], 1e-5)) << name;
   }
   EXPECT_EQ(graph.loss().shape(), Shape());
+}
+
+TEST(Version1, AnArchivesBytesArePixels) {
+  const TemporaryFolder folder;
+  const auto path = folder.write("a.txtpb", R"(format: "plait" version: 1
+    archive { tensors { name: "x" tensor { dtype: UINT8 integers: [255] } } } complete: true)");
+  EXPECT_EQ(load_archive(path).tensor("x").to_real().item(), 1);
 }
 
 }  // namespace
