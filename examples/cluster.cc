@@ -9,7 +9,7 @@ using namespace plait;
 int main() {
   const Execution execution = on_cluster();
 
-  // Each rank keeps only its share of the pictures. The labels are small, and stay whole.
+  // Each rank keeps only its shard of the pictures. The labels are small, and stay whole.
   Dataset data = read_dataset("/usr/share/datasets/fashion-mnist", {.parts = Parts::scored});
   Examples& rows = data.test;
   rows.x = spread(rows.x, execution);

@@ -59,11 +59,11 @@ int main() {
   init::uniform(0.5, 2)(heights, Random(1));
   for (int64_t i = 0; i < curves.size(); ++i) curves.set(i, heights.at(i / 8) * std::sqrt(i % 8 + 1));
 
-  // Sums of positive steps rise, whatever the weights.
+  // Sums of positive increments rise, whatever the weights.
   Graph g;
   const Value x = g.input("x", {batch, 1});
   const Value target = g.input("target", {batch, 8});
-  const Value curve = running_sum(softplus(dense(tanh(dense(x, "hidden", 8)), "steps", 8)));
+  const Value curve = running_sum(softplus(dense(tanh(dense(x, "hidden", 8)), "increments", 8)));
   g.output("curve", curve);
   g.loss(squared_error(curve, target));
 

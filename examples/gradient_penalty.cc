@@ -8,7 +8,7 @@
 
 using namespace plait;
 
-/// Points on a sine wave, with noise of the given deviation.
+/// Makes points on a sine wave, with noise of the given deviation.
 Feeds wave(int64_t rows, double noise) {
   const Tensor x({rows, 1});
   const Tensor y({rows, 1});

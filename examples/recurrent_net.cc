@@ -1,5 +1,5 @@
-// A recurrent net reads a Fashion-MNIST picture row by row. It is an ordinary loop that builds 28 steps on the same
-// weights; their gradients add up by themselves.
+// A recurrent net reads a Fashion-MNIST picture row by row. It is an ordinary loop that uses the same weights for each
+// of the 28 rows, and their gradients add up by themselves.
 
 #include <plait/plait.h>
 

@@ -6,7 +6,7 @@
 
 using namespace plait;
 
-/// 8x8 patches, less their own means, clipped and brought into a sigmoid's range.
+/// Cuts 8x8 patches, which lose their own means and are clipped and brought into a sigmoid's range.
 Tensor training_patches() {
   const Dataset data = read_dataset("/usr/share/datasets/fashion-mnist", {.parts = Parts::scored});
   const Tensor raw = sample_patches(data.scored().x, 8, 10000, Random(1));
