@@ -47,7 +47,7 @@ Graph graph_of(const Value& value, std::string_view function, Site site) {
 
 }  // namespace
 
-Graph::Graph() : data_(std::make_shared<GraphData>()) {}
+Graph::Graph() : data_(std::make_shared<GraphData>(constant_op())) {}
 
 Value Graph::apply(const Op& op, const std::vector<Value>& inputs, Attributes attributes, Site site) {
   const Composite* composite = Composite::outermost(*this);

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "plait/graph/base/fork_safe_mutex.h"
-#include "plait/graph/builtins/builtins.h"
+#include "plait/graph/op.h"
 
 namespace plait {
 
@@ -12,10 +12,10 @@ Value GraphData::add(Node node, const std::vector<Value>& inputs) {
   node.inputs.clear();
   for (const Value& input : inputs) last_input = std::max(last_input, node.inputs.emplace_back(input.node().id));
   // An input or a parameter goes to the end, because their order is the order in which they were declared.
-  const bool is_declared = node.op == &input_op() || node.op == &parameter_op();
+  const bool goes_last = inputs.empty() && node.op != constant_op_;
 
   const std::lock_guard lock(fork_safe_mutex(this));
-  const auto vacant = is_declared ? vacant_ids_.end() : vacant_ids_.upper_bound(last_input);
+  const auto vacant = goes_last ? vacant_ids_.end() : vacant_ids_.upper_bound(last_input);
   NodeEntry& entry = place(std::move(node), vacant == vacant_ids_.end() ? static_cast<int>(entries_.size()) : *vacant);
   fresh_.push_back(&entry);
   return {shared_from_this(), &entry};
@@ -81,7 +81,7 @@ int GraphData::size() const {
 
 Value GraphData::value_at(int id) {
   if (!entries_[id]) {
-    place({.op = &constant_op(), .attributes = {{"values", Tensor::scalar(0)}}}, id).lifetime = NodeLifetime::temporary;
+    place({.op = constant_op_, .attributes = {{"values", Tensor::scalar(0)}}}, id).lifetime = NodeLifetime::temporary;
   }
   return {shared_from_this(), entries_[id].get()};
 }
@@ -131,7 +131,7 @@ void GraphData::rename(const Value& value, const std::string& name) {
 
 std::shared_ptr<GraphData> GraphData::clone() {
   // No other thread can see the copy yet, so it needs no lock.
-  auto copy = std::make_shared<GraphData>();
+  auto copy = std::make_shared<GraphData>(*constant_op_);
   for (const Value& value : nodes()) {
     NodeEntry& entry = copy->place(value.node(), value.node().id);
     entry.origin = value.entry_->origin;

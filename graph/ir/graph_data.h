@@ -43,6 +43,9 @@ struct NodeEntry {
 /// loss, or an id that was handed out. Later nodes reuse the ids that fall vacant.
 class GraphData : public std::enable_shared_from_this<GraphData> {
  public:
+  /// `constant_op` makes the nodes that fill vacant ids.
+  explicit GraphData(const Op& constant_op) : constant_op_(&constant_op) {}
+
   static GraphData& of(const Graph& graph) { return *graph.data_; }
   /// The value must not be empty.
   static NodeEntry& entry_of(const Value& value) { return *value.entry_; }
@@ -84,6 +87,7 @@ class GraphData : public std::enable_shared_from_this<GraphData> {
   Value value_at(int id);
   void remove_if_unused(NodeEntry& entry);
 
+  const Op* constant_op_;
   std::vector<std::unique_ptr<NodeEntry>> entries_;  // An id is a position here. A vacant one holds null.
   std::set<int> vacant_ids_;
   std::vector<NodeEntry*> fresh_;

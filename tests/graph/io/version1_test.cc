@@ -1,7 +1,7 @@
+#include "plait/graph/io/archive.h"
 #include "plait/graph/io/model_file.h"
 #include "tests/checks.h"
 #include "tests/temporary_folder.h"
-#include "plait/graph/io/archive.h"
 
 namespace plait {
 namespace {

@@ -1,3 +1,5 @@
+// This file defines the functions of graph.h that walk over a graph.
+
 #include <algorithm>
 #include <map>
 
