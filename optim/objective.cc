@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "plait/graph/base/error.h"
+#include "plait/graph/base/tuning.h"
 #include "plait/optim/vectors/vector_pass.h"
 
 namespace plait {
@@ -27,8 +28,8 @@ FunctionObjective::FunctionObjective(Function function, Tensor point, int thread
 
 void FunctionObjective::stream_gradient(FunctionRef<void(const GradientPiece&)> consume) {
   team_.run_ranges(gradient_.size(), [&](int part, int64_t first, int64_t end) {
-    for (int64_t begin = first; begin < end; begin += optim::kBlockSize) {
-      const int64_t count = std::min(optim::kBlockSize, end - begin);
+    for (int64_t begin = first; begin < end; begin += tuning::kChunkElements) {
+      const int64_t count = std::min(tuning::kChunkElements, end - begin);
       consume({Chunk{0, begin, count, gradient_.bytes() + begin * size_of(gradient_.dtype()), part}});
     }
   });

@@ -68,4 +68,11 @@ inline constexpr double kOneDnnTimeFraction = 0.95;
 inline constexpr int64_t kMinOneDnnMultiplications = 1 << 20;
 inline constexpr int64_t kMinOneDnnTransposedSize = 64;
 
+// The cache of frozen layers.
+
+/// The cache is planned before the batch size is known, so costs are compared at this one.
+inline constexpr int64_t kTypicalRows = 1000;
+/// Reading an element back from memory takes about as long as this much arithmetic.
+inline constexpr double kFlopsPerElementRead = 32;
+
 }  // namespace plait::tuning

@@ -4,16 +4,12 @@
 #include <ranges>
 #include <set>
 
+#include "plait/graph/base/tuning.h"
 #include "plait/graph/builtins/builtins.h"
 #include "plait/optim/loss/loss_graph.h"
 
 namespace plait::optim {
 namespace {
-
-/// The cache is planned before the batch size is known, so costs are compared at this one.
-constexpr int64_t kTypicalRows = 1000;
-/// Reading an element back from memory takes about as long as this much arithmetic.
-constexpr double kFlopsPerRead = 32;
 
 /// What a value is computed from.
 struct Lineage {
@@ -35,7 +31,7 @@ std::vector<Lineage> trace_lineages(const std::vector<Value>& values, const std:
       lineage.reads_batch |= lineages[input].reads_batch;
       lineage.flops = std::max(lineage.flops, lineages[input].flops);
     }
-    if (!is_leaf(value) && !value.op().is_view()) lineage.flops += value.op().flops(value, kTypicalRows);
+    if (!is_leaf(value) && !value.op().is_view()) lineage.flops += value.op().flops(value, tuning::kTypicalRows);
   }
   return lineages;
 }
@@ -45,7 +41,7 @@ bool worth_keeping(const Value& value, const Lineage& lineage) {
   // The rest of the loss learns the batch size from its inputs, so a kept value must have one row for each example.
   const bool can_be_fed = !lineage.reads_batch || (shape.has_rows() && shape[0] == batch);
   return can_be_fed && !lineage.changes && value.type().kind == Kind::real &&
-         lineage.flops > kFlopsPerRead * static_cast<double>(shape.count(kTypicalRows));
+         lineage.flops > tuning::kFlopsPerElementRead * static_cast<double>(shape.count(tuning::kTypicalRows));
 }
 
 std::string kept_name(const Value& value) { return text("frozen:", value.node().id); }

@@ -1,6 +1,7 @@
 #include "plait/optim/vectors/kernels.h"
 
 #include "plait/graph/base/machine.h"
+#include "plait/graph/base/tuning.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "plait/optim/vectors/kernels.cc"
@@ -66,8 +67,8 @@ void add_typed_products(const T* a, const T* b, const T* c, const T* d, int64_t 
   int64_t i = 0;
   for (; i + kLanes<double> <= count; i += kLanes<double>) {
     // A pass visits many vectors in turn, which is too many streams for the hardware prefetcher.
-    __builtin_prefetch(a + i + optim::kBlockSize, 0, 2);
-    __builtin_prefetch(b + i + optim::kBlockSize, 0, 2);
+    __builtin_prefetch(a + i + tuning::kChunkElements, 0, 2);
+    __builtin_prefetch(b + i + tuning::kChunkElements, 0, 2);
     const Vec<double> wide_a = load_as_doubles(a + i);
     const Vec<double> wide_b = load_as_doubles(b + i);
     const Vec<double> wide_c = load_as_doubles(c + i);
@@ -167,12 +168,12 @@ template <class T, class Move>
 bool move_weights(const Tensor& point, const GradientPiece& piece, const Move& move) {
   T* const weights = point.data<T>();
   if (!piece.is_shared) return move(piece, weights + piece.begin);
-  alignas(kCacheLine) T moved[optim::kBlockSize];
+  alignas(kCacheLine) T moved[tuning::kChunkElements];
   bool finite = true;
-  for (int64_t done = 0; done < piece.count; done += optim::kBlockSize) {
+  for (int64_t done = 0; done < piece.count; done += tuning::kChunkElements) {
     GradientPiece part = piece;
     part.begin += done;
-    part.count = std::min(optim::kBlockSize, piece.count - done);
+    part.count = std::min(tuning::kChunkElements, piece.count - done);
     part.data = static_cast<const T*>(piece.data) + done;
     finite = move(part, moved) && finite;
     copy_for_other_cores(moved, part.count * static_cast<int64_t>(sizeof(T)), weights + part.begin);

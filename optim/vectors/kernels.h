@@ -8,9 +8,6 @@ namespace plait::optim {
 
 // These are the optimizers' SIMD loops. All the tensors of one call have the same real type.
 
-/// How many elements a pass takes at a time.
-inline constexpr int64_t kBlockSize = 2048;
-
 /// One term of a linear combination.
 struct Term {
   double factor;

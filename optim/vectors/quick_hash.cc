@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "plait/graph/base/machine.h"
+#include "plait/graph/base/tuning.h"
 #include "plait/graph/workers.h"
-#include "plait/optim/vectors/kernels.h"
 
 namespace plait::optim {
 namespace {
@@ -38,7 +38,7 @@ uint64_t hash_bytes(const std::byte* bytes, int64_t count, uint64_t seed) {
 
 uint64_t quick_hash(Team& team, const Tensor& tensor, std::span<const int64_t> rows, int64_t max_bytes) {
   // The tensor is hashed in segments: its listed rows, or else blocks of a fixed size.
-  const int64_t segment_size = rows.empty() ? kBlockSize : tensor.row_size();
+  const int64_t segment_size = rows.empty() ? tuning::kChunkElements : tensor.row_size();
   const int64_t all_segments = rows.empty() ? ceil_div(tensor.size(), segment_size) : std::ssize(rows);
   const int64_t element_bytes = size_of(tensor.dtype());
   const int64_t stride = all_segments * segment_size * element_bytes / max_bytes + 1;

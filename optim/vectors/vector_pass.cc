@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "plait/graph/base/machine.h"
+#include "plait/graph/base/tuning.h"
 
 namespace plait::optim {
 
@@ -21,8 +22,8 @@ std::span<const double> VectorPass::run(int64_t vectors, FunctionRef<void(const 
   std::ranges::fill(sums_, 0);
   objective_.team().run(parts, [&](int part) {
     const int64_t end = std::min(size, (part + 1) * share);
-    for (int64_t begin = part * share; begin < end; begin += kBlockSize) {
-      body({begin, std::min(kBlockSize, end - begin), sums_of(part)});
+    for (int64_t begin = part * share; begin < end; begin += tuning::kChunkElements) {
+      body({begin, std::min(tuning::kChunkElements, end - begin), sums_of(part)});
     }
   });
   return add_up(parts);
