@@ -12,9 +12,9 @@ constexpr int64_t kClasses = 10;
 constexpr double kDeviation = 0.05;
 
 /// A specification's settings, and what every kind of workload is built with.
-class Setting {
+class Specification {
  public:
-  Setting(std::istream& pairs, const Examples& all_digits, const Execution& execution)
+  Specification(std::istream& pairs, const Examples& all_digits, const Execution& execution)
       : digits(all_digits), execution_(execution) {
     for (std::string pair; pairs >> pair;) {
       const size_t equals = pair.find('=');
@@ -82,63 +82,62 @@ Job evaluation(const Model& model, const Feeds& feeds, const ObjectiveOptions& o
           .flops = gradient_flops(*objective, objective->rows())};
 }
 
-Job autoencoder_job(const Setting& setting) {
-  const int64_t visible = setting["visible"];
-  const bool digits = visible == setting.digits.x.row_size();
-  const Tensor data = digits ? setting.digits.x.slice(0, setting["n"]) : noise({setting["n"], visible}, 0.1, 0.5);
-  const Activation output = setting.flag("linear") ? Activation::linear : Activation::sigmoid;
+Job autoencoder_job(const Specification& spec) {
+  const int64_t visible = spec["visible"];
+  const bool digits = visible == spec.digits.x.row_size();
+  const Tensor data = digits ? spec.digits.x.slice(0, spec["n"]) : noise({spec["n"], visible}, 0.1, 0.5);
+  const Activation output = spec.flag("linear") ? Activation::linear : Activation::sigmoid;
   Graph g;
   const Value x = g.input("x", {batch, visible});
-  g.loss(sparse_autoencoder(x, {.hidden = setting["hidden"], .sparsity = 0.1, .decay = 3e-3, .output = output}).loss);
-  return evaluation(setting.model(g), {{x, data}});
+  g.loss(sparse_autoencoder(x, {.hidden = spec["hidden"], .sparsity = 0.1, .decay = 3e-3, .output = output}).loss);
+  return evaluation(spec.model(g), {{x, data}});
 }
 
-Value cross_entropy(Graph& g, const Setting& setting) {
-  const Value logits = setting.signature().apply(g.input("x", Shape::batch_like(setting.digits.x)), kClasses);
+Value cross_entropy(Graph& g, const Specification& spec) {
+  const Value logits = spec.signature().apply(g.input("x", Shape::batch_like(spec.digits.x)), kClasses);
   return softmax_cross_entropy(logits, g.labels("y"));
 }
 
-Job fullbatch_job(const Setting& setting) {
+Job fullbatch_job(const Specification& spec) {
   Graph g;
-  const Value error = cross_entropy(g, setting);
-  g.loss(error + 1e-4 * l2(g[setting.signature().layers().back().name + ".weights"]));
-  const Examples data = setting.digits.slice(0, setting["n"]);
-  return evaluation(setting.model(g), {{"x", data.x}, {"y", data.y}});
+  const Value error = cross_entropy(g, spec);
+  g.loss(error + 1e-4 * l2(g[spec.signature().layers().back().name + ".weights"]));
+  const Examples data = spec.digits.slice(0, spec["n"]);
+  return evaluation(spec.model(g), {{"x", data.x}, {"y", data.y}});
 }
 
-Job coding_job(const Setting& setting) {
+Job coding_job(const Specification& spec) {
   Graph g;
-  const Value x = g.input("x", {batch, setting["visible"]});
-  const SparseCoding coding = sparse_coding(x, {.bases = setting["side"] * setting["side"], .neighbourhood = 3});
+  const Value x = g.input("x", {batch, spec["visible"]});
+  const SparseCoding coding = sparse_coding(x, {.bases = spec["side"] * spec["side"], .neighbourhood = 3});
   g.loss(coding.loss);
-  return evaluation(setting.model(g, setting["n"]), {{x, noise({setting["n"], setting["visible"]})}},
-                    {.trained = {coding.codes}});
+  return evaluation(spec.model(g, spec["n"]), {{x, noise({spec["n"], spec["visible"]})}}, {.trained = {coding.codes}});
 }
 
-Job ica_job(const Setting& setting) {
+Job ica_job(const Specification& spec) {
   Graph g;
-  const Value x = g.input("x", {batch, setting["visible"]});
-  g.loss(ica(x, setting["features"]).loss);
-  return evaluation(setting.model(g), {{x, noise({setting["n"], setting["visible"]})}});
+  const Value x = g.input("x", {batch, spec["visible"]});
+  g.loss(ica(x, spec["features"]).loss);
+  return evaluation(spec.model(g), {{x, noise({spec["n"], spec["visible"]})}});
 }
 
-Job sgd_job(const Setting& setting) {
+Job sgd_job(const Specification& spec) {
   Graph g;
-  g.loss(cross_entropy(g, setting));
-  const auto objective = std::make_shared<ModelObjective>(setting.model(g));
-  objective->bind({{"x", setting.digits.x}, {"y", setting.digits.y}});
+  g.loss(cross_entropy(g, spec));
+  const auto objective = std::make_shared<ModelObjective>(spec.model(g));
+  objective->bind({{"x", spec.digits.x}, {"y", spec.digits.y}});
   // Whole batches only, so that every step is of the size asked for.
-  const int64_t size = setting["batch"];
+  const int64_t size = spec["batch"];
   const auto sampler = std::make_shared<Sampler>(objective->rows() / std::max<int64_t>(size, 1) * size, size);
   const std::shared_ptr<Stepper> sgd =
       make_stepper(*objective, Sgd{.rate = 0.01, .momentum = 0.9, .weight_decay = 1e-4}, sampler->steps_per_epoch());
-  const auto run = [=, steps = setting["steps"]] {
+  const auto run = [=, steps = spec["steps"]] {
     for (int64_t i = 0; i < steps; ++i) {
       objective->select(sampler->rows_of(sgd->summary().steps));
       if (!sgd->step()) fail("training diverged: ", sgd->summary().divergence);
     }
   };
-  return {run, setting["steps"], gradient_flops(*objective, size)};
+  return {run, spec["steps"], gradient_flops(*objective, size)};
 }
 
 Job inference(const Model& model, const Value& output, const Tensor& data, int64_t calls) {
@@ -148,28 +147,46 @@ Job inference(const Model& model, const Value& output, const Tensor& data, int64
   return {run, calls, dense_flops({output}, data.rows())};
 }
 
-Job features_job(const Setting& setting) {
-  const Dims dims{setting["n"], setting["side"], setting["side"], setting["channels"]};
-  const bool digits = std::equal(dims.begin() + 1, dims.end(), setting.digits.x.dims().begin() + 1);
-  const Tensor images = digits ? setting.digits.x.slice(0, setting["n"]) : noise(dims);
+Job features_job(const Specification& spec) {
+  const Dims dims{spec["n"], spec["side"], spec["side"], spec["channels"]};
+  const bool digits = std::equal(dims.begin() + 1, dims.end(), spec.digits.x.dims().begin() + 1);
+  const Tensor images = digits ? spec.digits.x.slice(0, spec["n"]) : noise(dims);
   Graph g;
-  const Value filters = g.parameter(
-      "filters", {setting["kernel"], setting["kernel"], setting["channels"], setting["filters"]}, init::zeros);
-  const Value bias = g.parameter("bias", {setting["filters"]}, init::zeros);
-  const Value features = convolved_features(g.input("x", Shape::batch_like(images)), filters, bias, setting["pool"]);
-  return inference(setting.model(g), features, images, 1);
+  const Value filters =
+      g.parameter("filters", {spec["kernel"], spec["kernel"], spec["channels"], spec["filters"]}, init::zeros);
+  const Value bias = g.parameter("bias", {spec["filters"]}, init::zeros);
+  const Value features = convolved_features(g.input("x", Shape::batch_like(images)), filters, bias, spec["pool"]);
+  return inference(spec.model(g), features, images, 1);
 }
 
 /// `Model::eval` of a classifier's logits, called `steps` times.
-Job predict_job(const Setting& setting) {
+Job predict_job(const Specification& spec) {
   Graph g;
-  const Value logits = setting.signature().apply(g.input("x", Shape::batch_like(setting.digits.x)), kClasses);
-  return inference(setting.model(g), logits, setting.digits.x.slice(0, setting["n"]), setting["steps"]);
+  const Value logits = spec.signature().apply(g.input("x", Shape::batch_like(spec.digits.x)), kClasses);
+  return inference(spec.model(g), logits, spec.digits.x.slice(0, spec["n"]), spec["steps"]);
+}
+
+/// Runs a classifier on every batch size from 1 to `n`, and stays on each for `repeats` calls. With `gradient` it runs
+/// a training program, and otherwise `Model::eval`.
+Job sizes_job(const Specification& spec) {
+  Graph g;
+  const Value logits = spec.signature().apply(g.input("x", Shape::batch_like(spec.digits.x)), kClasses);
+  const std::vector<Value> gradients = grad(l2(logits), g.parameters());
+  const Model model = spec.model(g);
+  const auto program = std::make_shared<Program>(model, gradients, ProgramOptions{.training = true});
+  std::vector<Feeds> batches;
+  for (int64_t rows = 1; rows <= spec["n"]; ++rows) batches.push_back({{"x", spec.digits.x.slice(0, rows)}});
+  const auto run = [=, repeats = spec["repeats"], training = spec.flag("gradient")] {
+    for (const Feeds& feeds : batches) {
+      for (int64_t i = 0; i < repeats; ++i) training ? void((*program)(feeds)) : void(model.eval(logits, feeds));
+    }
+  };
+  return {run, spec["n"] * spec["repeats"]};
 }
 
 /// Builds, differentiates, compiles and runs a recurrent net of about `nodes` nodes.
-Job compile_job(const Setting& setting) {
-  return {[nodes = setting["nodes"]] {
+Job compile_job(const Specification& spec) {
+  return {[nodes = spec["nodes"]] {
     Graph g;
     const Value x = g.input("x", {batch, 16});
     const Value weights = g.parameter("weights", {16, 16}, init::glorot);
@@ -203,7 +220,7 @@ const std::vector<std::pair<std::string, std::string>>& named_workloads() {
 }
 
 Job make_job(const std::string& workload, const Examples& digits, const Execution& execution) {
-  static const std::map<std::string, Job (*)(const Setting&)> kinds{
+  static const std::map<std::string, Job (*)(const Specification&)> kinds{
       {"autoencoder", autoencoder_job},
       {"fullbatch", fullbatch_job},
       {"coding", coding_job},
@@ -211,6 +228,7 @@ Job make_job(const std::string& workload, const Examples& digits, const Executio
       {"sgd", sgd_job},
       {"features", features_job},
       {"predict", predict_job},
+      {"sizes", sizes_job},
       {"compile", compile_job},
   };
   const auto named = std::ranges::find(named_workloads(), workload, &std::pair<std::string, std::string>::first);
@@ -218,7 +236,7 @@ Job make_job(const std::string& workload, const Examples& digits, const Executio
   std::string kind;
   words >> kind;
   if (!kinds.contains(kind)) fail("'", kind, "' is neither a workload nor a kind of specification");
-  return kinds.at(kind)(Setting(words, digits, execution));
+  return kinds.at(kind)(Specification(words, digits, execution));
 }
 
 }  // namespace plait::bench
