@@ -1,6 +1,5 @@
 #pragma once
 
-#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -21,14 +20,6 @@ inline constexpr int64_t kCacheLine = 64;
 
 constexpr int64_t ceil_div(int64_t count, int64_t unit) { return (count + unit - 1) / unit; }
 constexpr int64_t round_up(int64_t count, int64_t unit) { return ceil_div(count, unit) * unit; }
-
-/// The distance at which to lay out threads' buffers of this size. A core that strides through its own buffer
-/// prefetches far past the end, and every line that it takes from a neighbour makes the neighbour's next write to it
-/// slow.
-constexpr int64_t spaced_apart(int64_t bytes) {
-  constexpr int64_t kFurthestPrefetch = 256 << 10;
-  return round_up(bytes + std::min(4 * bytes, kFurthestPrefetch), kCacheLine) + 2 * kCacheLine;
-}
 
 /// Allocates uninitialized memory that starts on a cache line. Throws for more than the machine has.
 std::shared_ptr<std::byte> allocate(int64_t bytes);

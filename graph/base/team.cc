@@ -11,6 +11,7 @@
 #include "plait/graph/base/error.h"
 #include "plait/graph/base/machine.h"
 #include "plait/graph/base/thread_pool.h"
+#include "plait/graph/base/tuning.h"
 
 namespace plait {
 namespace {
@@ -80,8 +81,7 @@ void Team::run(int parts, FunctionRef<void(int)> job) {
 }
 
 int Team::parts_for(int64_t elements, int threads) {
-  constexpr int64_t kMinShare = 16384;
-  return static_cast<int>(std::clamp<int64_t>(elements / kMinShare, 1, threads));
+  return static_cast<int>(std::clamp<int64_t>(elements / tuning::kMinElementsPerThread, 1, threads));
 }
 
 void Team::run_ranges(int64_t count, FunctionRef<void(int, int64_t, int64_t)> job) {

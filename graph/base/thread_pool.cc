@@ -12,15 +12,14 @@
 
 #include "plait/graph/base/denormals.h"
 #include "plait/graph/base/team.h"
+#include "plait/graph/base/tuning.h"
 
 namespace plait {
 namespace {
 
-/// How long a thread spins after its last job. Waking a thread costs as much as a whole small training step, so it must
-/// not sleep between steps.
-constexpr auto kSpinTime = std::chrono::microseconds(500);
+constexpr auto kSpinTime = std::chrono::microseconds(tuning::kSpinMicroseconds);
 constexpr int kSpinsPerClockRead = 64;
-/// How long a thread sleeps without work before it ends.
+/// A thread ends after it has slept this long without work.
 constexpr auto kIdleTime = std::chrono::seconds(5);
 
 }  // namespace

@@ -16,6 +16,13 @@ inline constexpr double kCyclesPerExchangedByte = 0.86;
 
 /// A thread pays only with about ten microseconds of work, since what it writes has to cross to other cores.
 inline constexpr double kMinCyclesPerThread = 31'000;
+/// In a simple pass over memory, a thread pays only with this many elements.
+inline constexpr int64_t kMinElementsPerThread = 16384;
+/// A thread spins this long after its last job. Waking it costs as much as a whole small training step, so it must not
+/// sleep between steps.
+inline constexpr int64_t kSpinMicroseconds = 500;
+/// A core prefetches at most this far past the end of the buffer that it strides through.
+inline constexpr int64_t kMaxPrefetchBytes = 256 << 10;
 /// The copies that threads make of their sums take at most this much, unless there are only two.
 inline constexpr int64_t kMaxCopyBytes = 128 << 20;
 /// Smaller sums are not worth copying into buckets, and larger ones have left the caches by the next run.

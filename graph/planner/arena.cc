@@ -3,11 +3,19 @@
 #include <set>
 
 #include "plait/graph/base/machine.h"
+#include "plait/graph/base/tuning.h"
 #include "plait/graph/compiler/memory_plan.h"
 #include "plait/graph/planner/planning_passes.h"
 
 namespace plait {
 namespace {
+
+/// The distance at which to lay out threads' buffers of this size. A core that strides through its own buffer
+/// prefetches far past the end, and every line that it takes from a neighbour makes the neighbour's next write to it
+/// slow.
+int64_t spaced_apart(int64_t bytes) {
+  return round_up(bytes + std::min(4 * bytes, tuning::kMaxPrefetchBytes), kCacheLine) + 2 * kCacheLine;
+}
 
 /// The buffers of one tile. Their times are positions among the stage's launches.
 struct TileBuffers {
