@@ -46,7 +46,6 @@ RunFolder::RunFolder(const Request& request) : RunFolder() {
   lock();
   refuse_earlier_run(request);
   for (const char* file : {kModel, kMetrics, kReport, kCheckpoint}) check_writable(path_ / file);
-  if (request.resume || request.overwrite) remove_unfinished_files();
 }
 
 RunFolder::~RunFolder() {
@@ -114,14 +113,6 @@ void RunFolder::remove_earlier_results() const {
   html << std::ifstream(path_ / kReport).rdbuf();
   for (const std::string& picture : report::drawing_files(html.view())) fs::remove(path_ / picture);
   for (const char* file : {kReport, kDivergedModel}) fs::remove(path_ / file);
-}
-
-/// A run that was killed within `replace_file` leaves its temporary file.
-void RunFolder::remove_unfinished_files() const {
-  for (const fs::directory_entry& entry : fs::directory_iterator(path_)) {
-    const std::string file = entry.path().filename();
-    if (file.starts_with(".plait-") && file.ends_with(".tmp")) fs::remove(entry);
-  }
 }
 
 }  // namespace plait::cli

@@ -49,7 +49,6 @@ class RunFolder {
   void lock();
   void refuse_earlier_run(const Request& request) const;
   void remove_earlier_results() const;
-  void remove_unfinished_files() const;
 
   std::filesystem::path path_;
   bool made_ = false;
