@@ -29,6 +29,15 @@ void align_labels(Labels& labels, int64_t examples) {
   labels = {labels.place, permute_axes(labels.numbers, {1, 0})};
 }
 
+/// Refuses two tables that skip different rows, since every label after such a row would go to the wrong example.
+void check_same_rows_skipped(const Labels& labels, const std::vector<int64_t>& of_examples) {
+  if (labels.skipped_rows.empty() || of_examples.empty()) return;
+  const auto [label, example] = std::ranges::mismatch(labels.skipped_rows, of_examples);
+  if (label == labels.skipped_rows.end() || example == of_examples.end()) return;
+  fail(labels.place, ": row ", std::min(*label, *example) + 1,
+       " is empty in only one of the tables of examples and labels; fill it in, or delete it from both");
+}
+
 /// Where one part comes from.
 struct PartPlan {
   std::string path;
@@ -60,6 +69,7 @@ Dataset read_part(const PartPlan& plan, const Schema& schema, const DataOptions&
                .skipped_rows = std::move(part.skipped_rows)};
   std::optional<Labels>& labels = request.labels ? request.labels : part.labels;
   if (!labels || options.label_use == LabelUse::ignored) return data;
+  check_same_rows_skipped(*labels, data.skipped_rows);
   align_labels(*labels, part.x.rows());
   Targets targets = encode_labels(std::move(*labels), options.task, schema);
   data.train.y = targets.y;

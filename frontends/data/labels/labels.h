@@ -43,6 +43,7 @@ struct Labels {
   Spellings spellings;               ///< Kept for words, and for a table's single column of numbers.
   std::vector<std::string> columns;  ///< The names of several columns, which name the classes of one-hot rows.
   bool from_folders = false;         ///< Whether the labels are the names of folders.
+  std::vector<int64_t> skipped_rows;  ///< The rows of a table of labels that hold none.
 
   int64_t rows() const { return numbers.defined() ? numbers.rows() : std::ssize(spellings.rows()); }
 };

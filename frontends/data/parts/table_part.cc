@@ -45,7 +45,7 @@ void check_word_labels(const Table& table, size_t position, bool surely_classes)
 }
 
 Labels labels_in(Table& table, const Positions& columns, const std::filesystem::path& file, LearningTask task) {
-  Labels labels{.place = file.string()};
+  Labels labels{.place = file.string(), .skipped_rows = table.skipped_rows};
   Column& first = table.columns[columns[0]];
   if (columns.size() == 1 && first.first_flaw && task != LearningTask::regression) {
     check_word_labels(table, columns[0], task == LearningTask::classification);

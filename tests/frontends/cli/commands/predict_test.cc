@@ -60,6 +60,36 @@ TEST_F(Cli, PredictGivesALineToEachRowOfATable) {
   for (int64_t row = 0; row < 6; ++row) EXPECT_EQ(std::isnan(logits.at(3 * row)), row % 2 == 1);
 }
 
+TEST_F(Cli, PredictHoldsOnlyABatchOfProbabilitiesAtATime) {
+  constexpr int64_t kRows = 100'000;
+  constexpr int64_t kClasses = 1000;
+  // The largest logit is that of the class whose number is the example.
+  const Tensor numbers({kClasses});
+  for (int64_t i = 0; i < kClasses; ++i) numbers.set(i, static_cast<double>(i));
+  Graph g;
+  g.output("probabilities", softmax(-abs(g.input("x", {batch, 1}) - g.constant(numbers))));
+  save(Model(g), "nearest.plait");
+  const Tensor x({kRows, 1});
+  std::string labels;
+  for (int64_t row = 0; row < kRows; ++row) {
+    x.set(row, static_cast<double>(row % 997));
+    labels += std::to_string(row % 997) + "\n";
+  }
+  write_npy("x.npy", x);
+  const Outcome outcome = shell("exec plait predict nearest.plait x.npy --threads 1");
+  EXPECT_TRUE(outcome.out == labels) << outcome.err;
+  EXPECT_LT(outcome.peak_bytes, 3e8);  // All the probabilities would take 4e8.
+}
+
+TEST_F(Cli, PredictFeedsIntegerInputsWithoutTakingThemForLabels) {
+  Graph g;
+  const Value table = g.constant(Tensor::of<float>({2, 1}, {4, -4.5}));
+  g.output("y", gather(table, g.labels("x")));
+  save(Model(g), "embedding.plait");
+  write_npy("x.npy", Tensor::of<int64_t>({2}, {0, 1}));
+  EXPECT_EQ(plait_output("predict embedding.plait --input x=x.npy"), "4\n-4.5\n");
+}
+
 TEST_F(Cli, PredictSaysWhichPartItTakesAndCanTakeTheOthers) {
   plait_output("train --model F --data bars --epochs 1 --out out");
   EXPECT_THAT(shell("plait predict out bars").err, HasSubstr("only the test part, with 60 rows; --part"));

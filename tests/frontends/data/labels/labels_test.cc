@@ -170,6 +170,12 @@ TEST_F(ImportedClasses, NumbersInATableAreTheOutputsPositions) {
   EXPECT_EQ(numbers_of(data.train.y), (Numbers{11, 2}));
 }
 
+TEST_F(LabelFile, MustSkipTheRowsThatTheExamplesSkip) {
+  const std::string examples = file("x.csv", "1,2\n,\n3,4\n5,6\n");
+  EXPECT_EQ(numbers_of(read_dataset(examples, {.labels = file("y.txt", "0\n\n1\n0\n")}).train.y), (Numbers{0, 1, 0}));
+  EXPECT_THAT(refusal(examples, {.labels = file("y.txt", "0\n1\n\n0\n")}), HasSubstr("row 2 is empty in only one"));
+}
+
 TEST_F(LabelFile, MayBeOfAnyKind) {
   const std::string examples = file("x.csv", "1,2\n3,4\n5,6\n");
   for (const std::string& labels :
