@@ -38,11 +38,11 @@ class Spellings {
 
 /// Labels as a file has them.
 struct Labels {
-  std::string place;                 ///< Where the labels came from, for messages.
-  Tensor numbers;                    ///< float64 [n, k]; undefined if they are words.
-  Spellings spellings;               ///< Kept for words, and for a table's single column of numbers.
-  std::vector<std::string> columns;  ///< The names of several columns, which name the classes of one-hot rows.
-  bool from_folders = false;         ///< Whether the labels are the names of folders.
+  std::string place;                  ///< Where the labels came from, for messages.
+  Tensor numbers;                     ///< float64 [n, k]; undefined if they are words.
+  Spellings spellings;                ///< Kept for words, and for a table's single column of numbers.
+  std::vector<std::string> columns;   ///< The names of several columns, which name the classes of one-hot rows.
+  bool from_folders = false;          ///< Whether the labels are the names of folders.
   std::vector<int64_t> skipped_rows;  ///< The rows of a table of labels that hold none.
 
   int64_t rows() const { return numbers.defined() ? numbers.rows() : std::ssize(spellings.rows()); }

@@ -15,6 +15,8 @@ namespace plait::reading {
 
 /// A flat example needs at least so many numbers to be taken for an image.
 inline constexpr int64_t kMinFlatPixels = 64;
+/// Numbers up to this one may as well be counts as dark pixels.
+inline constexpr double kMaxSmallCount = 16;
 
 /// The training or the test part of some data, before its labels are numbered.
 struct Part {

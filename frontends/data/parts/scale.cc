@@ -15,8 +15,6 @@ namespace {
 
 constexpr double kByteWhite = 255;
 constexpr double kDeepWhite = 65535;
-/// Numbers up to this one may as well be counts as dark pixels.
-constexpr double kMaxSmallCount = 16;
 constexpr double kHalfBright = 127;
 constexpr PixelRange kByteRange{0, kByteWhite};
 

@@ -245,9 +245,8 @@ class TablePart {
 
   /// Columns that are named like pixels but have another scale are better standardized.
   static bool has_range_of_pixels(const Tensor& x) {
-    constexpr double kBrightestSmallCount = 16;
     const auto [least, greatest] = range_of(x);
-    return x.dtype() == DType::uint8 ? greatest > kBrightestSmallCount : least >= -1 && greatest <= 1;
+    return x.dtype() == DType::uint8 ? greatest > kMaxSmallCount : least >= -1 && greatest <= 1;
   }
 
   const std::filesystem::path& file_;

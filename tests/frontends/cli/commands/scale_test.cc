@@ -12,7 +12,8 @@ namespace {
 
 constexpr int64_t kScaledRows = 120;
 
-/// Writes examples of random whole numbers up to `top`. The first or the second number is `top` and the other 0, by class.
+/// Writes examples of random whole numbers up to `top`. The first or the second number is `top` and the other 0, by
+/// class.
 void write_counts(const std::string& path, Dims example, int64_t top, DType dtype) {
   example.insert(example.begin(), kScaledRows);
   const Tensor x(example, dtype);
@@ -27,7 +28,8 @@ void write_counts(const std::string& path, Dims example, int64_t top, DType dtyp
 }
 
 std::map<std::string, double> train_linear(const std::string& data, const std::string& out) {
-  return plait_figures("train --model F --optimizer lbfgs --iterations 20 --threads 1 --data " + data + " --out " + out);
+  return plait_figures("train --model F --optimizer lbfgs --iterations 20 --threads 1 --data " + data + " --out " +
+                       out);
 }
 
 TEST_F(Cli, EvalScalesTheTrainingFileAsTrainingDidInAnyType) {
@@ -64,7 +66,8 @@ TEST_F(Cli, AnArrayOfLargeNumbersTrainsAsATableOfThemDoes) {
 }
 
 TEST_F(Cli, TimestampsThatDifferBySecondsAreToldApart) {
-  shell(R"(awk 'BEGIN { print "time,label"; for (i = 0; i < 100; i++) print "17000000" (10 + i % 20) "," (i % 20 > 9) }' >times.csv)");
+  shell(
+      R"(awk 'BEGIN { print "time,label"; for (i = 0; i < 100; i++) print "17000000" (10 + i % 20) "," (i % 20 > 9) }' >times.csv)");
   EXPECT_EQ(train_linear("times.csv", "out").at("test_accuracy"), 1);
   shell(R"(printf 'time\n1700000019\n1700000020\n' >new.csv)");
   EXPECT_EQ(plait_output("predict out new.csv"), "0\n1\n");

@@ -1,4 +1,4 @@
-#include "fixture.h"
+#include "tests/frontends/data/fixture.h"
 
 namespace plait {
 namespace {
