@@ -54,10 +54,10 @@ Split Context::raw_split(const Dataset& data) {
   return with_validation(tested);
 }
 
-Split Context::split(const Dataset& data) {
+Split Context::split(const Dataset& data, std::optional<Form> scale_as) {
   Split raw = raw_split(data);
   if (data.form != Form::table && store_.standardizes_only_tables()) return raw;
-  const Formula standardizer = standardizer_for(data.form, raw.train.x, session_.execution);
+  const Formula standardizer = standardizer_for(scale_as.value_or(data.form), raw.train.x, session_.execution);
   return standardizer ? prepare("standardization", raw, standardizer) : raw;
 }
 

@@ -42,7 +42,8 @@ class Context : public Choices {
   /// Splits `data` into training and test rows, and in a sweep also validation rows.
   Split raw_split(const Dataset& data);
   /// Splits `data` likewise, and brings the examples to a scale that a new model learns from: see `standardizer_for`.
-  Split split(const Dataset& data);
+  /// `scale_as` replaces the data's own form in that choice.
+  Split split(const Dataset& data, std::optional<Form> scale_as = std::nullopt);
   Split split() { return split(data()); }
   /// Uses all rows for training, except for the validation rows of a sweep.
   Split split_without_test(Dataset data);

@@ -23,7 +23,9 @@ Model run_sparse_autoencoder(Context& context) {
 }
 
 Model run_digit_autoencoder(Context& context) {
-  const Split data = context.split();
+  // A sigmoid decoder cannot give the negative numbers of a standardized array, so an array is scaled as pixels are.
+  const Dataset all = context.data();
+  const Split data = context.split(all, all.form == Form::array ? Form::images : all.form);
   return learn_and_show_autoencoder(context, data, data.example());
 }
 

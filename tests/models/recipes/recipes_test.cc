@@ -193,6 +193,14 @@ TEST(Recipes, TheClosedFormOfFewRowsIsTheSameOnRanks) {
   expect_same_on_workers(*find_recipe("linear-regression"), table, settings);
 }
 
+TEST(Recipes, TheDigitAutoencoderTakesAnArrayAsPixels) {
+  const Settings settings{{"examples", {"100"}}, {"hidden", {"4"}}, {"iterations", {"3"}}};
+  Dataset array = small_fashion();
+  array.form = Form::array;
+  EXPECT_EQ(run_named("digit-autoencoder", array, settings).metric("test_rmse"),
+            run_named("digit-autoencoder", small_fashion(), settings).metric("test_rmse"));
+}
+
 TEST(Recipes, IcaStaysOrthonormalAndWithinTheRankOfItsPatches) {
   const Result result = run_small("ica", "--patch 4 --patches 500 --iterations 10");
   EXPECT_LT(result.metric("orthonormality_error"), 1e-5);
