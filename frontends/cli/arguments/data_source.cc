@@ -129,6 +129,7 @@ DataSource::DataSource(const Arguments& arguments, const std::string& operand)
   if (const auto classes = chooses(arguments, "task", "classification")) {
     options.task = *classes ? LearningTask::classification : LearningTask::regression;
   }
+  if (path.empty()) options.task = LearningTask::classification;  // Fashion-MNIST's labels need no guess.
   if (const auto rows = chooses(arguments, "examples-in", "rows")) {
     options.examples_in = *rows ? ExamplesIn::rows : ExamplesIn::columns;
   }
