@@ -1,5 +1,7 @@
 #pragma once
 
+#include <vector>
+
 #include "plait/ops/common/window.h"
 
 namespace plait {
@@ -28,6 +30,11 @@ struct ConvSizes {
   int64_t outputs = 0;
   int64_t groups = 1;
 };
+
+/// For each position in the maps, the offset in one image of the patch that it reads.
+std::vector<int32_t> patch_corners(const ConvSizes& sizes);
+/// For each tap, the offset of its pixel from a patch's corner.
+std::vector<int32_t> patch_taps(const ConvSizes& sizes);
 
 /// Which of images, filters and maps a kernel computes from the other two.
 enum class ConvResult : uint8_t { maps, images, filters };

@@ -8,29 +8,20 @@
 
 namespace plait {
 
-ImplicitGemm::ImplicitGemm(const ConvSizes& sizes, DType dtype) : sizes_(sizes), dtype_(dtype) {
+ImplicitGemm::ImplicitGemm(const ConvSizes& sizes, DType dtype) : sizes_(sizes), dtype_(dtype), taps_(patch_taps(sizes)) {
   constexpr int64_t kPositionsAtOnce = 512;
   constexpr int64_t kElementsAtOnce = 1 << 20;
   images_at_once_ =
       std::max<int64_t>(1, std::min(kPositionsAtOnce / sizes.map.area(),
                                     kElementsAtOnce / std::max(sizes.image_elements(), sizes.map_elements())));
-  const auto pixel = [&](int64_t y, int64_t x) { return (y * sizes.image.width + x) * sizes.inputs; };
+  const std::vector<int32_t> corners = patch_corners(sizes);
   for (int64_t image = 0; image < images_at_once_; ++image) {
-    for (int64_t i = 0; i < sizes.map.area(); ++i) {
-      const int64_t corner = pixel(i / sizes.map.width * sizes.stride.height, i % sizes.map.width * sizes.stride.width);
-      corners_.push_back(static_cast<int32_t>(image * sizes.image_elements() + corner));
-    }
+    for (const int32_t corner : corners) corners_.push_back(static_cast<int32_t>(image * sizes.image_elements() + corner));
     for (int64_t i = 0; i < sizes.map.area(); ++i) {
       const int64_t position = image * sizes.map.area() + i % sizes.map.height * sizes.map.width + i / sizes.map.height;
       corners_by_column_.push_back(corners_[position]);
       maps_by_column_.push_back(static_cast<int32_t>(position * sizes.outputs));
     }
-  }
-  for (int64_t tap = 0; tap < sizes.taps(); ++tap) {
-    const int64_t cell = tap / sizes.group_inputs();
-    const int64_t offset =
-        pixel(cell / sizes.filter.width * sizes.dilation.height, cell % sizes.filter.width * sizes.dilation.width);
-    taps_.push_back(static_cast<int32_t>(offset + tap % sizes.group_inputs()));
   }
 }
 

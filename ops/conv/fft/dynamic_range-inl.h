@@ -16,7 +16,7 @@ HWY_BEFORE_NAMESPACE();
 namespace plait::HWY_NAMESPACE {
 
 /// A window is faint if its largest input is this many times smaller than the RMS of its block.
-constexpr int kFaintRatio = 16;
+constexpr int kFaintRatio = 128;
 /// A number is tiny if it is not zero, but this many times smaller than the RMS of its block or filter.
 constexpr int kTinyRatio = 256;
 /// Numbers have a wide dynamic range if more than one in this many of the nonzero ones is tiny.
@@ -142,27 +142,28 @@ void measure_block(const Block<const T>& block, Extent filter, bool transposed, 
     return;
   }
 
-  // The pixels' masks are dilated by the filter, first along the rows and then down. Each round doubles the distance.
   const int64_t padding = transposed ? filter.height - 1 : 0;
   const int64_t rows = size.height + 2 * padding;
-  uint64_t masks[2 * Fft<T>::kMaxSize];
-  std::fill_n(masks, padding, 0);
-  std::fill_n(masks + padding + size.height, padding, 0);
+  const Tag<uint64_t> words;
+  uint64_t masks[3 * Fft<T>::kMaxSize];
+  for (int64_t y = 0; y < rows + kLanes<uint64_t>; y += kLanes<uint64_t>) hn::StoreU(hn::Zero(words), words, masks + y);
   TinyCount<T> tiny(splat(range.rms));
   for (int64_t y = 0; y < size.height; ++y) {
     for_each_vector<T>(length,
                        [&](int64_t i, auto lanes) PLAIT_INLINE_LAMBDA { tiny.add(lanes.load(block.row(y) + i)); });
-    uint64_t bits = pixel_masks(block.row(y), size.width, block.channels, range.rms / kFaintRatio);
-    for (int64_t done = 1; done < filter.width; done *= 2) {
-      const int64_t shift = std::min(done, filter.width - done);
-      bits |= transposed ? bits << shift : bits >> shift;
-    }
-    masks[padding + y] = bits;
+    masks[padding + y] = pixel_masks(block.row(y), size.width, block.channels, range.rms / kFaintRatio);
   }
   range.ordinary = sum_of_lanes<T>(tiny.excess()) <= 0;
-  for (int64_t done = 1; done < filter.height; done *= 2) {
-    const int64_t shift = std::min(done, filter.height - done);
-    for (int64_t y = 0; y + shift < rows; ++y) masks[y] |= masks[y + shift];
+
+  // The pixels' masks are dilated by the filter, down and along the rows. Each round doubles the distance.
+  for (int64_t done = 1; done < std::max(filter.height, filter.width); done *= 2) {
+    const int64_t down = std::clamp<int64_t>(filter.height - done, 0, done);
+    const auto across = static_cast<int>(std::clamp<int64_t>(filter.width - done, 0, done));
+    for (int64_t y = 0; y + down < rows; y += kLanes<uint64_t>) {
+      const auto bits = hn::Or(hn::LoadU(words, masks + y), hn::LoadU(words, masks + y + down));
+      const auto moved = transposed ? hn::ShiftLeftSame(bits, across) : hn::ShiftRightSame(bits, across);
+      hn::StoreU(hn::Or(bits, moved), words, masks + y);
+    }
   }
   const uint64_t positions = (uint64_t{1} << (size.width + (transposed ? filter.width - 1 : 1 - filter.width))) - 1;
   for (int64_t y = 0; y + filter.height <= rows; ++y) {

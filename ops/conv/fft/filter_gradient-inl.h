@@ -6,7 +6,9 @@
 #define PLAIT_OPS_CONV_FFT_FILTER_GRADIENT_INL_H
 #endif
 
+#include "plait/ops/common/long_sums.h"
 #include "plait/ops/conv/fft/blocked_conv-inl.h"
+#include "plait/ops/kernels/gemm.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace plait::HWY_NAMESPACE {
@@ -31,7 +33,10 @@ class FftFilterGradient : public BlockedConv<T> {
         energy_products_(this->reserve(this->vectors() * sizes.inputs * kLanes<T>)),
         sums_(this->reserve(sizes.taps() * kLanes<T>)),
         rejected_(this->template reserve<uint32_t>(sizes.taps())),
-        one_filter_(this->reserve(sizes.taps())) {}
+        tap_offsets_(this->template reserve<int32_t>(2 * sizes.taps())),
+        one_filter_(this->reserve(sizes.taps())),
+        corners_(patch_corners(sizes)),
+        taps_(patch_taps(sizes)) {}
 
   /// The budgets follow the spectra, as [vector, tap].
   int64_t kept_bytes() const {
@@ -54,8 +59,6 @@ class FftFilterGradient : public BlockedConv<T> {
  private:
   /// A weight's gradient may be this many times smaller than it would be for random operands of the same norms.
   static constexpr int kMaxErrorRatio = 64;
-  /// A map is sparse if at most one in this many of its elements is not zero.
-  static constexpr int64_t kElementsPerNonzero = 8;
 
   /// For each input channel, the sum over the tile's blocks of its energy times that of each map in a vector.
   T* energy_products(const Call& call, int64_t channel) const {
@@ -149,54 +152,76 @@ class FftFilterGradient : public BlockedConv<T> {
 
   void redo_rejected(const Call& call, int64_t channel) const {
     const auto* const rejected = Base::template scratch<uint32_t>(call, rejected_);
-    // A ReLU that seldom fires leaves many sums that are exactly zero, but its few terms are quick to add up.
-    uint32_t once = 0;
-    uint32_t repeatedly = 0;
+    const uint32_t redone = redo_sparse_lanes(call, channel);
+    auto* const in_image = Base::template scratch<int32_t>(call, tap_offsets_);
+    auto* const in_sums = in_image + sizes_.taps();
+    int64_t count = 0;
     for (int64_t tap = 0, taps = sizes_.taps(); tap < taps; ++tap) {
-      repeatedly |= once & rejected[tap];
-      once |= rejected[tap];
+      in_image[count] = taps_[tap];
+      in_sums[count] = static_cast<int32_t>(tap * kLanes<T>);
+      count += (rejected[tap] & ~redone) != 0 ? 1 : 0;
     }
-    uint32_t redone = 0;
-    for (int64_t lane = 0; lane < kLanes<T>; ++lane) {
-      if ((repeatedly >> lane) % 2 == 1 && redo_if_sparse(call, channel, lane)) redone |= uint32_t{1} << lane;
-    }
-
-    const int64_t row = sizes_.filter.width * sizes_.inputs;
-    const int64_t image_row = sizes_.image.width * sizes_.inputs;
-    for (int64_t tap = 0, taps = sizes_.taps(); tap < taps; ++tap) {
-      if ((rejected[tap] & ~redone) == 0) continue;
-      const Vec<T> sums = sum_directly(call.in<T>(0) + tap / row * image_row + tap % row, call.in<T>(1) + channel,
-                                       Partial<T>(lanes_from(channel)),
-                                       {sizes_.count.at(call.rows), sizes_.image_elements(), sizes_.map_elements()},
-                                       {sizes_.map.height, image_row, sizes_.map.width * sizes_.outputs},
-                                       {sizes_.map.width, sizes_.inputs, sizes_.outputs});
-      Whole<T>().store(sums, scratch(call, sums_) + tap * kLanes<T>);
+    for (int64_t image = 0; image < sizes_.count.at(call.rows); ++image) {
+      gemm({.dtype = dtype_of<T>,
+            .m = count,
+            .n = lanes_from(channel),
+            .k = sizes_.map.area(),
+            .a = call.in<T>(0) + image * sizes_.image_elements(),
+            .a_rows = {.table = in_image},
+            .a_columns = {.table = corners_.data()},
+            .b = call.in<T>(1) + image * sizes_.map_elements() + channel,
+            .b_stride = sizes_.outputs,
+            .c = scratch(call, sums_),
+            .c_rows = {.table = in_sums},
+            .accumulate = image > 0});
     }
   }
 
-  /// If one lane's map is sparse, this sums its whole filter directly and returns true.
-  bool redo_if_sparse(const Call& call, int64_t channel, int64_t lane) const {
-    const T* const map = call.in<T>(1) + channel + lane;
+  /// A ReLU that seldom fires leaves many sums that are exactly zero, but its few terms are quick to add up. This sums
+  /// the whole filters of such lanes directly, and returns a bit for each of them.
+  uint32_t redo_sparse_lanes(const Call& call, int64_t channel) const {
+    // A term of a sparse sum takes about as long as this many terms of a GEMM, which serves all lanes at once.
+    constexpr int64_t kSparseTermCost = 8;
+    const int64_t taps = sizes_.taps();
     const int64_t positions = sizes_.count.at(call.rows) * sizes_.map.area();
+    const auto* const rejected = Base::template scratch<uint32_t>(call, rejected_);
+    std::array<int64_t, kLanes<T>> rejections{};
+    for (int64_t tap = 0; tap < taps; ++tap) {
+      for (uint32_t left = rejected[tap]; left != 0; left &= left - 1) ++rejections[std::countr_zero(left)];
+    }
+    const int64_t vectors = sizes_.filter.height * ceil_div(sizes_.filter.width * sizes_.inputs, kLanes<T>);
+    uint32_t redone = 0;
+    for (int64_t lane = 0; lane < kLanes<T>; ++lane) {
+      const int64_t affordable = (rejections[lane] * positions / kSparseTermCost - positions) / vectors;
+      if (affordable > 0 && redo_if_sparse(call, channel, lane, std::min(affordable, kMaxSequentialTerms)))
+        redone |= uint32_t{1} << lane;
+    }
+    return redone;
+  }
+
+  /// If one lane's maps have at most `limit` nonzero elements, this sums its filter directly and returns true.
+  bool redo_if_sparse(const Call& call, int64_t channel, int64_t lane, int64_t limit) const {
+    const T* const map = call.in<T>(1) + channel + lane;
+    const int64_t area = sizes_.map.area();
     const int64_t stride = sizes_.outputs;
-    for (int64_t position = 0, allowed = positions / kElementsPerNonzero; position < positions; ++position) {
-      allowed -= map[position * stride] != 0 ? 1 : 0;
-      if (allowed < 0) return false;
+    std::array<int64_t, kMaxSequentialTerms + 1> nonzero;
+    int64_t count = 0;
+    for (int64_t position = 0, end = sizes_.count.at(call.rows) * area; position < end; ++position) {
+      nonzero[count] = position;
+      count += map[position * stride] != 0 ? 1 : 0;
+      if (count > limit) return false;
     }
     T* const filter = scratch(call, one_filter_);
     std::fill_n(filter, sizes_.taps(), T{0});
     const int64_t row = sizes_.filter.width * sizes_.inputs;
     const int64_t image_row = sizes_.image.width * sizes_.inputs;
-    for (int64_t position = 0; position < positions; ++position) {
-      const T factor = map[position * stride];
-      if (factor == 0) continue;
-      const T* const patch = call.in<T>(0) + position / sizes_.map.area() * sizes_.image_elements() +
-                             position % sizes_.map.area() / sizes_.map.width * image_row +
-                             position % sizes_.map.width * sizes_.inputs;
-      for (int64_t y = 0; y < sizes_.filter.height; ++y) {
+    for (const int64_t position : std::span(nonzero).first(count)) {
+      const Vec<T> factor = splat(map[position * stride]);
+      const T* const patch = call.in<T>(0) + position / area * sizes_.image_elements() + corners_[position % area];
+      for (int64_t y = 0, height = sizes_.filter.height; y < height; ++y) {
         for_each_vector<T>(row, [&](int64_t i, auto lanes) PLAIT_INLINE_LAMBDA {
           T* const sums = filter + y * row + i;
-          lanes.store(hn::MulAdd(splat(factor), lanes.load(patch + y * image_row + i), lanes.load(sums)), sums);
+          lanes.store(hn::MulAdd(factor, lanes.load(patch + y * image_row + i), lanes.load(sums)), sums);
         });
       }
     }
@@ -222,7 +247,11 @@ class FftFilterGradient : public BlockedConv<T> {
   int64_t energy_products_;
   int64_t sums_;
   int64_t rejected_;
+  int64_t tap_offsets_;
   int64_t one_filter_;
+
+  std::vector<int32_t> corners_;
+  std::vector<int32_t> taps_;
 };
 
 }  // namespace plait::HWY_NAMESPACE

@@ -12,6 +12,34 @@
 HWY_BEFORE_NAMESPACE();
 namespace plait::HWY_NAMESPACE {
 
+/// Computes one vector of a convolution's results without an FFT, as a sum of scalars times vectors over three nested
+/// loops. Each loop's `from_stride` is for the scalars, and its `to_stride` for the vectors.
+template <class T>
+Vec<T> sum_directly(const T* scalars, const T* vectors, Partial<T> lanes, StridedLoop outer, StridedLoop middle,
+                    StridedLoop inner) {
+  Vec<T> total = splat<T>(0);
+  for (int64_t i = 0; i < outer.size; ++i) {
+    Vec<T> subtotal = splat<T>(0);
+    for (int64_t j = 0; j < middle.size; ++j) {
+      const T* const a = scalars + i * outer.from_stride + j * middle.from_stride;
+      const T* const b = vectors + i * outer.to_stride + j * middle.to_stride;
+      const auto add_term = [&](int64_t k, Vec<T> sum) PLAIT_INLINE_LAMBDA {
+        return hn::MulAdd(splat(a[k * inner.from_stride]), lanes.load(b + k * inner.to_stride), sum);
+      };
+      // Two sums take turns, so that each addition need not wait for the one before it.
+      Vec<T> even = splat<T>(0);
+      Vec<T> odd = inner.size % 2 == 1 ? add_term(0, even) : even;
+      for (int64_t k = inner.size % 2; k < inner.size; k += 2) {
+        even = add_term(k, even);
+        odd = add_term(k + 1, odd);
+      }
+      subtotal = hn::Add(subtotal, hn::Add(even, odd));
+    }
+    total = hn::Add(total, subtotal);
+  }
+  return total;
+}
+
 /// Outputs that the FFT's rounding would spoil are summed directly. With ordinary filters and an ordinary block, those
 /// are the outputs whose window is faint. Otherwise each output is compared with the error that it may have.
 template <class T>
