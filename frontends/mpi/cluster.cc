@@ -8,7 +8,7 @@
 
 #include "plait/frontends/mpi/cores.h"
 #include "plait/frontends/mpi/entry.h"
-#include "plait/ops/kernels/gemm.h"
+#include "plait/graph/base/machine_model.h"
 
 namespace plait {
 namespace {
@@ -63,7 +63,7 @@ Execution on_cluster(Execution execution, bool quiet) {
     if (cluster->size() > 1) execution.workers = cluster;
     if (execution.threads == 0) execution.threads = cluster->threads();
     expect_agreement("numbers of threads", execution.threads, execution);
-    expect_agreement("kinds of processor: the width of their vectors must be the same", vector_lanes(DType::float32),
+    expect_agreement("kinds of processor: the width of their vectors must be the same", MachineModel::host().vector_bytes,
                      execution);
   }
   const bool pinned = cluster ? cluster->pinned() : started_by_launcher() && mpi::is_pinned();

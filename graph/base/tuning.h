@@ -82,4 +82,76 @@ inline constexpr int64_t kTypicalRows = 1000;
 /// Reading an element back from memory takes about as long as this much arithmetic.
 inline constexpr double kFlopsPerElementRead = 32;
 
+// Our GEMM.
+
+/// The columns of B that are multiplied in one pass over A, and the fraction of the cache that they may fill.
+inline constexpr int64_t kMaxGemmColumns = 448;
+inline constexpr double kGemmBlockCaches = 1.0 / 3;
+inline constexpr double kDotBlockCaches = 0.25;
+/// A register tile with fewer vectors of sums than this waits for its loads.
+inline constexpr int64_t kMinRegisterTileSums = 12;
+/// For each column of A, a register tile takes at least as long as this many multiply-adds.
+inline constexpr int64_t kMinMultiplyAddsPerColumn = 3;
+/// Scanning A for zeros takes a cycle for each load and this many for each vector, or this many for each lone column.
+inline constexpr int64_t kCyclesPerScannedVector = 5;
+inline constexpr float kCyclesPerScannedColumn = 2;
+/// A scan has paid if it and the remaining terms took at most this fraction of the time for all terms.
+inline constexpr float kMaxScanTimeFraction = 0.95F;
+/// A is scanned only if it has this many columns, and a scan would pay even when it keeps this fraction of them.
+inline constexpr int64_t kMinScannedColumns = 16;
+inline constexpr float kMinKeptFraction = 0.6F;
+
+// Direct convolutions. Their estimates are about a tenth low, since they may skip zeros and need less of the cache.
+
+/// Small images share one GEMM, up to this many positions and elements.
+inline constexpr int64_t kMaxPositionsPerGemm = 512;
+inline constexpr int64_t kMaxElementsPerGemm = 1 << 20;
+/// A register tile that is one vector wide waits for its loads. It reaches this fraction of the peak.
+inline constexpr double kOneVectorSpeed = 0.65;
+/// In a transposed convolution, adding a vector to the images takes as long as this many multiply-adds, and a patch
+/// whose rows fit one vector is slower by this factor.
+inline constexpr double kVectorsPerImageUpdate = 5;
+inline constexpr double kNarrowPatchSlowdown = 1.5;
+/// Widening joins at most this many positions. It needs this much gain, and a batch with this many positions.
+inline constexpr int64_t kMaxJoinedPositions = 8;
+inline constexpr double kMinGainToWiden = 1.1;
+inline constexpr int64_t kMinPositionsToWiden = 512;
+/// oneDNN is the faster forward through filters that are larger than this many caches.
+inline constexpr int64_t kMinOneDnnFilterCaches = 2;
+
+// Convolutions by FFT.
+
+/// Transforming a line of vectors takes a fixed time, and some for each pair of a position and a frequency.
+inline constexpr double kCyclesPerFftLine = 14;
+inline constexpr double kCyclesPerFftTerm = 0.14;
+/// These are the times to move one vector: of a block, of its spectrum, through a transposition, and into bin pairs.
+inline constexpr double kCyclesPerBlockVector = 2.5;
+inline constexpr double kCyclesPerSpectrumVector = 1;
+inline constexpr double kCyclesPerTransposedVector = 9;
+inline constexpr double kCyclesPerPairedVector = 2;
+inline constexpr double kCyclesPerSpectralProduct = 1.1;
+/// Loading a vector of the filters' spectra takes longer for each cache that they fill, up to a limit.
+inline constexpr double kMinCyclesPerFilterLoad = 1.5;
+inline constexpr double kFilterLoadCyclesPerCache = 0.8;
+inline constexpr double kMaxCyclesPerFilterLoad = 6;
+/// Adding to those spectra is slower than loading them by this factor.
+inline constexpr double kFilterUpdateSlowdown = 1.2;
+/// The number of blocks that share each such load is the smaller one for fewer channels than that.
+inline constexpr int64_t kShortFftRun = 4;
+inline constexpr int64_t kLongFftRun = 6;
+/// One operand of a tile, or the spectra of the blocks that are held at once, fill this fraction of the cache.
+inline constexpr double kFftOperandCaches = 0.125;
+inline constexpr int64_t kMaxFftBlocksAtOnce = 24;
+/// A thread spends at most this much on the spectra of the filters and of one image.
+inline constexpr int64_t kMaxFftBytes = 32 << 20;
+/// A term of a sparse sum takes as long as this many terms of a GEMM, which serves all lanes at once.
+inline constexpr int64_t kGemmTermsPerSparseTerm = 8;
+
+// Other ops.
+
+/// A cyclic sum makes both its passes over a block of this size, while that is in the first-level cache.
+inline constexpr int64_t kCyclicSumBlockBytes = 12 << 10;
+/// The gradient of a gather is summed in a table of doubles if that is at most this large.
+inline constexpr int64_t kMaxScatterTableBytes = 512 << 10;
+
 }  // namespace plait::tuning

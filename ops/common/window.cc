@@ -7,10 +7,10 @@
 namespace plait {
 
 Extent extent_attribute(const Attributes& attributes, std::string_view name) {
-  constexpr int64_t kLargest = 1 << 24;
+  constexpr int64_t kMaxSize = 1 << 24;
   const auto& sizes = attributes.get<Dims>(name);
-  if (sizes.size() != 2 || std::ranges::min(sizes) < 1 || std::ranges::max(sizes) > kLargest) {
-    fail("the ", name, " must be two numbers from 1 to ", kLargest, ", not ", to_string(sizes));
+  if (sizes.size() != 2 || std::ranges::min(sizes) < 1 || std::ranges::max(sizes) > kMaxSize) {
+    fail("the ", name, " must be two numbers from 1 to ", kMaxSize, ", not ", to_string(sizes));
   }
   return {sizes[0], sizes[1]};
 }

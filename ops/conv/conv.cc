@@ -2,11 +2,11 @@
 
 #include <limits>
 
-#include "plait/ops/common/bias.h"
 #include "plait/ops/conv/conv_kernels.h"
 #include "plait/ops/conv/conv_op.h"
 #include "plait/ops/elementwise/arithmetic.h"
 #include "plait/ops/layout/layout.h"
+#include "plait/ops/matmul/bias.h"
 
 namespace plait {
 namespace {
@@ -104,6 +104,10 @@ class Conv : public Op {
 
   Kernel kernel(const KernelSpec& spec) const override { return conv_kernel(spec); }
 
+  std::vector<KernelCandidate> candidates(const KernelSpec& spec, const Target& target) const override {
+    return conv_candidates(spec, target);
+  }
+
   double flops(const Value& node, int64_t batch_size) const override { return conv_sizes(node).flops(batch_size); }
 
   ConvResult result() const { return result_; }
@@ -160,12 +164,9 @@ const Op& conv_op(ConvResult result) {
   return result == ConvResult::maps ? kConv2d : result == ConvResult::images ? kConv2dTranspose : kConv2dFilters;
 }
 
-std::optional<ConvResult> conv_result(const Value& node) {
-  const auto* conv = dynamic_cast<const Conv*>(&node.op());
-  return conv != nullptr ? std::optional(conv->result()) : std::nullopt;
-}
+ConvResult conv_result(const Value& node) { return dynamic_cast<const Conv&>(node.op()).result(); }
 
-ConvSizes conv_sizes(const Value& node) { return conv_sizes(*conv_result(node), node.inputs(), node.attributes()); }
+ConvSizes conv_sizes(const Value& node) { return conv_sizes(conv_result(node), node.inputs(), node.attributes()); }
 
 Value conv2d(const Arg& images, const Value& filters, const ConvOptions& options) {
   const Composite call("conv2d", images);

@@ -1,12 +1,18 @@
 #pragma once
 
-#include "plait/graph/rewrite.h"
+#include <vector>
+
+#include "plait/graph/op.h"
 
 namespace plait {
 
-/// Whether a node of one of the three convolution ops is best computed from Fourier transforms.
-bool is_faster_by_fft(const Value& node, const Target& target);
+/// The name of the candidate that works by FFT.
+inline constexpr const char* kFftCandidate = "fft";
 
+/// The reference kernel for a node of any of the three convolution ops.
 Kernel conv_kernel(const KernelSpec& spec);
+
+/// All kernels that can compute such a node, with their costs.
+std::vector<KernelCandidate> conv_candidates(const KernelSpec& spec, const Target& target);
 
 }  // namespace plait

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <optional>
 #include <vector>
 
 #include "plait/graph/op.h"
@@ -10,8 +9,8 @@ namespace plait {
 
 /// The op that computes `result`: conv2d, conv2d_transpose or conv2d_filters.
 const Op& conv_op(ConvResult result);
-/// What a node computes, if it is of one of those three ops.
-std::optional<ConvResult> conv_result(const Value& node);
+/// What a node of one of those three ops computes.
+ConvResult conv_result(const Value& node);
 
 /// Checks the operands of the op that computes `result`, and works out all sizes from them.
 ConvSizes conv_sizes(ConvResult result, const std::vector<Value>& inputs, const Attributes& attributes);

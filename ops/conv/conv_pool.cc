@@ -3,8 +3,8 @@
 #include "plait/ops/conv/conv_kernels.h"
 #include "plait/ops/conv/conv_op.h"
 #include "plait/ops/conv/fft/fft_conv.h"
+#include "plait/ops/conv/fft/fft_plan.h"
 #include "plait/ops/elementwise/activations.h"
-#include "plait/ops/kernels/gemm.h"
 #include "plait/ops/pool/pool_kernels.h"
 
 namespace plait {
@@ -19,7 +19,7 @@ struct ConvPoolSizes {
 
 MapsConsumer activating_and_pooling(const ConvPoolSizes& sizes, DType dtype) {
   PoolSizes pooling = sizes.pool;
-  pooling.channels = vector_lanes(dtype);
+  pooling.channels = MachineModel::host().lanes(dtype);
   const Loop activate = sizes.activation != nullptr ? sizes.activation->loop(dtype) : nullptr;
   const auto consume = [=](const Call& call, void* maps, int64_t image, int64_t first, int64_t count) {
     const LoopOperand operand{maps};
@@ -59,9 +59,13 @@ class ConvPoolOp : public Op {
 
   BatchRule batch_rule(const Value& /*node*/) const override { return BatchRule::row_wise; }
 
-  Kernel kernel(const KernelSpec& spec) const override {
-    const ConvPoolSizes sizes = sizes_of(spec.node.inputs(), spec.node.attributes());
-    return fft_kernel(ConvResult::maps, sizes.conv, spec, activating_and_pooling(sizes, spec.precision));
+  Kernel kernel(const KernelSpec& spec) const override { return kernel_for(spec, MachineModel::host()); }
+
+  std::vector<KernelCandidate> candidates(const KernelSpec& spec, const Target& target) const override {
+    const ConvSizes sizes = sizes_of(spec.node.inputs(), spec.node.attributes()).conv;
+    const std::optional<double> cycles = fft_cycles(ConvResult::maps, sizes, target, spec.parts);
+    if (!cycles) return {};
+    return {{kFftCandidate, *cycles, [this, spec, machine = target.machine] { return kernel_for(spec, machine); }}};
   }
 
   double flops(const Value& node, int64_t batch_size) const override {
@@ -72,6 +76,11 @@ class ConvPoolOp : public Op {
   ConvPoolSizes sizes_of(const std::vector<Value>& inputs, const Attributes& attributes) const {
     const ConvSizes conv = conv_sizes(ConvResult::maps, inputs, unit_strides());
     return {conv, pool_sizes(conv.map, conv.outputs, attributes), attributes.flag("max"), activation_};
+  }
+
+  Kernel kernel_for(const KernelSpec& spec, const MachineModel& machine) const {
+    const ConvPoolSizes sizes = sizes_of(spec.node.inputs(), spec.node.attributes());
+    return fft_kernel(ConvResult::maps, sizes.conv, spec, machine, activating_and_pooling(sizes, spec.precision));
   }
 
   const ElementwiseOp* activation_;
@@ -91,20 +100,20 @@ const ConvPoolOp& conv_pool_op_for(const Value& activated) {
 }
 
 /// This applies only where nothing else reads the maps, as the backward pass of an activation or a maximum would.
-const RewriteRule kJoinConvAndPool("join-conv-and-pool", RewriteRule::Pass::lower,
-                                   [](const Value& node, Rewriter& rewriter) {
-                                     if (!node.is(pool_op(true)) && !node.is(pool_op(false))) return Value();
-                                     const Value activated = node.input(0);
-                                     const ConvPoolOp& fused = conv_pool_op_for(activated);
-                                     const Value maps = fused.activation() != nullptr ? activated.input(0) : activated;
-                                     if (!maps.is(conv_op(ConvResult::maps)) || !rewriter.used_once(activated) ||
-                                         !rewriter.used_once(maps) || !is_faster_by_fft(maps, rewriter.target())) {
-                                       return Value();
-                                     }
-                                     Attributes attributes = node.attributes();
-                                     attributes["max"] = int64_t{node.is(pool_op(true))};
-                                     return rewriter.graph().apply(fused, rewriter.inputs(maps), attributes);
-                                   });
+Value join_conv_and_pool(const Value& node, Rewriter& rewriter) {
+  if (!node.is(pool_op(true)) && !node.is(pool_op(false))) return {};
+  const Value activated = node.input(0);
+  const ConvPoolOp& fused = conv_pool_op_for(activated);
+  const Value maps = fused.activation() != nullptr ? activated.input(0) : activated;
+  if (!maps.is(conv_op(ConvResult::maps)) || !rewriter.used_once(activated) || !rewriter.used_once(maps)) return {};
+  const std::optional<KernelCandidate> kernel = rewriter.likely_kernel(maps);
+  if (!kernel || kernel->name != kFftCandidate) return {};
+  Attributes attributes = node.attributes();
+  attributes["max"] = int64_t{node.is(pool_op(true))};
+  return rewriter.graph().apply(fused, rewriter.inputs(maps), attributes);
+}
+
+const RewriteRule kJoinConvAndPool("join-conv-and-pool", RewriteRule::Pass::lower, join_conv_and_pool);
 
 }  // namespace
 }  // namespace plait

@@ -4,19 +4,20 @@
 #include <cstring>
 
 #include "plait/graph/base/loop_nest.h"
+#include "plait/graph/base/tuning.h"
 #include "plait/ops/kernels/gemm.h"
 
 namespace plait {
 
-ImplicitGemm::ImplicitGemm(const ConvSizes& sizes, DType dtype) : sizes_(sizes), dtype_(dtype), taps_(patch_taps(sizes)) {
-  constexpr int64_t kPositionsAtOnce = 512;
-  constexpr int64_t kElementsAtOnce = 1 << 20;
-  images_at_once_ =
-      std::max<int64_t>(1, std::min(kPositionsAtOnce / sizes.map.area(),
-                                    kElementsAtOnce / std::max(sizes.image_elements(), sizes.map_elements())));
+ImplicitGemm::ImplicitGemm(const ConvSizes& sizes, DType dtype)
+    : sizes_(sizes), dtype_(dtype), taps_(patch_taps(sizes)) {
+  images_at_once_ = std::max<int64_t>(
+      1, std::min(tuning::kMaxPositionsPerGemm / sizes.map.area(),
+                  tuning::kMaxElementsPerGemm / std::max(sizes.image_elements(), sizes.map_elements())));
   const std::vector<int32_t> corners = patch_corners(sizes);
   for (int64_t image = 0; image < images_at_once_; ++image) {
-    for (const int32_t corner : corners) corners_.push_back(static_cast<int32_t>(image * sizes.image_elements() + corner));
+    for (const int32_t corner : corners)
+      corners_.push_back(static_cast<int32_t>(image * sizes.image_elements() + corner));
     for (int64_t i = 0; i < sizes.map.area(); ++i) {
       const int64_t position = image * sizes.map.area() + i % sizes.map.height * sizes.map.width + i / sizes.map.height;
       corners_by_column_.push_back(corners_[position]);

@@ -24,7 +24,7 @@ using Memory = std::unique_ptr<dnnl_memory, DestroyHandle>;
 
 void check(dnnl_status_t status) { dnnl::error::wrap_c_api(status, "oneDNN could not run a convolution"); }
 
-/// oneDNN 2 describes a primitive in two steps, and oneDNN 3 in one.
+/// oneDNN 2 describes a primitive in two calls, and oneDNN 3 in one.
 template <class Primitive, class... Hint>
 auto describe(const dnnl::engine& engine, const auto& settings, const Hint&... hint) {
   dnnl::primitive_attr attributes;

@@ -6,6 +6,8 @@
 
 #include "plait/graph/base/loop_nest.h"
 #include "plait/graph/base/machine.h"
+#include "plait/graph/base/vectors.h"
+#include "plait/graph/base/tuning.h"
 #include "plait/ops/common/long_sums.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -106,11 +108,16 @@ struct EvenPieces {
 /// The number of rows in a register tile. A few rows less are worth it if then each tile lies within one run of
 /// adjacent rows, since one load can tell whether all of those are zero.
 int64_t block_height(const Gemm& product, int64_t vectors) {
-  constexpr int64_t kMinSums = 12;
-  for (int64_t rows = rows_for(vectors); product.a_column_run == 1 && rows * vectors >= kMinSums; --rows) {
+  for (int64_t rows = rows_for(vectors); product.a_column_run == 1 && rows * vectors >= tuning::kMinRegisterTileSums;
+       --rows) {
     if (product.a_row_run % rows == 0) return rows;
   }
   return rows_for(vectors);
+}
+
+template <class T>
+int64_t elements_in_cache(double fraction) {
+  return static_cast<int64_t>(fraction * static_cast<double>(core_cache_size()) / sizeof(T));
 }
 
 /// Computes a product with k = 1, for which a register tile would spend most of its time on setting up.
@@ -135,7 +142,7 @@ void gemm_columns(const Gemm& product, int64_t first_column, int64_t columns) {
   const EvenPieces blocks(product.m, block_height(product, panels.size(0)));
   ZeroSkipper skipper(product, blocks.size(0), vectors);
 
-  const int64_t fitting_cache = core_cache_size() / 3 / (columns * static_cast<int64_t>(sizeof(T)));
+  const int64_t fitting_cache = elements_in_cache<T>(tuning::kGemmBlockCaches) / columns;
   const int64_t fitting_offsets =
       std::numeric_limits<int32_t>::max() / std::max({product.a_columns.stride, product.b_stride, int64_t{1}});
   const int64_t max_k = std::clamp<int64_t>(std::min(fitting_cache, fitting_offsets), 1, kMaxK);
@@ -174,8 +181,7 @@ void gemm_in_tiles(const Gemm& product) {
         product.c_rows.table == nullptr && product.bias == nullptr && !product.accumulate) {
       return outer_product<T>(product);
     }
-    constexpr int64_t kMaxColumns = 448;
-    const int64_t width = round_up(EvenPieces(product.n, kMaxColumns).size(0), kMaxVectors * kLanes<T>);
+    const int64_t width = round_up(EvenPieces(product.n, tuning::kMaxGemmColumns).size(0), kMaxVectors * kLanes<T>);
     for (int64_t column = 0; column < product.n; column += width) {
       gemm_columns<T>(product, column, std::min(width, product.n - column));
     }
@@ -256,7 +262,7 @@ void dot_rows(const Gemm& product, int64_t row, int64_t first_column, int64_t co
 void gemm_by_dots(const Gemm& product) {
   visit_real(product.dtype, [&]<class T>(T) HWY_ATTR {
     constexpr auto kWidths = std::make_integer_sequence<int, kDotColumns>();
-    const int64_t fitting_cache = core_cache_size() / 4 / (product.k * static_cast<int64_t>(sizeof(T)));
+    const int64_t fitting_cache = elements_in_cache<T>(tuning::kDotBlockCaches) / product.k;
     const int64_t width = round_up(fitting_cache + 1, kDotColumns);
     for (int64_t column = 0; column < product.n; column += width) {
       const int64_t columns = std::min(width, product.n - column);
@@ -268,8 +274,6 @@ void gemm_by_dots(const Gemm& product) {
   });
 }
 
-int64_t lanes_of(DType dtype) { return dtype == DType::float32 ? kLanes<float> : kLanes<double>; }
-
 }  // namespace plait::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
@@ -279,7 +283,6 @@ namespace {
 
 HWY_EXPORT(gemm_in_tiles);
 HWY_EXPORT(gemm_by_dots);
-HWY_EXPORT(lanes_of);
 
 }  // namespace
 
@@ -289,7 +292,7 @@ void gemm(const Gemm& product) {
 
 void gemm_transposed(const Gemm& product) {
   // A lane's sum loses digits as it grows, so a long dot product is added up block by block.
-  const int64_t k_block = kMaxSequentialTerms * vector_lanes(product.dtype);
+  const int64_t k_block = kMaxSequentialTerms * host_vector_lanes();
   Gemm block = product;
   for (int64_t first = 0; first < product.k && product.n > 0; first += k_block) {
     block.k = std::min(k_block, product.k - first);
@@ -299,12 +302,6 @@ void gemm_transposed(const Gemm& product) {
     block.bias = nullptr;
     block.accumulate = true;
   }
-}
-
-int64_t vector_lanes(DType dtype) { return HWY_DYNAMIC_DISPATCH(lanes_of)(dtype); }
-
-double lane_use(int64_t size, DType dtype) {
-  return static_cast<double>(size) / static_cast<double>(round_up(size, vector_lanes(dtype)));
 }
 
 }  // namespace plait

@@ -50,10 +50,4 @@ void gemm(const Gemm& product);
 /// it pays only when k is large.
 void gemm_transposed(const Gemm& product);
 
-/// The number of elements in a SIMD vector on this CPU.
-int64_t vector_lanes(DType dtype);
-
-/// The fraction of the lanes that are in use when vectors run along an axis of this size.
-double lane_use(int64_t size, DType dtype);
-
 }  // namespace plait

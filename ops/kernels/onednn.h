@@ -11,7 +11,7 @@ namespace plait::onednn {
 void gemm(const Gemm& product, bool transpose_a, bool transpose_b);
 
 /// A Guard must exist during each use of oneDNN. It turns off OpenMP, whose threads would compete with ours for the
-/// cores. It also blocks signals, because some of oneDNN's kernels point the stack into a heap buffer, which a signal
+/// cores. It also blocks signals, because some kernels of oneDNN 2.6 point the stack into a heap buffer, which a signal
 /// handler would overrun.
 class Guard {
  public:

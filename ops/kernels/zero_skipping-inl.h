@@ -11,6 +11,7 @@
 
 #include "plait/graph/base/machine.h"
 #include "plait/graph/base/simd-inl.h"
+#include "plait/graph/base/tuning.h"
 #include "plait/ops/kernels/gemm.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -86,15 +87,17 @@ class ZeroSkipper {
              : product.a_columns.stride == 1    ? kMaxK
                                                 : 1) {
     // These costs are in cycles for each column.
-    const float computing = 0.5F * static_cast<float>(std::max<int64_t>(rows * vectors, 3));
+    const float computing = static_cast<float>(std::max(rows * vectors, tuning::kMinMultiplyAddsPerColumn)) * 2 /
+                            static_cast<float>(tuning::kFlopsPerLaneAndCycle);
     const bool rows_adjacent =
         rows <= kLanes<float> &&
         (product.a_rows.stride == 1 || (rows > 1 && product.a_row_run % rows == 0 && product.m % rows == 0));
-    const float scanning =
-        run_ > 1 ? static_cast<float>(rows + 5) / static_cast<float>(std::min(run_, kLanes<float>)) : 2;
-    max_kept_ = 0.95F - scanning / computing;
-    constexpr int64_t kMinK = 16;
-    enabled_ = product.dtype == DType::float32 && (run_ > 1 || rows_adjacent) && product.k >= kMinK && max_kept_ > 0.6F;
+    const float scanning = run_ > 1 ? static_cast<float>(rows + tuning::kCyclesPerScannedVector) /
+                                          static_cast<float>(std::min(run_, kLanes<float>))
+                                    : tuning::kCyclesPerScannedColumn;
+    max_kept_ = tuning::kMaxScanTimeFraction - scanning / computing;
+    enabled_ = product.dtype == DType::float32 && (run_ > 1 || rows_adjacent) &&
+               product.k >= tuning::kMinScannedColumns && max_kept_ > tuning::kMinKeptFraction;
   }
 
   /// How many indices may be listed together, up to `limit`. A list must not start in the middle of a run.

@@ -3,6 +3,7 @@
 #include <cstring>
 #include <functional>
 
+#include "plait/graph/base/tuning.h"
 #include "plait/ops/common/axis.h"
 #include "plait/ops/common/long_sums.h"
 #include "plait/ops/layout/layout.h"
@@ -82,11 +83,11 @@ class ScatterAdd : public Op {
 
   Kernel kernel(const KernelSpec& spec) const override {
     // One index may occur millions of times. A small table is simply summed in double; a large one would cost too much.
-    constexpr int64_t kMaxDoubles = 1 << 16;
     const Shape& table = spec.node.shape();
     const Shape& indices = spec.node.input(1).shape();
     const int axis = table_axis(spec.node);
-    const bool in_double = spec.precision == DType::float64 || table.count(spec.rows) <= kMaxDoubles;
+    const bool in_double = spec.precision == DType::float64 ||
+                           table.count(spec.rows) <= tuning::kMaxScatterTableBytes / size_of(DType::float64);
     Kernel kernel = real_kernel(spec, [=]<class T>(const Call& call, T) {
       const std::span listed(call.in<int64_t>(1), indices.count(call.rows));
       const AxisSplit split(table, axis, call.rows);

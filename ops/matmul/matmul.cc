@@ -1,8 +1,8 @@
 #include "plait/ops/matmul/matmul.h"
 
 #include "plait/graph/base/tuning.h"
-#include "plait/ops/common/bias.h"
 #include "plait/ops/layout/layout.h"
+#include "plait/ops/matmul/bias.h"
 #include "plait/ops/matmul/matmul_kernel.h"
 
 namespace plait {

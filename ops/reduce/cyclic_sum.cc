@@ -1,4 +1,5 @@
 #include "plait/graph/base/loop_nest.h"
+#include "plait/graph/base/tuning.h"
 #include "plait/ops/common/axis.h"
 #include "plait/ops/common/long_sums.h"
 #include "plait/ops/reduce/reduce.h"
@@ -120,9 +121,7 @@ class CyclicSum : public Op {
                       count = spec.node.attributes().get<int64_t>("count")](const Call& call) {
       AxisSplit split(shape, axis, call.rows);
       const int64_t ring = split.size * split.inner;
-      // A block is small enough to be still in the first-level cache for the second pass.
-      constexpr int64_t kBlock = 3072;
-      const int64_t rings_per_block = std::max<int64_t>(1, kBlock / ring);
+      const int64_t rings_per_block = std::max<int64_t>(1, tuning::kCyclicSumBlockBytes / (ring * size_of(dtype)));
       const auto [begin, end] = call.share(split.outer);
       for (int64_t at = begin; at < end; at += rings_per_block) {
         split.outer = std::min(rings_per_block, end - at);

@@ -4,6 +4,7 @@
 #include <cstdlib>
 #include <new>
 
+#include "plait/graph/workers.h"
 #include "tests/graph/network.h"
 
 namespace {
@@ -65,6 +66,28 @@ TEST(Allocation, ASteadyRunMakesNone) {
   }
 }
 
+TEST(Allocation, ASteadyRunOnAShardMakesNone) {
+  /// The first of two ranks, to whose sums the other adds nothing.
+  struct FirstRank : Workers {
+    FirstRank() : Workers(0, 2) {}
+    void sum(void* /*reals*/, DType /*dtype*/, int64_t /*count*/) override {}
+  };
+  const Execution execution{.threads = 2, .workers = std::make_shared<FirstRank>()};
+  const Network net;
+  Feeds feeds = net.feeds(200);
+  feeds[0].tensor = spread(feeds[0].tensor, execution);
+  const Dims rows = Random(1).permutation(200);
+  Program program(Model(net.graph, {.execution = execution}), net.gradients, {.training = true});
+  program.bind(feeds);
+  const auto step = [&] {
+    program.run();
+    program.run(std::span(rows).first(100));
+    program.run(std::span(rows).last(100));
+  };
+  EXPECT_GT(allocations_in(step), 0);
+  EXPECT_EQ(allocations_in(step), 0);
+}
+
 TEST(Allocation, NoKernelOfAConvolutionMakesAny) {
   struct Layer {
     const char* kernel;
@@ -74,15 +97,17 @@ TEST(Allocation, NoKernelOfAConvolutionMakesAny) {
   };
   for (const Layer& layer :
        {Layer{"gemm", 6, {3, 3, 4, 32}}, Layer{"widened", 18, {3, 3, 1, 5}}, Layer{"fft", 28, {11, 11, 4, 32}},
-        Layer{"onednn, in groups", 6, {3, 3, 2, 8}, 4}, Layer{"onednn, large", 3, {3, 3, 512, 512}}}) {
+        Layer{"onednn", 6, {3, 3, 2, 8}, 4}, Layer{"onednn", 3, {3, 3, 512, 512}}}) {
     Graph graph;
     const Value x = graph.input("x", {batch, layer.side, layer.side, layer.filters.fixed(2) * layer.groups});
     const Value w = graph.parameter("w", layer.filters, init::constant(0.5));
     const Value maps = conv2d(x, w, {.groups = layer.groups});
-    Program program(Model(graph, {.execution = {.threads = 2}}), grad(l2(maps), {x, w}), {.training = true});
+    Execution execution{.threads = 2, .disabled = {"gemm", "widened", "onednn", "fft"}};
+    std::erase(execution.disabled, layer.kernel);
+    Program program(Model(graph, {.execution = execution}), grad(l2(maps), {x, w}), {.training = true});
     program.bind({{x, uniform_tensor(x.shape().at(8), Random(1)).to(DType::float32)}});
     EXPECT_GT(allocations_in([&] { program.run(); }), 0);
-    EXPECT_EQ(allocations_in([&] { program.run(); }), 0) << layer.kernel;
+    EXPECT_EQ(allocations_in([&] { program.run(); }), 0) << layer.kernel << " for " << w;
   }
 }
 

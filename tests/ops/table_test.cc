@@ -110,13 +110,30 @@ TEST_P(OpTable, HasFirstAndSecondGradientsThatMatchItsSlopes) {
   EXPECT_LT(check.relative_error, 1e-7) << check;
 }
 
-TEST_P(OpTable, GivesTheSameInEitherPrecisionAndAnyTiles) {
+/// The names of the kernel candidates for all nodes that a row's values and gradients need.
+std::set<std::string> candidates_for(const Values& outputs, int64_t rows) {
+  std::set<std::string> names;
+  for (const Value& node : ancestors(outputs)) {
+    for (const KernelCandidate& candidate : node.op().candidates({.node = node, .rows = rows}, {.batch = rows}))
+      names.insert(candidate.name);
+  }
+  return names;
+}
+
+TEST_P(OpTable, GivesTheSameInEitherPrecisionAndAnyTilesOrKernels) {
   const std::vector<Tensor> exact = run(DType::float64, {.plain = true});
   EXPECT_TRUE(agree(run(DType::float64, {.threads = 3, .tile_rows = 2}), exact, rounding_of(DType::float64)));
-  for (const Execution& execution :
-       {Execution{.plain = true}, {.threads = 1}, {.threads = 2}, {.threads = 2, .tile_rows = 3}}) {
+  std::vector<Execution> executions{{.plain = true}, {.threads = 1}, {.threads = 2}, {.threads = 2, .tile_rows = 3}};
+  // Each candidate gets its turn, whatever its cost, when all the others are disabled.
+  const std::set<std::string> candidates = candidates_for(outputs, row.rows);
+  for (const std::string& name : candidates) {
+    executions.push_back({.threads = 2, .tile_rows = 2, .disabled = {candidates.begin(), candidates.end()}});
+    std::erase(executions.back().disabled, name);
+  }
+  for (const Execution& execution : executions) {
     EXPECT_TRUE(agree(run(DType::float32, execution), exact, rounding_of(DType::float32)))
-        << execution.threads << " threads, tiles of " << execution.tile_rows;
+        << execution.threads << " threads, tiles of " << execution.tile_rows << ", without "
+        << testing::PrintToString(execution.disabled);
   }
 }
 

@@ -17,9 +17,9 @@ Kernel kernel_of(const Runner& runner) {
   return {.run = runner, .scratch_bytes = runner.scratch_bytes(), .kept_bytes = runner.kept_bytes(), .divisible = true};
 }
 
-Kernel make_fft_kernel(ConvResult result, const ConvSizes& sizes, const KernelSpec& spec,
+Kernel make_fft_kernel(ConvResult result, const ConvSizes& sizes, const KernelSpec& spec, const MachineModel& machine,
                        const MapsConsumer& consumer) {
-  const FftPlan plan(result, sizes, spec.precision, sizes.count.at(spec.rows), core_cache_size());
+  const FftPlan plan(result, sizes, spec.precision, sizes.count.at(spec.rows), machine);
   return visit_real(spec.precision, [&]<class T>(T) HWY_ATTR {
     if (result == ConvResult::filters) return kernel_of(FftFilterGradient<T>(sizes, plan));
     return kernel_of(FftFiltering<T>(result, sizes, plan, spec.node.input_count() == 3, consumer));
@@ -37,8 +37,9 @@ HWY_EXPORT(make_fft_kernel);
 
 }  // namespace
 
-Kernel fft_kernel(ConvResult result, const ConvSizes& sizes, const KernelSpec& spec, const MapsConsumer& consumer) {
-  return HWY_DYNAMIC_DISPATCH(make_fft_kernel)(result, sizes, spec, consumer);
+Kernel fft_kernel(ConvResult result, const ConvSizes& sizes, const KernelSpec& spec, const MachineModel& machine,
+                  const MapsConsumer& consumer) {
+  return HWY_DYNAMIC_DISPATCH(make_fft_kernel)(result, sizes, spec, machine, consumer);
 }
 
 }  // namespace plait

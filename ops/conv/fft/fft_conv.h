@@ -2,6 +2,7 @@
 
 #include <functional>
 
+#include "plait/graph/base/machine_model.h"
 #include "plait/graph/kernel.h"
 #include "plait/ops/common/conv_sizes.h"
 
@@ -16,6 +17,7 @@ struct MapsConsumer {
 };
 
 /// The kernel that computes a convolution, or one of its gradients, as products of the spectra of blocks.
-Kernel fft_kernel(ConvResult result, const ConvSizes& sizes, const KernelSpec& spec, const MapsConsumer& consumer = {});
+Kernel fft_kernel(ConvResult result, const ConvSizes& sizes, const KernelSpec& spec, const MachineModel& machine,
+                  const MapsConsumer& consumer = {});
 
 }  // namespace plait

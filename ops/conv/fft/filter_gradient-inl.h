@@ -6,6 +6,7 @@
 #define PLAIT_OPS_CONV_FFT_FILTER_GRADIENT_INL_H
 #endif
 
+#include "plait/graph/base/tuning.h"
 #include "plait/ops/common/long_sums.h"
 #include "plait/ops/conv/fft/blocked_conv-inl.h"
 #include "plait/ops/kernels/gemm.h"
@@ -180,8 +181,6 @@ class FftFilterGradient : public BlockedConv<T> {
   /// A ReLU that seldom fires leaves many sums that are exactly zero, but its few terms are quick to add up. This sums
   /// the whole filters of such lanes directly, and returns a bit for each of them.
   uint32_t redo_sparse_lanes(const Call& call, int64_t channel) const {
-    // A term of a sparse sum takes about as long as this many terms of a GEMM, which serves all lanes at once.
-    constexpr int64_t kSparseTermCost = 8;
     const int64_t taps = sizes_.taps();
     const int64_t positions = sizes_.count.at(call.rows) * sizes_.map.area();
     const auto* const rejected = Base::template scratch<uint32_t>(call, rejected_);
@@ -192,7 +191,7 @@ class FftFilterGradient : public BlockedConv<T> {
     const int64_t vectors = sizes_.filter.height * ceil_div(sizes_.filter.width * sizes_.inputs, kLanes<T>);
     uint32_t redone = 0;
     for (int64_t lane = 0; lane < kLanes<T>; ++lane) {
-      const int64_t affordable = (rejections[lane] * positions / kSparseTermCost - positions) / vectors;
+      const int64_t affordable = (rejections[lane] * positions / tuning::kGemmTermsPerSparseTerm - positions) / vectors;
       if (affordable > 0 && redo_if_sparse(call, channel, lane, std::min(affordable, kMaxSequentialTerms)))
         redone |= uint32_t{1} << lane;
     }

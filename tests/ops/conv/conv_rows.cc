@@ -1,6 +1,5 @@
 #include <cmath>
 
-#include "tests/ops/conv/by_fft.h"
 #include "tests/ops/elementwise/formulas.h"
 #include "tests/ops/pool/pool_case.h"
 
@@ -14,10 +13,6 @@ struct ConvCase {
   ConvOptions options;
   int64_t rows = 5;
   double zeros = 0;
-  bool spectral = false;
-
-  /// The node as it is, or as the compiler leaves it when it chooses spectra.
-  Value marked(const Value& node) const { return spectral ? by_fft(node) : node; }
 
   int64_t map_size(int axis) const {
     const auto along = [axis](Extent extent) { return axis == 0 ? extent.height : extent.width; };
@@ -83,22 +78,21 @@ void add_conv_case(Table& table, const ConvCase& conv) {
   table.push_back({"conv2d",
                    conv.variant,
                    {images, filters, reals({conv.filters[3]})},
-                   [=](const Values& x) { return conv.marked(conv2d(x[0], x[1], conv.options)) + x[2]; },
+                   [=](const Values& x) { return conv2d(x[0], x[1], conv.options) + x[2]; },
                    find_maps,
                    conv.rows});
   table.push_back({"conv2d_transpose",
                    conv.variant,
                    {maps, filters},
-                   [=](const Values& x) { return conv.marked(conv2d_transpose(x[0], x[1], size, conv.options)); },
+                   [=](const Values& x) { return conv2d_transpose(x[0], x[1], size, conv.options); },
                    find_images,
                    conv.rows});
-  table.push_back(
-      {"conv2d_filters",
-       conv.variant,
-       {images, filters, maps},
-       [=](const Values& x) { return conv.marked(pull_back(conv2d(x[0], x[1], conv.options), x[2], x[1])); },
-       find_filters,
-       conv.rows});
+  table.push_back({"conv2d_filters",
+                   conv.variant,
+                   {images, filters, maps},
+                   [=](const Values& x) { return pull_back(conv2d(x[0], x[1], conv.options), x[2], x[1]); },
+                   find_filters,
+                   conv.rows});
 }
 
 /// Adds the op that a rewrite rule makes of a convolution, an activation and a pool, and the nodes that it replaces.
@@ -164,8 +158,8 @@ void add_conv_rows(Table& table) {
            {"sparse_grey", {14, 14, 1}, {7, 7, 1, 33}, {}, 3, 0.97},
            {"sparse_strokes", {16, 16, 1}, {9, 9, 1, 12}, {}, 9, 0.97},
            {"sparse_maps", {5, 5, 17}, {3, 3, 17, 40}, {}, 3, 0.95},
-           {"spectral", {9, 12, 3}, {4, 5, 3, 18}, {}, 3, 0, true},
-           {"spectral_blocks", {37, 35, 1}, {3, 2, 1, 2}, {}, 2, 0.8, true},
+           {"one_fft_block", {9, 12, 3}, {4, 5, 3, 18}, {}, 3},
+           {"several_fft_blocks", {37, 35, 1}, {3, 2, 1, 2}, {}, 2, 0.8},
        }) {
     add_conv_case(table, conv);
   }

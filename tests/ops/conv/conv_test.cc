@@ -1,11 +1,80 @@
+#include <gmock/gmock.h>
+#include <unistd.h>
+
+#include <filesystem>
 #include <limits>
 
+#include "plait/graph/io/model_file.h"
 #include "plait/graph/program.h"
+#include "plait/graph/runtime/profile.h"
 #include "tests/checks.h"
 #include "tests/ops/table.h"
 
 namespace plait {
 namespace {
+
+/// The cheapest kernels for a convolution, its images' gradient and its filters', with 16 lanes and 1 MiB of cache.
+std::string cheapest_kernels(Extent image, const Dims& filters, int64_t rows, const ConvOptions& options = {}) {
+  Graph graph;
+  const Value x = graph.input("x", {batch, image.height, image.width, filters[2] * options.groups});
+  const Value w = graph.input("w", Shape(filters));
+  const Value maps = conv2d(x, w, options);
+  const Value g = graph.input("g", maps.shape());
+  const Target target{.batch = rows, .threads = 2, .machine = {.vector_bytes = 64, .cache_bytes = 1 << 20}};
+  std::string names;
+  for (const Value& node : {maps, pull_back(maps, g, x), pull_back(maps, g, w)}) {
+    const std::vector<KernelCandidate> candidates = node.op().candidates({.node = node, .rows = rows}, target);
+    names += (names.empty() ? "" : " ") + std::ranges::min(candidates, {}, &KernelCandidate::cycles).name;
+  }
+  return names;
+}
+
+/// What a profile says of one run on zeros.
+std::string profile_of(const Value& output, const Value& input, int64_t rows, Execution execution = {}) {
+  execution.threads = 1;
+  execution.profile = std::make_shared<Profile>();
+  Program(Model(output.graph(), {.execution = execution}), {output})({{input, Tensor(input.shape().at(rows))}});
+  return text(*execution.profile);
+}
+
+TEST(Conv, GetsTheKernelThatSuitsItsSizes) {
+  EXPECT_EQ(cheapest_kernels(30, {11, 11, 4, 32}, 64), "fft fft fft");
+  EXPECT_EQ(cheapest_kernels(12, {5, 5, 12, 24}, 100), "fft fft fft");
+  EXPECT_EQ(cheapest_kernels(30, {1, 1, 16, 32}, 64), "gemm gemm gemm");
+  EXPECT_EQ(cheapest_kernels(60, {33, 33, 4, 32}, 64), "gemm gemm gemm");
+  EXPECT_EQ(cheapest_kernels(30, {11, 11, 4, 32}, 64, {.stride = 2}), "gemm gemm gemm");
+  EXPECT_EQ(cheapest_kernels(28, {5, 5, 1, 12}, 100), "widened fft widened");
+  EXPECT_EQ(cheapest_kernels({14, 20}, {3, 3, 1, 12}, 1), "gemm gemm gemm");
+  EXPECT_EQ(cheapest_kernels(30, {3, 3, 1, 32}, 64, {.groups = 32}), "onednn onednn onednn");
+  EXPECT_EQ(cheapest_kernels(8, {3, 3, 512, 512}, 64), "onednn gemm gemm");
+}
+
+TEST(Conv, JoinsAPoolOnlyWhereItGoesByFft) {
+  Graph graph;
+  const Value x = graph.input("x", {batch, 28, 28, 1});
+  const Value pooled = mean_pool(sigmoid(conv2d(x, graph.parameter("w", {15, 15, 1, 32}, init::glorot))), 7);
+  EXPECT_THAT(profile_of(pooled, x, 16), testing::HasSubstr("conv2d_sigmoid_pool"));
+  EXPECT_THAT(profile_of(pooled, x, 16, {.disabled = {"fft"}}), testing::HasSubstr("mean_pool"));
+}
+
+TEST(Conv, SavesNoChoiceOfKernelAndIgnoresThoseInOldFiles) {
+  Graph graph;
+  const Value x = graph.input("x", {batch, 9, 9, 2});
+  const Value slope = grad(l2(conv2d(x, graph.parameter("w", {3, 3, 2, 4}, init::glorot), {.stride = 2})), x);
+  Attributes attributes = slope.attributes();
+  for (const auto& [name, attribute] : attributes)
+    EXPECT_THAT(name, testing::AnyOf("stride", "dilation", "groups", "size"));
+  // An FFT could not compute this node, which has a stride.
+  attributes["gradient"] = attributes["spectral"] = int64_t{1};
+  graph.output("old", graph.apply(slope.op(), slope.inputs(), attributes));
+  const Model model(graph);
+  const std::filesystem::path path = text(testing::TempDir(), "plait-conv-", getpid(), ".plait");
+  save(model, path);
+  const Model loaded = load(path);
+  std::filesystem::remove(path);
+  const Feeds feeds{{"x", uniform_tensor({3, 9, 9, 2}, Random(1))}};
+  EXPECT_EQ(loaded.eval(loaded.graph()["old"], feeds), model.eval(slope, feeds));
+}
 
 TEST(Conv, KeepsAPixelThatIsNotFiniteWithinItsFiltersReach) {
   using Limits = std::numeric_limits<double>;

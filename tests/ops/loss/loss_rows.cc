@@ -27,7 +27,7 @@ Array indicators(const Array& labels, int64_t classes) {
                   [&](const Dims& i) { return labels[Dims(i.begin(), i.end() - 1)] == static_cast<double>(i.back()); });
 }
 
-Array surprises(const Arrays& x) {
+Array negative_log_likelihoods(const Arrays& x) {
   return tabulate(x[1].dims, [logs = log_probabilities(x), &x](Dims index) {
     index.push_back(static_cast<int64_t>(x[1][index]));
     return -logs[index];
@@ -60,7 +60,7 @@ void add_softmax_rows(Table& table, const std::string& variant, const Shape& sha
            variant,
            {logits, labels},
            [](const Values& x) { return label_surprise(x[0], x[1]); },
-           surprises},
+           negative_log_likelihoods},
           {"one_hot",
            variant,
            {labels},
@@ -70,7 +70,7 @@ void add_softmax_rows(Table& table, const std::string& variant, const Shape& sha
            variant,
            {logits, labels},
            cross_entropy,
-           [](const Arrays& x) { return total({surprises(x)}, 7, [](const double* e) { return *e; }); }},
+           [](const Arrays& x) { return total({negative_log_likelihoods(x)}, 7, [](const double* e) { return *e; }); }},
           {"softmax_cross_entropy",
            variant + "_soft",
            {logits, reals(shape, 0, 1)},

@@ -3,10 +3,8 @@
 #include <functional>
 #include <limits>
 
-#include "plait/graph/compiler/passes.h"
 #include "plait/graph/program.h"
 #include "tests/checks.h"
-#include "tests/ops/conv/by_fft.h"
 #include "tests/ops/table.h"
 
 namespace plait {
@@ -38,14 +36,18 @@ class FftConv : public testing::Test {
     return run(direct, {.precision = DType::float64, .execution = {.plain = true}});
   }
 
-  std::vector<Tensor> actual(const ModelOptions& options = {}) const {
-    return run({by_fft(direct[0]), by_fft(direct[1]), by_fft(direct[2])}, options);
+  static ModelOptions by_fft(ModelOptions options = {}) {
+    options.execution.disabled = {"gemm", "widened", "onednn"};
+    return options;
   }
 
-  int64_t nodes_by_fft(const Target& target) const {
-    RuleCounts counts;
-    return std::ranges::count_if(ancestors(lower(direct, target, counts)),
-                                 [](const Value& node) { return node.attributes().flag("spectral"); });
+  std::vector<Tensor> actual(const ModelOptions& options = {}) const {
+    for (const Value& node : direct) {
+      const std::vector<KernelCandidate> candidates =
+          node.op().candidates({node, options.precision, images.rows()}, {options.precision, images.rows()});
+      EXPECT_EQ(std::ranges::count(candidates, "fft", &KernelCandidate::name), 1) << node;
+    }
+    return run(direct, by_fft(options));
   }
 
   /// Expects each element of all three results to be accurate relative to the sizes of its own terms, as a direct sum
@@ -169,7 +171,7 @@ TEST_F(FftConv, KeepsTheDigitsOfABlursSmallestResults) {
   for (int64_t i = 0; i < images.size(); ++i) images.set(i, Random(2).below(50, i) == 0 ? 1 : 0);
   const Value blurs = exp(-20 * abs(graph["w"]));
   const Value blurred = conv2d(graph["x"], blurs);
-  EXPECT_TRUE(agree(run({log(by_fft(blurred))}, {}), run({log(blurred)}, {.execution = {.plain = true}}), kFloatError));
+  EXPECT_TRUE(agree(run({log(blurred)}, by_fft()), run({log(blurred)}, {.execution = {.plain = true}}), kFloatError));
 }
 
 /// A way to stretch the dynamic range of an operand with four axes: the factor for the element at each index.
@@ -241,26 +243,9 @@ TEST_F(FftConv, GivesExactZerosToWeightsThatMeetNoTerm) {
   for (int64_t i = 0; i < result.size(); ++i) ASSERT_EQ(result.at(i) == 0, exact[i] == 0) << "element " << i;
 }
 
-TEST_F(FftConv, IsChosenWhereItSavesWork) {
-  build(30, 11, 4, 32, 1);
-  EXPECT_EQ(nodes_by_fft({.batch = 64, .training = true}), 3);
-  EXPECT_EQ(nodes_by_fft({.batch = 64}), 3);
-  direct = {conv2d_transpose(graph["g"], graph["w"], 30)};
-  EXPECT_EQ(nodes_by_fft({.batch = 64, .training = true}), 1);
-  build(30, 1, 4, 32, 1);
-  EXPECT_EQ(nodes_by_fft({.batch = 64, .training = true}), 0);
-  build(60, 33, 4, 32, 1);
-  EXPECT_EQ(nodes_by_fft({.batch = 64, .training = true}), 0);
-}
-
-TEST_F(FftConv, RefusesWhatItCannotDo) {
-  build(40, {2, 33}, 1, 1, 1);
-  EXPECT_REFUSED(actual(), "by FFT cannot");
-}
-
 TEST_F(FftConv, FollowsChangesOfTheFilters) {
   build(12, 5, 2, 3, 2);
-  Program program(Model(graph), {by_fft(direct[0])});
+  Program program(Model(graph, by_fft()), {direct[0]});
   for (const uint64_t seed : {1, 2}) {
     filters = uniform_tensor(filters.dims(), Random(seed));
     EXPECT_TRUE(agree(program({{"x", images}, {"w", filters}})[0], expected()[0], kFloatError));

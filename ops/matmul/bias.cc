@@ -1,4 +1,4 @@
-#include "plait/ops/common/bias.h"
+#include "plait/ops/matmul/bias.h"
 
 #include "plait/ops/layout/layout.h"
 
