@@ -63,8 +63,8 @@ Execution on_cluster(Execution execution, bool quiet) {
     if (cluster->size() > 1) execution.workers = cluster;
     if (execution.threads == 0) execution.threads = cluster->threads();
     expect_agreement("numbers of threads", execution.threads, execution);
-    expect_agreement("kinds of processor: the width of their vectors must be the same", MachineModel::host().vector_bytes,
-                     execution);
+    expect_agreement("kinds of processor: the width of their vectors must be the same",
+                     MachineModel::host().vector_bytes, execution);
   }
   const bool pinned = cluster ? cluster->pinned() : started_by_launcher() && mpi::is_pinned();
   if (pinned && cluster_rank() == 0 && !quiet) {

@@ -19,9 +19,9 @@ struct ConvOptions {
 /// connections become a `pad` and a product before it.
 Value conv2d(const Arg& images, const Value& filters, const ConvOptions& options = {});
 
-/// The gradient of `conv2d` for its images, as an op of its own: it sends `maps` [batch, height, width, outputs] through
-/// the same `filters` into images of the given `size`. Its node is "conv2d_transpose", with the attributes of "conv2d"
-/// and "size"; its second input is the filters transposed to [outputs, height, width, inputs / groups].
+/// The gradient of `conv2d` for its images, as an op of its own: it sends `maps` [batch, height, width, outputs]
+/// through the same `filters` into images of the given `size`. Its node is "conv2d_transpose", with the attributes of
+/// "conv2d" and "size"; its second input is the filters transposed to [outputs, height, width, inputs / groups].
 Value conv2d_transpose(const Arg& maps, const Value& filters, Extent size, const ConvOptions& options = {});
 
 }  // namespace plait

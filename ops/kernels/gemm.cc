@@ -6,8 +6,8 @@
 
 #include "plait/graph/base/loop_nest.h"
 #include "plait/graph/base/machine.h"
-#include "plait/graph/base/vectors.h"
 #include "plait/graph/base/tuning.h"
+#include "plait/graph/base/vectors.h"
 #include "plait/ops/common/long_sums.h"
 
 #undef HWY_TARGET_INCLUDE

@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <cstdlib>
+#include <cstring>
 #include <new>
 
 #include "plait/graph/workers.h"
@@ -67,10 +68,14 @@ TEST(Allocation, ASteadyRunMakesNone) {
 }
 
 TEST(Allocation, ASteadyRunOnAShardMakesNone) {
-  /// The first of two ranks, to whose sums the other adds nothing.
+  /// The first of two ranks, with which the other agrees, and to whose sums it adds nothing.
   struct FirstRank : Workers {
     FirstRank() : Workers(0, 2) {}
     void sum(void* /*reals*/, DType /*dtype*/, int64_t /*count*/) override {}
+    void all_gather(const void* own, void* all, std::span<const int64_t> byte_counts) override {
+      for (const int64_t offset : {int64_t{0}, byte_counts[0]})
+        std::memcpy(static_cast<std::byte*>(all) + offset, own, std::ranges::min(byte_counts));
+    }
   };
   const Execution execution{.threads = 2, .workers = std::make_shared<FirstRank>()};
   const Network net;

@@ -17,6 +17,11 @@ namespace plait::HWY_NAMESPACE {
 
 /// A window is faint if its largest input is this many times smaller than the RMS of its block.
 constexpr int kFaintRatio = 128;
+/// An output that is checked may be this many times smaller than is typical of its block and filter.
+constexpr int kMaxOutputRatio = 64;
+/// The limit is stricter for a filter whose weights have one sign, such as a blur. Its sums do not cancel, so a root or
+/// a logarithm may rely on the digits of even the smallest of them.
+constexpr int kMaxBlurOutputRatio = 8;
 /// A number is tiny if it is not zero, but this many times smaller than the RMS of its block or filter.
 constexpr int kTinyRatio = 256;
 /// Numbers have a wide dynamic range if more than one in this many of the nonzero ones is tiny.
@@ -53,7 +58,8 @@ class TinyCount {
 /// What is known about a vector of filters, one in each lane.
 template <class T>
 struct FilterRange {
-  T norms[kLanes<T>];
+  /// An output that is checked must be at least this large, relative to the RMS of its block.
+  T min_outputs[kLanes<T>];
   /// Whether any large input in a window can be trusted to meet a weight that makes the output large too.
   bool ordinary;
 };
@@ -83,13 +89,12 @@ void measure_filters(const T* filters, int64_t taps, int64_t stride, Partial<T> 
   TinyCount<T> tiny(rms);
   for (int64_t tap = 0; tap < taps; ++tap) tiny.add(lanes.load(filters + tap * stride));
 
-  // The sums of a filter with one sign, such as a blur, do not cancel. A root or a logarithm may rely on the digits
-  // of even the smallest of them.
   const auto both_signs = hn::And(hn::Lt(lowest, zero), hn::Gt(highest, zero));
   const auto in_range = hn::And(hn::Gt(norms, splat(kMinNorm)), hn::Lt(norms, splat(kMaxNorm)));
   const auto even = hn::And(hn::Le(tiny.excess(), zero), hn::Gt(smallest, hn::Mul(rms, splat(kMaskedWeight))));
   range.ordinary = hn::AllTrue(Tag<T>(), hn::Or(hn::Eq(norms, zero), hn::And(both_signs, hn::And(in_range, even))));
-  Whole<T>().store(norms, range.norms);
+  const Vec<T> ratios = hn::IfThenElse(both_signs, splat<T>(kMaxOutputRatio), splat<T>(kMaxBlurOutputRatio));
+  Whole<T>().store(hn::Div(norms, ratios), range.min_outputs);
 }
 
 /// What is known about a block of inputs. Each mask has a word for each row of outputs, and a bit for each position.

@@ -73,9 +73,6 @@ class FftFiltering : public BlockedConv<T> {
   }
 
  private:
-  /// An output that is checked may be this many times smaller than the typical output of its block.
-  static constexpr int kMaxErrorRatio = 64;
-
   BlockRange<T>& block_range(const Call& call, int64_t slot) const {
     return Base::template scratch<BlockRange<T>>(call, block_ranges_)[slot];
   }
@@ -158,7 +155,7 @@ class FftFiltering : public BlockedConv<T> {
       return add_directly(call, one, block, inputs.faint);
     }
     uint32_t rejected[Fft<T>::kMaxSize] = {};
-    const Vec<T> limit = hn::Mul(Whole<T>().load(filters.norms), splat(inputs.rms / kMaxErrorRatio));
+    const Vec<T> limit = hn::Mul(Whole<T>().load(filters.min_outputs), splat(inputs.rms));
     transform.invert_rows(rows, block, [&](int64_t y) HWY_ATTR {
       return [&, y](int64_t x, Vec<T> sums, const T* old) PLAIT_INLINE_LAMBDA {
         const uint32_t nonzero = inputs.nonzero[y] & uint32_t{1} << x;
