@@ -107,7 +107,7 @@ def check_steps(bench: Bench, module: torch.nn.Module, path: Path, x: torch.Tens
         optimizer.step()
     after = module(x).detach().numpy()
     # By way of ONNX again, as someone who fine-tunes a model would take it back.
-    bench.run("plait", "convert", bench.folder / "out/model.plait", bench.folder / "tuned.onnx")
+    bench.run("plait", "convert", bench.folder / "out/model.plait", bench.folder / "tuned.onnx", "--overwrite")
     tuned = bench.session(bench.folder / "tuned.onnx").run(["y"], {"x": x.numpy()})[0]
     ours = bench.predict(bench.folder / "out/model.plait", "x", x.numpy())["y"]
     return max(difference(ours, after), difference(tuned, after)), difference(before, after)
@@ -138,7 +138,7 @@ def check_export(bench: Bench) -> Iterator[Figure]:
         known = bench.run("plait", "run", recipe, "--help").split()
         bench.fit("run", recipe, *(word for option in SMALL.items() if option[0] in known for word in option))
         model, path = bench.folder / "out/model.plait", bench.folder / "exported.onnx"
-        bench.run("plait", "convert", model, path)
+        bench.run("plait", "convert", model, path, "--overwrite")
         onnx.checker.check_model(path, full_check=True)
         session = bench.session(path)
         (fed,) = session.get_inputs()
