@@ -1,6 +1,7 @@
 #include "plait/graph/model.h"
 
 #include <algorithm>
+#include <atomic>
 #include <list>
 
 #include "plait/graph/base/fork_safe_mutex.h"
@@ -43,6 +44,7 @@ class Model::Programs {
   struct Entry {
     Subgraph subgraph;
     Program program;
+    bool is_random = false;
     std::vector<uint64_t> serials;  ///< Identifies the nodes of the last call, which spares comparing subgraphs.
     int64_t bytes = 0;
   };
@@ -72,8 +74,12 @@ class Model::Programs {
     }
   }
 
+  /// The model counts the steps, so that samples do not depend on which programs it has kept.
+  int64_t next_step() { return steps_++; }
+
  private:
   Entries idle_;
+  std::atomic<int64_t> steps_ = 0;
 };
 
 Model::Model(const Graph& graph, const ModelOptions& options)
@@ -139,11 +145,14 @@ std::vector<Tensor> Model::eval(const std::vector<Value>& values, const Feeds& f
       Model without_programs = *this;  // Otherwise the model and its programs would keep each other alive.
       without_programs.programs_ = nullptr;
       Program program(without_programs, subgraph.build());
-      loan.push_back({std::move(subgraph), std::move(program)});
+      const bool is_random =
+          std::ranges::any_of(ancestors(values), [](const Value& value) { return value.op().is_random(); });
+      loan.push_back({std::move(subgraph), std::move(program), is_random});
     }
     loan.front().serials = std::move(serials);
   }
   Programs::Entry& entry = loan.front();
+  if (entry.is_random) entry.program.set_step(programs_->next_step());
   std::vector<Tensor> results = entry.program.run_and_release(feeds);
   entry.bytes = entry.program.bytes_held();
   programs_->give_back(loan, options().execution.memory_budget);

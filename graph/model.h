@@ -52,6 +52,7 @@ class Model {
   /// Computes values for inference, without dropout. The program is compiled at the first call, and kept for later
   /// calls with the same values or an equal expression. Nodes that were built for the call, as in `eval(mean(h))`,
   /// leave the graph when their last Value is gone, unless they were named or their id was asked for.
+  /// Each call draws new samples, in a sequence that the seed decides. A clone starts that sequence again.
   Tensor eval(const Value& value, const Feeds& feeds = {}) const;
   std::vector<Tensor> eval(const std::vector<Value>& values, const Feeds& feeds = {}) const;
   std::vector<Tensor> eval(std::initializer_list<Value> values, const Feeds& feeds = {}) const {

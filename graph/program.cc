@@ -105,7 +105,6 @@ int64_t Program::bytes_held() const { return state_->plans.arena_bytes(); }
 
 std::vector<Tensor> Program::run_and_release(const Feeds& feeds) {
   constexpr int64_t kMaxBytesKept = 32 << 20;
-  set_step(0);
   (*this)(feeds);
   state_->binding.release();
   if (state_->plans.last_used().plan().arena.shared_bytes > kMaxBytesKept) state_->plans.free_arena();

@@ -18,11 +18,6 @@ Value perceptron(const Arg& x, const Dims& hidden, int64_t outputs) {
   return dense(h, "output", outputs);
 }
 
-Value cross_entropy(const Arg& logits, const Value& labels) {
-  const Composite scope("cross_entropy", logits);
-  return logits.shape().fixed(-1) == 1 ? binary_cross_entropy(logits, labels) : softmax_cross_entropy(logits, labels);
-}
-
 Value class_probabilities(const Arg& logits) {
   const Composite scope("class_probabilities", logits);
   return logits.shape().fixed(-1) == 1 ? concat({sigmoid(-logits), sigmoid(logits)}, -1) : softmax(logits);

@@ -16,9 +16,6 @@ Classifier softmax_regression(const Arg& x, const Value& labels, int64_t classes
 /// Builds the sigmoid layers `hidden1`, `hidden2`, ... of the given sizes, then the linear layer `output`.
 Value perceptron(const Arg& x, const Dims& hidden, int64_t outputs);
 
-/// The cross-entropy of `logits`. A single column is taken as the logit of class 1 against class 0.
-Value cross_entropy(const Arg& logits, const Value& labels);
-
 /// The probability of each class. A single column of logits gives two classes.
 Value class_probabilities(const Arg& logits);
 

@@ -5,6 +5,7 @@
 #include "plait/ops/elementwise/arithmetic.h"
 #include "plait/ops/elementwise/comparison.h"
 #include "plait/ops/elementwise/exponential.h"
+#include "plait/ops/elementwise/trigonometry.h"
 #include "plait/ops/layout/layout.h"
 #include "plait/ops/loss/losses.h"
 #include "plait/ops/loss/softmax.h"

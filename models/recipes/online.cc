@@ -4,6 +4,7 @@
 
 #include "plait/models/recipes/shared/signature_recipe.h"
 #include "plait/models/steps.h"
+#include "plait/ops/ops.h"
 
 namespace plait {
 namespace {

@@ -24,4 +24,14 @@ Value conv2d(const Arg& images, const Value& filters, const ConvOptions& options
 /// "conv2d" and "size"; its second input is the filters transposed to [outputs, height, width, inputs / groups].
 Value conv2d_transpose(const Arg& maps, const Value& filters, Extent size, const ConvOptions& options = {});
 
+struct Conv1dOptions {
+  int64_t stride = 1;
+  int64_t padding = 0;  ///< Zeros at each end. For a causal filter, call `pad` first.
+  int64_t dilation = 1;
+  int64_t groups = 1;
+};
+
+/// Slides `filters` [width, inputs / groups, outputs] along `sequences` [batch, time, inputs], without flipping them.
+Value conv1d(const Arg& sequences, const Value& filters, const Conv1dOptions& options = {});
+
 }  // namespace plait

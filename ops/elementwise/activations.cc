@@ -3,6 +3,8 @@
 #include <numbers>
 
 #include "plait/ops/elementwise/arithmetic.h"
+#include "plait/ops/elementwise/comparison.h"
+#include "plait/ops/elementwise/exponential.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "plait/ops/elementwise/activations.cc"
@@ -159,6 +161,24 @@ Value sigmoid(const Arg& x) { return apply(kSigmoid, x); }
 Value tanh(const Arg& x) { return apply(kTanh, x); }
 Value relu(const Arg& x) { return apply(kRelu, x); }
 Value softplus(const Arg& x) { return apply(kSoftplus, x); }
+
+Value leaky_relu(const Arg& x, double slope) {
+  const Composite composite("leaky_relu", x);
+  return where(x > 0, x, slope * x);
+}
+
+Value silu(const Arg& x) {
+  const Composite composite("silu", x);
+  return x * sigmoid(x);
+}
+
+Value gelu(const Arg& x, Gelu form) {
+  const Composite composite("gelu", x);
+  if (form == Gelu::exact) return 0.5 * x * (1 + erf(x * (1 / std::numbers::sqrt2)));
+  // (1 + tanh(u)) / 2 is sigmoid(2u), in which nothing cancels.
+  constexpr double kScale = 2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
+  return x * sigmoid(x * (kScale + kScale * 0.044715 * square(x)));
+}
 
 }  // namespace plait
 #endif

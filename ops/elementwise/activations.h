@@ -10,6 +10,15 @@ Value tanh(const Arg& x);
 Value relu(const Arg& x);
 /// log(1 + exp(x)), finite for every finite x.
 Value softplus(const Arg& x);
+/// x where it is positive, and slope·x elsewhere.
+Value leaky_relu(const Arg& x, double slope = 0.01);
+/// x·sigmoid(x).
+Value silu(const Arg& x);
+
+enum class Gelu { exact, tanh };
+
+/// x·Φ(x), where Φ is the standard normal distribution function, or the usual approximation of Φ by tanh.
+Value gelu(const Arg& x, Gelu form = Gelu::exact);
 
 // Code that looks for these nodes in a graph asks `node.is(op)`.
 const ElementwiseOp& sigmoid_op();

@@ -24,6 +24,17 @@ Loops log_loops() {
   return loops_of<1>([](auto d, auto x) HWY_ATTR { return log_of(d, x); });
 }
 
+/// The quotient undoes the error of rounding 1 + x.
+Loops log1p_loops() {
+  return loops_of<1>([](auto d, auto x) HWY_ATTR {
+    const auto one = hn::Set(d, 1);
+    const auto sum = hn::Add(one, x);
+    const auto added = hn::Sub(sum, one);
+    const auto correction = hn::IfThenElse(hn::Eq(added, x), one, hn::Div(x, added));
+    return hn::IfThenElse(hn::Eq(sum, one), x, hn::Mul(log_of(d, sum), correction));
+  });
+}
+
 /// In float32, erf is x·P(x²) / Q(x²), fitted to a relative error of 3.5e-7. From 3.92 on, the result rounds to 1.
 Loops fitted_erf_loops() {
   return loops_of<1>([](auto d, auto unbounded) HWY_ATTR {
@@ -65,6 +76,7 @@ namespace {
 
 HWY_EXPORT(exp_loops);
 HWY_EXPORT(log_loops);
+HWY_EXPORT(log1p_loops);
 HWY_EXPORT(fitted_erf_loops);
 HWY_EXPORT(pow_loops);
 
@@ -73,6 +85,9 @@ const ElementwiseOp kExp("exp", 1, PLAIT_LOOPS(exp_loops),
 
 const ElementwiseOp kLog("log", 1, PLAIT_LOOPS(log_loops),
                          [](const Value& y, const Value& g, size_t) { return g / y.input(0); });
+
+const ElementwiseOp kLog1p("log1p", 1, PLAIT_LOOPS(log1p_loops),
+                           [](const Value& y, const Value& g, size_t) { return g / (1 + y.input(0)); });
 
 const ElementwiseOp kPow("pow", 2, PLAIT_LOOPS(pow_loops), [](const Value& y, const Value& g, size_t index) {
   // Each `where` keeps 0 times infinity out of a gradient that is 0.
@@ -107,6 +122,7 @@ const Op& exp_op() { return kExp; }
 
 Value exp(const Arg& x) { return apply(kExp, x); }
 Value log(const Arg& x) { return apply(kLog, x); }
+Value log1p(const Arg& x) { return apply(kLog1p, x); }
 Value pow(const Operand& base, const Operand& exponent) { return apply_mixed(kPow, {base, exponent}); }
 Value erf(const Arg& x) { return apply(kErf, x); }
 

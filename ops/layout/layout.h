@@ -22,6 +22,13 @@ inline constexpr int64_t kToEnd = std::numeric_limits<int64_t>::max();
 Value slice(const Arg& x, int64_t axis, int64_t begin, int64_t end = kToEnd);
 
 Value concat(const std::vector<Value>& parts, int64_t axis, Site site = Site::current());
+/// Joins values of one shape along a new axis, which has the position `axis` in the result.
+Value stack(const std::vector<Value>& parts, int64_t axis, Site site = Site::current());
+
+/// Cuts a fixed-size axis into parts of the given sizes, which must add up to its own.
+std::vector<Value> split(const Arg& x, const Dims& sizes, int64_t axis);
+/// Cuts it into parts of one size. The last part may be smaller.
+std::vector<Value> split(const Arg& x, int64_t size, int64_t axis);
 
 /// Adds `before[axis]` and `after[axis]` elements of `fill` to each axis.
 Value pad(const Arg& x, const Dims& before, const Dims& after, double fill = 0);

@@ -54,6 +54,15 @@ Value squared_error(const Arg& y, const Value& target) {
   return 0.5 * sum_per_row(square(y - target));
 }
 
+Value huber_loss(const Arg& y, const Value& target, double delta) {
+  const Composite composite("huber_loss", y);
+  expect_equal_shapes(composite, y, target);
+  if (!(delta > 0)) composite.fail("delta must be positive, not ", delta);
+  const Value error = y - target;
+  const Value slope = clip(error, -delta, delta);
+  return mean(slope * (error - 0.5 * slope));
+}
+
 Value kl_sparsity(const Arg& activations, double target) {
   const Composite composite("kl_sparsity", activations);
   if (!(target > 0 && target < 1)) composite.fail("the target must lie between 0 and 1, not ", target);

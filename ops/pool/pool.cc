@@ -1,7 +1,11 @@
 #include "plait/ops/pool/pool.h"
 
+#include <algorithm>
+#include <cmath>
+
 #include "plait/graph/base/machine.h"
 #include "plait/ops/common/long_sums.h"
+#include "plait/ops/layout/layout.h"
 #include "plait/ops/pool/pool_kernels.h"
 
 namespace plait {
@@ -87,6 +91,29 @@ Value Pool::gradient(const Value& node, const Value& g, size_t index) const {
   return apply(form_.backward ? kMeanPool : kMeanUnpool, g, {}, attributes);
 }
 
+Value padded_pool(const Op& op, const Arg& images, Extent window, Extent stride, Extent padding) {
+  const Composite composite(op.name(), images);
+  const Attributes attributes = pool_attributes(window, stride);
+  if (padding == Extent(0) || images.rank() != 4) return apply(op, images, {}, attributes);
+  const Dims border{0, padding.height, padding.width, 0};
+  if (std::ranges::min(border) < 0 || padding.height > window.height / 2 || padding.width > window.width / 2) {
+    composite.fail("the padding ", to_string(padding.dims()), " must be from 0 to half the window ",
+                   to_string(window.dims()));
+  }
+  return apply(op, pad(images, border, border, &op == &kMaxPool ? -HUGE_VAL : 0), {}, attributes);
+}
+
+Value global_pool(const Op& op, const Arg& x) {
+  const Composite composite("global_" + op.name(), x);
+  const Shape& shape = x.shape();
+  if (x.rank() != 3 && x.rank() != 4) {
+    composite.fail(x, " is neither [batch, height, width, channels] nor [batch, time, features]");
+  }
+  const Value images = x.rank() == 4 ? Value(x) : reshape(x, {shape[0], 1, shape[1], shape[2]});
+  const Extent window{images.shape()[1].factor, images.shape()[2].factor};
+  return reshape(apply(op, images, {}, pool_attributes(window, window)), {shape[0], shape.back()});
+}
+
 }  // namespace
 
 PoolSizes pool_sizes(Extent image, int64_t channels, const Attributes& attributes) {
@@ -98,12 +125,15 @@ PoolSizes pool_sizes(Extent image, int64_t channels, const Attributes& attribute
 const Op& pool_op(bool by_maximum) { return by_maximum ? kMaxPool : kMeanPool; }
 const Op& unpool_op(bool by_maximum) { return by_maximum ? kMaxUnpool : kMeanUnpool; }
 
-Value max_pool(const Arg& images, Extent window, Extent stride) {
-  return apply(kMaxPool, images, {}, pool_attributes(window, stride));
+Value max_pool(const Arg& images, Extent window, Extent stride, Extent padding) {
+  return padded_pool(kMaxPool, images, window, stride, padding);
 }
 
-Value mean_pool(const Arg& images, Extent window, Extent stride) {
-  return apply(kMeanPool, images, {}, pool_attributes(window, stride));
+Value mean_pool(const Arg& images, Extent window, Extent stride, Extent padding) {
+  return padded_pool(kMeanPool, images, window, stride, padding);
 }
+
+Value global_max_pool(const Arg& x) { return global_pool(kMaxPool, x); }
+Value global_mean_pool(const Arg& x) { return global_pool(kMeanPool, x); }
 
 }  // namespace plait

@@ -108,6 +108,12 @@ Value max(const Arg& x, const Dims& axes, bool keep_axes) {
   return keep_axes ? maxima : reshape(maxima, reduction.dropped);
 }
 
+Value min(const Arg& x, const Dims& axes, bool keep_axes) {
+  const Composite composite("min", x);
+  const Reduction checked(composite, x, axes);
+  return -max(-x, checked.axes, keep_axes);
+}
+
 Value argmax(const Arg& x, int64_t axis) {
   const Composite composite("argmax", x);
   return apply(kArgmax, x, {}, {{"axis", int64_t{composite.axis(x, axis)}}});

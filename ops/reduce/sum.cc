@@ -1,5 +1,9 @@
 #include <algorithm>
+#include <cmath>
 
+#include "plait/ops/elementwise/arithmetic.h"
+#include "plait/ops/elementwise/comparison.h"
+#include "plait/ops/elementwise/exponential.h"
 #include "plait/ops/layout/layout.h"
 #include "plait/ops/reduce/reduce.h"
 #include "plait/ops/reduce/reduced_axes.h"
@@ -18,6 +22,15 @@ Value sum(const Arg& x, const Dims& axes, bool keep_axes) {
 Value mean(const Arg& x, const Dims& axes, bool keep_axes) {
   const Composite composite("mean", x);
   return divide_by_count(sum(x, axes, keep_axes), Reduction(composite, x, axes).reduced);
+}
+
+Value logsumexp(const Arg& x, const Dims& axes, bool keep_axes) {
+  const Composite composite("logsumexp", x);
+  const Value largest = stop_gradient(max(x, axes, true));
+  // The first `where` keeps an infinity from being subtracted from itself, and the second keeps 0 out of the log.
+  const Value total = sum(exp(x - where(abs(largest) < HUGE_VAL, largest, 0.0)), axes, true);
+  const Value result = largest + log(where(total, total, 1.0));
+  return keep_axes ? result : reshape(result, Reduction(composite, x, axes).dropped);
 }
 
 }  // namespace plait

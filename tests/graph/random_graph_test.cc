@@ -97,7 +97,8 @@ class RandomGraph {
     const Value y = partner(x);
     if (large_) return one_of({x + y, x * y, x / (1 + square(y))});
     return one_of({x + y, y - x, x * y, x / (1 + square(y)), exp(-square(x)) * y, log(2 + tanh(x)), -x,
-                   sqrt(1 + square(x)), where(tanh(x) > 0.1, x, y), maximum(x, y + 0.3), x * stop_gradient(y)});
+                   sqrt(1 + square(x)), where(tanh(x) > 0.1, x, y), maximum(x, y + 0.3), x * stop_gradient(y),
+                   sin(x) * cos(y), log1p(square(x)), gelu(x), silu(x), leaky_relu(x)});
   }
 
   Value dense(const Value& x) {
@@ -117,7 +118,10 @@ class RandomGraph {
     const Value filtered = conv2d(images, weights({filter, filter, channels, maps}), {.padding = below(2)});
     const Value hidden = activated(filtered + weights({maps}));
     if (large_) return flatten(mean_pool(hidden, 3));
-    return flatten(one_of({max_pool(hidden, 2), mean_pool(hidden, 2), mean_pool(random_shift(hidden, 1), 3, 2)}));
+    return flatten(
+        one_of({max_pool(hidden, 2), mean_pool(hidden, 2), mean_pool(random_shift(hidden, 1), 3, 2),
+                max_pool(hidden, 3, 2, 1), global_mean_pool(hidden),
+                upsample(mean_pool(hidden, 3), 2, one_of({Interpolation::nearest, Interpolation::bilinear}))}));
   }
 
   Value rearranged(const Value& x) {
@@ -141,6 +145,13 @@ class RandomGraph {
           return x + gather(weights({3, columns}), labels_);
         },
         [&] { return dropout(x, 0.3); },
+        [&] { return x * random_uniform_like(x) + random_normal_like(partner(x)); },
+        [&] { return cumsum(x, 1, below(2) == 0) / std::sqrt(columns); },
+        [&] { return x - logsumexp(x, {1}, true); },
+        [&] { return flatten(stack(split(resized(x, 6), 2, 1), 2)); },
+        [&] {
+          return flatten(conv1d(reshape(resized(x, 12), {batch, 6, 2}), weights({3, 2, 3}), {.padding = below(2)}));
+        },
         [&] {
           return one_of({softmax(x), log_softmax(x)});
         },
@@ -150,8 +161,8 @@ class RandomGraph {
   /// These nodes need sums over the batch, or all of it at once.
   Value across_rows(const Value& x) {
     const Value centred = x - mean(x, {0});
-    return one_of({centred / sqrt(0.1 + mean(square(centred), {0})), x - max(x, {0}, true),
-                   transpose(tanh(transpose(x))),
+    return one_of({centred / sqrt(0.1 + mean(square(centred), {0})), x - max(x, {0}, true), x - min(x, {0}),
+                   cumsum(x, 0) / graph.batch_size(), transpose(tanh(transpose(x))),
                    tanh(matmul(x, matmul(x, x, {.transpose_a = true}) / graph.batch_size())),
                    matmul(softmax(matmul(x, x, {.transpose_b = true})), x)});
   }
@@ -167,6 +178,10 @@ class RandomGraph {
     return one_of<std::function<Value()>>({
         [&] { return softmax_cross_entropy(resized(x, 3), labels_); },
         [&] { return squared_error(x, resized(any(), width(x))); },
+        [&] {
+          return cross_entropy(resized(x, 3), labels_, {{0.5, 1, 2}, 0.1, below(4)});
+        },
+        [&] { return huber_loss(x, resized(any(), width(x))); },
         [&] { return kl_sparsity(sigmoid(tanh(x)), 0.2); },
         [&] {
           return mean(x) + l2(weights({width(x), 3}));

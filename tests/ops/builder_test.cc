@@ -61,6 +61,35 @@ TEST_F(Builders, OfReductionsLossesAndNoiseBlameTheCaller) {
   EXPECT_BLAMED(random_shift(images, -1), "random_shift: ");
 }
 
+TEST_F(Builders, OfComposedFunctionsBlameTheCaller) {
+  EXPECT_BLAMED(gelu(labels), "gelu: ");
+  EXPECT_BLAMED(min(x, {2}), "min: ");
+  EXPECT_BLAMED(logsumexp(x, {2}), "logsumexp: ");
+  EXPECT_BLAMED(cumsum(x, 2), "cumsum: ");
+  EXPECT_BLAMED(stack({}, 0), "stack: ");
+  EXPECT_BLAMED(stack({x, x}, 3), "stack: a stack of x [batch, 6] has no axis 3");
+  EXPECT_BLAMED(stack({w, transpose(w)}, 0), "stack: w [4, 3] and transpose [3, 4] must have the same shape");
+  EXPECT_BLAMED(split(x, 0, 1), "split: the size of a part must be positive");
+  EXPECT_BLAMED(split(x, 2, 0), "split: axis 0 of x [batch, 6] follows the batch");
+  for (const Dims& sizes : {Dims{2, 3}, Dims{6, 1}, Dims{7, -1}, Dims{}}) {
+    EXPECT_BLAMED(split(x, sizes, 1), "split: the sizes");
+  }
+  EXPECT_BLAMED(conv1d(images, filters), "conv1d: images [batch, 5, 5, 2] does not have the axes");
+  EXPECT_BLAMED(conv1d(reshape(x, {batch, 3, 2}), filters), "conv1d: the filters");
+  EXPECT_BLAMED(max_pool(images, 3, 1, 2), "max_pool: the padding [2, 2] must be from 0 to half the window [3, 3]");
+  EXPECT_BLAMED(mean_pool(images, 3, 1, -1), "mean_pool: the padding");
+  EXPECT_BLAMED(global_mean_pool(x), "global_mean_pool: ");
+  EXPECT_BLAMED(upsample(x, 2), "upsample: ");
+  EXPECT_BLAMED(upsample(images, 0), "upsample: the factors");
+  EXPECT_BLAMED(upsample(images, INT64_MAX, Interpolation::bilinear), "upsample: the factors");
+  EXPECT_BLAMED(random_normal_like(labels), "random_normal_like: ");
+  EXPECT_BLAMED(huber_loss(x, x, 0), "huber_loss: delta must be positive");
+  EXPECT_BLAMED(cross_entropy(w, labels), "cross_entropy: w [4, 3] needs integer labels of shape [4]");
+  EXPECT_BLAMED(cross_entropy(x, labels, {.class_weights = {1, 2}}), "cross_entropy: x [batch, 6] has 6 classes");
+  EXPECT_BLAMED(cross_entropy(x, labels, {.label_smoothing = 2}), "cross_entropy: the label smoothing");
+  EXPECT_BLAMED(cross_entropy(x, x, {.ignored_label = 0}), "cross_entropy: an ignored label needs integer labels");
+}
+
 TEST_F(Builders, JoinThousandsOfPartsInOrder) {
   constexpr int64_t kParts = 2049;
   const Tensor numbers = uniform_tensor({kParts}, Random(1));

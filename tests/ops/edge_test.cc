@@ -1,4 +1,5 @@
 #include <limits>
+#include <numbers>
 
 #include "plait/graph/model.h"
 #include "tests/checks.h"
@@ -78,6 +79,52 @@ TEST_P(Edges, FunctionsOfOneNumberAreAccurateOverTheirRange) {
   for (const Formula& formula : formulas()) {
     if (formula.arity == 1) expect_like_library(formula, {sweep});
   }
+}
+
+TEST_P(Edges, SinesAreAccurateForLargeAnglesAndNearTheirZeros) {
+  std::vector<double> angles;
+  for (int step = 0; step < 1500; ++step) {
+    const double size = std::exp(step / (step % 3 == 0 ? 20.0 : 120.0));
+    const double near_zero = std::round(size) * std::numbers::pi / 2;
+    angles.insert(angles.end(), {static_cast<float>(-size), static_cast<float>(near_zero)});
+  }
+  for (const char* op : {"sin", "cos"}) expect_like_library(*std::ranges::find(formulas(), op, &Formula::op), {angles});
+}
+
+TEST_P(Edges, GatedActivationsBecomeReluFarOut) {
+  const Value x = given({-1e10, -1000, 0, 1000});
+  for (const Value& y : {gelu(x), gelu(x, Gelu::tanh), silu(x)}) {
+    EXPECT_TRUE(gives(y, {0, 0, 0, 1000}));
+    EXPECT_TRUE(gives(grad(sum(y), x), {0, 0, 0.5, 1}));
+  }
+  EXPECT_TRUE(gives(grad(sum(leaky_relu(x, 0.2)), x), {0.2, 0.2, 0.2, 1}));
+}
+
+TEST_P(Edges, LogSumExpTakesHugeAndInfiniteTerms) {
+  const Value x = given({1000, 1000, /**/ -1000, -kInfinity, /**/ -kInfinity, -kInfinity}, {2});
+  EXPECT_TRUE(gives(logsumexp(x, {1}), {1000 + std::log(2), -1000, -kInfinity}));
+  EXPECT_TRUE(gives(grad(sum(logsumexp(x, {1})), x), {0.5, 0.5, 1, 0, 0, 0}));
+  const Value y = given({kInfinity, 1, /**/ kInfinity, -kInfinity, /**/ 1, kNan}, {2});
+  EXPECT_TRUE(gives(logsumexp(y, {1}), {kInfinity, kInfinity, kNan}));
+}
+
+TEST_P(Edges, ARunningSumKeepsItsSmallTerms) {
+  std::vector<double> terms(4001, 0x1p-25);
+  terms[0] = 1;
+  EXPECT_TRUE(gives(slice(cumsum(given(terms, {4001}), 1), 1, -1), {1 + 4000 * 0x1p-25}));
+}
+
+TEST_P(Edges, IgnoredPositionsCountForNothing) {
+  const Value logits = given({-kInfinity, 0, /**/ 3, 3}, {2});
+  const CrossEntropyOptions options{.label_smoothing = 0.1, .ignored_label = -100};
+  const Value loss = cross_entropy(logits, given_labels({-100, 1}), options);
+  EXPECT_TRUE(gives(loss, {std::log(2)}));
+  EXPECT_TRUE(gives(grad(loss, logits), {0, 0, 0.45, -0.45}));
+  const Value nothing = cross_entropy(logits, given_labels({-100, -100}), options);
+  EXPECT_TRUE(gives(nothing, {0}));
+  EXPECT_TRUE(gives(grad(nothing, logits), {0, 0, 0, 0}));
+  const Value wrong = cross_entropy(logits, given_labels({-100, -1}), {.class_weights = {1, 2}, .ignored_label = -100});
+  EXPECT_REFUSED(eval(wrong), "the label -1 is not one of the classes");
 }
 
 TEST_P(Edges, SigmoidReachesTheLeastNormalNumbers) {

@@ -46,6 +46,7 @@ void add_loss_rows(Table& table);
 void add_matmul_rows(Table& table);
 void add_conv_rows(Table& table);
 void add_pool_rows(Table& table);
+void add_sampling_rows(Table& table);
 
 /// The gradient for `operand` when `upstream` arrives at `result`: how a row reaches an op that only gradients use.
 inline Value pull_back(const Value& result, const Value& upstream, const Value& operand) {

@@ -18,7 +18,7 @@ const Table& whole_table() {
   static const Table table = [] {
     Table rows;
     for (auto* add : {add_elementwise_rows, add_integer_rows, add_layout_rows, add_reduction_rows, add_loss_rows,
-                      add_matmul_rows, add_conv_rows, add_pool_rows}) {
+                      add_matmul_rows, add_conv_rows, add_pool_rows, add_sampling_rows}) {
       add(rows);
     }
     return rows;
@@ -159,18 +159,31 @@ TEST_P(OpTable, SurvivesSavingAndLoading) {
 TEST_P(OpTable, UsesTheOpThatItNames) {
   const std::set<std::string> composites{"binary_cross_entropy",
                                          "clip",
+                                         "conv1d",
+                                         "cross_entropy",
                                          "flatten",
+                                         "gelu",
+                                         "global_max_pool",
+                                         "global_mean_pool",
                                          "greater",
                                          "greater_equal",
+                                         "huber_loss",
                                          "kl_sparsity",
                                          "l1",
                                          "l2",
+                                         "leaky_relu",
+                                         "logsumexp",
                                          "mean",
+                                         "min",
                                          "not_equal",
+                                         "silu",
                                          "smooth_l1",
                                          "softmax_cross_entropy",
+                                         "split",
                                          "squared_error",
-                                         "sum"};
+                                         "stack",
+                                         "sum",
+                                         "upsample"};
   const Op* op = find_op(row.op);
   const bool used = std::ranges::any_of(ancestors(outputs), [op](const Value& node) { return &node.op() == op; });
   EXPECT_TRUE(op != nullptr ? used : composites.contains(row.op));

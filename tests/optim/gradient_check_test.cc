@@ -35,11 +35,11 @@ TEST(GradientCheck, PassesASparseAutoencoderAtAnySeed) {
 }
 
 /// Its biases are zero and half of its pixels too, so that a relu starts right on its kink.
-double conv_net_error(Value (*activation)(const Arg&), Value (*pool)(const Arg&, Extent, Extent)) {
+double conv_net_error(Value (*activation)(const Arg&), Value (*pool)(const Arg&, Extent, Extent, Extent)) {
   Graph g;
   const Value x = g.input("x", {batch, 12, 12, 1});
   const Value maps = conv2d(x, g.parameter("filters", {5, 5, 1, 4}, init::normal(0.1)));
-  const Value pooled = pool(activation(maps + g.parameter("bias", {4}, init::zeros)), 2, 0);
+  const Value pooled = pool(activation(maps + g.parameter("bias", {4}, init::zeros)), 2, 0, 0);
   g.loss(softmax_cross_entropy(matmul(flatten(pooled), g.parameter("w", {64, 3}, init::glorot)), g.labels("y")));
   const Tensor images = normal_tensor({6, 12, 12, 1}, 1);
   images.slice(0, 3).copy_from(Tensor({3, 12, 12, 1}));

@@ -34,6 +34,17 @@ std::string write_where(const Names& x, Exporter& out) {
   return out.emit("Where", {out.cast(x[0], ElementType::boolean), x[1], x[2]});
 }
 
+/// ONNX has no log1p. The quotient undoes the error of rounding 1 + x.
+std::string write_log1p(const Names& x, Exporter& out) {
+  const std::string one = out.number(1);
+  const std::string sum = out.emit("Add", {x[0], one});
+  const std::string added = out.emit("Sub", {sum, one});
+  const std::string quotient = out.emit("Div", {x[0], added});
+  const std::string correction = out.emit("Where", {out.emit("Equal", {added, x[0]}), one, quotient});
+  const std::string corrected = out.emit("Mul", {out.emit("Log", {sum}), correction});
+  return out.emit("Where", {out.emit("Equal", {sum, one}), x[0], corrected});
+}
+
 std::string write_fmod(const Names& x, Exporter& out) { return out.emit("Mod", x, {{"fmod", int64_t{1}}}); }
 
 /// ONNX's Cast is undefined for NaN and for huge numbers, which `to_integer` turns into 0 and limits.
@@ -93,6 +104,7 @@ ExportRules elementwise_exports() {
       {"abs", as_op("Abs")},
       {"add", as_op("Add")},
       {"checked_integer", as_cast(Kind::integer)},
+      {"cos", as_op("Cos")},
       {"divide", as_op("Div")},
       {"equal", as_comparison("Equal")},
       {"erf", as_op("Erf")},
@@ -102,16 +114,20 @@ ExportRules elementwise_exports() {
       {"less", as_comparison("Less")},
       {"less_equal", as_comparison("LessOrEqual")},
       {"log", as_op("Log")},
+      {"log1p", by_formula(write_log1p)},
       {"maximum", as_op("Max")},
       {"minimum", as_op("Min")},
       {"multiply", as_op("Mul")},
       {"negate", as_op("Neg")},
       {"pow", as_op("Pow")},
+      {"random_normal", as_op("RandomNormalLike")},
+      {"random_uniform", as_op("RandomUniformLike")},
       {"relu", as_op("Relu")},
       {"relu_backward", by_formula(write_relu_backward)},
       {"sigmoid", as_op("Sigmoid")},
       {"sigmoid_backward", by_formula(write_sigmoid_backward)},
       {"sign", as_op("Sign")},
+      {"sin", as_op("Sin")},
       {"softplus", as_op("Softplus")},
       {"sqrt", as_op("Sqrt")},
       {"square", by_formula(write_square)},

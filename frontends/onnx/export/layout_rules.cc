@@ -75,6 +75,12 @@ Exported export_cyclic_sum(const Value& node, Exporter& out) {
   return out.emit("ReduceSum", {terms, out.integers({axis + 1})}, {{"keepdims", int64_t{0}}});
 }
 
+Exported export_cumsum(const Value& node, Exporter& out) {
+  const std::string axis = out.constant(Tensor::of({}, Dims{node_axis(node)}));
+  return out.emit("CumSum", {out.plain(node.input(0)), axis},
+                  {{"reverse", int64_t{node.attributes().flag("reverse")}}});
+}
+
 Exported export_sum_to(const Value& node, Exporter& out) {
   const Shape from = node.input(0).shape();
   const int dropped = from.rank() - node.rank();
@@ -117,6 +123,7 @@ ExportRules layout_exports() {
       {"batch_size", export_batch_size},
       {"broadcast_to", export_broadcast},
       {"concat", export_concat},
+      {"cumsum", export_cumsum},
       {"cyclic_sum", export_cyclic_sum},
       {"dropout", export_unchanged},
       {"gather", export_gather},

@@ -216,7 +216,7 @@ Results import_conv_transpose(const ImportNode& node) {
   return channels_first(add_bias(node, padded(reshaped(images, result), sweeps)));
 }
 
-using Pool = Value (*)(const Arg& images, Extent window, Extent stride);
+using Pool = Value (*)(const Arg& images, Extent window, Extent stride, Extent padding);
 
 /// Adds the padding that "ceil_mode" needs for one more window, unless that window would start beyond the input.
 Sweeps rounded_up(const ImportNode& node, Sweeps sweeps) {
@@ -239,11 +239,11 @@ Value pool_windows(const ImportNode& node, Sweeps sweeps, Pool pool, double fill
     }
     ++axis;
   }
-  if (sweeps.size() == 2) return pool(x, {sweeps[0].taps, sweeps[1].taps}, {sweeps[0].stride, sweeps[1].stride});
+  if (sweeps.size() == 2) return pool(x, {sweeps[0].taps, sweeps[1].taps}, {sweeps[0].stride, sweeps[1].stride}, 0);
   for (int axis = 1; const Sweep& sweep : sweeps) {
     Shape shape = x.shape();
     const Shape lines{joined_size(shape, 0, axis), 1, shape[axis], joined_size(shape, axis + 1, shape.rank())};
-    x = pool(reshaped(x, lines), {1, sweep.taps}, {1, sweep.stride});
+    x = pool(reshaped(x, lines), {1, sweep.taps}, {1, sweep.stride}, 0);
     shape[axis++] = x.shape()[2];
     x = reshaped(x, shape);
   }

@@ -120,15 +120,35 @@ void add_conv_pool_rows(Table& table, const ConvCase& conv, const std::string& a
   const std::string fused = "conv2d_" + activation + "_pool";
   const auto by_name = [=](const Values& x) { return apply(*find_op(fused), x[0], {x[1], x[2]}, attributes); };
   const auto by_rule = [=](const Values& x) {
-    return (by_maximum ? max_pool : mean_pool)(formula.build({conv2d(x[0], x[1]) + x[2]}), window, stride);
+    return (by_maximum ? max_pool : mean_pool)(formula.build({conv2d(x[0], x[1]) + x[2]}), window, stride, 0);
   };
   table.push_back({fused, conv.variant, operands, by_name, expect, conv.rows});
   table.push_back({"conv2d", conv.variant + "_then_pool", operands, by_rule, expect, conv.rows});
 }
 
+Row conv1d_row(const std::string& variant, int64_t length, const Conv1dOptions& options) {
+  constexpr int64_t kTaps = 3;
+  const int64_t inputs = 4 / options.groups;
+  const auto expect = [=](const Arrays& x) {
+    return tabulate({x[0].dims[0], length, 6}, [&](const Dims& at) {
+      const int64_t first_input = at[2] / (6 / options.groups) * inputs;
+      double total = 0;
+      for_each_index({kTaps, inputs}, [&](const Dims& tap) {
+        const int64_t time = at[1] * options.stride + tap[0] * options.dilation - options.padding;
+        if (time >= 0 && time < 9) total += x[0][{at[0], time, first_input + tap[1]}] * x[1][{tap[0], tap[1], at[2]}];
+      });
+      return total;
+    });
+  };
+  const auto build = [=](const Values& x) { return conv1d(x[0], x[1], options); };
+  return {"conv1d", variant, {reals({batch, 9, 4}, -1, 1), reals({kTaps, inputs, 6}, -0.5, 0.5)}, build, expect, 3};
+}
+
 }  // namespace
 
 void add_conv_rows(Table& table) {
+  table.push_back(conv1d_row("plain", 7, {}));
+  table.push_back(conv1d_row("every_option", 4, {.stride = 2, .padding = 1, .dilation = 2, .groups = 2}));
   add_conv_pool_rows(table, {"overlapping", {17, 11, 2}, {8, 7, 2, 31}, {}, 2}, "sigmoid", {3, 2}, {2, 2}, false);
   add_conv_pool_rows(table, {"gaps", {18, 14, 1}, {7, 12, 1, 32}, {}, 2}, "linear", {5, 2}, {6, 1}, true);
   add_conv_pool_rows(table, {"short_filters", {8, 5, 14}, {3, 3, 14, 32}, {}, 2}, "tanh", 2, 2, true);

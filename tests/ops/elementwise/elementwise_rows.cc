@@ -1,4 +1,5 @@
 #include <cmath>
+#include <numbers>
 
 #include "tests/ops/elementwise/formulas.h"
 
@@ -16,6 +17,22 @@ Row formula_row(const Formula& formula, const std::string& variant, std::vector<
   if (formula.op == "where") operands[0] = integers(shapes[0], 0, 2);
   return {formula.op, variant, operands, formula.build,
           [=](const Arrays& x) { return map_elements(x, formula.expect); }};
+}
+
+/// These are not among the formulas, which must keep their relative accuracy even where they nearly vanish.
+void add_gated_rows(Table& table) {
+  using X = const Values&;
+  using E = const double*;
+  const auto by_tanh = [](E x) {
+    return x[0] / 2 * (1 + std::tanh(std::sqrt(2 / std::numbers::pi) * (x[0] + 0.044715 * std::pow(x[0], 3))));
+  };
+  const Formula silu_formula{"silu", 1, [](X x) { return silu(x[0]); },
+                             [](E x) { return x[0] / (1 + std::exp(-x[0])); }, -6};
+  const Formula exact{"gelu", 1, [](X x) { return gelu(x[0]); },
+                      [](E x) { return x[0] / 2 * std::erfc(-x[0] / std::numbers::sqrt2); }, -6};
+  const Formula approximate{"gelu", 1, [](X x) { return gelu(x[0], Gelu::tanh); }, by_tanh, -6};
+  table.insert(table.end(), {formula_row(silu_formula, "", {{batch, 37}}), formula_row(exact, "exact", {{batch, 37}}),
+                             formula_row(approximate, "tanh", {{batch, 37}})});
 }
 
 }  // namespace
@@ -45,6 +62,10 @@ const std::vector<Formula>& formulas() {
       {"where", 3, [](X x) { return where(to_real(x[0]), x[1], x[2]); }, [](E x) { return x[0] != 0 ? x[1] : x[2]; }},
       {"exp", 1, [](X x) { return exp(x[0]); }, [](E x) { return std::exp(x[0]); }},
       {"log", 1, [](X x) { return log(x[0]); }, [](E x) { return std::log(x[0]); }, 0.2},
+      {"log1p", 1, [](X x) { return log1p(x[0]); }, [](E x) { return std::log1p(x[0]); }, -0.8},
+      {"sin", 1, [](X x) { return sin(x[0]); }, [](E x) { return std::sin(x[0]); }},
+      {"cos", 1, [](X x) { return cos(x[0]); }, [](E x) { return std::cos(x[0]); }},
+      {"leaky_relu", 1, [](X x) { return leaky_relu(x[0]); }, [](E x) { return x[0] < 0 ? x[0] / 100 : x[0]; }},
       {"pow", 2, [](X x) { return pow(x[0], x[1]); }, [](E x) { return std::pow(x[0], x[1]); }, 0.2},
       {"erf", 1, [](X x) { return erf(x[0]); }, [](E x) { return std::erf(x[0]); }},
       {"sigmoid", 1, [](X x) { return sigmoid(x[0]); }, [](E x) { return 1 / (1 + std::exp(-x[0])); }},
@@ -63,6 +84,7 @@ const std::vector<Formula>& formulas() {
 }
 
 void add_elementwise_rows(Table& table) {
+  add_gated_rows(table);
   for (const Formula& formula : formulas()) {
     table.push_back(formula_row(formula, "odd_width", {{batch, 37}}));
     if (formula.arity > 1) table.push_back(formula_row(formula, "broadcast", {{batch, 3, 1}, {5}, {}}));

@@ -147,9 +147,41 @@ void add_identity_rows(Table& table) {
   table.push_back({"random_shift", "out_of_sight", {reals({batch * 2, 2, 7, 3})}, shift, unchanged});
 }
 
+Row stack_row(const std::string& variant, const Sample& part, int64_t axis, bool tiles = true) {
+  const int64_t place = axis < 0 ? axis + part.shape.rank() + 1 : axis;
+  const auto expect = [=](const Arrays& x) {
+    Dims dims = x[0].dims;
+    dims.insert(dims.begin() + place, 3);
+    return tabulate(dims, [&](Dims index) {
+      const int64_t which = index[place];
+      index.erase(index.begin() + place);
+      return x[which][index];
+    });
+  };
+  return {"stack", variant, {part, part, part}, [=](const Values& x) { return stack(x, axis); }, expect, 7, tiles};
+}
+
+/// Joining the parts in reverse shows where the cuts were. `order` lists the positions that result.
+template <class Sizes>
+Row split_row(const std::string& variant, const Sizes& sizes, const Dims& order) {
+  const auto build = [=](const Values& x) {
+    const Values parts = split(x[0], sizes, -2);
+    return concat({parts.rbegin(), parts.rend()}, 1);
+  };
+  const auto expect = [=](const Arrays& x) {
+    return tabulate(x[0].dims, [&](const Dims& at) { return x[0][{at[0], order[at[1]], at[2]}]; });
+  };
+  return {"split", variant, {reals({batch, 7, 2})}, build, expect};
+}
+
 }  // namespace
 
 void add_layout_rows(Table& table) {
+  table.insert(table.end(),
+               {stack_row("time", reals({batch, 5}), 1), stack_row("last_axis", reals({batch, 2}), -1),
+                stack_row("before_the_rows", reals({batch, 2}), 0, false), stack_row("scalars", reals({}), 0),
+                stack_row("integers", integers({batch}, 0, 9), 1), split_row("by_size", 3, {6, 3, 4, 5, 0, 1, 2}),
+                split_row("by_sizes", Dims{1, 4, 2}, {5, 6, 1, 2, 3, 4, 0})});
   add_leaf_rows(table);
   add_identity_rows(table);
   table.insert(table.end(), {

@@ -81,9 +81,70 @@ void add_softmax_rows(Table& table, const std::string& variant, const Shape& sha
       });
 }
 
+/// PyTorch's formula. Labels are first made into rows of probabilities, and a single logit into two.
+Array weighted_entropy(const Arrays& x, bool has_labels, const CrossEntropyOptions& options) {
+  const int64_t columns = x[0].dims.back();
+  const int64_t classes = std::max<int64_t>(columns, 2);
+  const int64_t positions = std::ssize(x[0].elements) / columns;
+  const Array logs = log_probabilities({tabulate({positions, classes}, [&](const Dims& at) {
+    return columns > 1 ? x[0].elements[at[0] * columns + at[1]] : x[0].elements[at[0]] * static_cast<double>(at[1]);
+  })});
+  double loss = 0;
+  double divisor = has_labels ? 0 : static_cast<double>(positions);
+  for_each_index(logs.dims, [&](const Dims& at) {
+    const double given = x[1].elements[has_labels || columns == 1 ? at[0] : logs.position(at)];
+    if (options.ignored_label == static_cast<int64_t>(given)) return;
+    double target = columns == 1 && at[1] == 0 ? 1 - given : given;
+    if (has_labels) target = given == static_cast<double>(at[1]) ? 1 : 0;
+    const double weight = options.class_weights.empty() ? 1 : options.class_weights[at[1]];
+    const double share = options.label_smoothing;
+    loss -= weight * ((1 - share) * target + share / static_cast<double>(classes)) * logs[at];
+    if (has_labels) divisor += weight * target;
+  });
+  return Array({}, loss / divisor);
+}
+
+void add_cross_entropy_rows(Table& table) {
+  const auto add = [&](const std::string& variant, const Shape& shape, const Sample& targets,
+                       const CrossEntropyOptions& options) {
+    table.push_back({"cross_entropy",
+                     variant,
+                     {reals(shape, -4, 4), targets},
+                     [=](const Values& x) { return cross_entropy(x[0], x[1], options); },
+                     [=](const Arrays& x) { return weighted_entropy(x, targets.kind == Kind::integer, options); }});
+  };
+  const Shape logits{batch, 5, 3};
+  const Sample labels = integers({batch, 5}, 0, 3);
+  const std::vector<double> weights{0.5, 2, 7};
+  add("sequences", logits, labels, {});
+  add("one_position", {3}, integers({}, 0, 3), {});
+  add("weighted", logits, labels, {.class_weights = weights});
+  add("smoothed", logits, labels, {.label_smoothing = 0.2});
+  add("ignoring_a_class", logits, labels, {.ignored_label = 1});
+  add("every_option", logits, integers({batch, 5}, -1, 3), {weights, 0.2, -1});
+  add("soft", logits, reals(logits, 0, 1), {weights, 0.2});
+  add("binary", {batch, 1}, integers({batch}, 0, 2), {});
+  add("binary_sequences", {batch, 5, 1}, integers({batch, 5, 1}, -1, 2), {{1, 4}, 0.1, -1});
+  add("binary_soft", {batch, 5, 1}, reals({batch, 5, 1}, 0, 1), {});
+}
+
+Row huber_row() {
+  const auto term = [](const double* e) {
+    const double size = std::abs(e[0] - e[1]);
+    return size <= 0.75 ? size * size / 2 : 0.75 * (size - 0.375);
+  };
+  return {"huber_loss",
+          "",
+          {reals({batch, 19}), reals({batch, 19})},
+          [](const Values& x) { return huber_loss(x[0], x[1], 0.75); },
+          [=](const Arrays& x) { return total(x, 7 * 19, term); }};
+}
+
 }  // namespace
 
 void add_loss_rows(Table& table) {
+  add_cross_entropy_rows(table);
+  table.push_back(huber_row());
   add_softmax_rows(table, "ten", {batch, 10});
   add_softmax_rows(table, "wide", {batch, 53});
   add_softmax_rows(table, "stacked", {batch, 3, 2});

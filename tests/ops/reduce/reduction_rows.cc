@@ -10,12 +10,20 @@ Array largest_to(const Array& x, const Dims& dims) {
   return fold_to(x, dims, -HUGE_VAL, [](double a, double b) { return std::max(a, b); });
 }
 
+Array smallest_to(const Array& x, const Dims& dims) {
+  return fold_to(x, dims, HUGE_VAL, [](double a, double b) { return std::min(a, b); });
+}
+
+Array soft_maximum_to(const Array& x, const Dims& dims) {
+  return fold_to(x, dims, -HUGE_VAL, [](double a, double b) { return std::log(std::exp(a) + std::exp(b)); });
+}
+
 Array average_to(const Array& x, const Dims& dims) {
   const double share = static_cast<double>(element_count(dims)) / static_cast<double>(x.elements.size());
   return map_elements({add_up_to(x, dims)}, [=](const double* sum) { return *sum * share; });
 }
 
-/// Adds a row for each of sum, mean and max.
+/// Adds a row for each kind of reduction.
 void add_reductions(Table& table, const std::string& variant, const Shape& shape, const Dims& axes, bool keep_axes) {
   const auto reduces = [=](int axis) {
     return axes.empty() || std::ranges::count(axes, axis) + std::ranges::count(axes, axis - shape.rank()) > 0;
@@ -36,6 +44,8 @@ void add_reductions(Table& table, const std::string& variant, const Shape& shape
   add("sum", &sum, add_up_to, true);
   add("mean", &mean, average_to, true);
   add("max", &max, largest_to, !(shape.batched() && reduces(0)));
+  add("min", &min, smallest_to, !(shape.batched() && reduces(0)));
+  add("logsumexp", &logsumexp, soft_maximum_to, !(shape.batched() && reduces(0)));
 }
 
 Row sum_to_row(const std::string& variant, const Shape& from, const Shape& to, int64_t rows = 7) {
@@ -99,9 +109,27 @@ Row cyclic_row(const std::string& variant, const Shape& shape, int axis, int64_t
   return {"cyclic_sum", variant, {reals(shape)}, build, expect, rows};
 }
 
+Row cumsum_row(const std::string& variant, const Shape& shape, int axis, bool reverse) {
+  const auto expect = [=](const Arrays& x) {
+    return tabulate(x[0].dims, [&](Dims index) {
+      const int64_t own = index[axis];
+      double total = 0;
+      for (index[axis] = 0; index[axis] < x[0].dims[axis]; ++index[axis]) {
+        if (reverse ? index[axis] >= own : index[axis] <= own) total += x[0][index];
+      }
+      return total;
+    });
+  };
+  const auto build = [=](const Values& x) { return cumsum(x[0], axis - shape.rank(), reverse); };
+  return {"cumsum", variant, {reals(shape)}, build, expect, 7, !shape[axis].batched};
+}
+
 }  // namespace
 
 void add_reduction_rows(Table& table) {
+  table.insert(table.end(),
+               {cumsum_row("last_axis", {batch, 19}, 1, false), cumsum_row("reversed", {batch, 2, 5, 3}, 2, true),
+                cumsum_row("rows", {batch, 3}, 0, false), cumsum_row("weights", {4, 3}, 0, true)});
   add_reductions(table, "all", {batch, 5, 3}, {}, false);
   add_reductions(table, "rows", {batch * 2, 21}, {0}, false);
   add_reductions(table, "last_axis", {batch, 21}, {-1}, false);
