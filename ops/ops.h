@@ -1,5 +1,6 @@
 #pragma once
 
+#include "plait/ops/attention/attention.h"
 #include "plait/ops/conv/conv.h"
 #include "plait/ops/elementwise/activations.h"
 #include "plait/ops/elementwise/arithmetic.h"

@@ -2,11 +2,21 @@
 
 #include "plait/graph/base/tuning.h"
 #include "plait/ops/layout/layout.h"
+#include "plait/ops/matmul/batched_matmul.h"
 #include "plait/ops/matmul/bias.h"
 #include "plait/ops/matmul/matmul_kernel.h"
 
 namespace plait {
 namespace {
+
+/// Says why the matrices in the last two axes of `a` and `b` cannot be multiplied, if they cannot.
+std::optional<std::string> depth_mismatch(const Value& a, const Value& b, MatmulOptions options) {
+  const Dim a_k = a.shape().end()[options.transpose_a ? -2 : -1];
+  const Dim b_k = b.shape().end()[options.transpose_b ? -1 : -2];
+  if (a_k == b_k) return {};
+  return text(a, " has ", a_k, options.transpose_a ? " rows" : " columns", " but ", b, " has ", b_k,
+              options.transpose_b ? " columns" : " rows");
+}
 
 class Matmul : public Op {
  public:
@@ -21,11 +31,7 @@ class Matmul : public Op {
     }
     const MatmulSizes sizes(a, b, application.attributes);
     if (sizes.transpose_a && sizes.transpose_b) fail("a node transposes one operand at most");
-    const Dim b_k = b.shape()[sizes.transpose_b ? 1 : 0];
-    if (sizes.k != b_k) {
-      fail(a, " has ", sizes.k, sizes.transpose_a ? " rows" : " columns", " but ", b, " has ", b_k,
-           sizes.transpose_b ? " columns" : " rows");
-    }
+    if (const auto mismatch = depth_mismatch(a, b, {sizes.transpose_a, sizes.transpose_b})) fail(*mismatch);
     check_bias(application, sizes.n);
     return {{sizes.m, sizes.n}};
   }
@@ -97,9 +103,21 @@ const RewriteRule kFillLanes("transpose-to-fill-lanes", RewriteRule::Pass::lower
 
 Value matmul(const Arg& a, const Value& b, MatmulOptions options) {
   const Composite call("matmul", a);
-  if (options.transpose_a && options.transpose_b) return matmul(a, transpose(b), {.transpose_a = true});
-  if (a.rank() <= 2 || options.transpose_a) return matmul_node(a, b, options);
+  for (const Value& operand : {Value(a), b}) {
+    if (operand.rank() < 2) call.fail(operand, " is not a matrix");
+  }
+  if (const auto mismatch = depth_mismatch(a, b, options)) call.fail(*mismatch);
+  if (a.rank() == 2 && b.rank() == 2) {
+    if (options.transpose_a && options.transpose_b) return matmul_node(a, transpose(b), {.transpose_a = true});
+    return matmul_node(a, b, options);
+  }
+  if (a.rank() > 2 && b.rank() > 2) {
+    return batched_matmul(a, options.transpose_b ? transpose_matrices(b) : b, options.transpose_a);
+  }
 
+  // A stack times one matrix is one product of all its rows, and then the matrix's gradient needs no stack either.
+  if (a.rank() == 2) return transpose_matrices(matmul(b, a, {!options.transpose_b, !options.transpose_a}));
+  if (options.transpose_a) return matmul(transpose_matrices(a), b, {.transpose_b = options.transpose_b});
   Shape shape(a.shape().begin(), a.shape().end() - 1);
   const Value product = matmul_node(reshape(a, {-1, a.shape().back()}), b, options);
   shape.push_back(product.shape().back());

@@ -158,6 +158,17 @@ class RandomGraph {
     })();
   }
 
+  Value attended(const Value& x) {
+    const auto sequence = [&](const Value& from) { return reshape(tanh(resized(from, 12)), {batch, 3, 4}); };
+    const Value q = sequence(x);
+    const Value k = sequence(any());
+    if (below(3) == 0) return flatten(matmul(q, one_of({k, weights({1, 3, 4})}), {.transpose_a = true}));
+    const Value mask = below(2) == 0 ? Value() : reshape(one_hot(labels_, 3), {batch, 1, 1, 3});
+    return flatten(
+        attention(q, k, one_of({q, k}),
+                  {.heads = 1 + below(2), .causal = below(2) == 0, .mask = mask, .dropout = one_of({0.0, 0.2})}));
+  }
+
   /// These nodes need sums over the batch, or all of it at once.
   Value across_rows(const Value& x) {
     const Value centred = x - mean(x, {0});
@@ -170,7 +181,7 @@ class RandomGraph {
   Value grown() {
     const auto grow = one_of({&RandomGraph::dense, &RandomGraph::dense, &RandomGraph::elementwise,
                               &RandomGraph::elementwise, &RandomGraph::convolved, &RandomGraph::rearranged,
-                              &RandomGraph::rearranged, &RandomGraph::across_rows});
+                              &RandomGraph::rearranged, &RandomGraph::across_rows, &RandomGraph::attended});
     return (this->*grow)(any());
   }
 

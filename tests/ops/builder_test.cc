@@ -104,6 +104,8 @@ TEST_F(Builders, JoinThousandsOfPartsInOrder) {
 TEST_F(Builders, OfProductsAndWindowsBlameTheCaller) {
   EXPECT_BLAMED(matmul(x, w), "matmul: x [batch, 6] has 6 columns but w [4, 3] has 4 rows");
   EXPECT_BLAMED(matmul(x, labels), "matmul: ");
+  EXPECT_BLAMED(matmul(w, images), "matmul: w [4, 3] has 3 columns but images ");
+  EXPECT_BLAMED(matmul(reshape(x, {batch, 2, 3}), reshape(w, {2, 3, 2})), "matmul: the leading axes of ");
   EXPECT_BLAMED(x * w, "multiply: ");
   EXPECT_BLAMED(conv2d(x, filters), "conv2d: ");
   EXPECT_BLAMED(conv2d(images, w), "conv2d: ");

@@ -44,6 +44,7 @@ void add_layout_rows(Table& table);
 void add_reduction_rows(Table& table);
 void add_loss_rows(Table& table);
 void add_matmul_rows(Table& table);
+void add_attention_rows(Table& table);
 void add_conv_rows(Table& table);
 void add_pool_rows(Table& table);
 void add_sampling_rows(Table& table);

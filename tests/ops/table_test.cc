@@ -18,7 +18,7 @@ const Table& whole_table() {
   static const Table table = [] {
     Table rows;
     for (auto* add : {add_elementwise_rows, add_integer_rows, add_layout_rows, add_reduction_rows, add_loss_rows,
-                      add_matmul_rows, add_conv_rows, add_pool_rows, add_sampling_rows}) {
+                      add_matmul_rows, add_attention_rows, add_conv_rows, add_pool_rows, add_sampling_rows}) {
       add(rows);
     }
     return rows;
@@ -157,7 +157,8 @@ TEST_P(OpTable, SurvivesSavingAndLoading) {
 }
 
 TEST_P(OpTable, UsesTheOpThatItNames) {
-  const std::set<std::string> composites{"binary_cross_entropy",
+  const std::set<std::string> composites{"attention",
+                                         "binary_cross_entropy",
                                          "clip",
                                          "conv1d",
                                          "cross_entropy",

@@ -1,5 +1,7 @@
 // Products, convolutions, pools and the ops over classes.
 
+#include <numeric>
+
 #include "plait/frontends/onnx/export/exporter.h"
 
 namespace plait::onnx_files {
@@ -17,6 +19,17 @@ Exported export_matmul(const Value& node, Exporter& out) {
   const int64_t transpose_b = node.attributes().flag("transpose_b") ? 1 : 0;
   if (operands.size() == 2 && transpose_a + transpose_b == 0) return out.emit("MatMul", operands);
   return out.emit("Gemm", operands, {{"transA", transpose_a}, {"transB", transpose_b}});
+}
+
+Exported export_batched_matmul(const Value& node, Exporter& out) {
+  std::string a = out.plain(node.input(0));
+  if (node.attributes().flag("transpose_a")) {
+    Dims order(node.input(0).rank());
+    std::iota(order.begin(), order.end(), 0);
+    std::swap(order.end()[-2], order.back());
+    a = out.emit("Transpose", {a}, {{"perm", order}});
+  }
+  return out.emit("MatMul", {a, out.plain(node.input(1))});
 }
 
 /// The inputs of a convolution, with its filters' axes in the given order.
@@ -87,6 +100,7 @@ Exported export_label_surprise(const Value& node, Exporter& out) {
 
 ExportRules network_exports() {
   return {
+      {"batched_matmul", export_batched_matmul},
       {"conv2d", export_conv},
       {"conv2d_transpose", export_conv_transpose},
       {"label_surprise", export_label_surprise},
