@@ -37,12 +37,12 @@ Loops log1p_loops() {
 
 /// In float32, erf is x·P(x²) / Q(x²), fitted to a relative error of 3.5e-7. From 3.92 on, the result rounds to 1.
 Loops fitted_erf_loops() {
-  return loops_of<1>([](auto d, auto unbounded) HWY_ATTR {
+  return loops_of<1>([](auto d, auto signed_x) HWY_ATTR {
     constexpr int kTerms = 6;
     constexpr float kP[kTerms] = {2.05008305e-6F, 2.84883912e-4F, 3.76565886e-3F,
                                   0.0527488523F,  0.19040741F,    1.12837915F};
     constexpr float kQ[kTerms] = {3.80917337e-5F, 1.16254615e-3F, 0.0149692999F, 0.114109506F, 0.502076914F, 1};
-    const auto x = at_most(at_least(unbounded, hn::Set(d, -3.92F)), hn::Set(d, 3.92F));
+    const auto x = hn::Abs(signed_x);
     const auto squared = hn::Mul(x, x);
     auto p = hn::Set(d, kP[0]);
     auto q = hn::Set(d, kQ[0]);
@@ -51,7 +51,10 @@ Loops fitted_erf_loops() {
       p = hn::MulAdd(p, squared, hn::Set(d, kP[i]));
       q = hn::MulAdd(q, squared, hn::Set(d, kQ[i]));
     }
-    return at_most(at_least(hn::Div(hn::Mul(x, p), q), hn::Set(d, -1)), hn::Set(d, 1));
+    // The limit must be exactly 1, because gelu multiplies what is missing by x.
+    const auto one = hn::Set(d, 1);
+    const auto size = hn::IfThenElse(hn::Ge(x, hn::Set(d, 3.92F)), one, at_most(hn::Div(hn::Mul(x, p), q), one));
+    return hn::CopySignToAbs(size, signed_x);
   });
 }
 
