@@ -1,4 +1,4 @@
-plait_add_part(data fmt::fmt ZLIB::ZLIB FastFloat::fast_float PkgConfig::data_libraries ${CMAKE_DL_LIBS})
+plait_add_part(data fmt::fmt ZLIB::ZLIB PNG::PNG FastFloat::fast_float PkgConfig::data_libraries ${CMAKE_DL_LIBS})
 
 add_subdirectory(arrays/matlab)
 add_subdirectory(pictures/module)

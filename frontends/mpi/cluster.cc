@@ -4,8 +4,8 @@
 
 #include <cstdio>
 #include <cstdlib>
-#include <filesystem>
 
+#include "plait/frontends/data/io/companion.h"
 #include "plait/frontends/mpi/cores.h"
 #include "plait/frontends/mpi/entry.h"
 #include "plait/graph/base/machine_model.h"
@@ -27,11 +27,8 @@ int launched_ranks() {
 
 /// The module lies beside the library. Loading it only now spares all other runs the time to load MPI.
 std::shared_ptr<Cluster> start_cluster(int ranks) {
-  Dl_info library;
-  dladdr(reinterpret_cast<void*>(&launched_ranks), &library);
-  const std::filesystem::path file = std::filesystem::path(library.dli_fname).replace_filename(PLAIT_MPI_MODULE);
   // Open MPI's own modules look for its symbols among the global ones.
-  void* module = dlopen(file.c_str(), RTLD_NOW | RTLD_GLOBAL);
+  void* module = dlopen(reading::beside_library(PLAIT_MPI_MODULE).c_str(), RTLD_NOW | RTLD_GLOBAL);
   if (module == nullptr) {
     if (ranks == 0) return nullptr;
     fail("this is one of ", ranks, " ranks, but plait was built without MPI or cannot load it: ", dlerror());

@@ -11,7 +11,7 @@ namespace plait::reading {
 
 enum class Format { idx, norb, npy, npz, mat, picture, table };
 
-/// The format that a file's first bytes show, or else its name; anything else is taken for a table. Throws for a
+/// Tells a file's format by its first bytes, or else by its name. An unknown file counts as a table. Throws for a
 /// well-known format that plait does not read.
 Format format_of(const std::filesystem::path& file);
 
@@ -23,7 +23,7 @@ constexpr bool holds_arrays(Format format) { return format != Format::picture &&
 /// The arrays of a file whose format `holds_arrays`.
 std::vector<StoredArray> list_arrays(const std::filesystem::path& file);
 
-/// FILE or FILE:VARIABLE.
+/// A path of the form FILE or FILE:VARIABLE, taken apart.
 struct Address {
   explicit Address(const std::string& path);
 
@@ -34,10 +34,10 @@ struct Address {
 /// The array of that name, or the only one if the name is empty.
 const StoredArray& find_array(const std::vector<StoredArray>& arrays, const Address& address);
 
-/// "'x' [100, 4], 'y' [100]".
+/// Lists arrays for a message: "'x' [100, 4], 'y' [100]".
 std::string listed(const std::vector<StoredArray>& arrays);
 
-/// No header is longer.
+/// The limit on the header of an IDX, NORB or .npy file.
 inline constexpr size_t kMaxHeaderSize = 1 << 14;
 
 bool starts_like_idx(std::string_view head);
@@ -52,4 +52,5 @@ ArrayHeader parse_npy_header(std::string_view head);
 std::string npy_header_for(const Tensor& array);
 
 std::vector<StoredArray> list_npz(const std::filesystem::path& file);
+
 }  // namespace plait::reading

@@ -144,7 +144,7 @@ class Mat5Walker {
     const auto matrix_class = static_cast<Class>(integer(flags.data()));
     if (matrix_class == kOpaque) return;
     const int64_t count = count_from_sizes(take(rest).body);
-    take(rest);  // The name.
+    take(rest);  // This skips the name.
 
     if (matrix_class >= kDouble && matrix_class <= kUint64) {
       const Tagged data = take(rest);

@@ -71,7 +71,7 @@ void require_zip(bool succeeded) {
 }
 
 void add_npy_member(zip_t* zip, const std::string& name, const std::string& header, const Tensor& array) {
-  constexpr time_t kFixedTime = 946684800;  // So that equal arrays give equal files.
+  constexpr time_t kFixedTime = 946684800;  // A fixed time makes equal arrays give equal files.
   const zip_buffer_fragment_t pieces[] = {
       {reinterpret_cast<uint8_t*>(const_cast<char*>(header.data())), header.size()},
       {reinterpret_cast<uint8_t*>(array.bytes()), static_cast<uint64_t>(array.byte_size())}};

@@ -97,7 +97,7 @@ Tensor StoredArray::arranged(const Tensor& stored, std::vector<int> order) const
 
 Tensor permute_axes(const Tensor& tensor, const std::vector<int>& order) {
   Dims dims;
-  Dims long_dims;  // Axes of size 1 move nothing.
+  Dims long_dims;  // An axis of size 1 moves no element, so these leave it out.
   Dims strides;
   for (const int axis : order) {
     dims.push_back(tensor.dim(axis));

@@ -12,7 +12,7 @@ namespace plait::reading {
 
 /// How a file stores an array's elements.
 struct ElementType {
-  /// As NumPy spells it: u, i and f for numbers, b for truth values, S and U for words in UTF-8 and UTF-32.
+  /// The kind is spelt as in NumPy: u, i and f for numbers, b for truth values, S and U for words in UTF-8 and UTF-32.
   char kind = 'u';
   int size = 1;
   bool big_endian = false;
@@ -29,34 +29,36 @@ enum class Convention { examples_first, matlab, stereo_pairs };
 /// An array that a file holds. Its elements are read only when they are asked for.
 struct StoredArray {
   std::filesystem::path file;
-  std::string variable;  ///< Empty in a format that has no names.
-  Dims dims;             ///< As the file states them.
+  std::string variable;  ///< It is empty in a format that has no names.
+  Dims dims;             ///< The sizes that the file states.
   bool column_major = false;
   Convention convention = Convention::examples_first;
-  std::function<Tensor()> numbers;                  ///< In the stored order. Null for words.
-  std::function<std::vector<std::string>()> words;  ///< Null for numbers.
-  std::function<Tensor()> mapped;  ///< Like `numbers`, but a read-only view of the file. Null if there can be none.
+  /// One of these two is set, and reads the elements in the stored order.
+  std::function<Tensor()> numbers;
+  std::function<std::vector<std::string>()> words;
+  /// Gives the numbers as a read-only view of the file. It is null if the file does not allow that.
+  std::function<Tensor()> mapped;
 
   int rank() const { return static_cast<int>(dims.size()); }
-  /// FILE or FILE:VARIABLE.
+  /// Names the array in a message, as FILE or FILE:VARIABLE.
   std::string place() const;
   /// The variable's name, or else the file's.
   std::string short_name() const { return variable.empty() ? file.filename().string() : variable; }
 
-  /// The numbers with the stated sizes.
+  /// Reads the numbers, in row-major order and with the stated sizes.
   Tensor read() const;
-  /// The numbers in the stored order.
+  /// Reads the numbers in the stored order, which reverses the sizes of a column-major array.
   Tensor read_stored(bool may_map = false) const;
-  /// What `read_stored` gave, in row-major order, with axis i being the stated axis `order[i]`.
+  /// Puts what `read_stored` gave into row-major order, so that axis i is the stated axis `order[i]`.
   Tensor arranged(const Tensor& stored, std::vector<int> order) const;
 };
 
-/// A copy in which axis i is the tensor's axis `order[i]`; the same elements if none would move.
+/// Returns a tensor whose axis i is the given one's axis `order[i]`. It is a view if no element moves, and else a copy.
 Tensor permute_axes(const Tensor& tensor, const std::vector<int>& order);
 
 /// What the header of an IDX, NORB or .npy file says.
 struct ArrayHeader {
-  int64_t size = 0;  ///< Of the header itself.
+  int64_t size = 0;  ///< The header's own size in bytes.
   ElementType type;
   Dims dims;
   bool column_major = false;

@@ -26,7 +26,7 @@ Inflater new_inflater() {
 
 [[noreturn]] void refuse_compressed_data() { fail("the compressed data is cut off or damaged"); }
 
-/// The unpacked size of a gzipped file, if it is `expected`; else some other number.
+/// The unpacked size of a gzipped file. Counting stops once it is beyond `expected`.
 int64_t gunzipped_size(const std::filesystem::path& file, int64_t expected) {
   // The last four bytes give the size, unless the file is cut off or is several joined; then it must be counted.
   const Bytes trailer = read_stored(file, size_of_file(file) - 4, 4);

@@ -16,7 +16,7 @@ namespace plait::reading {
 /// The size to which compressed data may grow: 32 MiB plus 256 times its stored size.
 int64_t max_expansion(int64_t stored_bytes);
 
-/// Refuses compressed data that grows beyond that.
+/// Refuses compressed data that grows beyond `max_expansion`.
 void check_expansion(int64_t expanded_bytes, int64_t stored_bytes);
 
 /// Throws unless the path is a regular file.
@@ -43,14 +43,14 @@ struct Bytes {
   std::string_view view() const { return {reinterpret_cast<const char*>(memory.get()), static_cast<size_t>(size)}; }
 };
 
-/// Part of a file as it is stored. It starts on a cache line.
+/// Reads part of a file without unpacking it, into memory that starts on a cache line.
 Bytes read_stored(const std::filesystem::path& file, int64_t offset, int64_t size);
 
-/// All that follows a header, starting on a cache line. A plain or gzipped file that holds more or less than `size`
-/// bytes there is refused before they are allocated.
+/// Reads all that follows a header, into memory that starts on a cache line. A plain or gzipped file that holds more or
+/// less than `size` bytes there is refused before they are allocated.
 Bytes read_after_header(const std::filesystem::path& file, int64_t header_size, int64_t size);
 
-/// The same for a plain file, as a read-only view of it.
+/// Like `read_after_header`, but gives a read-only view of the file, which must not be gzipped.
 Bytes map_after_header(const std::filesystem::path& file, int64_t header_size, int64_t size);
 
 /// Throws unless a file or an archive's member holds as much data as its header promises.

@@ -1,4 +1,4 @@
-// Telling pictures, and files that plait does not read, by their first bytes.
+// Recognizes pictures, and files that plait does not read, by their first bytes.
 
 #pragma once
 
@@ -22,7 +22,7 @@ bool named_as_picture(const std::filesystem::path& file);
 /// says how to convert it.
 void refuse_foreign_format(std::string_view head);
 
-/// The same for a zip archive with these members and no arrays. It always throws.
+/// Throws such an error for a zip archive that has these members and no arrays.
 [[noreturn]] void refuse_foreign_archive(const std::vector<std::string>& members);
 
 /// The file's name in lower case, without a final ".gz".

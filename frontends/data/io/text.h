@@ -39,16 +39,16 @@ std::string folded(std::string_view text);
 /// A file's text, fit for a one-line message: in quotes, cut short, and with control characters spelt out.
 std::string excerpt(std::string_view text);
 
-/// The first few excerpts, with commas between.
+/// Quotes the first few texts for a message, and counts the rest.
 std::string listed(const std::vector<std::string>& texts);
 
-/// "1 row", "2 rows".
+/// A number with its noun, such as "1 row" or "2 rows".
 std::string counted(int64_t count, std::string_view noun);
 
 /// The finite number that is all of `text`, if it is one.
 std::optional<double> parse_number(std::string_view text, char decimal_mark = '.');
 
-/// A number with either decimal mark.
+/// Like `parse_number`, but takes a point or a comma for the decimal mark.
 std::optional<double> parse_any_number(std::string_view text);
 
 /// Whether the text is a usual way to say that a value is missing, such as NA.

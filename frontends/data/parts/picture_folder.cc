@@ -64,9 +64,9 @@ struct PictureList {
   }
 
   Paths pictures;
-  Spellings classes;  ///< Empty if no subfolder has pictures.
+  Spellings classes;  ///< Each picture's class, or nothing if no subfolder has pictures.
 
-  // These are left out.
+  // The rest is skipped, and the notes say so.
   Paths loose_pictures;
   Paths strays;
   Paths linked_folders;

@@ -1,10 +1,9 @@
-// What the library and its picture module share. The module is loaded with the first picture, because loading
-// GraphicsMagick takes longer than a whole prediction from a table.
-
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
+#include <string_view>
 
 namespace plait::reading {
 
@@ -36,20 +35,20 @@ class PictureDecoder {
   /// The sizes are known from the start, so that a caller can refuse a huge picture before anything is allocated.
   const PictureHeader& header() const { return header_; }
 
-  /// Settles the rest of the header but for `extra`. It decodes the picture only if the format requires that.
-  virtual void complete_header() = 0;
+  /// Settles the rest of the header, for which some formats must be decoded.
+  virtual void complete_header() {}
 
-  /// Decodes the picture, which settles `extra`.
-  virtual void decode() = 0;
-
-  /// Writes the decoded samples, as [height, width, channels].
-  virtual void copy_to(std::byte* samples) const = 0;
+  /// Writes the samples, as [height, width, channels]. The header must be complete.
+  virtual void read_samples(std::byte* samples) = 0;
 
  protected:
   PictureHeader header_;
 };
 
-/// The module's entry point. `format` is what `picture_format` gives. The caller owns the result.
+std::unique_ptr<PictureDecoder> png_decoder(std::string_view file);
+
+/// The entry point of the module that decodes all other formats. It is loaded on first use, because loading
+/// GraphicsMagick takes longer than a whole prediction. `format` comes from `picture_format`. The caller owns the result.
 extern "C" [[gnu::visibility("default")]] PictureDecoder* plait_new_picture_decoder(const char* format,
                                                                                     const char* file, size_t size);
 

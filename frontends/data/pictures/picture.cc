@@ -21,6 +21,7 @@ auto load_picture_module() {
 
 std::unique_ptr<PictureDecoder> decoder_for(std::string_view file) {
   const std::string format(picture_format(file));
+  if (format == "PNG") return png_decoder(file);
   if (format.empty()) {
     refuse_foreign_format(file);
     if (file.starts_with("\x1f\x8b")) fail("a picture cannot be read while it is gzipped; unpack it first");
@@ -96,10 +97,9 @@ void finish_picture(const PictureHeader& header, const Sample* samples, Pixel* o
 }
 
 Tensor decode_picture(PictureDecoder& decoder) {
-  decoder.decode();
   const PictureHeader& header = decoder.header();
   const Tensor samples = Tensor::uninitialized({header.height, header.width, header.pixel_bytes()}, DType::uint8);
-  decoder.copy_to(samples.bytes());
+  decoder.read_samples(samples.bytes());
   if (!header.deep && header.extra == PictureHeader::Extra::none && header.orientation == 1) return samples;
 
   const Tensor pixels = Tensor::uninitialized(upright_size(header).dims(), header.deep ? DType::int32 : DType::uint8);

@@ -24,7 +24,7 @@ struct PictureInfo {
   bool deep = false;  ///< Whether a sample has more than 8 bits.
 };
 
-/// What `read_picture` will give, mostly from the file's header alone.
+/// Tells what `read_picture` will give. For most formats it parses only the header.
 PictureInfo picture_info(const std::filesystem::path& file);
 
 /// The picture as Pillow gives it after `exif_transpose`, as [height, width, 1 or 3], with what is transparent laid on

@@ -20,9 +20,9 @@ void for_covered_pixels(int64_t position, int64_t old_size, int64_t new_size, co
   }
 }
 
-/// One channel of the new kind, from a pixel with `old_channels`.
+/// One channel of a pixel after it is changed from `old_channels` to `new_channels`, between grey and colour.
 float converted_channel(const float* pixel, int64_t old_channels, int64_t new_channels, int64_t channel) {
-  constexpr std::array<float, 3> kLuma = {0.299F, 0.587F, 0.114F};  // ITU-R BT.601.
+  constexpr std::array<float, 3> kLuma = {0.299F, 0.587F, 0.114F};  // These are the weights of ITU-R BT.601.
   if (old_channels == 3 && new_channels == 1) return kLuma[0] * pixel[0] + kLuma[1] * pixel[1] + kLuma[2] * pixel[2];
   return pixel[old_channels == 1 ? 0 : channel];
 }

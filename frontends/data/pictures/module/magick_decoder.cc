@@ -18,10 +18,8 @@
 
 #include "plait/frontends/data/io/byte_order.h"
 #include "plait/frontends/data/pictures/decoder.h"
-#include "plait/frontends/data/pictures/module/tags.h"
+#include "plait/frontends/data/pictures/tags.h"
 #include "plait/graph/base/error.h"
-
-static_assert(QuantumDepth >= 16, "GraphicsMagick must be built with 16 bits per sample or more");
 
 namespace plait::reading {
 namespace {
@@ -58,6 +56,7 @@ class MagickDecoder final : public PictureDecoder {
   MagickDecoder(std::string format, std::string_view file) : format_(std::move(format)), file_(file) {
     if (has_webp_flag(kAnimated)) fail("the WebP picture is animated; save one frame of it");
     if (format_ == "PNM" && file_[1] != '1' && file_[1] != '4') take_over_pnm_scaling();
+    if (format_ == "BMP" && field(kBmpBits, 2) == 16 && field(kBmpCompression, 4) == 0) spell_out_bmp_masks();
     const MagickImage outline = read_with(PingBlob);
     header_.height = static_cast<int64_t>(outline->rows);
     header_.width = static_cast<int64_t>(outline->columns);
@@ -73,17 +72,8 @@ class MagickDecoder final : public PictureDecoder {
     describe(*image_);
   }
 
-  void decode() override {
-    if (image_) return;
-    if (format_ == "JPEG" && !jpeg_has_its_end(file_)) refuse_as_damaged("its end is missing");
-    image_ = read_with(BlobToImage);
-    if (image_->rows != frame_.height || image_->columns != frame_.width) {
-      refuse_as_damaged("its pixels do not match its header");
-    }
-    header_.extra = image_->colorspace == CMYKColorspace ? Extra::black : has_alpha() ? Extra::alpha : Extra::none;
-  }
-
-  void copy_to(std::byte* samples) const override {
+  void read_samples(std::byte* samples) override {
+    if (!image_) decode();
     if (header_.deep) {
       copy_samples(reinterpret_cast<uint16_t*>(samples));
     } else {
@@ -92,7 +82,7 @@ class MagickDecoder final : public PictureDecoder {
   }
 
  private:
-  enum FieldOffset { kWebpFlags = 20, kPngColourType = 25, kBmpBits = 28, kBmpCompression = 30, kBmpGreenMask = 58 };
+  enum FieldOffset { kWebpFlags = 20, kBmpPixels = 10, kBmpBits = 28, kBmpCompression = 30, kBmpMasks = 54 };
   enum WebpFlag { kAnimated = 2, kXmp = 4, kExif = 8 };
 
   /// The little-endian integer at an offset in the file, or 0 beyond its end.
@@ -129,17 +119,36 @@ class MagickDecoder final : public PictureDecoder {
     return image;
   }
 
-  /// GraphicsMagick misreads a binary file whose white is not 255 or 65535. So it gets a copy that claims one of these,
-  /// and the samples are scaled here.
+  void decode() {
+    if (format_ == "JPEG" && !jpeg_has_its_end(file_)) refuse_as_damaged("its end is missing");
+    image_ = read_with(BlobToImage);
+    if (image_->rows != frame_.height || image_->columns != frame_.width) {
+      refuse_as_damaged("its pixels do not match its header");
+    }
+  }
+
+  /// GraphicsMagick misreads a binary file whose white is not 255 or 65535, and some versions trip over comments. So it
+  /// gets a copy with a plain header, and `stretch_to_white` scales the samples.
   void take_over_pnm_scaling() {
-    const std::string_view digits = pnm_white(file_);
+    const auto [width, height, digits] = pnm_header(file_);
     uint16_t white = 0;
     std::from_chars(digits.data(), digits.data() + digits.size(), white);
     if (white == 0) refuse_as_damaged("its header has no maximum from 1 to 65535");
-    if (white == 255 || white == 65535) return;
+    header_.deep = white > 255;
     pnm_white_ = white;
-    patched_file_ =
-        std::string(file_).replace(digits.data() - file_.data(), digits.size(), white < 256 ? "255" : "65535");
+    patched_file_ = text(file_.substr(0, 2), ' ', width, ' ', height, header_.deep ? " 65535" : " 255",
+                         file_.substr(digits.data() + digits.size() - file_.data()));
+    file_ = patched_file_;
+  }
+
+  /// A plain 16-bit BMP has five bits for each colour, but some versions of GraphicsMagick assume six for green.
+  void spell_out_bmp_masks() {
+    constexpr std::string_view kMasks("\0\x7c\0\0\xe0\3\0\0\x1f\0\0\0", 12);
+    if (file_.size() < kBmpMasks) refuse_as_damaged(nullptr);
+    const uint64_t pixels = field(kBmpPixels, 4) + kMasks.size();
+    patched_file_ = std::string(file_).insert(kBmpMasks, kMasks);
+    patched_file_[kBmpCompression] = 3;  // This means that masks follow the header.
+    for (int i = 0; i < 4; ++i) patched_file_[kBmpPixels + i] = static_cast<char>(pixels >> 8 * i);
     file_ = patched_file_;
   }
 
@@ -151,21 +160,22 @@ class MagickDecoder final : public PictureDecoder {
     header_.width = std::max<int64_t>(page.x + header_.width, static_cast<int64_t>(page.width));
   }
 
-  /// Sets the colours, the depth and the orientation.
+  /// Sets all of the header but the sizes.
   void describe(const Image& image) {
     if (image.colorspace == LABColorspace) fail("the picture is in the Lab colour space; save it in RGB");
     header_.colours = is_grey(image) ? 1 : 3;
-    header_.deep = format_ == "TIFF" ? tiff_bits() > 8 : image.depth > 8 && (format_ == "PNG" || format_ == "PNM");
-    header_.orientation = format_ == "PNG"    ? png_orientation(file_)
-                          : format_ == "TIFF" ? orientation_in(file_, "")
-                                              : orientation_in(profile(image, "EXIF"), profile(image, "XMP"));
+    header_.extra = image.colorspace == CMYKColorspace ? Extra::black : has_alpha(image) ? Extra::alpha : Extra::none;
+    if (format_ == "TIFF") header_.deep = tiff_bits() > 8;
+    if (header_.deep && QuantumDepth < 16) {
+      fail("the ", format_, " picture has more than 8 bits, which this system's GraphicsMagick cannot keep; convert it in "
+           "Python with PIL.Image.open(FILE).save('picture.png')");
+    }
+    header_.orientation = orientation_in(format_ == "TIFF" ? file_ : profile(image, "EXIF"), profile(image, "XMP"));
   }
 
   /// This asks how the file stores its pixels. A colour file whose pixels happen to be grey still has three channels.
   bool is_grey(const Image& image) const {
-    constexpr uint64_t kPngColourBit = 2;
     constexpr uint64_t kTiffBlackIsZero = 1;
-    if (format_ == "PNG") return (field(kPngColourType, 1) & kPngColourBit) == 0;
     if (format_ == "JPEG") return image.colors > 0;
     if (format_ == "PNM") return file_[1] != '3' && file_[1] != '6';
     if (format_ == "TIFF") return tiff_tag(file_, TiffTag::photometric).value_or(0) <= kTiffBlackIsZero;
@@ -176,10 +186,10 @@ class MagickDecoder final : public PictureDecoder {
   }
 
   /// GraphicsMagick also takes for alpha the unused byte of a plain BMP, and a TIFF channel of unspecified meaning.
-  bool has_alpha() const {
+  bool has_alpha(const Image& image) const {
     if (format_ == "BMP" && field(kBmpCompression, 4) == 0) return false;
     if (format_ == "TIFF" && tiff_tag(file_, TiffTag::extra_samples) == 0U) return false;
-    return image_->matte != 0;
+    return image.matte != 0;
   }
 
   uint64_t tiff_bits() const {
@@ -236,11 +246,11 @@ class MagickDecoder final : public PictureDecoder {
   template <class T>
   void stretch_to_white(std::span<T> samples) const {
     constexpr double kWhite = std::numeric_limits<T>::max();
-    if (pnm_white_ > 0) {
+    if (pnm_white_ > 0 && pnm_white_ < kWhite) {
       for (T& sample : samples) sample = static_cast<T>(std::min(std::rint(sample / pnm_white_ * kWhite), kWhite));
     }
     if (format_ != "BMP" || field(kBmpBits, 2) != 16 || header_.channels() != 3) return;
-    const bool six_green_bits = field(kBmpCompression, 4) != 0 && field(kBmpGreenMask, 4) == 0x7e0;
+    const bool six_green_bits = field(kBmpMasks + 4, 4) == 0x7e0;
     for (size_t i = 0; i < samples.size(); ++i) {
       const int bits = i % 3 == 1 && six_green_bits ? 6 : 5;
       samples[i] = static_cast<T>((samples[i] >> (8 - bits)) * 255 / ((1 << bits) - 1));
@@ -250,7 +260,7 @@ class MagickDecoder final : public PictureDecoder {
   std::string format_;
   std::string_view file_;
   std::string patched_file_;
-  double pnm_white_ = 0;   ///< 0 if the samples need no scaling.
+  double pnm_white_ = 0;   ///< It is 0 in other formats.
   RectangleInfo frame_{};  ///< The part of the picture that `image_` covers.
   MagickImage image_{nullptr, DestroyImageList};
 };

@@ -6,10 +6,14 @@
 #include <csignal>
 #include <future>
 
+#include "plait/frontends/data/io/byte_order.h"
 #include "tests/frontends/data/fixture.h"
 
 namespace plait {
 namespace {
+
+/// The addresses in a file of version 7.3 count from here.
+constexpr size_t kHdf5Start = 512;
 
 class MatFiles : public DataTest {
  protected:
@@ -38,18 +42,22 @@ TEST_F(MatFiles, AStringOfLengthOneMayHaveNoBytes) {
   EXPECT_EQ(numbers_of(read_array(file("a.mat", contents) + ":x")), counting(6));
 }
 
-/// This damages each byte of the array's header, where HDF5 trusts sizes that it should not.
-TEST_F(MatFiles, DamageInVersion73EndsOnlyTheReader) {
-  const std::string sound = samples::read(version73());
-  const size_t attribute = sound.find("MATLAB_class");
-  ASSERT_NE(attribute, std::string::npos);
-  for (size_t at = attribute - 8; at < attribute + 24; ++at) {
-    std::string damaged = sound;
-    damaged[at] = '\xff';
-    const std::string outcome =
-        error_of([&] { EXPECT_EQ(numbers_of(read_array(file("a.mat", damaged))), counting(6)); });
-    EXPECT_THAT(outcome, testing::AnyOf("no error", HasSubstr("a.mat"))) << at;
-  }
+TEST_F(MatFiles, DamageThatCrashesHdf5EndsOnlyTheReader) {
+  // The root of the tree of names becomes its own child, so HDF5 recurses until its stack overflows.
+  std::string contents = samples::read(version73());
+  const size_t tree = contents.find("TREE");
+  contents.at(tree + 5) = 1;
+  contents.replace(tree + 32, 8, samples::elements({static_cast<double>(tree - kHdf5Start)}, "<u8"));
+  EXPECT_THAT(refusal(file("a.mat", contents)), HasSubstr("damaged"));
+}
+
+TEST_F(MatFiles, DamageThatHangsHdf5EndsOnlyTheReader) {
+  // A heap's first free block becomes its own successor, so HDF5 follows the list for ever.
+  std::string contents = samples::read(version73());
+  const size_t heap = contents.find("HEAP");
+  const auto address_at = [&](size_t at) { return reading::unsigned_at(&contents.at(at), 8, false); };
+  contents.replace(kHdf5Start + address_at(heap + 24) + address_at(heap + 16), 8, contents.substr(heap + 16, 8));
+  EXPECT_THAT(refusal(file("a.mat", contents)), HasSubstr("damaged"));
 }
 
 TEST_F(MatFiles, ReadingWorksInThreadsWhateverTheHostDoesWithSignals) {

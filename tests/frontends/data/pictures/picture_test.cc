@@ -1,5 +1,7 @@
 #include "plait/frontends/data/pictures/picture.h"
 
+#include <magick/magick_config.h>
+
 #include <array>
 #include <atomic>
 #include <clocale>
@@ -51,22 +53,34 @@ TEST_F(Pictures, LosslessFormatsGiveTheirPixels) {
   }
   EXPECT_EQ(pixels("P2 3 1 5\n0 1 5\n"), (Numbers{0, 51, 255}));
   EXPECT_EQ(pixels("P5 3 1 # 7\n5\n\1\2\5"), (Numbers{51, 102, 255}));
-  EXPECT_EQ(pixels(samples::pnm({1, 3, {0, 1, 4095}, 12})), (Numbers{0, 16, 65535}));
   EXPECT_EQ(pixels(samples::png({1, 4, {0, 1, 2, 3}, 2})), (Numbers{0, 85, 170, 255}));
   EXPECT_EQ(pixels(samples::gif({1, 1, {200}}, 1)), (Numbers{0, 0, 0, 200}));
 }
 
-TEST_F(Pictures, SixteenBitsAreKept) {
+TEST_F(Pictures, ABmpMayHaveFiveBitsForEachColour) {
+  std::string bmp = samples::bmp({1, 1, {0, 0x7c, 0x10}});  // The first two bytes of the pixel are 0x7c10.
+  bmp[28] = 16;
+  EXPECT_EQ(pixels(bmp), (Numbers{255, 0, 131}));
+}
+
+TEST_F(Pictures, SixteenBitsAreKeptOrRefusedButNeverCut) {
+  const auto expect_kept_if_possible = [&](const std::string& contents, const Numbers& expected) {
+    if (QuantumDepth >= 16) {
+      EXPECT_EQ(pixels(contents), expected);
+    } else {
+      EXPECT_THAT(refusal(file("picture", contents)), HasSubstr("more than 8 bits"));
+    }
+  };
   for (const int channels : {1, 3}) {
     Picture deep{9, 9, counting(81 * channels), 16};
     deep.samples.back() = 65535;
-    Picture interlaced = deep;
-    interlaced.interlaced = true;
-    for (const std::string& contents :
-         {samples::png(deep), samples::png(interlaced), samples::pnm(deep), samples::tiff(deep)}) {
-      EXPECT_EQ(pixels(contents), deep.samples);
-    }
+    EXPECT_EQ(pixels(samples::png(deep)), deep.samples);
+    expect_kept_if_possible(samples::pnm(deep), deep.samples);
+    expect_kept_if_possible(samples::tiff(deep), deep.samples);
+    deep.interlaced = true;
+    EXPECT_EQ(pixels(samples::png(deep)), deep.samples);
   }
+  expect_kept_if_possible(samples::pnm({1, 3, {0, 1, 4095}, 12}), {0, 16, 65535});
 }
 
 TEST_F(Pictures, EveryOrientationIsTurnedUpright) {

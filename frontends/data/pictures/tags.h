@@ -1,7 +1,8 @@
-// What picture files say about themselves, where GraphicsMagick does not pass it on or only does after decoding.
+// What picture files say about themselves, where the decoding libraries do not pass it on.
 
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <string_view>
@@ -23,14 +24,11 @@ std::optional<uint64_t> tiff_tag(std::string_view tiff, TiffTag tag);
 /// The orientation that an EXIF block gives, or else an XMP packet, as in Pillow. Either may be empty.
 int orientation_in(std::string_view exif, std::string_view xmp);
 
-/// The orientation of a PNG file, whose chunks may come before or after the pixels.
-int png_orientation(std::string_view png);
-
 /// Whether the marker that ends a JPEG file follows its pixels. GraphicsMagick passes on only libjpeg's first warning,
 /// so a harmless one would hide that the file is cut off.
 bool jpeg_has_its_end(std::string_view jpeg);
 
-/// The digits in a PGM or PPM file's header that give the number for white, or nothing if they are missing.
-std::string_view pnm_white(std::string_view pnm);
+/// The digits of the width, the height and the number for white in a PGM or PPM file. Those that are missing are empty.
+std::array<std::string_view, 3> pnm_header(std::string_view pnm);
 
 }  // namespace plait::reading

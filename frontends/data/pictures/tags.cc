@@ -1,4 +1,4 @@
-#include "plait/frontends/data/pictures/module/tags.h"
+#include "plait/frontends/data/pictures/tags.h"
 
 #include "plait/frontends/data/io/byte_order.h"
 
@@ -41,22 +41,6 @@ int orientation_in(std::string_view exif, std::string_view xmp) {
   return orientation && *orientation >= 1 && *orientation <= 8 ? static_cast<int>(*orientation) : 1;
 }
 
-int png_orientation(std::string_view png) {
-  constexpr size_t kSignatureSize = 8;
-  constexpr size_t kChunkOverhead = 12;  // A chunk's body lies between its length and type and its checksum.
-  std::string_view exif;
-  std::string_view xmp;
-  for (size_t at = kSignatureSize; at + kChunkOverhead <= png.size();) {
-    const size_t size = unsigned_at(&png[at], 4, true);
-    const std::string_view type = png.substr(at + 4, 4);
-    const std::string_view body = png.substr(at + 8, size);
-    if (type == "eXIf") exif = body;
-    if (type == "iTXt" && body.starts_with("XML:com.adobe.xmp")) xmp = body;
-    at += kChunkOverhead + size;
-  }
-  return orientation_in(exif, xmp);
-}
-
 bool jpeg_has_its_end(std::string_view jpeg) {
   constexpr uint8_t kEnd = 0xd9;
   for (size_t at = jpeg.find('\xff', 2); at < jpeg.size() - 1; at = jpeg.find('\xff', at + 1)) {
@@ -69,17 +53,16 @@ bool jpeg_has_its_end(std::string_view jpeg) {
   return false;
 }
 
-std::string_view pnm_white(std::string_view pnm) {
-  constexpr std::string_view kDigits = "0123456789";
-  // It is the third number after the magic bytes. A comment runs from '#' to the end of its line.
-  size_t at = 2;
-  for (int numbers = 0; (at = pnm.find_first_of("#0123456789", at)) != std::string_view::npos;) {
+std::array<std::string_view, 3> pnm_header(std::string_view pnm) {
+  std::array<std::string_view, 3> numbers;
+  // The numbers follow two magic bytes. A comment runs from '#' to the end of its line.
+  for (size_t at = 2, found = 0; found < numbers.size() && (at = pnm.find_first_of("#0123456789", at)) < pnm.size();) {
     const bool comment = pnm[at] == '#';
-    const size_t end = comment ? pnm.find_first_of("\r\n", at) : pnm.find_first_not_of(kDigits, at);
-    if (!comment && ++numbers == 3) return pnm.substr(at, end - at);
+    const size_t end = comment ? pnm.find_first_of("\r\n", at) : pnm.find_first_not_of("0123456789", at);
+    if (!comment) numbers[found++] = pnm.substr(at, end - at);
     at = end;
   }
-  return {};
+  return numbers;
 }
 
 }  // namespace plait::reading
