@@ -27,8 +27,9 @@ dependencies:
   - libiconv
   - libutf8proc
   - libpng
-  - libjpeg-turbo
   - graphicsmagick
   - openmpi=4
+  - libjpeg-turbo
+  - libwebp-base
   - gtest
   - gmock

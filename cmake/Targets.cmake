@@ -13,8 +13,8 @@ target_compile_options(plait_settings INTERFACE -Wall -Wextra -Wno-missing-field
   $<$<AND:$<CXX_COMPILER_ID:GNU>,$<BOOL:${CMAKE_UNITY_BUILD}>>:-Wno-subobject-linkage>)
 # Kernels are built for AVX-512, AVX2 and the baseline. They size their register tiles at compile time, which rules out
 # the instruction sets whose vector length is not known then.
-# To compile in good time, the checked build has a scalar baseline and no AVX2. So there the tests that are restricted to
-# AVX2 reach the baseline.
+# To compile quickly, the checked build has a scalar baseline and no AVX2, so its tests that are restricted to AVX2 run
+# the baseline.
 target_compile_definitions(plait_settings INTERFACE
   "HWY_DISABLED_TARGETS=(~(HWY_AVX3|$<$<NOT:$<CONFIG:Checked>>:HWY_AVX2|>HWY_NEON|HWY_STATIC_BASELINES))"
   "HWY_STATIC_BASELINES=(HWY_EMU128|HWY_SCALAR)" $<$<CONFIG:Checked>:HWY_BROKEN_EMU128=1>)
@@ -52,7 +52,7 @@ function(plait_add_library name)
     set_target_properties(${target} PROPERTIES OUTPUT_NAME ${file_name} EXPORT_NAME ${name} LINKER_LANGUAGE CXX)
     target_compile_features(${target} PUBLIC cxx_std_20)
     target_include_directories(${target} PUBLIC $<BUILD_INTERFACE:${PLAIT_INCLUDE_DIR}>)
-    # Calls within the library then skip its table of symbols, which shows in short training steps.
+    # Calls within the library then skip the dynamic linker's table, whose cost shows in short training steps.
     target_link_options(${target} PRIVATE LINKER:-Bsymbolic-functions)
   endforeach()
 
@@ -66,36 +66,32 @@ function(plait_add_library name)
   set_target_properties(plait_${name} PROPERTIES LINK_DEPENDS ${exports})
 endfunction()
 
-# The library that the current folder belongs to, or tests.
-function(plait_library_of_folder result)
-  file(RELATIVE_PATH folder ${PROJECT_SOURCE_DIR} ${CMAKE_CURRENT_SOURCE_DIR})
-  if(folder MATCHES "frontends")
-    set(${result} plait_frontends PARENT_SCOPE)
-  else()
-    set(${result} plait_core PARENT_SCOPE)
-  endif()
-endfunction()
-
 # Makes the current folder a part of its library. The other arguments are the libraries that it uses.
 function(plait_add_part name)
   plait_glob_sources(sources)
   add_library(plait_${name} OBJECT ${sources})
   set_target_properties(plait_${name} PROPERTIES POSITION_INDEPENDENT_CODE ON)
   target_link_libraries(plait_${name} PRIVATE plait_settings ${ARGN})
-  plait_library_of_folder(library)
+  file(RELATIVE_PATH folder ${PROJECT_SOURCE_DIR} ${CMAKE_CURRENT_SOURCE_DIR})
+  set(library plait_core)
+  if(folder MATCHES "^frontends")
+    set(library plait_frontends)
+  endif()
   target_link_libraries(${library} PRIVATE $<BUILD_INTERFACE:plait_${name}>)
   target_link_libraries(${library}_unhidden PRIVATE plait_${name})
 endfunction()
 
-# Makes the current folder a GoogleTest program. The other arguments are the libraries that it uses beside that of its
-# folder. With plait::plait among them, it links the libraries as users have them.
+# Makes the current folder a GoogleTest program. The other arguments are the libraries that it uses. Unless
+# plait::plait is among them, it gets a build of plait that hides no symbol.
 function(plait_add_tests name)
   plait_glob_sources(sources)
   add_executable(${name}_tests ${sources})
   target_include_directories(${name}_tests PRIVATE ${PROJECT_SOURCE_DIR})
-  if(NOT plait::plait IN_LIST ARGN)
-    plait_library_of_folder(library)
-    target_link_libraries(${name}_tests PRIVATE ${library}_unhidden)
+  file(RELATIVE_PATH folder ${PROJECT_SOURCE_DIR} ${CMAKE_CURRENT_SOURCE_DIR})
+  if(folder MATCHES "^tests/(graph|ops|optim)")
+    target_link_libraries(${name}_tests PRIVATE plait_engine)
+  elseif(NOT plait::plait IN_LIST ARGN)
+    target_link_libraries(${name}_tests PRIVATE plait_frontends_unhidden)
   endif()
   target_link_libraries(${name}_tests PRIVATE plait_settings GTest::gmock GTest::gtest_main ${ARGN})
   # Tests spend their time in the library, so optimizing them would only slow the build.

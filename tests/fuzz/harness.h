@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <cstdint>
+#include <cstdio>
 #include <cstdlib>
 #include <filesystem>
 #include <fstream>
@@ -42,11 +43,23 @@ inline void require(bool holds) {
   if (!holds) std::abort();
 }
 
+/// Says at exit how many attempts got all the way through the parser. The `run` script fails if none did.
+struct Tally {
+  ~Tally() { std::fprintf(stderr, "%ld of %ld attempts were accepted\n", accepted, attempts); }
+
+  int64_t attempts = 0;
+  int64_t accepted = 0;
+};
+
+inline Tally tally;
+
 /// Bad input may cause an Error of one line, and nothing else.
 template <class F>
 void allowing_refusal(const F& action) {
+  ++tally.attempts;
   try {
     action();
+    ++tally.accepted;
   } catch (const Error& error) {
     require(std::string_view(error.what()).find('\n') == std::string_view::npos);
   }

@@ -4,7 +4,7 @@
 
 #include "plait/models/signature.h"
 #include "plait/plait.h"
-#include "tests/frontends/data/samples.h"
+#include "tests/frontends/data/pictures/picture_samples.h"
 
 namespace {
 
@@ -63,9 +63,15 @@ void seed_arrays(SeedFolder seeds) {
     seeds.add(mat5("x", {2, 2, 3}, counting(12), order));
   }
   for (const int channels : {1, 3}) {
-    seeds.add(png(2, 3, counting(6 * (channels + 1))));
-    seeds.add(jpeg(2, 3, counting(6 * channels)));
+    const samples::Picture plain{.height = 2, .width = 3, .samples = counting(6 * channels), .orientation = 6};
+    const samples::Picture deep{.height = 2, .width = 3, .samples = counting(6 * (channels + 1)), .bits = 16};
+    for (const std::string& file :
+         {png(plain), png(deep), jpeg(plain), bmp(plain), pnm(plain), tiff(plain), tiff(deep), webp(plain)}) {
+      seeds.add(file);
+    }
   }
+  seeds.add(gif({2, 3, counting(6)}, 1));
+  seeds.add("P2 2 1 5\n0 5\n");
   seeds.add_written("a.npz", [](const auto& file) {
     write_npz(file, {{"x_train", npy("<f4", {2, 3}, counting(6))},
                      {"y_train", raw_npy("|S2", {2}, std::string("abcd"))},

@@ -5,7 +5,8 @@
 namespace plait::reading {
 namespace {
 
-/// The folder is found as the library loads, since the loader's path may be relative to a working directory that changes.
+/// The folder is found as the library loads, since the loader's path may be relative to a working directory that
+/// changes.
 const std::filesystem::path kLibraryFolder = [] {
   Dl_info library{};
   dladdr(reinterpret_cast<void*>(&beside_library), &library);

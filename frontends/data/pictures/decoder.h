@@ -48,7 +48,8 @@ class PictureDecoder {
 std::unique_ptr<PictureDecoder> png_decoder(std::string_view file);
 
 /// The entry point of the module that decodes all other formats. It is loaded on first use, because loading
-/// GraphicsMagick takes longer than a whole prediction. `format` comes from `picture_format`. The caller owns the result.
+/// GraphicsMagick takes longer than a whole prediction. `format` comes from `picture_format`. The caller owns the
+/// result.
 extern "C" [[gnu::visibility("default")]] PictureDecoder* plait_new_picture_decoder(const char* format,
                                                                                     const char* file, size_t size);
 

@@ -167,7 +167,8 @@ class MagickDecoder final : public PictureDecoder {
     header_.extra = image.colorspace == CMYKColorspace ? Extra::black : has_alpha(image) ? Extra::alpha : Extra::none;
     if (format_ == "TIFF") header_.deep = tiff_bits() > 8;
     if (header_.deep && QuantumDepth < 16) {
-      fail("the ", format_, " picture has more than 8 bits, which this system's GraphicsMagick cannot keep; convert it in "
+      fail("the ", format_,
+           " picture has more than 8 bits, which this system's GraphicsMagick cannot keep; convert it in "
            "Python with PIL.Image.open(FILE).save('picture.png')");
     }
     header_.orientation = orientation_in(format_ == "TIFF" ? file_ : profile(image, "EXIF"), profile(image, "XMP"));
