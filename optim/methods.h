@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <variant>
+#include <vector>
 
 #include "plait/graph/ir/feeds.h"
 #include "plait/optim/sampler.h"
@@ -34,6 +35,12 @@ struct ProjectedGradient {
   double first_step = 0.1;  ///< The first step length to try.
 };
 
+/// Parameters that SGD or Adam trains at a rate of their own.
+struct ParameterGroup {
+  std::vector<Value> parameters;
+  Rate rate;
+};
+
 /// Stochastic gradient descent with momentum: v ← momentum·v + rate·(gradient + weight_decay·W); W ← W − v.
 struct Sgd {
   int64_t epochs = 10;
@@ -42,6 +49,9 @@ struct Sgd {
   Momentum momentum = "0.5,0.95@20";
   double weight_decay = 0;  ///< It applies where `is_decayed` says so, and is not in the reported loss.
   Sampling sampling = Sampling::shuffled;
+  double decoupled_decay = 0;  ///< Each step first multiplies the decayed weights by 1 − rate·decoupled_decay.
+  double clip_norm = 0;        ///< Unless it is 0, a longer gradient is scaled down to this norm.
+  std::vector<ParameterGroup> groups;
 };
 
 struct Adam {
@@ -53,6 +63,10 @@ struct Adam {
   double beta1 = 0.9;
   double beta2 = 0.999;
   double epsilon = 1e-8;
+  // These three mean what they do in Sgd. With `decoupled_decay`, the method is AdamW.
+  double decoupled_decay = 0;
+  double clip_norm = 0;
+  std::vector<ParameterGroup> groups;
 };
 
 /// A few iterations of conjugate gradients on each batch.

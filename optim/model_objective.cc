@@ -148,6 +148,13 @@ uint64_t ModelObjective::hash_inputs() const {
   return hash.bits(0);
 }
 
+std::optional<size_t> ModelObjective::output_of(const Value& parameter) const {
+  const std::string name = *names_of_parameters(model_, {parameter}).begin();
+  const auto found = std::ranges::find(trained_, name, &Value::name);
+  if (found == trained_.end()) return std::nullopt;
+  return found - trained_.begin();
+}
+
 std::string ModelObjective::diagnose() { return optim::find_non_finite(model_, loss_, trained_, batch(), step_); }
 
 Feeds ModelObjective::batch() const {

@@ -54,6 +54,7 @@ class ModelObjective : public Objective {
   std::string diagnose() override;
   /// Hashes the frozen parameters and the selected rows, or a sample of them. All ranks must call it together.
   uint64_t fingerprint() override;
+  std::optional<size_t> output_of(const Value& parameter) const override;
 
  private:
   /// Where a trained parameter lies in the point.

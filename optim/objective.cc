@@ -9,6 +9,10 @@
 
 namespace plait {
 
+std::optional<size_t> Objective::output_of(const Value& /*parameter*/) const {
+  fail(Setting{"groups"}, " name parameters, which only the objective of a model has");
+}
+
 double Objective::evaluate_into(const Tensor& gradient) {
   if (gradient.dtype() != point().dtype() || gradient.size() != point().size()) {
     fail("the gradient needs ", point().size(), " elements of ", point().dtype(), ", not ", gradient.size(), " of ",

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <string>
 
 #include "plait/graph/base/team.h"
@@ -44,6 +45,10 @@ class Objective {
   /// A hash of what the loss depends on besides the point, such as the data. A stepper that remembers a gradient starts
   /// afresh when the hash changes. It finds a change that the hash misses once its line search fails.
   virtual uint64_t fingerprint() { return 0; }
+
+  /// The `output` of the pieces of a parameter's gradient, or nothing if it is not trained. Throws for any value that
+  /// is not a parameter of the objective's model.
+  virtual std::optional<size_t> output_of(const Value& parameter) const;
 
   /// Like `evaluate`, and writes the gradient into a tensor like the point, leaving the frozen elements as they are.
   double evaluate_into(const Tensor& gradient);

@@ -57,16 +57,26 @@ class ScheduleReader {
   std::string_view examples_;
 };
 
+/// Reads how a rate falls from `start`.
+Rate read_fall(ScheduleReader& reader, double start) {
+  if (reader.accept("cosine")) return Rate::cosine(start);
+  const auto [factor, every_epochs] = reader.change();
+  return Rate::stepped(start, factor, every_epochs);
+}
+
 Rate parse_rate(std::string_view form) {
-  ScheduleReader reader(form, "rate", "0.1 or 0.1,0.5@10 or 0.1,cosine");
+  ScheduleReader reader(form, "rate", "0.1 or 0.1,0.5@10 or 0.1,cosine or 0.1,warmup:100,cosine");
   const auto start = reader.number<double>();
   Rate rate = start;
   if (reader.accept(",")) {
-    if (reader.accept("cosine")) {
-      rate = Rate::cosine(start);
+    if (reader.accept("warmup:")) {
+      const bool is_percent = form.find('%') != std::string_view::npos;
+      const double percent = is_percent ? reader.number<double>() : 0;
+      const int64_t steps = is_percent && reader.accept("%") ? 0 : reader.number<int64_t>();
+      if (reader.accept(",")) rate = read_fall(reader, start);
+      rate = is_percent ? rate.with_warmup_percent(percent) : rate.with_warmup(steps);
     } else {
-      const auto [factor, every_epochs] = reader.change();
-      rate = Rate::stepped(start, factor, every_epochs);
+      rate = read_fall(reader, start);
     }
   }
   reader.expect_end();
@@ -92,21 +102,42 @@ Rate Rate::cosine(double start) {
   return rate;
 }
 
+Rate Rate::with_warmup(int64_t steps) const {
+  Rate rate = *this;
+  rate.warmup_steps_ = kNotNegative.check("the rate's warm-up", steps);
+  rate.warmup_percent_ = 0;
+  return rate;
+}
+
+Rate Rate::with_warmup_percent(double percent) const {
+  constexpr Range kPercent{0, 100, "a percentage from 0 to below 100"};
+  Rate rate = with_warmup(0);
+  rate.warmup_percent_ = kPercent.check("the rate's warm-up", percent);
+  return rate;
+}
+
 double Rate::at(int64_t steps_done, int64_t steps_per_epoch, int64_t epochs) const {
-  kAtLeastOne.check("the steps of an epoch", steps_per_epoch);
-  if (cosine_) {
-    const double epochs_done = static_cast<double>(steps_done) / static_cast<double>(steps_per_epoch);
-    const auto length = static_cast<double>(epochs);
+  const auto epoch_steps = static_cast<double>(kAtLeastOne.check("the steps of an epoch", steps_per_epoch));
+  const auto done = static_cast<double>(steps_done);
+  const double warmup = static_cast<double>(warmup_steps_) +
+                        std::floor(static_cast<double>(epochs) * epoch_steps * warmup_percent_ / 100);
+  if (cosine_ && done >= warmup) {
+    const double epochs_done = (done - warmup) / epoch_steps;
+    const double length = static_cast<double>(epochs) - warmup / epoch_steps;
     return epochs_done < length ? start_ * (1 + std::cos(std::numbers::pi * epochs_done / length)) / 2 : 0;
   }
-  if (every_epochs_ == 0) return start_;
+  const double rate = done < warmup ? start_ * (done + 1) / warmup : start_;
+  if (every_epochs_ == 0) return rate;
   const int64_t changes = steps_done / steps_per_epoch / every_epochs_;
-  return start_ * std::pow(factor_, changes);
+  return rate * std::pow(factor_, changes);
 }
 
 std::string to_string(const Rate& rate) {
-  if (rate.every_epochs_ > 0) return fmt::format("{},{}@{}", rate.start_, rate.factor_, rate.every_epochs_);
-  return fmt::format("{}{}", rate.start_, rate.cosine_ ? ",cosine" : "");
+  std::string form = fmt::format("{}", rate.start_);
+  if (rate.warmup_steps_ > 0) form += fmt::format(",warmup:{}", rate.warmup_steps_);
+  if (rate.warmup_percent_ > 0) form += fmt::format(",warmup:{}%", rate.warmup_percent_);
+  if (rate.every_epochs_ > 0) form += fmt::format(",{}@{}", rate.factor_, rate.every_epochs_);
+  return rate.cosine_ ? form + ",cosine" : form;
 }
 
 Momentum::Momentum(double constant) : start_(kProbability.check("the momentum", constant)) {}

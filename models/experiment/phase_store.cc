@@ -133,7 +133,10 @@ PhaseStore::PhaseStore(const Recipe& recipe, const Dataset& data, const Settings
   expect_agreement("checkpoints", session.resume ? steps_in(*session.resume) + 1 : 0, session.execution);
   put_under(finished_, "run/", identity);
   if (!session.resume) return;
-  expect_same_texts(entries_under(*session.resume, "run/"), identity);
+  Archive saved = entries_under(*session.resume, "run/");
+  // A run that began before an option existed has had its default.
+  for (const Option& option : recipe.options) saved.texts.try_emplace(setting_key(option.name), option.default_value);
+  expect_same_texts(saved, identity);
   put_under(finished_, "finished/", entries_under(*session.resume, "finished/"));
   resumed_at_step_ = steps_in(*session.resume);
 }

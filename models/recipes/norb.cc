@@ -1,6 +1,6 @@
 #include "plait/models/features.h"
 #include "plait/models/preprocess.h"
-#include "plait/models/recipes/shared/signature_recipe.h"
+#include "plait/models/recipes/shared/update_options.h"
 #include "plait/models/steps.h"
 #include "plait/ops/ops.h"
 
@@ -44,7 +44,8 @@ void train_norb(Context& context, const Model& model, const Split& data) {
   const int64_t epochs = context.integer("epochs");
   const int64_t rows = context.integer("batch");
   if (context.word("optimizer") == "adam") {
-    return context.fit("training", model, data, Adam{epochs, rows, context.word("rate")});
+    return context.fit("training", model, data,
+                       with_update_options(context, model, Adam{epochs, rows, context.word("rate")}));
   }
   const int64_t searches = context.integer("iterations");
   const int64_t first_epochs = std::min(epochs, context.integer("softmax-epochs"));
@@ -100,7 +101,8 @@ const RegisteredRecipe kNorb({
                           count_option("softmax-epochs", 6, "How many of those train the softmax alone, for cg", 0),
                           count_option("batch", 100, "Rows in a batch"),
                           count_option("iterations", 3, "CG line searches on each batch"),
-                          rate_option("0.004,cosine", "For adam")}),
+                          rate_option("0.004,cosine", "For adam")}) +
+               unused_by({"normalization"}, update_options()),
     .run = run_norb,
     .problems = norb_problems,
     .spreads = true,

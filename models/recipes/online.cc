@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "plait/models/recipes/shared/signature_recipe.h"
+#include "plait/models/recipes/shared/update_options.h"
 #include "plait/models/steps.h"
 #include "plait/ops/ops.h"
 
@@ -38,7 +38,8 @@ Model run_online(Context& context, const Dims& hidden) {
                    .momentum = context.real("momentum"),
                    .weight_decay = context.real("decay"),
                    .sampling = Sampling::with_replacement};
-  context.fit("training", model, data, method, {.max_steps = context.optional_integer("iterations")});
+  context.fit("training", model, data, with_update_options(context, model, method),
+              {.max_steps = context.optional_integer("iterations")});
   show_filters(context, model[hidden.empty() ? "output.weights" : "hidden1.weights"], data.example(),
                "The weights of each unit that reads the pixels");
   report_scores(context, model, data);
@@ -46,7 +47,7 @@ Model run_online(Context& context, const Dims& hidden) {
 }
 
 Options online_options() {
-  return {
+  const Options own{
       examples_option(10'000),
       digits_option("3,5"),
       real_option("train-share", 0.8, "The share of their rows, in file order, that trains; the rest tests", kShare),
@@ -56,6 +57,7 @@ Options online_options() {
       rate_option("0.05", "It applies to each step"),
       real_option("momentum", 0, "SGD's momentum", kProbability),
       decay_option(1e-5)};
+  return own + update_options();
 }
 
 const RegisteredRecipe kOnlineLogistic({

@@ -16,6 +16,18 @@ void Serializer::setting(const std::string& name, const std::string& value) {
 
 void Serializer::setting(const std::string& name, double value) { setting(name, fmt::format("{}", value)); }
 
+void Serializer::optional_setting(const std::string& name, const std::string& value) {
+  if (has(name) || (!restoring() && !value.empty())) {
+    setting(name, value.empty() ? "none" : value);
+  } else if (!value.empty()) {
+    fail("cannot resume: the checkpoint has no ", name, ", but this run has ", value);
+  }
+}
+
+void Serializer::optional_setting(const std::string& name, double value) {
+  optional_setting(name, value == 0 ? "" : fmt::format("{}", value));
+}
+
 void Serializer::tensor(const std::string& name, const Tensor& tensor) {
   if (!restoring()) {
     target_->tensors[name] = tensor.clone();

@@ -24,6 +24,9 @@ class Serializer {
   /// Saves a value that must not change, or throws if the saved one differs.
   void setting(const std::string& name, const std::string& value);
   void setting(const std::string& name, double value);
+  /// The same for a setting that is empty or 0 when it is not used. A checkpoint then leaves it out.
+  void optional_setting(const std::string& name, const std::string& value);
+  void optional_setting(const std::string& name, double value);
 
   void tensor(const std::string& name, const Tensor& tensor);
   void numbers(const std::string& name, std::span<double> numbers);

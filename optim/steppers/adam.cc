@@ -20,27 +20,33 @@ class AdamStepper : public StochasticStepper {
         epsilon_(kPositive.check(Setting{"epsilon"}, method.epsilon)) {}
 
  private:
-  bool update(double rate) override {
-    const int64_t updates = summary_.steps - restart_step_ + 1;
-    const AdamUpdate adam{.point = objective_.point(),
-                          .mean = moments_[0],
-                          .mean_square = moments_[1],
-                          .rate = rate / (1 - std::pow(beta1_, updates)),
-                          .square_scale = 1 / (1 - std::pow(beta2_, updates)),
-                          .beta1 = beta1_,
-                          .beta2 = beta2_,
-                          .epsilon = epsilon_,
-                          .weight_decay = weight_decay_,
-                          .max_gradient = max_gradient_};
-    if (all_pieces([&](const GradientPiece& piece) { return apply_update(adam, piece); })) return true;
-
-    const auto decrease = [&](int64_t i) {
-      return adam.rate * adam.mean.at(i) / (std::sqrt(adam.square_scale * adam.mean_square.at(i)) + epsilon_);
+  bool update() override {
+    const AdamUpdate adam = present_update();
+    const auto apply = [&](const UpdateFactors& factors, const GradientPiece& piece) {
+      return apply_update(adam, factors, piece);
     };
-    return undo_update(decrease, [&](int64_t i, double slope) { restore_moments(i, slope); });
+    return all_pieces(apply) || undo_update();
   }
 
-  void restore_moments(int64_t i, double slope) const {
+  AdamUpdate present_update() const {
+    const int64_t updates = summary_.steps - restart_step_ + 1;
+    return {.point = objective_.point(),
+            .mean = moments_[0],
+            .mean_square = moments_[1],
+            .mean_correction = 1 - std::pow(beta1_, updates),
+            .square_scale = 1 / (1 - std::pow(beta2_, updates)),
+            .beta1 = beta1_,
+            .beta2 = beta2_,
+            .epsilon = epsilon_};
+  }
+
+  Decrease decrease_of(int64_t i, double /*gradient*/, const UpdateFactors& factors) const override {
+    const AdamUpdate adam = present_update();
+    const double denominator = std::sqrt(adam.square_scale * adam.mean_square.at(i)) + epsilon_;
+    return {.move = factors.rate / adam.mean_correction * adam.mean.at(i) / denominator};
+  }
+
+  void restore_moments(int64_t i, double slope, double /*rate*/) const override {
     const Tensor& mean = moments_[0];
     const Tensor& mean_square = moments_[1];
     const double old_square_share = mean_square.at(i) - (1 - beta2_) * slope * slope;

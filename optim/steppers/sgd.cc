@@ -12,24 +12,32 @@ double max_finite(DType dtype) {
 class SgdStepper : public StochasticStepper {
  public:
   SgdStepper(Objective& objective, const Sgd& method, int64_t steps_per_epoch)
-      : StochasticStepper(objective, method, steps_per_epoch, 1, max_finite(objective.point().dtype())),
+      : StochasticStepper(objective, method, steps_per_epoch, method.momentum.is_always_zero() ? 0 : 1,
+                          max_finite(objective.point().dtype())),
         momentum_(method.momentum) {}
 
  private:
-  bool update(double rate) override {
+  bool update() override {
     const SgdUpdate sgd{.point = objective_.point(),
-                        .velocity = moments_[0],
-                        .rate = rate,
-                        .momentum = momentum_.at(summary_.steps),
-                        .weight_decay = weight_decay_,
-                        .max_gradient = max_gradient_};
-    if (all_pieces([&](const GradientPiece& piece) { return apply_update(sgd, piece); })) return true;
-
-    const auto restore_velocity = [&](int64_t i, double slope) {
-      // Without momentum the old velocity is lost, but the repeated step does not read it.
-      sgd.velocity.set(i, sgd.momentum > 0 ? (sgd.velocity.at(i) - rate * slope) / sgd.momentum : 0);
+                        .velocity = moments_.empty() ? nullptr : moments_.data(),
+                        .momentum = momentum_.at(summary_.steps)};
+    const auto apply = [&](const UpdateFactors& factors, const GradientPiece& piece) {
+      return apply_update(sgd, factors, piece);
     };
-    return undo_update([&](int64_t i) { return sgd.velocity.at(i); }, restore_velocity);
+    return all_pieces(apply) || undo_update();
+  }
+
+  Decrease decrease_of(int64_t i, double gradient, const UpdateFactors& factors) const override {
+    if (moments_.empty()) return {.move = factors.rate * gradient, .share = factors.rate * factors.weight_decay};
+    return {.move = moments_[0].at(i)};
+  }
+
+  void restore_moments(int64_t i, double slope, double rate) const override {
+    if (moments_.empty()) return;
+    const Tensor& velocity = moments_[0];
+    const double momentum = momentum_.at(summary_.steps);
+    // In a step without momentum the old velocity is lost, but the repeated step does not read it.
+    velocity.set(i, momentum > 0 ? (velocity.at(i) - rate * slope) / momentum : 0);
   }
 
   void serialize_settings(Serializer& serializer) override {

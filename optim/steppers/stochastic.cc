@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "plait/optim/vectors/vector_pass.h"
-
 namespace plait::optim {
 namespace {
 
@@ -42,7 +40,9 @@ bool StochasticStepper::take_step() {
 
   constexpr int64_t kStepsBetweenSnapshots = 256;
   if (!snapshot_step_ || summary_.steps - *snapshot_step_ >= kStepsBetweenSnapshots) take_snapshot();
-  if (!update(rate_.at(summary_.steps, steps_per_epoch_, epochs_))) return false;
+  if (clip_norm_ > 0 && !clip()) return diverge();
+  rates_.set_step(summary_.steps, steps_per_epoch_, epochs_);
+  if (!update()) return false;
   ++summary_.steps;
   return true;
 }
@@ -51,6 +51,22 @@ double StochasticStepper::evaluate() {
   objective_.set_step(summary_.steps);
   ++summary_.evaluations;
   return objective_.evaluate();
+}
+
+bool StochasticStepper::clip() {
+  constexpr double kEpsilon = 1e-6;  // This is PyTorch's.
+  const double norm = std::sqrt(norm_pass_.squared_gradient_norm());
+  gradient_scale_ = std::min(1.0, clip_norm_ / (norm + kEpsilon));
+  return std::isfinite(norm);
+}
+
+UpdateFactors StochasticStepper::factors_for(const GradientPiece& piece) const {
+  const double rate = rates_.of(piece);
+  return {.rate = rate,
+          .gradient_scale = gradient_scale_,
+          .weight_decay = piece.is_decayed ? weight_decay_ : 0,
+          .weight_scale = piece.is_decayed ? 1 - rate * decoupled_decay_ : 1,
+          .max_gradient = max_gradient_};
 }
 
 bool StochasticStepper::weights_are_ruined(bool failed_before) {
@@ -67,25 +83,26 @@ bool StochasticStepper::weights_are_ruined(bool failed_before) {
   return batch_is_good;
 }
 
-bool StochasticStepper::undo_update(FunctionRef<double(int64_t)> decrease,
-                                    FunctionRef<void(int64_t, double)> restore_moments) {
+bool StochasticStepper::undo_update() {
   const Tensor& point = objective_.point();
   if (!std::isfinite(largest_magnitude(point))) {
     roll_back();
     return stop(StopReason::diverged, "an update gave non-finite weights");
   }
-  const bool undone = all_pieces([&](const GradientPiece& piece) {
+  const bool undone = all_pieces([&](const UpdateFactors& factors, const GradientPiece& piece) {
     for (int64_t i = 0; i < piece.count; ++i) {
       const int64_t position = piece.begin + i;
-      const double move = decrease(position);
-      const double weight = point.at(position) + move;
-      // A move out of all proportion has rounded the old weight's digits away.
-      if (!(std::abs(move) <= kMaxGrowth * std::max(std::abs(weight), 1.0))) return false;
-      point.set(position, weight);
-      const double element =
-          visit_real(point.dtype(), [&]<class T>(T) { return double{static_cast<const T*>(piece.data)[i]}; });
+      const double element = visit_real(point.dtype(), [&]<class T>(T) {
+        return double{static_cast<T>(factors.gradient_scale) * static_cast<const T*>(piece.data)[i]};
+      });
       const double gradient = std::abs(element) <= max_gradient_ ? element : 0;
-      restore_moments(position, gradient + (piece.is_decayed ? weight_decay_ * weight : 0));
+      const auto [move, share] = decrease_of(position, gradient, factors);
+      const double kept = factors.weight_scale - share;
+      const double weight = (point.at(position) + move) / kept;
+      // A move or a decay out of all proportion has rounded the old weight's digits away.
+      if (!(std::abs(move) <= kMaxGrowth * std::max(std::abs(weight), 1.0)) || kMaxGrowth * kept < 1) return false;
+      point.set(position, weight);
+      restore_moments(position, gradient + factors.weight_decay * weight, factors.rate);
     }
     return true;
   });
@@ -115,8 +132,11 @@ void StochasticStepper::restart() {
 
 void StochasticStepper::serialize(Serializer& serializer) {
   serialize_settings(serializer);
-  serializer.setting("rate", to_string(rate_));
+  serializer.setting("rate", to_string(rates_.method_rate()));
+  serializer.optional_setting("group rates", rates_.description());
   serializer.setting("weight decay", weight_decay_);
+  serializer.optional_setting("decoupled decay", decoupled_decay_);
+  serializer.optional_setting("clip norm", clip_norm_);
   serializer.setting("steps per epoch", std::to_string(steps_per_epoch_));
   for (size_t i = 0; i < moments_.size(); ++i) serializer.tensor(text("moment ", i + 1), moments_[i]);
   serializer.summary("stepper", summary_);

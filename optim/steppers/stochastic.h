@@ -6,7 +6,8 @@
 #include "plait/optim/checkpoint/serializer.h"
 #include "plait/optim/range.h"
 #include "plait/optim/stepper.h"
-#include "plait/optim/vectors/kernels.h"
+#include "plait/optim/steppers/parameter_rates.h"
+#include "plait/optim/vectors/vector_pass.h"
 
 namespace plait::optim {
 
@@ -28,34 +29,44 @@ class StochasticStepper : public Stepper {
   StochasticStepper(Objective& objective, const Settings& method, int64_t steps_per_epoch, int moment_count,
                     double max_gradient)
       : Stepper(objective),
-        max_gradient_(max_gradient),
         weight_decay_(kNotNegative.check(Setting{"weight_decay"}, method.weight_decay)),
-        rate_(method.rate),
+        max_gradient_(max_gradient),
+        decoupled_decay_(kNotNegative.check(Setting{"decoupled_decay"}, method.decoupled_decay)),
+        clip_norm_(kNotNegative.check(Setting{"clip_norm"}, method.clip_norm)),
+        norm_pass_(objective, 1),
+        rates_(objective, method.rate, method.groups),
         epochs_(method.epochs),
         steps_per_epoch_(kAtLeastOne.check("the steps of an epoch", steps_per_epoch)) {
     allocate_state(moment_count);
   }
 
   /// Moves the point and the moments. If that fails, it returns the result of `undo_update`.
-  virtual bool update(double rate) = 0;
+  virtual bool update() = 0;
   virtual void serialize_settings(Serializer& serializer) = 0;
 
-  /// Streams the gradient, and returns whether `consume` returned true for every piece.
+  /// Streams the gradient, and returns whether `consume(factors, piece)` returned true for every piece.
   template <class Consume>
   bool all_pieces(const Consume& consume) {
     std::atomic<bool> all = true;
     objective_.stream_gradient([&](const GradientPiece& piece) {
-      if (!consume(piece)) all = false;
+      if (!consume(factors_for(piece), piece)) all = false;
     });
     return all;
   }
 
-  /// Takes back a failed update, notes its cause, and returns false. `decrease(i)` is what the update subtracted from
-  /// weight i, and `restore_moments(i, slope)` takes back what it added to that weight's moments for this slope.
-  bool undo_update(FunctionRef<double(int64_t)> decrease, FunctionRef<void(int64_t, double)> restore_moments);
+  /// Takes back a failed update, notes its cause, and returns false.
+  bool undo_update();
+
+  /// What an update has subtracted from a weight W, besides the decoupled decay: move + share·W.
+  struct Decrease {
+    double move;
+    double share = 0;
+  };
+  virtual Decrease decrease_of(int64_t i, double gradient, const UpdateFactors& factors) const = 0;
+  /// Takes back what the update has added to the moments of weight i, for a `slope` that includes the weight decay.
+  virtual void restore_moments(int64_t i, double slope, double rate) const = 0;
 
   std::vector<Tensor> moments_;
-  double max_gradient_;  ///< The largest element of a gradient that the update can take, exact in the point's type.
   double weight_decay_;
   int64_t restart_step_ = 0;
 
@@ -63,11 +74,19 @@ class StochasticStepper : public Stepper {
   void allocate_state(int moment_count);
   bool take_step() final;
   double evaluate();
+  /// Sets `gradient_scale_` from the gradient's norm, and returns whether that is finite.
+  bool clip();
+  UpdateFactors factors_for(const GradientPiece& piece) const;
   /// After a loss that is not finite, tells ruined weights from a bad batch.
   bool weights_are_ruined(bool failed_before);
   void take_snapshot();
 
-  Rate rate_;
+  double max_gradient_;  ///< The largest element of a gradient that the update can take, exact in the point's type.
+  double decoupled_decay_;
+  double clip_norm_;
+  double gradient_scale_ = 1;
+  VectorPass norm_pass_;
+  ParameterRates rates_;
   int64_t epochs_;
   int64_t steps_per_epoch_;
   Tensor point_snapshot_;

@@ -14,6 +14,7 @@ namespace plait::HWY_NAMESPACE {
 namespace {
 
 using optim::Term;
+using optim::UpdateFactors;
 
 template <class T>
 HWY_INLINE Vec<T> splat_as(double number) {
@@ -90,6 +91,23 @@ void add_typed_products(const T* a, const T* b, const T* c, const T* d, int64_t 
   }
 }
 
+template <class T>
+double typed_sum_of_squares(const T* elements, int64_t count) {
+  // Two sums hide half of the latency of an addition.
+  Vec<double> even = splat(0.0);
+  Vec<double> odd = even;
+  int64_t i = 0;
+  for (; i + 2 * kLanes<double> <= count; i += 2 * kLanes<double>) {
+    const Vec<double> first = load_as_doubles(elements + i);
+    const Vec<double> second = load_as_doubles(elements + i + kLanes<double>);
+    even = hn::MulAdd(first, first, even);
+    odd = hn::MulAdd(second, second, odd);
+  }
+  double sum = sum_of_lanes<double>(hn::Add(even, odd));
+  for (; i < count; ++i) sum += double{elements[i]} * elements[i];
+  return sum;
+}
+
 /// Notices bad numbers in an update without a branch.
 template <class T>
 class Guard {
@@ -111,21 +129,27 @@ class Guard {
   Vec<T> faults_;
 };
 
-template <class T>
-bool sgd_typed(const optim::SgdUpdate& update, const GradientPiece& piece, T* moved_weights) {
+template <class T, bool HasVelocity>
+bool sgd_typed(const optim::SgdUpdate& update, const UpdateFactors& factors, const GradientPiece& piece,
+               T* moved_weights) {
   const auto* const gradient = static_cast<const T*>(piece.data);
   const T* const weights = update.point.data<T>() + piece.begin;
-  T* const velocities = update.velocity.data<T>() + piece.begin;
-  const Vec<T> rate = splat_as<T>(update.rate);
+  T* const velocities = HasVelocity ? update.velocity->data<T>() + piece.begin : nullptr;
+  const Vec<T> rate = splat_as<T>(factors.rate);
   const Vec<T> momentum = splat_as<T>(update.momentum);
-  const Vec<T> decay = splat_as<T>(piece.is_decayed ? update.weight_decay : 0);
-  Guard<T> guard(update.max_gradient);
+  const Vec<T> decay = splat_as<T>(factors.weight_decay);
+  const Vec<T> gradient_scale = splat_as<T>(factors.gradient_scale);
+  const Vec<T> weight_scale = splat_as<T>(factors.weight_scale);
+  Guard<T> guard(factors.max_gradient);
   for_each_vector<T>(piece.count, [=, &guard](int64_t i, auto lanes) HWY_ATTR {
     const Vec<T> weight = lanes.load(weights + i);
-    const Vec<T> push = hn::Mul(rate, hn::MulAdd(decay, weight, guard.usable(lanes.load(gradient + i))));
-    const Vec<T> velocity = hn::MulAdd(momentum, lanes.load(velocities + i), push);
-    const Vec<T> moved = hn::Sub(weight, velocity);
-    lanes.store(velocity, velocities + i);
+    const Vec<T> slope = hn::MulAdd(decay, weight, guard.usable(hn::Mul(gradient_scale, lanes.load(gradient + i))));
+    Vec<T> velocity = hn::Mul(rate, slope);
+    if constexpr (HasVelocity) {
+      velocity = hn::MulAdd(momentum, lanes.load(velocities + i), velocity);
+      lanes.store(velocity, velocities + i);
+    }
+    const Vec<T> moved = hn::MulSub(weight_scale, weight, velocity);
     lanes.store(moved, moved_weights + i);
     guard.expect_finite(moved);
   });
@@ -133,27 +157,30 @@ bool sgd_typed(const optim::SgdUpdate& update, const GradientPiece& piece, T* mo
 }
 
 template <class T>
-bool adam_typed(const optim::AdamUpdate& update, const GradientPiece& piece, T* moved_weights) {
+bool adam_typed(const optim::AdamUpdate& update, const UpdateFactors& factors, const GradientPiece& piece,
+                T* moved_weights) {
   const auto* const gradient = static_cast<const T*>(piece.data);
   const T* const weights = update.point.data<T>() + piece.begin;
   T* const means = update.mean.data<T>() + piece.begin;
   T* const squares = update.mean_square.data<T>() + piece.begin;
-  const Vec<T> rate = splat_as<T>(update.rate);
+  const Vec<T> rate = splat_as<T>(factors.rate / update.mean_correction);
   const Vec<T> square_scale = splat_as<T>(update.square_scale);
   const Vec<T> mean_share = splat_as<T>(1 - update.beta1);
   const Vec<T> square_share = splat_as<T>(1 - update.beta2);
   const Vec<T> epsilon = splat_as<T>(update.epsilon);
-  const Vec<T> decay = splat_as<T>(piece.is_decayed ? update.weight_decay : 0);
-  Guard<T> guard(update.max_gradient);
+  const Vec<T> decay = splat_as<T>(factors.weight_decay);
+  const Vec<T> gradient_scale = splat_as<T>(factors.gradient_scale);
+  const Vec<T> weight_scale = splat_as<T>(factors.weight_scale);
+  Guard<T> guard(factors.max_gradient);
   for_each_vector<T>(piece.count, [=, &guard](int64_t i, auto lanes) HWY_ATTR {
     const Vec<T> weight = lanes.load(weights + i);
-    const Vec<T> slope = hn::MulAdd(decay, weight, guard.usable(lanes.load(gradient + i)));
+    const Vec<T> slope = hn::MulAdd(decay, weight, guard.usable(hn::Mul(gradient_scale, lanes.load(gradient + i))));
     const Vec<T> old_mean = lanes.load(means + i);
     const Vec<T> old_square = lanes.load(squares + i);
     const Vec<T> mean = hn::MulAdd(mean_share, hn::Sub(slope, old_mean), old_mean);
     const Vec<T> square = hn::MulAdd(square_share, hn::MulSub(slope, slope, old_square), old_square);
     const Vec<T> denominator = hn::Add(hn::Sqrt(hn::Mul(square_scale, square)), epsilon);
-    const Vec<T> moved = hn::NegMulAdd(rate, hn::Div(mean, denominator), weight);
+    const Vec<T> moved = hn::NegMulAdd(rate, hn::Div(mean, denominator), hn::Mul(weight_scale, weight));
     lanes.store(mean, means + i);
     lanes.store(square, squares + i);
     lanes.store(moved, moved_weights + i);
@@ -194,17 +221,25 @@ void add_real_products(const Tensor& a, const Tensor& b, const Tensor& c, const 
   });
 }
 
-bool sgd_reals(const optim::SgdUpdate& update, const GradientPiece& piece) {
+double sum_of_real_squares(const GradientPiece& piece, DType dtype) {
+  return visit_real(
+      dtype, [&]<class T>(T) HWY_ATTR { return typed_sum_of_squares(static_cast<const T*>(piece.data), piece.count); });
+}
+
+bool sgd_reals(const optim::SgdUpdate& update, const UpdateFactors& factors, const GradientPiece& piece) {
   return visit_real(update.point.dtype(), [&]<class T>(T) HWY_ATTR {
-    return move_weights<T>(update.point, piece,
-                           [&](const GradientPiece& part, T* to) HWY_ATTR { return sgd_typed(update, part, to); });
+    return move_weights<T>(update.point, piece, [&](const GradientPiece& part, T* to) HWY_ATTR {
+      return update.velocity != nullptr ? sgd_typed<T, true>(update, factors, part, to)
+                                        : sgd_typed<T, false>(update, factors, part, to);
+    });
   });
 }
 
-bool adam_reals(const optim::AdamUpdate& update, const GradientPiece& piece) {
+bool adam_reals(const optim::AdamUpdate& update, const UpdateFactors& factors, const GradientPiece& piece) {
   return visit_real(update.point.dtype(), [&]<class T>(T) HWY_ATTR {
-    return move_weights<T>(update.point, piece,
-                           [&](const GradientPiece& part, T* to) HWY_ATTR { return adam_typed(update, part, to); });
+    return move_weights<T>(update.point, piece, [&](const GradientPiece& part, T* to) HWY_ATTR {
+      return adam_typed(update, factors, part, to);
+    });
   });
 }
 
@@ -217,6 +252,7 @@ namespace {
 
 HWY_EXPORT(combine_reals);
 HWY_EXPORT(add_real_products);
+HWY_EXPORT(sum_of_real_squares);
 HWY_EXPORT(sgd_reals);
 HWY_EXPORT(adam_reals);
 
@@ -231,12 +267,16 @@ void add_products(const Tensor& a, const Tensor& b, const Tensor& c, const Tenso
   HWY_DYNAMIC_DISPATCH(add_real_products)(a, b, c, d, begin, count, sums);
 }
 
-bool apply_update(const SgdUpdate& update, const GradientPiece& piece) {
-  return HWY_DYNAMIC_DISPATCH(sgd_reals)(update, piece);
+double sum_of_squares(const GradientPiece& piece, DType dtype) {
+  return HWY_DYNAMIC_DISPATCH(sum_of_real_squares)(piece, dtype);
 }
 
-bool apply_update(const AdamUpdate& update, const GradientPiece& piece) {
-  return HWY_DYNAMIC_DISPATCH(adam_reals)(update, piece);
+bool apply_update(const SgdUpdate& update, const UpdateFactors& factors, const GradientPiece& piece) {
+  return HWY_DYNAMIC_DISPATCH(sgd_reals)(update, factors, piece);
+}
+
+bool apply_update(const AdamUpdate& update, const UpdateFactors& factors, const GradientPiece& piece) {
+  return HWY_DYNAMIC_DISPATCH(adam_reals)(update, factors, piece);
 }
 
 }  // namespace plait::optim

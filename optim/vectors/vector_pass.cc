@@ -38,6 +38,13 @@ std::span<const double> VectorPass::receive(const Tensor& gradient, FunctionRef<
   return add_up(objective_.team().size());
 }
 
+double VectorPass::squared_gradient_norm() {
+  std::ranges::fill(sums_, 0);
+  const DType dtype = objective_.point().dtype();
+  objective_.stream_gradient([&](const GradientPiece& piece) { *sums_of(piece.part) += sum_of_squares(piece, dtype); });
+  return add_up(objective_.team().size()).front();
+}
+
 std::span<const double> VectorPass::add_up(int parts) {
   for (int part = 1; part < parts; ++part) {
     for (size_t i = 0; i < sum_count_; ++i) sums_[i] += sums_of(part)[i];

@@ -34,6 +34,9 @@ class VectorPass {
   /// Streams the objective's gradient into `gradient`, calling `body` on each block as it arrives.
   std::span<const double> receive(const Tensor& gradient, FunctionRef<void(const Block&)> body);
 
+  /// Streams the objective's gradient, and returns the square of its norm.
+  double squared_gradient_norm();
+
  private:
   double* sums_of(int part) { return sums_.data() + part * stride_; }
   std::span<const double> add_up(int parts);

@@ -108,12 +108,22 @@ inline std::vector<MethodCase> all_methods() {
     const Alternating::Descend second{{net.w2, net.b2}, Lbfgs{.iterations = 2}};
     return minimize(model, net.feeds, Alternating{.rounds = 12, .batch = 40, .phases = {first, second}}, options);
   };
+  const auto adamw = [](const Model& model, const SmallNet& net, const TrainOptions& options) {
+    const Adam method{.epochs = 6,
+                      .batch = 10,
+                      .rate = "0.1,warmup:4,cosine",
+                      .decoupled_decay = 0.05,
+                      .clip_norm = 0.5,
+                      .groups = {{{net.w1, net.b2}, "0.05,warmup:20%"}}};
+    return minimize(model, net.feeds, method, options);
+  };
   return {method_case("Lbfgs", Lbfgs{.iterations = 20, .history = 5}),
           method_case("Cg", Cg{.iterations = 20}),
           method_case("Projected", ProjectedGradient{.iterations = 20, .project = clamp}),
           method_case("Sgd", Sgd{.epochs = 6, .batch = 10, .rate = "0.2,0.5@2", .momentum = "0.5,0.8@9"}),
           method_case("Online", Sgd{.epochs = 4, .batch = 1, .momentum = 0, .sampling = Sampling::with_replacement}),
           method_case("Adam", Adam{.epochs = 6, .batch = 10, .rate = "0.1,cosine", .weight_decay = 1e-3}),
+          {"ClippedAdamW", adamw},
           method_case("MinibatchCg", MinibatchCg{.epochs = 5, .batch = 30, .line_searches = 2}),
           {"Alternating", alternate}};
 }

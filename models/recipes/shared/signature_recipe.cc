@@ -5,6 +5,7 @@
 
 #include "plait/graph/base/machine.h"
 #include "plait/models/preprocess.h"
+#include "plait/models/recipes/shared/update_options.h"
 #include "plait/models/signature.h"
 #include "plait/models/steps.h"
 #include "plait/ops/ops.h"
@@ -16,10 +17,11 @@ constexpr const char* kSgdRate = "0.1,0.5@10";
 constexpr const char* kAdamRate = "0.001";
 
 Options training_options() {
-  Option decay = real_option("weight-decay", 1e-4,
-                             "Weight decay, lambda. Unless given, none for a model file whose loss has its own");
+  Option decay = real_option(
+      "weight-decay", 1e-4,
+      "Weight decay, lambda. Unless given, none with a decoupled decay or a model file whose loss has its own");
   decay.alias = "decay";
-  return {
+  const Options own{
       text_option("model", "", "A layer signature, such as 'C:12@9x9 P:2x2,max F', or a model file to train further",
                   [](const std::string& value) { const Signature checked(value); }),
       examples_option(),
@@ -38,14 +40,28 @@ Options training_options() {
       real_option("sparsity-weight", RectifiedAutoencoderOptions().sparsity_weight,
                   "The weight of an A layer's sparsity penalty"),
   };
+  return own + update_options();
 }
 
-/// Trains a model as the options say. All optimizers apply the same weight decay.
-void train_phase(Context& context, const std::string& phase, const Model& model, const Split& data,
+/// Gives `method` the settings of `update_options`, for a `model` that may have only some of the parameters of `whole`.
+template <class Stochastic>
+Method for_part_of(Context& context, const Model& whole, const Model& model, Stochastic method) {
+  method = with_update_options(context, whole, method);
+  for (ParameterGroup& group : method.groups) {
+    std::erase_if(group.parameters, [&](const Value& parameter) { return !model.graph().find(parameter.name()); });
+  }
+  return method;
+}
+
+/// Trains `model`, which is `whole` or an autoencoder for one of its layers, as the options say. All optimizers apply
+/// the same weight decay.
+void train_phase(Context& context, const std::string& phase, const Model& whole, const Model& model, const Split& data,
                  const std::vector<Value>& frozen = {}) {
   const std::string optimizer = context.word("optimizer");
+  const bool is_full_batch = optimizer == "lbfgs" || optimizer == "cg";
+  if (!is_full_batch && context.real("decoupled-decay") > 0) context.prefer("weight-decay", "0");
   const double decay = context.real("weight-decay");
-  if (optimizer == "lbfgs" || optimizer == "cg") {
+  if (is_full_batch) {
     context.prefer("iterations", 100);
     const int64_t iterations = context.integer("iterations");
     const Value loss = model.graph().clone().loss();
@@ -58,8 +74,9 @@ void train_phase(Context& context, const std::string& phase, const Model& model,
   }
   const int64_t epochs = context.integer("epochs");
   const Rate rate(context.word("rate"));
-  const Method method = optimizer == "adam" ? Method(Adam{epochs, rows, rate, decay})
-                                            : Method(Sgd{epochs, rows, rate, context.word("momentum"), decay});
+  const Method method = optimizer == "adam" ? for_part_of(context, whole, model, Adam{epochs, rows, rate, decay})
+                                            : for_part_of(context, whole, model,
+                                                          Sgd{epochs, rows, rate, context.word("momentum"), decay});
   context.fit(phase, model, data, method, {.frozen = frozen, .max_steps = context.optional_integer("iterations")});
 }
 
@@ -98,7 +115,7 @@ void pretrain(Context& context, const std::vector<EncoderLayer>& layers, Split d
     const Model model(
         stack_graph({layer}, data.train.x, sparsity_weight_for(context, layers), context.session().execution),
         context.model_options());
-    train_phase(context, "autoencoder-" + layer.name, model, data);
+    train_phase(context, "autoencoder-" + layer.name, whole, model, data);
     copy_shared_weights(model, whole);
     if (&layer == &layers.back()) return;
     data = context.prepare("codes-" + layer.name, data, trained_formula(model, model.graph()["codes"]));
@@ -121,7 +138,7 @@ Model train_signature(Context& context, const Signature& signature) {
           : stack_graph(encoders, data.train.x, sparsity_weight_for(context, encoders), context.session().execution),
       context.model_options());
   pretrain(context, encoders, data, model);
-  if (signature.supervised()) train_phase(context, encoders.empty() ? "training" : "fine-tuning", model, data);
+  if (signature.supervised()) train_phase(context, encoders.empty() ? "training" : "fine-tuning", model, model, data);
   show_first_layer(context, model, signature.layers().front(), data);
   if (!signature.supervised()) show_reconstructions(context, model, data, data.example());
   report_scores(context, model, data);
@@ -152,7 +169,7 @@ Model train_further(Context& context, const Model& saved) {
   if (data.train.precision() == DType::float64) options.precision = DType::float64;
   const Model model = with_loss(saved.clone(options), targets);
   if (has_weight_penalty(model.graph())) context.prefer("weight-decay", "0");
-  train_phase(context, "training", model, data, frozen_parameters(context, model));
+  train_phase(context, "training", model, model, data, frozen_parameters(context, model));
   report_scores(context, model, data);
   return data.for_raw_examples(model);
 }
@@ -197,11 +214,6 @@ Split rows_to_check(const Signature& signature, uint64_t seed, const Dataset* da
 }
 
 }  // namespace
-
-Option rate_option(const std::string& default_value, const std::string& help) {
-  return text_option("rate", default_value, "The learning rate: R, or R,FACTOR@EPOCHS, or R,cosine. " + help,
-                     [](const std::string& value) { const Rate checked(value); });
-}
 
 Recipe signature_recipe(std::string name, std::string summary, DataKind data, const Choices::Values& defaults) {
   Options options = training_options();

@@ -8,7 +8,4 @@ namespace plait {
 /// of `training_recipe`, and `defaults` replaces some of their defaults.
 Recipe signature_recipe(std::string name, std::string summary, DataKind data, const Choices::Values& defaults);
 
-/// Declares "rate", whose value is the text form of a Rate.
-Option rate_option(const std::string& default_value, const std::string& help);
-
 }  // namespace plait

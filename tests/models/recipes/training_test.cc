@@ -137,6 +137,34 @@ TEST(Training, DivergenceKeepsAUsableModel) {
   }
 }
 
+TEST(Training, PassesOnTheOptionsOfAnUpdate) {
+  const Dataset table = blob_table();
+  const Model first = run_named("train", table, {{"model", {"F:4 F"}}, {"epochs", {"1"}}}).model;
+  // With next to no gradient left after clipping, only the decay moves the weights.
+  const Settings settings{{"iterations", {"1"}},
+                          {"rate", {"0.4,warmup:4"}},
+                          {"clip-norm", {"1e-20"}},
+                          {"decoupled-decay", {"0.5"}},
+                          {"group-rates", {"f2=1"}}};
+  const Model second = train_file(first, table, settings).model;
+  EXPECT_FLOAT_EQ(second["f1.weights"].at(0), 0.95 * first["f1.weights"].at(0));
+  EXPECT_FLOAT_EQ(second["f2.weights"].at(0), 0.5 * first["f2.weights"].at(0));
+  EXPECT_EQ(second["f2.bias"], first["f2.bias"]);
+  EXPECT_THAT([&] { train_file(first, table, {{"group-rates", {"f=1"}}}); }, fails_with("no layer or parameter 'f'"));
+  EXPECT_THAT([&] { train_file(first, table, {{"group-rates", {"0.1"}}}); }, fails_with("is not written like"));
+}
+
+TEST(Training, AGroupMayNameLayersThatAPhaseLacks) {
+  const auto trained = [](const std::string& epochs) {
+    const Settings settings{{"model", {"A:4 A:3 F"}}, {"epochs", {epochs}}, {"group-rates", {"a2.weights=0  a1=0.01"}}};
+    return run_named("train", blob_table(), settings).model;
+  };
+  const Model shorter = trained("1");
+  const Model longer = trained("2");
+  EXPECT_EQ(longer["a2.weights"], shorter["a2.weights"]);
+  EXPECT_NE(longer["a1.weights"], shorter["a1.weights"]);
+}
+
 TEST(Training, FrozenParametersKeepTheirWeights) {
   const Model first = run_named("train", blob_table(), {{"model", {"F:4 F"}}, {"epochs", {"1"}}}).model;
   for (const char* optimizer : {"sgd", "lbfgs"}) {

@@ -172,6 +172,9 @@ TEST(Minibatches, ABadBatchCostsAStepperOnlyThatStep) {
   expect_only_the_bad_step_lost(Sgd{.weight_decay = 0.01});
   expect_only_the_bad_step_lost(Sgd{.momentum = 0});
   expect_only_the_bad_step_lost(Adam{.weight_decay = 0.01});
+  expect_only_the_bad_step_lost(Sgd{.momentum = 0, .weight_decay = 0.01, .decoupled_decay = 0.1});
+  expect_only_the_bad_step_lost(Adam{.rate = "0.01,warmup:15", .decoupled_decay = 0.5});
+  expect_only_the_bad_step_lost(Sgd{.clip_norm = 0.1});
 }
 
 /// A loop of one's own, in which a weight that starts at 0 rises by `rate` a step, and the loss overflows once exp(x·w)
