@@ -3,6 +3,7 @@
 #include "harness.h"
 #include "plait/frontends/data/arrays/formats.h"
 #include "plait/frontends/data/arrays/matlab/readers.h"
+#include "plait/frontends/data/pictures/picture.h"
 #include "plait/graph/io/input_file.h"
 
 namespace {
@@ -30,7 +31,10 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* bytes, size_t size) {
   const DataOptions options[] = {
       {}, {.labels = file}, {.examples_in = ExamplesIn::columns}, {.image_height = 3, .image_width = 2}};
   fuzz::allowing_refusal([&] {
-    if (reading::format_of(file) == reading::Format::mat) {
+    const reading::Format format = reading::format_of(file);
+    // A few bytes can describe a sound picture that takes seconds under the sanitizers.
+    if (format == reading::Format::picture && element_count(reading::picture_info(file).size.dims()) > 1 << 16) return;
+    if (format == reading::Format::mat) {
       naming_file(file, [&] { read_mat_in_this_process(file); });
       return;
     }
