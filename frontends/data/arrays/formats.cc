@@ -94,14 +94,14 @@ const StoredArray& find_array(const std::vector<StoredArray>& arrays, const Addr
   }
   const auto found = std::ranges::find(arrays, address.variable, &StoredArray::variable);
   if (found != arrays.end()) return *found;
-  fail(address.file.string(), " has no variable ", excerpt(address.variable), "; it holds ", listed(arrays));
+  fail(address.file.string(), " has no variable ", in_quotes(address.variable), "; it holds ", listed(arrays));
 }
 
 std::string listed(const std::vector<StoredArray>& arrays) {
   constexpr size_t kMaxListed = 12;
   std::string list;
   for (size_t i = 0; i < std::min(arrays.size(), kMaxListed); ++i) {
-    list += text(i > 0 ? ", " : "", excerpt(arrays[i].short_name()), ' ', to_string(arrays[i].dims));
+    list += text(i > 0 ? ", " : "", in_quotes(arrays[i].short_name()), ' ', to_string(arrays[i].dims));
   }
   return arrays.size() > kMaxListed ? list + ", ..." : list;
 }

@@ -24,7 +24,7 @@ std::string_view npy_value(std::string_view dictionary, std::string_view key) {
 int64_t take_npy_size(std::string_view& text) {
   int64_t size = 0;
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), size);
-  if (error != std::errc() || size < 0) fail("the .npy header has ", excerpt(text), " where a size should be");
+  if (error != std::errc() || size < 0) fail("the .npy header has ", in_quotes(text), " where a size should be");
   text.remove_prefix(end - text.data());
   return size;
 }
@@ -36,7 +36,7 @@ ElementType parse_npy_type(std::string_view value) {
   if (code.starts_with('O')) fail("the array holds pickled Python objects; save numbers or strings, with astype");
   if (code.starts_with('c')) fail("the array holds complex numbers");
   if (code.find_first_of("uifbSU") != 0)
-    fail("the .npy type ", excerpt(code.substr(0, code.find('\''))), " is not supported");
+    fail("the .npy type ", in_quotes(code.substr(0, code.find('\''))), " is not supported");
 
   std::string_view rest = code.substr(1);
   const int64_t size = take_npy_size(rest);
@@ -45,7 +45,7 @@ ElementType parse_npy_type(std::string_view value) {
 }
 
 Dims parse_npy_shape(std::string_view value) {
-  if (!value.starts_with('(')) fail("the .npy header has ", excerpt(value), " where a shape should be");
+  if (!value.starts_with('(')) fail("the .npy header has ", in_quotes(value), " where a shape should be");
   Dims dims;
   // Python 2 put an L after a long integer.
   for (value = after_any_of(value, "( "); !value.starts_with(')'); value = after_any_of(value, "L, ")) {

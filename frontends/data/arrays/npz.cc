@@ -80,7 +80,7 @@ void add_npy_member(zip_t* zip, const std::string& name, const std::string& head
   const int64_t index = zip_file_add(zip, text(name, kNpySuffix).c_str(), source, ZIP_FL_ENC_UTF_8);
   if (index < 0) {
     zip_source_free(source);
-    fail("cannot store the array ", excerpt(name), ": ", zip_strerror(zip));
+    fail("cannot store the array ", in_quotes(name), ": ", zip_strerror(zip));
   }
   require_zip(zip_set_file_compression(zip, index, ZIP_CM_STORE, 0) == 0 &&
               zip_file_set_mtime(zip, index, kFixedTime, 0) == 0);
@@ -121,7 +121,7 @@ std::vector<StoredArray> list_npz(const std::filesystem::path& file) {
     std::string name = members.emplace_back(entry.name);
     if (!name.ends_with(kNpySuffix)) continue;
     name.resize(name.size() - kNpySuffix.size());
-    arrays.push_back(naming_file(excerpt(name), [&] {
+    arrays.push_back(naming_file(in_quotes(name), [&] {
       const ArrayHeader header = parse_npy_header(ZipMember(zip, index).read(kMaxHeaderSize));
       return array_with_header(header, [=] { return read_member_data(zip, entry, header, file_size); });
     }));

@@ -68,7 +68,7 @@ Tensor decode_numbers(const Bytes& bytes, ElementType type, const Dims& dims) {
   if (code == "u4") return widened<uint32_t, int64_t>(bytes, dims);
   if (code == "u8") return widened(bytes, dims, checked_signed);
   if (code == "f2") return widened(bytes, dims, from_half);
-  fail("elements of type ", excerpt(code), " are not supported");
+  fail("elements of type ", in_quotes(code), " are not supported");
 }
 
 std::string StoredArray::place() const {

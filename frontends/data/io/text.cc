@@ -19,7 +19,7 @@ std::string normalized(std::string_view text, int options) {
   const auto size = utf8proc_map(reinterpret_cast<const utf8proc_uint8_t*>(text.data()), std::ssize(text), &result,
                                  static_cast<utf8proc_option_t>(UTF8PROC_COMPOSE | options));
   const std::unique_ptr<void, decltype(&std::free)> owner(result, std::free);
-  if (size < 0) fail("the name ", excerpt(text), " is not UTF-8 text");
+  if (size < 0) fail("the name ", in_quotes(text), " is not UTF-8 text");
   return {result, result + size};
 }
 
@@ -27,7 +27,7 @@ std::string normalized(std::string_view text, int options) {
 
 Decoder::Decoder(std::string encoding)
     : encoding_(std::move(encoding)), converter_(iconv_open("UTF-8", encoding_.c_str())) {
-  if (reinterpret_cast<intptr_t>(converter_) == -1) fail("there is no encoding ", excerpt(encoding_));
+  if (reinterpret_cast<intptr_t>(converter_) == -1) fail("there is no encoding ", in_quotes(encoding_));
 }
 
 Decoder::~Decoder() { iconv_close(converter_); }
@@ -55,7 +55,7 @@ std::string to_utf8(std::string_view bytes, const std::string& encoding) {
     const std::string decoded = decoder.decode(bytes);
     return decoded + decoder.decode({});
   } catch (const Error&) {
-    fail(excerpt(bytes), " is not ", encoding, " text");
+    fail(in_quotes(bytes), " is not ", encoding, " text");
   }
 }
 
@@ -63,12 +63,10 @@ std::string composed(std::string_view text) { return normalized(text, 0); }
 
 std::string folded(std::string_view text) { return normalized(text, UTF8PROC_COMPAT | UTF8PROC_CASEFOLD); }
 
-std::string excerpt(std::string_view text) { return in_quotes(text); }
-
 std::string listed(const std::vector<std::string>& texts) {
   constexpr size_t kMaxListed = 12;
   std::string list;
-  for (size_t i = 0; i < std::min(texts.size(), kMaxListed); ++i) list += (i > 0 ? ", " : "") + excerpt(texts[i]);
+  for (size_t i = 0; i < std::min(texts.size(), kMaxListed); ++i) list += (i > 0 ? ", " : "") + in_quotes(texts[i]);
   return texts.size() > kMaxListed ? text(list, " and ", texts.size() - kMaxListed, " more") : list;
 }
 

@@ -36,9 +36,6 @@ std::string composed(std::string_view text);
 /// The text without differences of letter case or width.
 std::string folded(std::string_view text);
 
-/// A file's text, fit for a one-line message: in quotes, cut short, and with control characters spelt out.
-std::string excerpt(std::string_view text);
-
 /// Quotes the first few texts for a message, and counts the rest.
 std::string listed(const std::vector<std::string>& texts);
 

@@ -121,8 +121,8 @@ void match_outputs(Targets& targets, const Labels& labels, int64_t outputs) {
   const bool sorted_as_text = labels.from_folders || (has_words && labels.columns.empty());
   const auto swapped = std::ranges::adjacent_find(targets.classes, std::greater());
   if (sorted_as_text && swapped != targets.classes.end()) {
-    fail("the model names no classes, and their order is ambiguous: ", excerpt(swapped[1]), " comes before ",
-         excerpt(swapped[0]), " as text, which is how PyTorch and Keras sort, but after it by value", advice);
+    fail("the model names no classes, and their order is ambiguous: ", in_quotes(swapped[1]), " comes before ",
+         in_quotes(swapped[0]), " as text, which is how PyTorch and Keras sort, but after it by value", advice);
   }
   targets.assumption = text("The model names no classes, so its outputs are taken to be ", listed(targets.classes),
                             " in that order; ", Setting{"classes"}, " sets another.");
@@ -136,7 +136,7 @@ void note_near_twins(Targets& targets) {
     loose.erase(loose.find_last_not_of(". ") + 1);
     const auto [twin, is_new] = seen.emplace(loose, &name);
     if (is_new) continue;
-    targets.notes.push_back(text("The labels ", excerpt(*twin->second), " and ", excerpt(name),
+    targets.notes.push_back(text("The labels ", in_quotes(*twin->second), " and ", in_quotes(name),
                                  " differ only in letter case or punctuation, and count as different classes."));
     return;
   }
@@ -261,7 +261,7 @@ void check_named_classes(const std::vector<std::string>& classes, const Schema& 
   std::set<ClassKey> seen;
   for (const std::string& name : classes) {
     if (name.empty()) fail(Setting{"classes"}, " has an empty name");
-    if (!seen.insert(class_key(name)).second) fail(Setting{"classes"}, " names ", excerpt(name), " twice");
+    if (!seen.insert(class_key(name)).second) fail(Setting{"classes"}, " names ", in_quotes(name), " twice");
   }
 }
 

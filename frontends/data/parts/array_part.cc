@@ -79,7 +79,7 @@ const StoredArray* choose_labels(const Candidates& arrays, const StoredArray& ex
   });
   if (fitting.size() == 1) return fitting[0];
   if (fitting.size() > 1) {
-    doubt = text("either ", excerpt(fitting[0]->short_name()), " or ", excerpt(fitting[1]->short_name()),
+    doubt = text("either ", in_quotes(fitting[0]->short_name()), " or ", in_quotes(fitting[1]->short_name()),
                  " could be the labels; name them with ", Setting{"labels", "FILE:VARIABLE"});
   }
   return nullptr;
@@ -131,12 +131,12 @@ Part read_array_part(const std::vector<StoredArray>& arrays, const StoredArray* 
     if (candidates.size() <= 1 || request.labels) throw;
     fail(error.what(), "; FILE:VARIABLE picks among ", listed(arrays));
   }
-  part.why_no_labels =
-      doubt.empty() ? text(excerpt(chosen->short_name()), " has no labels with it; name them with ", Setting{"labels"})
-                    : doubt;
+  part.why_no_labels = doubt.empty() ? text(in_quotes(chosen->short_name()), " has no labels with it; name them with ",
+                                            Setting{"labels"})
+                                     : doubt;
   if (arrays.size() > 1 && !chosen->variable.empty()) {
-    const std::string with_labels = labels == nullptr ? "" : ", and the labels " + excerpt(labels->short_name());
-    part.notes.insert(part.notes.begin(), text("The examples are ", excerpt(chosen->variable), with_labels, "."));
+    const std::string with_labels = labels == nullptr ? "" : ", and the labels " + in_quotes(labels->short_name());
+    part.notes.insert(part.notes.begin(), text("The examples are ", in_quotes(chosen->variable), with_labels, "."));
   }
   return part;
 }

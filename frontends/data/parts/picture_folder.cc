@@ -78,7 +78,7 @@ void note_what_is_skipped(const PictureList& list, const std::filesystem::path& 
   const auto note = [&](const Paths& skipped, std::string_view noun, std::string_view reason) {
     if (skipped.empty()) return;
     notes.push_back(text("Skipped ", counted(std::ssize(skipped), noun), reason, ", such as ",
-                         excerpt(skipped[0].lexically_relative(folder).string()), "."));
+                         in_quotes(skipped[0].lexically_relative(folder).string()), "."));
   };
   note(list.strays, "stray file", "");
   note(list.loose_pictures, "picture", " outside the classes' folders");

@@ -86,7 +86,7 @@ Source open_file(const Address& address) {
     return open_arrays(std::move(arrays), address.variable);
   }
   if (!address.variable.empty())
-    fail(file.string(), " has no variables, so ", excerpt(address.variable), " names nothing");
+    fail(file.string(), " has no variables, so ", in_quotes(address.variable), " names nothing");
   if (format == Format::picture) return {picture_reader(file)};
   return {[=](Request& request) { return read_table_part(file, request); }};
 }

@@ -36,7 +36,7 @@ void check_word_labels(const Table& table, size_t position, bool surely_classes)
     const Cell cell{spelling.first_line, position, spelling.text};
     if (cell.text.empty()) table.refuse_cell(cell);
     if (surely_classes || !means_missing(cell.text)) continue;
-    fail("line ", cell.line, ", ", table.title(position), ": the label ", excerpt(cell.text),
+    fail("line ", cell.line, ", ", table.title(position), ": the label ", in_quotes(cell.text),
          " is missing or not finite; if it is a class, give ", Setting{"task", "classification"});
   }
   if (!surely_classes && column.numbers > column.words) {
@@ -208,11 +208,12 @@ class TablePart {
       const std::string others = left_out.size() > 1 ? text(" and ", left_out.size() - 1, " more") : "";
       part_.notes.push_back(text("Left out ", table_.title(left_out[0]), others, "."));
     }
-    part_.why_no_labels = text(schema_.target.empty() ? "no column is evidently the label"
-                                                      : "the label column " + excerpt(schema_.target) + " is not there",
-                               "; name one with ", Setting{"label"}, ", ",
-                               table_.has_header ? "among " + listed(names_of(table_, table_.used_columns()))
-                                                 : text("by a position from 1 to ", table_.columns.size()));
+    part_.why_no_labels =
+        text(schema_.target.empty() ? "no column is evidently the label"
+                                    : "the label column " + in_quotes(schema_.target) + " is not there",
+             "; name one with ", Setting{"label"}, ", ",
+             table_.has_header ? "among " + listed(names_of(table_, table_.used_columns()))
+                               : text("by a position from 1 to ", table_.columns.size()));
   }
 
   void read_features(const Positions& features) {

@@ -91,7 +91,7 @@ class PngDecoder final : public PictureDecoder {
       return;
     }
     png_destroy_read_struct(&png_, &info_, nullptr);
-    fail("the PNG picture is cut off or damaged: ", excerpt(message_.data()));
+    fail("the PNG picture is cut off or damaged: ", in_quotes(message_.data()));
   }
 
   std::string_view unread_;

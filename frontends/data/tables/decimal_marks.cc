@@ -53,7 +53,7 @@ std::optional<double> DecimalMarks::parse(std::string_view cell, int64_t line, s
 
 void DecimalMarks::conclude(Table& table, char separator) const {
   const auto place = [&](const Cell& cell) {
-    return text(excerpt(cell.text), " in line ", cell.line, ", ", table.title(cell.column));
+    return text(in_quotes(cell.text), " in line ", cell.line, ", ", table.title(cell.column));
   };
   const std::string advice = "; " + decimal_mark_advice();
   if (point_.first && comma_.first) {

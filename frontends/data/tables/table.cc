@@ -78,7 +78,7 @@ class RowCollector {
     if (record.width == 0) return skip_row();
     const size_t width = table_.columns.size();
     if (record.cells.size() < width || record.width > width) {
-      fail("line ", record.line, ", which starts with ", excerpt(record.cells[0]), ", has ",
+      fail("line ", record.line, ", which starts with ", in_quotes(record.cells[0]), ", has ",
            counted(std::ssize(record.cells), "column"), ", but the table has ", width);
     }
     if (summary_rows_.is_summary(record, marks_)) return skip_summary(record);
@@ -160,7 +160,7 @@ void keep_spellings(Table& table, const TableLayout& layout, Positions positions
 
 std::string Table::title(size_t column) const {
   const std::string& name = columns[column].name;
-  return text("column ", column + 1, name.empty() ? "" : " (" + excerpt(name) + ")");
+  return text("column ", column + 1, name.empty() ? "" : " (" + in_quotes(name) + ")");
 }
 
 void Table::require_numbers(const Positions& positions) const {
@@ -179,10 +179,10 @@ void Table::require_numbers(const Positions& positions) const {
 void Table::refuse_cell(const Cell& cell, std::string_view advice) const {
   const std::string place = text("line ", cell.line, ", ", title(cell.column), ": ");
   if (cell.text.empty()) fail(place, "the cell is empty", advice);
-  if (parse_number(cell.text)) fail(place, excerpt(cell.text), " is too large, or has the wrong decimal mark");
+  if (parse_number(cell.text)) fail(place, in_quotes(cell.text), " is too large, or has the wrong decimal mark");
   std::string digits = cell.text;
   std::erase_if(digits, [](char letter) { return letter == ',' || letter == '.'; });
-  fail(place, excerpt(cell.text), " is not a finite number",
+  fail(place, in_quotes(cell.text), " is not a finite number",
        parse_number(digits) ? "; if it has marks between thousands, " + decimal_mark_advice() : std::string(advice));
 }
 

@@ -181,7 +181,7 @@ class Preamble {
                                 header != nullptr ? text("a header in line ", header->line) : "no header", "."));
     if (const int64_t titles = (header != nullptr ? header : first_data) - rows_.data(); titles > 0) {
       layout.notes.push_back(text("Skipped ", counted(titles, "line"), " above the table, starting with ",
-                                  excerpt(rows_[0].cells[0]), "."));
+                                  in_quotes(rows_[0].cells[0]), "."));
     }
     return layout;
   }

@@ -64,7 +64,7 @@ Positions ColumnIndex::require(const std::string& words, const Setting& setting)
   if (!columns.empty()) return columns;
   std::vector<std::string> names;
   for (const Column& column : table_.columns) names.push_back(column.name);
-  fail(setting, ' ', excerpt(words), " names no column; give a position from 1 to ", names.size(),
+  fail(setting, ' ', in_quotes(words), " names no column; give a position from 1 to ", names.size(),
        table_.has_header ? ", or one of " + listed(names) : ", since there is no header");
 }
 

@@ -43,7 +43,7 @@ class MatFile {
  private:
   static void check(bool succeeded) {
     if (succeeded && complaint_.empty()) return;
-    fail("the MAT file is cut off or damaged", complaint_.empty() ? "" : ": " + excerpt(complaint_));
+    fail("the MAT file is cut off or damaged", complaint_.empty() ? "" : ": " + in_quotes(complaint_));
   }
 
   static inline std::string complaint_;
