@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <ranges>
 
+#include "plait/graph/builtins/branch_guard.h"
 #include "plait/graph/builtins/builtins.h"
 
 namespace plait {
@@ -42,6 +43,7 @@ std::vector<Value> grad(const Arg& loss, const std::vector<Value>& with_respect_
   Graph graph = loss.graph();
   const std::vector<Value> nodes = ancestors({loss});
   const std::vector<bool> influenced = influenced_by(with_respect_to, nodes, graph.size());
+  const BranchGuard guard({loss});
 
   std::vector<Value> gradients(graph.size());
   gradients[loss.node().id] = graph.constant(1.0, loss.site);
@@ -54,7 +56,8 @@ std::vector<Value> grad(const Arg& loss, const std::vector<Value>& with_respect_
       const Value share = influenced[input.node().id] ? node.op().gradient(node, upstream, index) : Value();
       if (!share) continue;
       Value& total = gradients[input.node().id];
-      total = total ? total + fitted(share, input, rule) : fitted(share, input, rule);
+      const Value term = guard(node, fitted(share, input, rule));
+      total = total ? total + term : term;
     }
   }
 

@@ -1,6 +1,7 @@
 #include "plait/graph/graph.h"
 
 #include <algorithm>
+#include <functional>
 
 #include "plait/graph/builtins/builtins.h"
 #include "plait/graph/ir/graph_data.h"
@@ -84,6 +85,20 @@ Value Graph::parameter(const std::string& name, Shape shape, Initializer initial
   return this->name(name, value);
 }
 
+Value Graph::state(const std::string& name, Shape shape, Initializer initializer, Site site) {
+  const Composite composite("state", *this, site);
+  attributed(&composite, "state", site, [&] { check_name_is_free(*data_, name); });
+  const Value value =
+      apply(parameter_op(), {}, {{"shape", std::move(shape)}, {"decayed", int64_t{0}}, {"state", int64_t{1}}});
+  GraphData::entry_of(value).node.initializer = std::move(initializer);
+  return this->name(name, value);
+}
+
+void Graph::update(const Arg& state, const Value& value, const UpdateOptions& options) {
+  const Value with = options.with ? options.with : Value(state);
+  GraphData::entry_of(apply(update_op(), {value, state, with}, {{"rate", options.rate}}, state.site)).make_permanent();
+}
+
 Value Graph::constant(const Tensor& values, Site site) {
   return apply(constant_op(), {}, {{"values", values.to(values.dtype()).clone()}}, site);
 }
@@ -156,7 +171,19 @@ Value Graph::at(int id) const { return data_->at(id); }
 
 std::vector<Value> Graph::inputs() const { return data_->nodes(&input_op()); }
 
-std::vector<Value> Graph::parameters() const { return data_->nodes(&parameter_op()); }
+std::vector<Value> Graph::parameters() const {
+  std::vector<Value> stored = data_->nodes(&parameter_op());
+  std::erase_if(stored, is_state);
+  return stored;
+}
+
+std::vector<Value> Graph::states() const {
+  std::vector<Value> stored = data_->nodes(&parameter_op());
+  std::erase_if(stored, std::not_fn(is_state));
+  return stored;
+}
+
+std::vector<Value> Graph::updates() const { return data_->nodes(&update_op()); }
 
 int64_t Graph::unused_stream() const { return data_->unused_stream(); }
 

@@ -15,6 +15,13 @@ inline constexpr int kMaxNodes = 2'000'000;
 /// axes, which leaves out biases.
 enum class Decay { by_rank, yes, no };
 
+struct UpdateOptions {
+  /// How far the state moves towards the new value. A rate below 1 makes a moving average.
+  double rate = 1;
+  /// If this is given, only training on a loss that is computed from it makes the update. A layer names its result.
+  Value with;
+};
+
 /// A list of nodes, each computed from earlier ones. A Graph is a handle: copies share their nodes, and `clone` makes
 /// new ones. Nodes stay for good, except those built for a call of `Model::eval`.
 ///
@@ -32,6 +39,11 @@ class Graph {
   Value parameter(const std::string& name, Shape shape, Initializer initializer, Site site = Site::current());
   Value parameter(const std::string& name, Shape shape, Initializer initializer, Decay decay,
                   Site site = Site::current());
+  /// Declares a value that a Model stores like a parameter, but that only `update` changes.
+  Value state(const std::string& name, Shape shape, Initializer initializer, Site site = Site::current());
+  /// Gives a state a new value after each accepted training step. All new values are computed from the states before
+  /// the step, and several updates of one state are then applied in turn.
+  void update(const Arg& state, const Value& value, const UpdateOptions& options = {});
   /// A constant with a copy of the stored numbers. It is real if they are floats, and otherwise integer.
   Value constant(const Tensor& values, Site site = Site::current());
   Value constant(double number, Site site = Site::current());
@@ -60,6 +72,9 @@ class Graph {
   Value at(int id) const;
   std::vector<Value> inputs() const;
   std::vector<Value> parameters() const;
+  std::vector<Value> states() const;
+  /// One node for each call of `update`, for `ProgramOptions::updates`.
+  std::vector<Value> updates() const;
 
   /// A number for the attribute "stream" of a new node of a random op, which no other node of the graph has.
   int64_t unused_stream() const;
@@ -122,12 +137,16 @@ class Composite {
 
 /// Lists `values` and all that they are computed from, in topological order.
 std::vector<Value> ancestors(const std::vector<Value>& values);
+/// Also lists the updates that go with those, and their ancestors. An update goes with `UpdateOptions::with`, or else
+/// with its state.
+std::vector<Value> ancestors_with_updates(const std::vector<Value>& values);
 
 /// Builds `values` again in `target`, and returns the copies. They keep their names, where those are free.
 ///
 /// Each first value of `replacements` becomes its second, a value of `target`, and later nodes take their shapes from
 /// that. An input is shared with the target's input of the same name. A parameter is shared with an earlier copy of
 /// itself, and it is an error if its name belongs to any other value. Each call's copies draw their own noise.
+/// States are treated like parameters, and the updates that go with the copied values are copied too.
 std::vector<Value> copy_into(Graph& target, const std::vector<Value>& values,
                              const std::vector<std::pair<Value, Value>>& replacements = {});
 

@@ -11,14 +11,26 @@
 #include "plait/graph/program.h"
 
 namespace plait {
+namespace {
+
+std::vector<Value> joined(std::vector<Value> parameters, const std::vector<Value>& states) {
+  parameters.insert(parameters.end(), states.begin(), states.end());
+  return parameters;
+}
+
+}  // namespace
 
 struct Model::State {
-  State(const Graph& source, const ModelOptions& chosen, std::vector<Value> stored)
-      : graph(source), options(chosen), parameters(std::move(stored)), team(chosen.execution.threads) {
+  State(const Graph& source, const ModelOptions& chosen, std::vector<Value> trained, std::vector<Value> updated)
+      : graph(source),
+        options(chosen),
+        parameters(std::move(trained)),
+        states(std::move(updated)),
+        team(chosen.execution.threads) {
     if (!is_real(options.precision)) fail("a model's precision is float32 or float64, not ", options.precision);
     if (options.execution.tile_rows < 0) fail("a tile cannot have ", options.execution.tile_rows, " rows");
     int64_t size = 0;
-    for (const Value& parameter : parameters) {
+    for (const Value& parameter : joined(parameters, states)) {
       if (parameter.shape().batched() && options.rows < 1) {
         fail("the parameter ", parameter, " has a batch axis, so ModelOptions::rows must give the batch size");
       }
@@ -31,6 +43,7 @@ struct Model::State {
   Graph graph;
   ModelOptions options;
   std::vector<Value> parameters;
+  std::vector<Value> states;
   std::map<std::string, std::pair<Value, int64_t>, std::less<>> places;
   Tensor weights;
   Team team;
@@ -83,14 +96,16 @@ class Model::Programs {
 };
 
 Model::Model(const Graph& graph, const ModelOptions& options)
-    : state_(std::make_shared<State>(graph, options, graph.parameters())), programs_(std::make_shared<Programs>()) {
+    : state_(std::make_shared<State>(graph, options, graph.parameters(), graph.states())),
+      programs_(std::make_shared<Programs>()) {
   GraphData::of(graph).make_fresh_nodes(NodeLifetime::permanent);
-  for (const Value& parameter : parameters()) {
+  for (const Value& parameter : joined(parameters(), states())) {
     const Initializer& initializer = parameter.node().initializer;
     try {
       (initializer ? initializer : init::zeros)((*this)[parameter], Random(options.seed).fork(parameter.name()));
     } catch (const Error& error) {
-      fail(message_prefix(parameter.node().site), "parameter ", parameter.name(), ": ", error.what());
+      fail(message_prefix(parameter.node().site), is_state(parameter) ? "state " : "parameter ", parameter.name(), ": ",
+           error.what());
     }
   }
 }
@@ -100,6 +115,7 @@ const ModelOptions& Model::options() const { return state_->options; }
 Team& Model::team() const { return state_->team; }
 Metadata& Model::metadata() const { return state_->metadata; }
 const std::vector<Value>& Model::parameters() const { return state_->parameters; }
+const std::vector<Value>& Model::states() const { return state_->states; }
 const Tensor& Model::weights() const { return state_->weights; }
 
 int64_t Model::offset(const Value& parameter) const {
@@ -163,7 +179,7 @@ Model Model::clone(const ModelOptions& options) const {
   Model copy = *this;
   ModelOptions same_rows = options;
   same_rows.rows = state_->options.rows;
-  copy.state_ = std::make_shared<State>(state_->graph, same_rows, parameters());
+  copy.state_ = std::make_shared<State>(state_->graph, same_rows, parameters(), states());
   copy.programs_ = std::make_shared<Programs>();
   copy.weights().copy_from(weights());
   copy.metadata() = metadata();
@@ -171,7 +187,7 @@ Model Model::clone(const ModelOptions& options) const {
 }
 
 void share_weights_with_graph(const Model& model) {
-  for (const Value& parameter : model.parameters()) {
+  for (const Value& parameter : joined(model.parameters(), model.states())) {
     GraphData::entry_of(parameter).node.initializer = init::from(model[parameter]);
   }
 }

@@ -27,7 +27,7 @@ using Metadata = std::map<std::string, std::vector<std::string>>;
 /// ones. Any number of threads may call `eval` at once, while none changes the weights.
 class Model {
  public:
-  /// Initializes each parameter that the graph has now, from the seed and the parameter's name.
+  /// Initializes each parameter and state that the graph has now, from the seed and its name.
   explicit Model(const Graph& graph, const ModelOptions& options = {});
 
   Graph graph() const;
@@ -38,7 +38,9 @@ class Model {
 
   /// The parameters, in the order in which they lie in `weights`.
   const std::vector<Value>& parameters() const;
-  /// All parameters as one flat vector, with no gaps. Writing to it changes the model.
+  /// The states, which lie in `weights` after the parameters. All that follows takes a state as it does a parameter.
+  const std::vector<Value>& states() const;
+  /// All parameters and states as one flat vector, with no gaps. Writing to it changes the model.
   const Tensor& weights() const;
   /// Where a parameter starts in `weights`. Parameters are matched by name, so one from a copy of the graph will do.
   int64_t offset(const Value& parameter) const;

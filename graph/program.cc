@@ -3,15 +3,43 @@
 #include <algorithm>
 
 #include "plait/graph/base/machine.h"
+#include "plait/graph/builtins/state.h"
 #include "plait/graph/ranks/held_rows.h"
 #include "plait/graph/ranks/shard.h"
+#include "plait/graph/runtime/pending_updates.h"
 #include "plait/graph/runtime/plan_cache.h"
 
 namespace plait {
+namespace {
+
+/// Checks a program's outputs, and puts the new values of its states before the streamed ones.
+std::vector<Value> plan_outputs(std::vector<Value> outputs, const ProgramOptions& options) {
+  if (options.streamed > outputs.size()) {
+    fail("a program of ", outputs.size(), " outputs cannot stream ", options.streamed);
+  }
+  auto place = outputs.end() - static_cast<ptrdiff_t>(options.streamed);
+  for (const Value& output : std::span(place, outputs.end())) {
+    if (output.type().kind != Kind::real) fail(output, " holds integers, which cannot be streamed");
+  }
+  for (const Value& update : options.updates) {
+    if (!update || !update.is(update_op())) fail(update, " is not an update: see Graph::updates");
+    place = std::next(outputs.insert(place, new_value_of(update)));
+  }
+  return outputs;
+}
+
+}  // namespace
 
 struct Program::State {
+  State(const Model& model, const std::vector<Value>& outputs, const ProgramOptions& options)
+      : binding(outputs, model, options.training),
+        plans(model, outputs, options),
+        updates(model, options.updates),
+        noise(Random(model.options().seed).fork("noise")) {}
+
   const std::vector<Tensor>& run(std::span<const int64_t> listed) {
     has_run = false;
+    updates.give_back(results);
     binding.check(listed);
     const int64_t rows = std::max<int64_t>(listed.empty() ? binding.rows() : std::ssize(listed), 1);
     const Batch batch{.rows = rows, .whole_rows = rows, .listed = listed, .random = noise.fork(step)};
@@ -20,6 +48,7 @@ struct Program::State {
     } else {
       plans.run(planned_rows(rows), std::nullopt, binding, batch, results);
     }
+    updates.take_from(results);
     ++step;
     has_run = true;
     return results;
@@ -50,6 +79,7 @@ struct Program::State {
 
   Binding binding;
   PlanCache plans;
+  PendingUpdates updates;
   Random noise;
   int64_t step = 0;
   bool has_run = false;
@@ -58,15 +88,7 @@ struct Program::State {
 };
 
 Program::Program(const Model& model, const std::vector<Value>& outputs, const ProgramOptions& options)
-    : state_(new State{Binding(outputs, model), PlanCache(model, outputs, options),
-                       Random(model.options().seed).fork("noise")}) {
-  if (options.streamed > outputs.size()) {
-    fail("a program of ", outputs.size(), " outputs cannot stream ", options.streamed);
-  }
-  for (size_t i = outputs.size() - options.streamed; i < outputs.size(); ++i) {
-    if (outputs[i].type().kind != Kind::real) fail(outputs[i], " holds integers, which cannot be streamed");
-  }
-}
+    : state_(std::make_unique<State>(model, plan_outputs(outputs, options), options)) {}
 
 Program::Program(Program&& other) noexcept = default;
 Program& Program::operator=(Program&& other) noexcept = default;
@@ -92,6 +114,13 @@ void Program::stream(FunctionRef<void(const Chunk&)> consume) {
   if (!state_->has_run) fail("there is nothing to stream: call run first");
   state_->plans.last_used().stream(consume);
 }
+
+void Program::commit() {
+  if (!state_->has_run) fail("there is nothing to commit: call run first");
+  state_->updates.commit();
+}
+
+Value Program::non_finite_update() const { return state_->updates.first_non_finite(); }
 
 int Program::threads_used() const { return state_->has_run ? state_->plans.last_used().plan().threads_used : 0; }
 

@@ -10,10 +10,12 @@
 namespace plait {
 
 struct ProgramOptions {
-  /// Whether dropout acts.
+  /// Whether dropout acts, and which branch `if_training` takes.
   bool training = false;
   /// How many of the last outputs are streamed: see `Program::stream`.
   size_t streamed = 0;
+  /// The updates that each run computes for `Program::commit`: all or some of `Graph::updates`.
+  std::vector<Value> updates;
 };
 
 /// A piece of a streamed output, small enough to be in the first-level cache.
@@ -57,6 +59,11 @@ class Program {
   /// shares of a gradient are added up on the way, so that an optimizer's update makes the only pass over memory.
   /// `consume` may change the model's weights.
   void stream(FunctionRef<void(const Chunk&)> consume);
+
+  /// Gives the model's states the new values that the last run computed. A second call for one run does nothing.
+  void commit();
+  /// The first update to which the last run gave an infinity or a NaN, or an empty Value. Such a run is best skipped.
+  Value non_finite_update() const;
 
   /// Sets the training step of the next run, which with the model's seed and the row decides its random numbers. The
   /// first run is step 0, and each run advances the step by one.

@@ -42,7 +42,9 @@ Value copy_declaration(Graph& target, const Value& leaf) {
     return shared;
   }
   if (leaf.is(input_op())) return target.input(node.name, node.type.shape, node.type.kind, node.site);
-  const Value copy = target.parameter(node.name, node.type.shape, node.initializer, decay_of(leaf), node.site);
+  const Value copy = is_state(leaf)
+                         ? target.state(node.name, node.type.shape, node.initializer, node.site)
+                         : target.parameter(node.name, node.type.shape, node.initializer, decay_of(leaf), node.site);
   GraphData::entry_of(copy).origin = origin;
   return copy;
 }
@@ -58,10 +60,34 @@ Attributes attributes_for_copy(const Graph& target, const Node& node, std::map<i
   return attributes;
 }
 
+/// Lists the nodes to copy: what `values` need, and the updates that go with those. `replaced` is indexed by id.
+std::vector<Value> nodes_to_copy(std::vector<Value> values, const std::vector<Value>& replaced) {
+  std::vector<Value> waiting = values.front().graph().updates();
+  // A replaced state is updated only if its replacement is a state. A replaced result takes its updates away with it.
+  std::erase_if(waiting, [&](const Value& update) {
+    const Value& state = replaced[state_of(update).node().id];
+    return (state && !is_state(state)) || (update.input(2) != state_of(update) && replaced[update.node().inputs[2]]);
+  });
+  while (true) {
+    std::vector<Value> nodes = reachable(values, [&](int id) { return static_cast<bool>(replaced[id]); });
+    const auto id_of = [](const Value& value) { return value.node().id; };
+    const auto found = std::ranges::partition(waiting, [&](const Value& update) {
+      return !std::ranges::binary_search(nodes, update.node().inputs[2], {}, id_of);
+    });
+    if (found.empty()) return nodes;
+    values.insert(values.end(), found.begin(), found.end());
+    waiting.erase(found.begin(), found.end());
+  }
+}
+
 }  // namespace
 
 std::vector<Value> ancestors(const std::vector<Value>& values) {
   return reachable(values, [](int) { return false; });
+}
+
+std::vector<Value> ancestors_with_updates(const std::vector<Value>& values) {
+  return values.empty() ? values : nodes_to_copy(values, std::vector<Value>(values.front().graph().size()));
 }
 
 std::vector<Value> copy_into(Graph& target, const std::vector<Value>& values,
@@ -73,7 +99,7 @@ std::vector<Value> copy_into(Graph& target, const std::vector<Value>& values,
     copies[original.node().id] = replacement;
   }
   std::map<int64_t, int64_t> streams;
-  for (const Value& value : reachable(values, [&](int id) { return static_cast<bool>(copies[id]); })) {
+  for (const Value& value : nodes_to_copy(values, copies)) {
     const Node& node = value.node();
     Value& copy = copies[node.id];
     if (copy) continue;
@@ -84,6 +110,7 @@ std::vector<Value> copy_into(Graph& target, const std::vector<Value>& values,
     std::vector<Value> inputs;
     for (const int input : node.inputs) inputs.push_back(copies[input]);
     copy = target.apply(value.op(), inputs, attributes_for_copy(target, node, streams), node.site);
+    if (copy.is(update_op())) GraphData::entry_of(copy).make_permanent();
     if (!node.name.empty() && !target.find(node.name)) target.name(node.name, copy);
   }
   std::vector<Value> results;

@@ -33,17 +33,19 @@ std::vector<Value> rebuild_on(const Value& x, const Model& model, const std::vec
   Graph graph = x.graph();
   const auto trained = [](const Value& parameter) { return parameter.node().initializer.target<TrainedWeights>(); };
   std::map<const void*, Value> copies;
-  for (const Value& earlier : graph.parameters()) {
+  for (const Value& earlier : GraphData::of(graph).nodes(&parameter_op())) {
     if (trained(earlier) != nullptr) copies[trained(earlier)->source] = earlier;
   }
   std::vector<std::pair<Value, Value>> replacements;
-  for (const Value& source : ancestors(values)) {
+  for (const Value& source : ancestors_with_updates(values)) {
     if (!source.is(parameter_op())) continue;
     const Tensor weights = model[source];
     Value& copy = copies[weights.bytes()];
     if (!copy || trained(copy)->values != weights) {
-      copy = graph.parameter(free_name(source.name(), {graph}), source.shape(),
-                             TrainedWeights{weights.bytes(), weights.clone()}, decay_of(source));
+      const std::string name = free_name(source.name(), {graph});
+      const TrainedWeights first{weights.bytes(), weights.clone()};
+      copy = is_state(source) ? graph.state(name, source.shape(), first)
+                              : graph.parameter(name, source.shape(), first, decay_of(source));
     }
     replacements.emplace_back(source, copy);
   }
@@ -106,6 +108,7 @@ Model prepend(const Formula& first, const Tensor& raw, const Model& model) {
   const Value loss = model.graph().loss();
   std::vector<Value> values;
   for (const auto& [name, value] : outputs) values.push_back(value);
+  for (const Value& state : model.states()) values.push_back(state);
   if (loss) values.push_back(loss);
 
   const Value x = input_like(raw);
@@ -121,8 +124,10 @@ Model prepend(const Formula& first, const Tensor& raw, const Model& model) {
 }
 
 void copy_shared_weights(const Model& from, const Model& to) {
-  for (const Value& parameter : from.parameters()) {
-    if (to.graph().find(parameter.name())) to[parameter].copy_from(from[parameter]);
+  for (const auto* stored : {&from.parameters(), &from.states()}) {
+    for (const Value& value : *stored) {
+      if (to.graph().find(value.name())) to[value].copy_from(from[value]);
+    }
   }
 }
 

@@ -34,7 +34,7 @@ Formula trained_formula(const Model& model, const Value& value);
 /// value of `first` with the same name gets a suffix such as ".2".
 Model prepend(const Formula& first, const Tensor& raw, const Model& model);
 
-/// Copies the weights of each parameter that both models have under one name.
+/// Copies the weights of each parameter and state that both models have under one name.
 void copy_shared_weights(const Model& from, const Model& to);
 
 /// Makes a model of `graph` with the weights and the metadata of `model`. The graph is that model's, or extends it.

@@ -38,6 +38,45 @@ Value conv(const Arg& images, const std::string& name, int64_t maps, Extent wind
   return options.bias ? y + graph.parameter(name + ".bias", {maps}, init::zeros) : y;
 }
 
+namespace {
+
+Value norm_scale(const Composite& scope, const Value& x, const std::string& name) {
+  if (x.rank() == 0 || x.shape().back().batched) scope.fail(x, " has no last axis of features");
+  return x.graph().parameter(name + ".scale", {x.shape().back()}, init::constant(1));
+}
+
+Value norm_shift(const Value& scale, const std::string& name) {
+  return scale.graph().parameter(name + ".shift", scale.shape(), init::zeros);
+}
+
+}  // namespace
+
+Value batch_norm(const Arg& x, const std::string& name, const BatchNormOptions& options) {
+  const Composite scope("batch_norm", x);
+  const Value scale = norm_scale(scope, x, name);
+  const Value shift = norm_shift(scale, name);
+  const Value running_mean = x.graph().state(name + ".running_mean", scale.shape(), init::zeros);
+  const Value running_variance = x.graph().state(name + ".running_variance", scale.shape(), init::constant(1));
+  return batch_norm(x, scale, shift, running_mean, running_variance, options);
+}
+
+Value layer_norm(const Arg& x, const std::string& name, double epsilon) {
+  const Composite scope("layer_norm", x);
+  const Value scale = norm_scale(scope, x, name);
+  return layer_norm(x, scale, norm_shift(scale, name), epsilon);
+}
+
+Value group_norm(const Arg& x, const std::string& name, int64_t groups, double epsilon) {
+  const Composite scope("group_norm", x);
+  const Value scale = norm_scale(scope, x, name);
+  return group_norm(x, scale, norm_shift(scale, name), groups, epsilon);
+}
+
+Value rms_norm(const Arg& x, const std::string& name, double epsilon) {
+  const Composite scope("rms_norm", x);
+  return rms_norm(x, norm_scale(scope, x, name), epsilon);
+}
+
 Tensor random_connections(int64_t inputs, int64_t outputs, int64_t reads, Random random) {
   constexpr int64_t kMaxMaps = 2048;
   if (inputs > kMaxMaps || outputs > kMaxMaps)

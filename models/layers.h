@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "plait/ops/conv/conv.h"
+#include "plait/ops/norm/norm.h"
 
 namespace plait {
 
@@ -30,6 +31,15 @@ struct ConvLayerOptions {
 /// A convolutional layer, conv2d(images, W) + b, for `images` [batch, height, width, channels].
 Value conv(const Arg& images, const std::string& name, int64_t maps, Extent window,
            const ConvLayerOptions& options = {});
+
+// A norm adds the parameters `name.scale` and `name.shift` for the last axis of `x`, which start at 1 and 0.
+
+/// It also adds the states `name.running_mean` and `name.running_variance`.
+Value batch_norm(const Arg& x, const std::string& name, const BatchNormOptions& options = {});
+Value layer_norm(const Arg& x, const std::string& name, double epsilon = kNormEpsilon);
+Value group_norm(const Arg& x, const std::string& name, int64_t groups, double epsilon = kNormEpsilon);
+/// It has no shift.
+Value rms_norm(const Arg& x, const std::string& name, double epsilon = kRmsNormEpsilon);
 
 /// A table for `ConvOptions::connections`, in which each of the `outputs` maps reads `reads` of the `inputs` maps.
 Tensor random_connections(int64_t inputs, int64_t outputs, int64_t reads, Random random);

@@ -12,5 +12,6 @@
 #include "plait/ops/loss/softmax.h"
 #include "plait/ops/matmul/matmul.h"
 #include "plait/ops/noise/noise.h"
+#include "plait/ops/norm/norm.h"
 #include "plait/ops/pool/pool.h"
 #include "plait/ops/reduce/reduce.h"

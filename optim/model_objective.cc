@@ -1,6 +1,7 @@
 #include "plait/optim/model_objective.h"
 
 #include <algorithm>
+#include <cmath>
 #include <set>
 #include <utility>
 
@@ -29,6 +30,9 @@ std::vector<Value> choose_trained(const Model& model, const Value& loss, const O
   const std::set<std::string> used = names_of_parameters(model, optim::parameters_of(loss));
   const std::set<std::string> wanted = options.trained.empty() ? used : names_of_parameters(model, options.trained);
   const std::set<std::string> frozen = names_of_parameters(model, options.frozen);
+  if (const auto state = std::ranges::find_if(options.trained, is_state); state != options.trained.end()) {
+    fail(*state, " cannot be trained: it is a state");
+  }
   std::vector<Value> trained = model.parameters();
   std::erase_if(trained, [&](const Value& parameter) {
     const std::string& name = parameter.name();
@@ -36,6 +40,19 @@ std::vector<Value> choose_trained(const Model& model, const Value& loss, const O
   });
   if (trained.empty()) fail("there is nothing to train: the loss depends on no parameter that is not frozen");
   return trained;
+}
+
+std::vector<Value> choose_updates(const Model& model, const Value& loss, const ObjectiveOptions& options) {
+  const std::set<std::string> frozen = names_of_parameters(model, options.frozen);
+  std::vector<Value> updates = updates_in_training(loss);
+  std::erase_if(updates, [&](const Value& update) { return frozen.contains(state_of(update).name()); });
+  return updates;
+}
+
+/// The model's weights from the first of these parameters or states to the end of the last.
+Tensor weights_spanning(const Model& model, const std::vector<Value>& stored) {
+  const auto [first, last] = std::ranges::minmax(stored, {}, [&](const Value& value) { return model.offset(value); });
+  return model.weights().slice(model.offset(first), model.offset(last) + model[last].size());
 }
 
 }  // namespace
@@ -46,15 +63,24 @@ ModelObjective::ModelObjective(Model model, const ObjectiveOptions& options)
       inputs_(optim::inputs_of(loss_)),
       is_random_(std::ranges::any_of(ancestors({loss_}), [](const Value& value) { return value.op().is_random(); })),
       trained_(choose_trained(model_, loss_, options)),
-      program_(optim::gradient_program(model_, loss_, trained_)),
-      cache_(options.cache_frozen ? optim::FrozenCache::plan(model_, loss_, trained_) : nullptr) {
+      updates_(choose_updates(model_, loss_, options)),
+      program_(optim::gradient_program(model_, loss_, trained_, updates_)),
+      cache_(options.cache_frozen ? optim::FrozenCache::plan(model_, loss_, trained_, updates_) : nullptr) {
   // Frozen parameters between trained ones stay in the point, with a zero gradient. That spares a copy each way.
   const int64_t begin = model_.offset(trained_.front());
-  point_ = model_.weights().slice(begin, model_.offset(trained_.back()) + model_[trained_.back()].size());
+  point_ = weights_spanning(model_, trained_);
   for (const Value& parameter : trained_) slots_.push_back({model_.offset(parameter) - begin, is_decayed(parameter)});
   const std::set<std::string> trained_names = names_of_parameters(model_, trained_);
   for (const Value& parameter : optim::parameters_of(loss_)) {
     if (!trained_names.contains(parameter.name())) frozen_weights_.push_back(model_[parameter]);
+  }
+
+  std::vector<Value> updated;
+  std::ranges::transform(updates_, std::back_inserter(updated), state_of);
+  if (!updated.empty()) state_ = weights_spanning(model_, updated);
+  for (const Value& state : optim::states_of(loss_)) {
+    frozen_weights_.push_back(model_[state]);
+    reads_updated_state_ = reads_updated_state_ || std::ranges::count(updated, state) > 0;
   }
 }
 
@@ -99,7 +125,13 @@ double ModelObjective::evaluate() {
   const double loss = (cached || selected_.empty() ? program.run() : program.run(selected_))[0].item();
   step_used_ = true;
   evaluated_ = &program;
-  return loss;
+  return std::isfinite(loss) && state_.defined() && program.non_finite_update() ? NAN : loss;
+}
+
+bool ModelObjective::commit() {
+  if (evaluated_ == nullptr) fail("commit needs a call of evaluate before it");
+  evaluated_->commit();
+  return reads_updated_state_;
 }
 
 void ModelObjective::stream_gradient(FunctionRef<void(const GradientPiece&)> consume) {
@@ -155,7 +187,12 @@ std::optional<size_t> ModelObjective::output_of(const Value& parameter) const {
   return found - trained_.begin();
 }
 
-std::string ModelObjective::diagnose() { return optim::find_non_finite(model_, loss_, trained_, batch(), step_); }
+std::string ModelObjective::diagnose() {
+  std::string cause = optim::find_non_finite(model_, loss_, trained_, batch(), step_);
+  const Value update = evaluated_ != nullptr ? evaluated_->non_finite_update() : Value();
+  if (!cause.empty() || !update) return cause;
+  return text(message_prefix(update.node().site), "the new value of the state ", state_of(update), " is not finite");
+}
 
 Feeds ModelObjective::batch() const {
   return selected_.empty() ? feeds_ : optim::take_rows(loss_.graph(), feeds_, rows(), selected_);

@@ -18,7 +18,7 @@ class FrozenCache;
 struct ObjectiveOptions {
   Value loss;                  ///< By default, the one that the model's graph marks.
   std::vector<Value> trained;  ///< By default, every parameter that the loss depends on.
-  std::vector<Value> frozen;   ///< Parameters to leave out of those.
+  std::vector<Value> frozen;   ///< Parameters to leave out of those, and states not to update.
   /// Keeps costly values that no trained parameter affects, until the batch or a frozen parameter changes. That pays
   /// when a batch is evaluated many times, as by L-BFGS and CG.
   bool cache_frozen = false;
@@ -47,8 +47,10 @@ class ModelObjective : public Objective {
   /// The model's own weights, from the first trained parameter to the end of the last.
   const Tensor& point() const override { return point_; }
   Team& team() const override { return model_.team(); }
+  /// The loss counts as NaN if the new value of a state is not finite.
   double evaluate() override;
   void stream_gradient(FunctionRef<void(const GradientPiece&)> consume) override;
+  bool commit() override;
   void set_step(int64_t step) override;
   /// Names the first op that gives a non-finite value, and the line that built it.
   std::string diagnose() override;
@@ -80,8 +82,10 @@ class ModelObjective : public Objective {
   std::vector<Value> inputs_;  ///< The inputs that the loss reads.
   bool is_random_;
   std::vector<Value> trained_;
+  std::vector<Value> updates_;
+  bool reads_updated_state_ = false;
   std::vector<Slot> slots_;
-  std::vector<Tensor> frozen_weights_;
+  std::vector<Tensor> frozen_weights_;  ///< The frozen parameters and the states that the loss reads.
   Tensor point_;
   Program program_;
   std::unique_ptr<optim::FrozenCache> cache_;

@@ -37,6 +37,12 @@ class Objective {
   /// `consume` may move its piece of the point. The same gradient can be streamed again until the next evaluation.
   virtual void stream_gradient(FunctionRef<void(const GradientPiece&)> consume) = 0;
 
+  /// The memory that `commit` writes, such as running statistics. It is saved and rolled back with the point, and is
+  /// not defined if there is none.
+  const Tensor& state() const { return state_; }
+  /// Accepts the last evaluation as a step, and updates the state from it. Returns whether that changes the loss.
+  virtual bool commit() { return false; }
+
   /// Sets the training step, which decides the random numbers of the next evaluation.
   virtual void set_step(int64_t /*step*/) {}
   /// Says in one line what is not finite at the point. The line is empty if the loss and the gradient are finite.
@@ -56,6 +62,8 @@ class Objective {
  protected:
   /// Whether a Hold exists for this objective.
   bool is_held() const { return holds_ > 0; }
+
+  Tensor state_;
 
  private:
   friend class optim::Hold;

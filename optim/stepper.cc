@@ -3,6 +3,14 @@
 #include "plait/optim/checkpoint/serializer.h"
 
 namespace plait {
+namespace {
+
+void serialize_objective(optim::Serializer& serializer, const Objective& objective) {
+  serializer.tensor("point", objective.point());
+  if (objective.state().defined()) serializer.tensor("objective state", objective.state());
+}
+
+}  // namespace
 
 bool Stepper::step() {
   clear_stop();
@@ -13,14 +21,14 @@ Archive Stepper::state() {
   Archive state;
   optim::Serializer serializer = optim::Serializer::saving_to(state);
   serialize(serializer);
-  serializer.tensor("point", objective_.point());
+  serialize_objective(serializer, objective_);
   return state;
 }
 
 void Stepper::restore(const Archive& state) {
   optim::Serializer serializer = optim::Serializer::restoring_from(state);
   serialize(serializer);
-  serializer.tensor("point", objective_.point());
+  serialize_objective(serializer, objective_);
 }
 
 bool Stepper::stop(StopReason reason, std::string divergence) {

@@ -36,7 +36,7 @@ class Stepper {
   /// Throws, naming the difference, for the state of another method, size or setting.
   void restore(const Archive& state);
 
-  /// Passes all the state except the point to `serializer`, which either saves or restores it.
+  /// Passes all but the objective's point and state to `serializer`, which either saves or restores it.
   virtual void serialize(optim::Serializer& serializer) = 0;
 
  protected:

@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "plait/graph/builtins/state.h"
 #include "plait/graph/op.h"
 
 namespace plait {
@@ -9,7 +10,7 @@ namespace plait {
 // The few ops that the graph, autodiff and the executor know by name.
 
 const Op& input_op();      ///< Attributes: "shape", and the flag "integer".
-const Op& parameter_op();  ///< Attribute: "shape".
+const Op& parameter_op();  ///< Attributes: "shape", and the flags "decayed" and "state".
 const Op& constant_op();   ///< Attribute: "values".
 const Op& batch_size_op();
 const Op& add_op();

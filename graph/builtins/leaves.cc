@@ -25,7 +25,11 @@ const Source kInput("input", [](const Attributes& attributes) {
   return Type{attributes.get<Shape>("shape"), attributes.flag("integer") ? Kind::integer : Kind::real};
 });
 
-const Source kParameter("parameter", [](const Attributes& attributes) { return Type{attributes.get<Shape>("shape")}; });
+const Source kParameter("parameter", [](const Attributes& attributes) {
+  const auto& shape = attributes.get<Shape>("shape");
+  if (attributes.flag("state") && shape.batched()) fail("a state cannot have a batch axis, as ", shape, " has");
+  return Type{shape};
+});
 
 const Source kConstant("constant", [](const Attributes& attributes) {
   const auto& values = attributes.get<Tensor>("values");

@@ -124,6 +124,7 @@ std::vector<Value> merge_common_subexpressions(const std::vector<Value>& outputs
 
 std::vector<Value> fold_constants(const std::vector<Value>& outputs, const Target& target) {
   return rebuild(outputs, target, [&](const Value& node, Rewriter& rewriter) {
+    if (node.is(if_training_op())) return rewriter[chosen_branch(node, target.training)];
     const std::vector<Value> inputs = rewriter.inputs(node);
     if (!is_foldable(node, inputs)) return Value();
     return rewriter.graph().apply(constant_op(), {}, {{"values", compute_constant(node, inputs, target)}});

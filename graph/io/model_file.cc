@@ -157,6 +157,7 @@ class GraphDecoder {
       fail("the parameter has the shape ", shape, ", but its weights have ", to_string(weights.dims()));
     }
     if (!is_real(weights.dtype())) fail("its weights are ", weights.dtype());
+    if (attributes.flag("state")) return graph_.state(node.name(), shape, init::from(weights), Site());
     const Decay decay = !attributes.contains("decayed") ? Decay::by_rank
                         : attributes.flag("decayed")    ? Decay::yes
                                                         : Decay::no;

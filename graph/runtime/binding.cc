@@ -71,10 +71,10 @@ void Binding::Input::read(std::span<const int64_t> listed, const Call& call, boo
   }
 }
 
-Binding::Binding(const std::vector<Value>& outputs, const Model& model) {
+Binding::Binding(const std::vector<Value>& outputs, const Model& model, bool training) {
   if (outputs.empty()) return;
   std::vector<bool> needed(outputs[0].graph().size());
-  for (const Value& node : ancestors(outputs)) {
+  for (const Value& node : model.options().execution.plain ? ancestors(outputs) : live_ancestors(outputs, training)) {
     needed[node.id()] = true;
     follows_batch_ = follows_batch_ || node.shape().batched() || node.is(batch_size_op());
     if (node.is(parameter_op())) model.offset(node);  // Throws now for one that the model lacks.

@@ -24,7 +24,7 @@ class Binding {
     Tensor data;
   };
 
-  Binding(const std::vector<Value>& outputs, const Model& model);
+  Binding(const std::vector<Value>& outputs, const Model& model, bool training);
 
   /// Checks the feeds against the inputs and keeps them.
   void bind(const Feeds& feeds);

@@ -25,15 +25,20 @@ Random with_attribute(const Random& hash, const Attribute& attribute) {
 /// Hashes each node from its op, its attributes and its inputs' hashes. So the result follows the formula alone, and
 /// not the node ids, the source lines or whatever else the graph holds.
 std::string hash_of_loss(const Value& loss) {
-  std::vector<uint64_t> hashes(loss.node().id + 1);
-  for (const Value& value : ancestors({loss})) {
+  const std::vector<Value> updates = updates_in_training(loss);
+  std::vector<Value> results = updates;
+  results.push_back(loss);
+  std::vector<uint64_t> hashes(loss.graph().size());
+  for (const Value& value : ancestors(results)) {
     Random hash = Random(0).fork(value.op().name());
     if (value.is(input_op()) || value.is(parameter_op())) hash = hash.fork(value.name());
     for (const auto& [name, attribute] : value.attributes()) hash = with_attribute(hash.fork(name), attribute);
     for (const int input : value.node().inputs) hash = hash.fork(hashes[input]);
     hashes[value.node().id] = hash.bits(0);
   }
-  return text(std::hex, hashes[loss.node().id]);
+  uint64_t total = hashes[loss.node().id];
+  for (const Value& update : updates) total = Random(total).bits(hashes[update.node().id]);
+  return text(std::hex, total);
 }
 
 /// Saves a hash, or compares it with the saved one. A checkpoint that has none, as those of release 0.1, is accepted.

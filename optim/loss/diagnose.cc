@@ -14,7 +14,7 @@ namespace {
 std::vector<bool> mark_non_finite(const Model& model, const std::vector<Value>& results, const Feeds& feeds,
                                   int64_t step) {
   std::vector<bool> marks(results[0].graph().size());
-  std::vector<Value> values = ancestors(results);
+  std::vector<Value> values = live_ancestors(results, true);
   std::erase_if(values, [](const Value& value) { return value.type().kind != Kind::real; });
   std::vector<Value> counts;
   counts.reserve(values.size());

@@ -13,7 +13,7 @@ namespace {
 
 /// What a value is computed from.
 struct Lineage {
-  bool changes = false;      ///< Whether it depends on a trained parameter or on random numbers.
+  bool changes = false;      ///< Whether it depends on a trained parameter, a state or random numbers.
   bool reads_batch = false;  ///< Whether it depends on anything with rows.
   double flops = 0;          ///< The work of the costliest chain of ops that leads to it.
 };
@@ -24,7 +24,8 @@ std::vector<Lineage> trace_lineages(const std::vector<Value>& values, const std:
   std::vector<Lineage> lineages(values.back().graph().size());
   for (const Value& value : values) {
     Lineage& lineage = lineages[value.node().id];
-    lineage.changes = value.op().is_random() || (value.is(parameter_op()) && trained_names.contains(value.name()));
+    lineage.changes =
+        value.op().is_random() || is_state(value) || (value.is(parameter_op()) && trained_names.contains(value.name()));
     lineage.reads_batch = value.shape().batched() || value.is(batch_size_op());
     for (const int input : value.node().inputs) {
       lineage.changes |= lineages[input].changes;
@@ -46,23 +47,29 @@ bool worth_keeping(const Value& value, const Lineage& lineage) {
 
 std::string kept_name(const Value& value) { return text("frozen:", value.node().id); }
 
-/// Copies `loss` into a new graph, where the kept values are inputs.
-Value cut_at(const Value& loss, const std::vector<Value>& kept) {
+/// The gradient program of a copy of `loss` and its updates, in which the kept values are inputs.
+Program program_cut_at(const Model& model, const Value& loss, const std::vector<Value>& trained,
+                       std::vector<Value> updates, const std::vector<Value>& kept) {
   Graph graph;
   std::vector<std::pair<Value, Value>> replacements;
   replacements.reserve(kept.size());
   for (const Value& value : kept) replacements.emplace_back(value, graph.input(kept_name(value), value.shape()));
-  return copy_into(graph, {loss}, replacements)[0];
+  updates.push_back(loss);
+  const std::vector<Value> copies = copy_into(graph, updates, replacements);
+  return gradient_program(model, copies.back(), trained, {copies.begin(), copies.end() - 1});
 }
 
 }  // namespace
 
-std::unique_ptr<FrozenCache> FrozenCache::plan(const Model& model, const Value& loss,
-                                               const std::vector<Value>& trained) {
-  const std::vector<Value> values = ancestors({loss});
+std::unique_ptr<FrozenCache> FrozenCache::plan(const Model& model, const Value& loss, const std::vector<Value>& trained,
+                                               const std::vector<Value>& updates) {
+  std::vector<Value> results = {loss};
+  for (const Value& update : updates) results.push_back(new_value_of(update));
+  // The lineages of the branches for inference stay empty, and those values are never reached.
+  const std::vector<Value> values = live_ancestors(results, true);
   const std::vector<Lineage> lineages = trace_lineages(values, trained);
   std::vector<bool> needed(lineages.size());
-  needed[loss.node().id] = true;
+  for (const Value& result : results) needed[result.node().id] = true;
   std::vector<Value> kept;
   for (const Value& value : std::views::reverse(values)) {
     if (!needed[value.node().id]) continue;
@@ -72,15 +79,15 @@ std::unique_ptr<FrozenCache> FrozenCache::plan(const Model& model, const Value& 
       for (const int input : value.node().inputs) needed[input] = true;
     }
   }
-  return kept.empty() ? nullptr : std::make_unique<FrozenCache>(model, loss, trained, std::move(kept));
+  return kept.empty() ? nullptr : std::make_unique<FrozenCache>(model, loss, trained, updates, std::move(kept));
 }
 
 FrozenCache::FrozenCache(const Model& model, const Value& loss, const std::vector<Value>& trained,
-                         std::vector<Value> kept)
+                         const std::vector<Value>& updates, std::vector<Value> kept)
     : kept_(std::move(kept)),
       max_elements_(model.options().execution.memory_budget / size_of(model.precision())),
       frozen_(model, kept_, {.training = true}),
-      rest_(gradient_program(model, cut_at(loss, kept_), trained)) {}
+      rest_(program_cut_at(model, loss, trained, updates, kept_)) {}
 
 bool FrozenCache::fits(int64_t rows) const {
   int64_t elements = 0;

@@ -10,9 +10,11 @@ namespace plait::optim {
 class FrozenCache {
  public:
   /// Returns null if no value is worth keeping.
-  static std::unique_ptr<FrozenCache> plan(const Model& model, const Value& loss, const std::vector<Value>& trained);
+  static std::unique_ptr<FrozenCache> plan(const Model& model, const Value& loss, const std::vector<Value>& trained,
+                                           const std::vector<Value>& updates);
 
-  FrozenCache(const Model& model, const Value& loss, const std::vector<Value>& trained, std::vector<Value> kept);
+  FrozenCache(const Model& model, const Value& loss, const std::vector<Value>& trained,
+              const std::vector<Value>& updates, std::vector<Value> kept);
 
   /// Whether the kept values of this many rows are within the model's memory budget.
   bool fits(int64_t rows) const;

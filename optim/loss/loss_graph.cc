@@ -8,9 +8,9 @@
 namespace plait::optim {
 namespace {
 
-std::vector<Value> leaves_of(const Value& loss, const Op& op) {
-  std::vector<Value> values = ancestors({loss});
-  std::erase_if(values, [&](const Value& value) { return !value.is(op); });
+std::vector<Value> leaves_of(const Value& loss, const Op& op, bool states = false) {
+  std::vector<Value> values = live_ancestors({loss}, true);
+  std::erase_if(values, [&](const Value& value) { return !value.is(op) || is_state(value) != states; });
   return values;
 }
 
@@ -23,6 +23,8 @@ Value loss_of(const Model& model, const Value& wanted) {
 }
 
 std::vector<Value> parameters_of(const Value& loss) { return leaves_of(loss, parameter_op()); }
+
+std::vector<Value> states_of(const Value& loss) { return leaves_of(loss, parameter_op(), true); }
 
 std::vector<Value> inputs_of(const Value& loss) { return leaves_of(loss, input_op()); }
 
@@ -39,8 +41,12 @@ std::vector<Value> with_gradients(const Value& loss, const std::vector<Value>& p
   return values;
 }
 
-Program gradient_program(const Model& model, const Value& loss, const std::vector<Value>& parameters) {
-  return {model, with_gradients(loss, parameters), {.training = true, .streamed = parameters.size()}};
+Program gradient_program(const Model& model, const Value& loss, const std::vector<Value>& parameters,
+                         const std::vector<Value>& updates) {
+  const std::vector<Value> outputs = with_gradients(loss, parameters);
+  ProgramOptions options{.training = true, .streamed = parameters.size()};
+  for (const Value& update : updates) options.updates.push_back(outputs[0].graph().at(update.id()));
+  return {model, outputs, options};
 }
 
 }  // namespace plait::optim

@@ -51,6 +51,7 @@ bool FullBatchStepper::take_step() {
     restart();
     moved = start() && search();
   }
+  if (moved && objective_.state().defined() && objective_.commit()) restart();
   if (may_have_changed) last_hash_ = with_point(fingerprint);
   return moved;
 }
@@ -87,10 +88,16 @@ FullBatchStepper::Measurement FullBatchStepper::measure(const Tensor& direction)
   const std::span<const double> sums = pass_.receive(trial_gradient_, [&](const Block& block) {
     block.multiply(trial_gradient_, gradient_, trial_gradient_, direction);
   });
-  return {.loss = loss, .squared_norm = sums[0], .slope = sums[1], .overlap = sums[2]};
+  return {
+      .loss = loss, .squared_norm = sums[0], .slope = sums[1], .overlap = sums[2], .evaluation = summary_.evaluations};
 }
 
 void FullBatchStepper::accept(const Measurement& measured, Tensor& gradient) {
+  // The state is updated from the accepted point, which is not always the last that the search has tried.
+  if (objective_.state().defined() && measured.evaluation != summary_.evaluations) {
+    ++summary_.evaluations;
+    objective_.evaluate();
+  }
   std::swap(gradient_, gradient);
   squared_norm_ = measured.squared_norm;
   summary_.loss = measured.loss;

@@ -22,6 +22,7 @@ class FullBatchStepper : public Stepper {
     double squared_norm = 0;  ///< g·g
     double slope = 0;         ///< g·direction
     double overlap = 0;       ///< g·`gradient_`
+    int64_t evaluation = 0;   ///< The count of evaluations after this one.
 
     bool finite() const { return std::isfinite(loss) && std::isfinite(squared_norm); }
   };

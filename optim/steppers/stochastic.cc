@@ -23,6 +23,7 @@ double largest_magnitude(const Tensor& tensor) {
 
 void StochasticStepper::allocate_state(int moment_count) {
   point_snapshot_ = zeros_like(objective_.point());
+  if (objective_.state().defined()) state_snapshot_ = zeros_like(objective_.state());
   for (int i = 0; i < moment_count; ++i) {
     moments_.push_back(zeros_like(point_snapshot_));
     moment_snapshots_.push_back(zeros_like(point_snapshot_));
@@ -43,6 +44,7 @@ bool StochasticStepper::take_step() {
   if (clip_norm_ > 0 && !clip()) return diverge();
   rates_.set_step(summary_.steps, steps_per_epoch_, epochs_);
   if (!update()) return false;
+  if (state_snapshot_.defined()) objective_.commit();
   ++summary_.steps;
   return true;
 }
@@ -76,10 +78,9 @@ bool StochasticStepper::weights_are_ruined(bool failed_before) {
   const bool have_grown = largest_magnitude(point) > kMaxGrowth * std::max(largest_magnitude(point_snapshot_), 1.0);
   if (!failed_before && !have_grown) return false;
 
-  const Tensor weights = point.clone();
-  point.copy_from(point_snapshot_);
+  swap_with_snapshot();
   const bool batch_is_good = std::isfinite(evaluate());
-  point.copy_from(weights);
+  swap_with_snapshot();
   return batch_is_good;
 }
 
@@ -110,8 +111,17 @@ bool StochasticStepper::undo_update() {
   return diverge();
 }
 
+void StochasticStepper::swap_with_snapshot() {
+  const auto swap_elements = [](const Tensor& a, const Tensor& b) {
+    std::swap_ranges(a.bytes(), a.bytes() + a.byte_size(), b.bytes());
+  };
+  swap_elements(objective_.point(), point_snapshot_);
+  if (state_snapshot_.defined()) swap_elements(objective_.state(), state_snapshot_);
+}
+
 void StochasticStepper::take_snapshot() {
   point_snapshot_.copy_from(objective_.point());
+  if (state_snapshot_.defined()) state_snapshot_.copy_from(objective_.state());
   for (size_t i = 0; i < moments_.size(); ++i) moment_snapshots_[i].copy_from(moments_[i]);
   snapshot_step_ = summary_.steps;
 }
@@ -119,6 +129,7 @@ void StochasticStepper::take_snapshot() {
 bool StochasticStepper::roll_back() {
   if (!snapshot_step_) return false;
   objective_.point().copy_from(point_snapshot_);
+  if (state_snapshot_.defined()) objective_.state().copy_from(state_snapshot_);
   for (size_t i = 0; i < moments_.size(); ++i) moments_[i].copy_from(moment_snapshots_[i]);
   summary_.steps = *snapshot_step_;
   return true;

@@ -80,6 +80,7 @@ class StochasticStepper : public Stepper {
   /// After a loss that is not finite, tells ruined weights from a bad batch.
   bool weights_are_ruined(bool failed_before);
   void take_snapshot();
+  void swap_with_snapshot();
 
   double max_gradient_;  ///< The largest element of a gradient that the update can take, exact in the point's type.
   double decoupled_decay_;
@@ -90,6 +91,7 @@ class StochasticStepper : public Stepper {
   int64_t epochs_;
   int64_t steps_per_epoch_;
   Tensor point_snapshot_;
+  Tensor state_snapshot_;
   std::vector<Tensor> moment_snapshots_;
   std::optional<int64_t> snapshot_step_;
 };

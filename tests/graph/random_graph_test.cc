@@ -178,10 +178,35 @@ class RandomGraph {
                    matmul(softmax(matmul(x, x, {.transpose_b = true})), x)});
   }
 
+  /// The epsilon is large, since a deviation near zero would magnify rounding. Without a path around the norm, the
+  /// gradient for an earlier bias would be nothing but rounding.
+  Value normalized(const Value& x) {
+    const Shape features{width(x)};
+    const Value scale = 1 + weights(features);
+    const Value shift = weights(features);
+    const auto state = [&] { return graph.state(text("s", graph.size()), features, init::uniform(0.5, 1)); };
+    const Value y = one_of<std::function<Value()>>({
+        [&] {
+          const Value running_mean = state();
+          return batch_norm(x, scale, shift, running_mean, state(), {.epsilon = 0.1});
+        },
+        [&] { return layer_norm(x, scale, shift, 0.1); },
+        [&] { return group_norm(x, scale, shift, width(x) % 4 == 0 ? 2 : 1, 0.1); },
+        [&] { return rms_norm(x, scale, 0.1); },
+        [&] {
+          const Value average = state();
+          graph.update(average, mean(x, {0}) * scale, {.rate = 0.5});
+          return if_training(x * average + shift, log(x));
+        },
+    })();
+    return y + 0.3 * x;
+  }
+
   Value grown() {
-    const auto grow = one_of({&RandomGraph::dense, &RandomGraph::dense, &RandomGraph::elementwise,
-                              &RandomGraph::elementwise, &RandomGraph::convolved, &RandomGraph::rearranged,
-                              &RandomGraph::rearranged, &RandomGraph::across_rows, &RandomGraph::attended});
+    const auto grow =
+        one_of({&RandomGraph::dense, &RandomGraph::dense, &RandomGraph::elementwise, &RandomGraph::elementwise,
+                &RandomGraph::convolved, &RandomGraph::rearranged, &RandomGraph::rearranged, &RandomGraph::across_rows,
+                &RandomGraph::attended, &RandomGraph::normalized});
     return (this->*grow)(any());
   }
 
@@ -220,7 +245,11 @@ void expect_same_results_plain_and_optimized(RandomGraph sample) {
   const Model original(sample.graph);
   const auto run = [&](DType precision, const Execution& execution) {
     const Model model = original.clone({.precision = precision, .execution = execution});
-    return std::vector(Program(model, sample.outputs, {.training = true})(sample.feeds));
+    Program program(model, sample.outputs, {.training = true, .updates = sample.graph.updates()});
+    std::vector<Tensor> results = program(sample.feeds);
+    program.commit();
+    for (const Value& state : model.states()) results.push_back(model[state]);
+    return results;
   };
   const std::vector<Tensor> narrow = run(DType::float32, {.plain = true});
   const std::vector<Tensor> wide = run(DType::float64, {.plain = true});
@@ -233,8 +262,9 @@ void expect_same_results_plain_and_optimized(RandomGraph sample) {
       // These graphs are several times as deep as one op and its gradients.
       EXPECT_TRUE(
           agree(results[i], (precision == DType::float32 ? narrow : wide)[i], 10 * rounding_of(precision), term_size))
-          << sample.outputs[i] << " in " << precision << ", " << execution.threads << " threads, tiles of "
-          << execution.tile_rows << ", a budget of " << execution.memory_budget;
+          << (i < sample.outputs.size() ? text(sample.outputs[i]) : "a state") << " in " << precision << ", "
+          << execution.threads << " threads, tiles of " << execution.tile_rows << ", a budget of "
+          << execution.memory_budget;
     }
   }
 }

@@ -47,6 +47,7 @@ void add_matmul_rows(Table& table);
 void add_attention_rows(Table& table);
 void add_conv_rows(Table& table);
 void add_pool_rows(Table& table);
+void add_norm_rows(Table& table);
 void add_sampling_rows(Table& table);
 
 /// The gradient for `operand` when `upstream` arrives at `result`: how a row reaches an op that only gradients use.

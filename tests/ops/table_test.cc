@@ -17,8 +17,9 @@ namespace {
 const Table& whole_table() {
   static const Table table = [] {
     Table rows;
-    for (auto* add : {add_elementwise_rows, add_integer_rows, add_layout_rows, add_reduction_rows, add_loss_rows,
-                      add_matmul_rows, add_attention_rows, add_conv_rows, add_pool_rows, add_sampling_rows}) {
+    for (auto* add :
+         {add_elementwise_rows, add_integer_rows, add_layout_rows, add_reduction_rows, add_loss_rows, add_matmul_rows,
+          add_attention_rows, add_conv_rows, add_pool_rows, add_norm_rows, add_sampling_rows}) {
       add(rows);
     }
     return rows;
@@ -158,6 +159,7 @@ TEST_P(OpTable, SurvivesSavingAndLoading) {
 
 TEST_P(OpTable, UsesTheOpThatItNames) {
   const std::set<std::string> composites{"attention",
+                                         "batch_norm",
                                          "binary_cross_entropy",
                                          "clip",
                                          "conv1d",
@@ -168,21 +170,25 @@ TEST_P(OpTable, UsesTheOpThatItNames) {
                                          "global_mean_pool",
                                          "greater",
                                          "greater_equal",
+                                         "group_norm",
                                          "huber_loss",
                                          "kl_sparsity",
                                          "l1",
                                          "l2",
+                                         "layer_norm",
                                          "leaky_relu",
                                          "logsumexp",
                                          "mean",
                                          "min",
                                          "not_equal",
+                                         "rms_norm",
                                          "silu",
                                          "smooth_l1",
                                          "softmax_cross_entropy",
                                          "split",
                                          "squared_error",
                                          "stack",
+                                         "standardize",
                                          "sum",
                                          "upsample"};
   const Op* op = find_op(row.op);

@@ -63,7 +63,7 @@ class PredictionPrinter {
 
 /// Whether each row of `value` depends on that row of the inputs alone, so that batches give the same results.
 bool has_independent_rows(const Value& value) {
-  return value.shape().has_rows() && std::ranges::all_of(ancestors({value}), [](const Value& node) {
+  return value.shape().has_rows() && std::ranges::all_of(live_ancestors({value}, false), [](const Value& node) {
            if (node.is(input_op())) return node.shape().has_rows() || !node.shape().batched();
            if (node.is(parameter_op())) return !node.shape().batched();
            if (node.is(batch_size_op())) return false;

@@ -16,6 +16,7 @@ std::string label_of(const Value& value) { return value.name().empty() ? text('%
 /// "matmul(x, w1)", or a constant's number.
 std::string formula_of(const Value& value) {
   if (const std::optional<double> number = constant_number(value)) return text(*number);
+  if (is_state(value)) return "state";
   if (is_leaf(value)) return value.op().name();
   Words operands;
   for (const Value& input : value.inputs()) operands.push_back(label_of(input));
@@ -33,14 +34,18 @@ void show_model(const Model& model, const Arguments& arguments) {
   const Graph graph = model.graph();
   Rows rows = {{"value", "is", "shape", "parameters"}};
   std::vector<std::pair<std::string, Value>> inputs;
+  int64_t parameters = 0;
   for (int id = 0; id < graph.size(); ++id) {
     const Value value = graph.at(id);
     rows.push_back({label_of(value), formula_of(value), text(value.shape())});
-    if (value.is(parameter_op())) rows.back().push_back(std::to_string(model[value].size()));
+    if (value.is(parameter_op()) && !is_state(value)) {
+      rows.back().push_back(std::to_string(model[value].size()));
+      parameters += model[value].size();
+    }
     if (value.is(input_op())) inputs.emplace_back(value.name(), value);
   }
   Metrics facts = {{"nodes", int64_t{graph.size()}},
-                   {"parameters", model.weights().size()},
+                   {"parameters", parameters},
                    {"precision", text(model.precision())},
                    {"inputs", names_and_shapes(inputs)},
                    {"outputs", names_and_shapes(graph.outputs())},

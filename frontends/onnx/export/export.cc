@@ -74,7 +74,7 @@ void Exporter::write(const std::vector<std::pair<std::string, Value>>& outputs) 
     ++readers_[value.id()];
     if (recorded_element_type(model_, name) != computed_type(value.type().kind)) cast_outputs_.insert(name);
   }
-  const std::vector<Value> needed = ancestors(results);
+  const std::vector<Value> needed = live_ancestors(results, false);
   refuse_unknown_ops(needed);
   for (const Value& value : needed) {
     for (const int input : value.node().inputs) ++readers_[input];
@@ -196,7 +196,7 @@ Tensor Exporter::values_of(const Value& leaf) const {
 
 std::string Exporter::write_leaf(const Value& leaf, const Tensor& values) {
   // Only parameters are initializers, so that an import trains what the model did.
-  if (leaf.is(constant_op())) return constant(values);
+  if (leaf.is(constant_op()) || is_state(leaf)) return constant(values);
   auto& initializer = *graph_.add_initializer();
   initializer.set_name(cast_outputs_.contains(leaf.name()) ? new_name(leaf.name()) : leaf.name());
   write_tensor(values, initializer);

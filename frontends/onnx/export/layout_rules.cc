@@ -24,6 +24,11 @@ Exported export_unchanged(const Value& node, Exporter& out) {
   return {x.name, x.channels_first};
 }
 
+Exported export_for_inference(const Value& node, Exporter& out) {
+  const Value branch = chosen_branch(node, false);
+  return out.is_channels_first(branch) ? Exported{out.channels_first(branch), true} : Exported{out.plain(branch)};
+}
+
 Exported export_transpose(const Value& node, Exporter& out) {
   const auto& order = node.attributes().get<Dims>("order");
   const Value x = node.input(0);
@@ -127,6 +132,7 @@ ExportRules layout_exports() {
       {"cyclic_sum", export_cyclic_sum},
       {"dropout", export_unchanged},
       {"gather", export_gather},
+      {"if_training", export_for_inference},
       {"max", export_max},
       {"pad", export_pad},
       {"random_shift", export_unchanged},

@@ -32,6 +32,7 @@ inline Graph network_of_every_op() {
   g.output("surprise", label_surprise(z, best) + to_real(to_integer(4 * sum(z, {1}))));
   g.output("picked", gather(cyclic_sum(stop_gradient(z), 1, -1, 3), g.constant(Tensor::of<int64_t>({2}, {-1, 0})), 1));
   g.output("centred", pad(z - broadcast_to(mean(z, {0}), {batch, 5}), {0, 1}, {0, 2}, 0.5));
+  g.output("normalized", batch_norm(group_norm(maps, "group", 2), "batch"));
   g.output("slope", grad(sum(sigmoid(tanh(relu(z)))), z));
   g.loss(softmax_cross_entropy(z, g.labels("labels")));
   return g;

@@ -1,0 +1,163 @@
+#include "plait/models/compose.h"
+#include "plait/models/layers.h"
+#include "tests/checks.h"
+#include "tests/optim/support.h"
+#include "tests/temporary_folder.h"
+#include "tests/thread_workers.h"
+
+namespace plait {
+namespace {
+
+/// A net with batch norm, and a state that counts the commits.
+struct NormalizedNet {
+  NormalizedNet()
+      : x(graph.input("x", {batch, 40})),
+        features(dense(x, "first", 4, {.bias = false})),
+        output(dense(tanh(batch_norm(features, "norm")), "last", 2)),
+        commits(graph.state("commits", {}, init::zeros)),
+        examples(normal_tensor({25, 40}, 1)),
+        feeds{{x, examples}, {"y", normal_tensor({25, 2}, 2)}} {
+    graph.loss(squared_error(output, graph.input("y", {batch, 2})));
+    graph.update(commits, commits + 1);
+  }
+
+  Graph graph;
+  Value x, features, output, commits;
+  Tensor examples;
+  Feeds feeds;
+};
+
+std::vector<Method> methods_for_state() {
+  return {Sgd{.epochs = 2, .batch = 8, .weight_decay = 0.1}, Adam{.epochs = 2, .batch = 8}, Lbfgs{.iterations = 8},
+          Cg{.iterations = 8}};
+}
+
+TEST(TrainedState, IsCommittedOnceAStepAndResumesToTheSameBits) {
+  const NormalizedNet net;
+  const TemporaryFolder folder;
+  for (const Method& method : methods_for_state()) {
+    const Model unbroken(net.graph);
+    save(checkpoint_at(3, unbroken, net.feeds, method), folder / "checkpoint");
+    EXPECT_EQ(unbroken[net.commits].item(), 8);
+    const Model resumed(net.graph);
+    minimize(resumed, net.feeds, method, {.resume = load_archive(folder / "checkpoint")});
+    EXPECT_EQ(resumed.weights(), unbroken.weights());
+  }
+}
+
+TEST(TrainedState, ComesFromThePointThatALineSearchAccepts) {
+  // At a kink no point is flat enough, so the search goes on past its best one.
+  Graph graph;
+  const Value w = graph.parameter("w", {3}, init::normal(1));
+  const Value copy = graph.state("copy", {3}, init::zeros);
+  graph.update(copy, w);
+  graph.loss(sum(abs(w)));
+  const Model model(graph);
+  const auto compare = [&](Progress&) { EXPECT_EQ(model[copy], model[w]); };
+  EXPECT_GT(minimize(model, {}, Cg{.iterations = 10}, {.on_step = compare}).steps, 2);
+}
+
+TEST(TrainedState, MayChangeTheLossBetweenLineSearches) {
+  Graph graph;
+  const Value w = graph.parameter("w", {}, init::zeros);
+  const Value target = graph.state("target", {}, init::constant(1));
+  graph.update(target, target + 1);
+  graph.loss(square(w - target));
+  const Model model(graph, {.precision = DType::float64});
+  minimize(model, {}, Cg{.iterations = 4});
+  EXPECT_EQ(model[target].item(), 5);
+  EXPECT_NEAR(model[w].item(), 4, 0.2);
+}
+
+TEST(TrainedState, IsThatOfOneProcessOnThreeRanks) {
+  const NormalizedNet net;
+  const Sgd method{.epochs = 2, .batch = 8};
+  const Model alone(net.graph, {.precision = DType::float64});
+  minimize(alone, net.feeds, method);
+  ThreadWorkers::run(3, {.threads = 1}, [&](const Execution& execution) {
+    const Model shared(net.graph, {.precision = DType::float64, .execution = execution});
+    minimize(shared, net.feeds, method);
+    EXPECT_TRUE(agree(shared.weights(), alone.weights(), 1e-12));
+  });
+}
+
+TEST(TrainedState, IsLeftAloneByABadBatch) {
+  // The second outlier leaves the loss finite, but not the variance.
+  for (const double outlier : {double{NAN}, 1e25}) {
+    const NormalizedNet net;
+    net.examples.set(0, outlier);
+    const Model model(net.graph);
+    ModelObjective objective(model);
+    objective.bind(net.feeds);
+    const auto stepper = make_stepper(objective, Sgd{}, 1);
+    objective.select(std::vector<int64_t>{1, 2, 3});
+    ASSERT_TRUE(stepper->step());
+    const Archive saved = stepper->state();
+    const Tensor before = model.weights().clone();
+
+    objective.select(std::vector<int64_t>{0, 1, 2});
+    EXPECT_FALSE(stepper->step());
+    EXPECT_THAT(stepper->summary().divergence, testing::HasSubstr("finite"));
+    EXPECT_EQ(model.weights(), before);
+
+    objective.select(std::vector<int64_t>{4, 5, 6});
+    EXPECT_TRUE(stepper->step());
+    EXPECT_EQ(model[net.commits].item(), 2);
+    stepper->restore(saved);
+    EXPECT_EQ(model.weights(), before);
+  }
+}
+
+TEST(TrainedState, GoesBackWithTheWeightsAfterADivergence) {
+  Graph graph;
+  const Value w = graph.parameter("w", {}, init::constant(1));
+  const Value steps = graph.state("steps", {}, init::zeros);
+  graph.update(steps, steps + 1);
+  graph.loss(mean(square(w * graph.input("x", {batch}))));
+  const Model model(graph);
+  // Each step multiplies the weight by -4.
+  const Sgd method{.epochs = 100, .batch = 2, .rate = 2.5, .momentum = 0};
+  const Summary summary = divergence_of([&] { minimize(model, {{"x", Tensor::full({2}, 1)}}, method); });
+  EXPECT_EQ(model[steps].item(), summary.steps - 1);
+  EXPECT_EQ(model[w].item(), std::pow(-4, model[steps].item()));
+}
+
+TEST(TrainedState, IsUpdatedOnlyInLayersThatTheLossUsesAndUnlessFrozen) {
+  NormalizedNet net;
+  batch_norm(net.graph.input("unfed", {batch, 3}), "other");
+  const Model model(net.graph);
+  minimize(model, net.feeds, Sgd{.epochs = 1, .batch = 25}, {.frozen = {net.commits}});
+  EXPECT_NE(model["norm.running_mean"], Tensor({4}));
+  EXPECT_EQ(model["other.running_mean"], Tensor({3}));
+  EXPECT_EQ(model[net.commits].item(), 0);
+  EXPECT_REFUSED(minimize(model, net.feeds, Sgd{}, {.trained = {net.commits}}), "it is a state");
+}
+
+TEST(TrainedState, IsTheSameWithFrozenLayersCached) {
+  const NormalizedNet net;
+  const auto train = [&](int64_t budget) {
+    const Model model(net.graph, {.precision = DType::float64, .execution = {.memory_budget = budget}});
+    minimize(model, net.feeds, Lbfgs{.iterations = 4}, {.trained = {net.graph["last.weights"]}});
+    EXPECT_NE(model["norm.running_mean"].at(0), 0);
+    return model.weights();
+  };
+  EXPECT_TRUE(agree(train(1 << 20), train(0), 1e-10));
+}
+
+TEST(TrainedState, GoesWithATrainedFormula) {
+  const NormalizedNet net;
+  const Model model(net.graph);
+  minimize(model, net.feeds, Sgd{.epochs = 1, .batch = 10});
+  const Value x = input_like(net.examples);
+  const Value output = trained_formula(model, net.output)(x);
+  x.graph().loss(l2(output));
+  const Model copy(x.graph());
+  EXPECT_EQ(copy.eval(output, net.feeds), model.eval(net.output, net.feeds));
+  EXPECT_EQ(with_graph(model, net.graph).weights(), model.weights());
+
+  minimize(copy, net.feeds, Sgd{.epochs = 1, .batch = 25});
+  EXPECT_NE(copy["norm.running_mean"], model["norm.running_mean"]);
+}
+
+}  // namespace
+}  // namespace plait
