@@ -1,5 +1,3 @@
-#include "plait/models/compose.h"
-#include "plait/models/layers.h"
 #include "tests/checks.h"
 #include "tests/optim/support.h"
 #include "tests/temporary_folder.h"
@@ -8,21 +6,31 @@
 namespace plait {
 namespace {
 
+Value with_batch_norm(const Value& x, const std::string& name) {
+  Graph graph = x.graph();
+  const Shape channels{x.shape().back()};
+  const Value scale = graph.parameter(name + ".scale", channels, init::constant(1));
+  const Value shift = graph.parameter(name + ".shift", channels, init::zeros);
+  const Value running_mean = graph.state(name + ".running_mean", channels, init::zeros);
+  return batch_norm(x, scale, shift, running_mean,
+                    graph.state(name + ".running_variance", channels, init::constant(1)));
+}
+
 /// A net with batch norm, and a state that counts the commits.
 struct NormalizedNet {
   NormalizedNet()
       : x(graph.input("x", {batch, 40})),
-        features(dense(x, "first", 4, {.bias = false})),
-        output(dense(tanh(batch_norm(features, "norm")), "last", 2)),
         commits(graph.state("commits", {}, init::zeros)),
         examples(normal_tensor({25, 40}, 1)),
         feeds{{x, examples}, {"y", normal_tensor({25, 2}, 2)}} {
+    const Value hidden = tanh(with_batch_norm(matmul(x, graph.parameter("first", {40, 4}, init::glorot)), "norm"));
+    const Value output = matmul(hidden, graph.parameter("last", {4, 2}, init::glorot));
     graph.loss(squared_error(output, graph.input("y", {batch, 2})));
     graph.update(commits, commits + 1);
   }
 
   Graph graph;
-  Value x, features, output, commits;
+  Value x, commits;
   Tensor examples;
   Feeds feeds;
 };
@@ -124,7 +132,7 @@ TEST(TrainedState, GoesBackWithTheWeightsAfterADivergence) {
 
 TEST(TrainedState, IsUpdatedOnlyInLayersThatTheLossUsesAndUnlessFrozen) {
   NormalizedNet net;
-  batch_norm(net.graph.input("unfed", {batch, 3}), "other");
+  with_batch_norm(net.graph.input("unfed", {batch, 3}), "other");
   const Model model(net.graph);
   minimize(model, net.feeds, Sgd{.epochs = 1, .batch = 25}, {.frozen = {net.commits}});
   EXPECT_NE(model["norm.running_mean"], Tensor({4}));
@@ -137,26 +145,11 @@ TEST(TrainedState, IsTheSameWithFrozenLayersCached) {
   const NormalizedNet net;
   const auto train = [&](int64_t budget) {
     const Model model(net.graph, {.precision = DType::float64, .execution = {.memory_budget = budget}});
-    minimize(model, net.feeds, Lbfgs{.iterations = 4}, {.trained = {net.graph["last.weights"]}});
+    minimize(model, net.feeds, Lbfgs{.iterations = 4}, {.trained = {net.graph["last"]}});
     EXPECT_NE(model["norm.running_mean"].at(0), 0);
     return model.weights();
   };
   EXPECT_TRUE(agree(train(1 << 20), train(0), 1e-10));
-}
-
-TEST(TrainedState, GoesWithATrainedFormula) {
-  const NormalizedNet net;
-  const Model model(net.graph);
-  minimize(model, net.feeds, Sgd{.epochs = 1, .batch = 10});
-  const Value x = input_like(net.examples);
-  const Value output = trained_formula(model, net.output)(x);
-  x.graph().loss(l2(output));
-  const Model copy(x.graph());
-  EXPECT_EQ(copy.eval(output, net.feeds), model.eval(net.output, net.feeds));
-  EXPECT_EQ(with_graph(model, net.graph).weights(), model.weights());
-
-  minimize(copy, net.feeds, Sgd{.epochs = 1, .batch = 25});
-  EXPECT_NE(copy["norm.running_mean"], model["norm.running_mean"]);
 }
 
 }  // namespace

@@ -25,7 +25,7 @@ Array scaled_and_shifted(const Array& x, const Array& scale, const Array& shift)
   return map_elements({x, scale, shift}, [](const double* v) { return v[0] * v[1] + v[2]; });
 }
 
-/// The table expects what inference gives, and checks the gradients of training. norm_test.cc has training's values.
+/// The table expects what inference gives, and checks the gradients of training. The builder's test has the rest.
 Row batch_norm_row(const std::string& variant, const Shape& shape) {
   const Shape channels{shape.back()};
   return {"batch_norm",

@@ -3,8 +3,10 @@
 #include "plait/graph/autodiff.h"
 #include "plait/graph/program.h"
 #include "plait/graph/runtime/profile.h"
+#include "plait/models/compose.h"
 #include "plait/models/layers.h"
 #include "plait/ops/ops.h"
+#include "plait/optim/minimize.h"
 #include "tests/checks.h"
 
 namespace plait {
@@ -67,6 +69,20 @@ TEST(BatchNorm, TakesThreeStagesInTrainingAndNoneInInference) {
   };
   EXPECT_EQ(tiled_stages(3, true), 1 + 3 * 3);
   EXPECT_EQ(tiled_stages(3, false), 1);
+}
+
+TEST(BatchNorm, GoesOnLearningInATrainedFormula) {
+  const Feeds feeds{{"x", uniform_tensor({10, 3}, Random(1), 1, 4)}};
+  const Value y = batch_norm(input_of({3}), "n");
+  const Model model(y.graph());
+  minimize(model, feeds, Sgd{.epochs = 2}, {.loss = l2(y)});
+  EXPECT_EQ(with_graph(model, y.graph()).weights(), model.weights());
+
+  const Value copied = trained_formula(model, y)(input_of({3}));
+  const Model copy(copied.graph());
+  EXPECT_EQ(copy.eval(copied, feeds), model.eval(y, feeds));
+  for (const Value& output : {y, copied}) minimize(output == y ? model : copy, feeds, Sgd{}, {.loss = l2(output)});
+  EXPECT_EQ(copy.weights(), model.weights());
 }
 
 TEST(Norms, StayAccurateWhenTheMeanDwarfsTheDeviation) {
