@@ -9,14 +9,33 @@
 namespace plait {
 namespace {
 
-void check_differentiable(const Arg& loss, const std::vector<Value>& sources) {
-  const Composite call("grad", loss);
-  if (loss.type() != Type{}) call.fail(loss, " is not a real scalar; reduce it with sum or mean");
-  for (const Value& source : sources) {
-    if (!source || source.graph() != loss.graph()) call.fail(source, " is not in the graph of the loss");
-    if (source.type().kind != Kind::real) call.fail(source, " holds integers, which have no gradient");
+/// The gradient that has arrived at one node so far.
+class Adjoint {
+ public:
+  void add(const Value& share) {
+    if (share.op().adder() != nullptr && (waiting_.empty() || share.is(waiting_.front().op()))) {
+      waiting_.push_back(share);
+    } else {
+      sum_ = sum_ ? sum_ + share : share;
+    }
   }
-}
+
+  /// The sum of all shares, or an empty Value if there is none.
+  Value total() {
+    if (!waiting_.empty()) {
+      const Value rest = waiting_.size() == 1 ? waiting_.front() : waiting_.front().op().adder()(waiting_);
+      sum_ = sum_ ? sum_ + rest : rest;
+      waiting_.clear();
+    }
+    return sum_;
+  }
+
+  std::vector<Value> of_results;  ///< A node with several results has a gradient for each in place of its own.
+
+ private:
+  Value sum_;
+  std::vector<Value> waiting_;  // These are all of one op, whose adder sums them at once.
+};
 
 /// Which nodes change with the sources, by id. The other nodes need no gradient.
 std::vector<bool> influenced_by(const std::vector<Value>& sources, const std::vector<Value>& nodes, int graph_size) {
@@ -36,40 +55,113 @@ Value fitted(const Value& gradient, const Value& input, const Composite& rule) {
   return sum_to(broadcast_to(gradient, *both), input.shape());
 }
 
+void check_differentiable(const Composite& call, const Value& y, const std::vector<Value>& values) {
+  for (const Value& value : values) {
+    if (!value || value.graph() != y.graph()) call.fail(value, " is not in the graph of ", y);
+    if (value.type() != Type{value.shape()}) call.fail(value, " holds integers, which have no gradient");
+  }
+}
+
+/// Each of `directions`, broadcast to the shape of its value.
+std::vector<Value> shaped_like(const Composite& call, const std::vector<Value>& values, std::vector<Value> directions) {
+  if (directions.size() != values.size())
+    call.fail(values.size(), " values need as many tangents, not ", directions.size());
+  for (size_t i = 0; i < values.size(); ++i) directions[i] = broadcast_to(directions[i], values[i].shape());
+  return directions;
+}
+
+/// Backpropagates, and gives zeros to the sources that get nothing. The new nodes are attributed to the lines of the
+/// nodes that they differentiate, so the caller must hold no Composite.
+std::vector<Value> gradients_or_zeros(const Arg& y, const std::vector<Value>& outputs,
+                                      const std::vector<Value>& upstreams, const std::vector<Value>& sources) {
+  std::vector<Value> gradients = backpropagate(outputs, upstreams, sources);
+  const Composite call("grad", y);
+  for (size_t i = 0; i < sources.size(); ++i) {
+    if (!gradients[i]) gradients[i] = broadcast_to(y.graph().constant(0.0), sources[i].shape());
+  }
+  return gradients;
+}
+
+/// Checks the arguments of the function `name`, and returns `directions` in the shapes of `values`.
+std::vector<Value> checked_directions(std::string_view name, const Arg& y, const std::vector<Value>& x,
+                                      const std::vector<Value>& values, const std::vector<Value>& directions) {
+  const Composite call(name, y);
+  for (const std::vector<Value>& list : {{y}, x, directions}) check_differentiable(call, y, list);
+  return shaped_like(call, values, directions);
+}
+
 }  // namespace
 
-std::vector<Value> grad(const Arg& loss, const std::vector<Value>& with_respect_to) {
-  check_differentiable(loss, with_respect_to);
-  Graph graph = loss.graph();
-  const std::vector<Value> nodes = ancestors({loss});
-  const std::vector<bool> influenced = influenced_by(with_respect_to, nodes, graph.size());
-  const BranchGuard guard({loss});
+std::vector<Value> backpropagate(const std::vector<Value>& outputs, const std::vector<Value>& upstreams,
+                                 const std::vector<Value>& sources) {
+  if (outputs.empty()) return std::vector<Value>(sources.size());
+  const Graph graph = outputs.front().graph();
+  const std::vector<Value> nodes = ancestors(outputs);
+  const std::vector<bool> influenced = influenced_by(sources, nodes, graph.size());
+  const BranchGuard guard(outputs);
 
-  std::vector<Value> gradients(graph.size());
-  gradients[loss.node().id] = graph.constant(1.0, loss.site);
+  std::vector<Adjoint> adjoints(graph.size());
+  for (size_t i = 0; i < outputs.size(); ++i) adjoints[outputs[i].node().id].add(upstreams[i]);
   for (const Value& node : std::views::reverse(nodes)) {
-    const Value upstream = gradients[node.node().id];
-    if (!upstream) continue;
+    if (!influenced[node.node().id]) continue;
     const Composite rule(node.op().name(), graph, node.node().site);
-    for (size_t index = 0; index < node.input_count(); ++index) {
-      const Value input = node.input(index);
-      const Value share = influenced[input.node().id] ? node.op().gradient(node, upstream, index) : Value();
-      if (!share) continue;
-      Value& total = gradients[input.node().id];
-      const Value term = guard(node, fitted(share, input, rule));
-      total = total ? total + term : term;
+    Adjoint& adjoint = adjoints[node.node().id];
+    const std::vector<Value> arrived = node.type().results.empty() ? std::vector{adjoint.total()} : adjoint.of_results;
+    if (std::ranges::count(arrived, Value()) == std::ssize(arrived)) continue;
+    if (node.is(result_op())) {
+      std::vector<Value>& of_results = adjoints[node.node().inputs[0]].of_results;
+      of_results.resize(node.input(0).type().results.size());
+      Value& total = of_results[result_index(node)];
+      total = total ? total + arrived[0] : arrived[0];
+      continue;
+    }
+    std::vector<bool> needed;
+    for (const int input : node.node().inputs) needed.push_back(influenced[input]);
+    if (std::ranges::count(needed, true) == 0) continue;
+    const std::vector<Value> shares = node.op().gradients(node, arrived, needed);
+    for (size_t index = 0; index < shares.size(); ++index) {
+      if (!shares[index]) continue;
+      adjoints[node.node().inputs[index]].add(guard(node, fitted(shares[index], node.input(index), rule)));
     }
   }
 
-  const Composite call("grad", loss);
-  std::vector<Value> results;
-  for (const Value& source : with_respect_to) {
-    const Value& gradient = gradients[source.node().id];
-    results.push_back(gradient ? gradient : broadcast_to(graph.constant(0.0), source.shape()));
+  std::vector<Value> gradients;
+  gradients.reserve(sources.size());
+  for (const Value& source : sources) gradients.push_back(adjoints[source.node().id].total());
+  return gradients;
+}
+
+std::vector<Value> grad(const Arg& loss, const std::vector<Value>& with_respect_to) {
+  {
+    const Composite call("grad", loss);
+    if (loss.type() != Type{}) call.fail(loss, " is not a real scalar; reduce it with sum or mean");
+    check_differentiable(call, loss, with_respect_to);
   }
-  return results;
+  return gradients_or_zeros(loss, {loss}, {loss.graph().constant(1.0, loss.site)}, with_respect_to);
+}
+
+std::vector<Value> vjp(const Arg& y, const std::vector<Value>& x, const Value& upstream) {
+  return gradients_or_zeros(y, {y}, checked_directions("vjp", y, x, {y}, {upstream}), x);
+}
+
+Value jvp(const Arg& y, const std::vector<Value>& x, const std::vector<Value>& tangent) {
+  const std::vector<Value> directions = checked_directions("jvp", y, x, x, tangent);
+  // The vjp is linear in its upstream u, so its own vjp with respect to u is the transposed map, whatever u holds.
+  const Value u = broadcast_to({y.graph().constant(0.0, y.site), y.site}, y.shape());
+  return gradients_or_zeros(y, gradients_or_zeros(y, {y}, {u}, x), directions, {u}).front();
+}
+
+std::vector<Value> hvp(const Arg& loss, const std::vector<Value>& x, const std::vector<Value>& tangent) {
+  const std::vector<Value> directions = checked_directions("hvp", loss, x, x, tangent);
+  // The Hessian is symmetric, so a vjp of the gradient serves.
+  return gradients_or_zeros(loss, grad(loss, x), directions, x);
 }
 
 Value grad(const Arg& loss, const Value& with_respect_to) { return grad(loss, {with_respect_to}).front(); }
+Value vjp(const Arg& y, const Value& x, const Value& upstream) { return vjp(y, std::vector{x}, upstream).front(); }
+Value jvp(const Arg& y, const Value& x, const Value& tangent) { return jvp(y, std::vector{x}, std::vector{tangent}); }
+Value hvp(const Arg& loss, const Value& x, const Value& tangent) {
+  return hvp(loss, std::vector{x}, std::vector{tangent}).front();
+}
 
 }  // namespace plait

@@ -54,7 +54,11 @@ Value Graph::apply(const Op& op, const std::vector<Value>& inputs, Attributes at
   const Composite* composite = Composite::outermost(*this);
   Type type = attributed(composite, op.name(), site, [&] {
     if (size() >= kMaxNodes) fail("a graph may have at most ", kMaxNodes, " nodes");
-    for (const Value& input : inputs) check_member(*this, input);
+    for (const Value& input : inputs) {
+      check_member(*this, input);
+      if (!input.type().results.empty() && &op != &result_op())
+        fail(input, " has several results; take one with result_of");
+    }
     Type inferred = op.infer({inputs, attributes});
     check_shape(inferred.shape);
     return inferred;

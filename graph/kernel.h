@@ -4,6 +4,7 @@
 #include <span>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "plait/graph/base/loop.h"
 #include "plait/graph/base/random.h"
@@ -18,6 +19,8 @@ struct KernelSpec {
   int64_t rows = 0;  ///< The most batch rows that one call will get. Any call may get fewer.
   bool training = false;
   int parts = 1;  ///< The threads that will share each call, if the kernel is divisible.
+  /// If the node has several results, these are the ones that are read, in the order of `Call::outputs`.
+  std::vector<size_t> results;
 
   /// The element type of the node's output.
   DType dtype() const { return node.type().dtype(precision); }
@@ -27,9 +30,10 @@ struct KernelSpec {
 struct Call {
   const void* const* inputs = nullptr;
   void* output = nullptr;
-  int64_t rows = 0;       ///< The batch rows in this tile; all of them unless the op is row-wise or summed.
-  int64_t first_row = 0;  ///< The place of the tile's first row in the whole batch. See `Op::is_random`.
-  int64_t batch = 0;      ///< The rows in the whole batch.
+  void* const* outputs = nullptr;  ///< A node with several results writes these in place of `output`.
+  int64_t rows = 0;                ///< The batch rows in this tile; all of them unless the op is row-wise or summed.
+  int64_t first_row = 0;           ///< The place of the tile's first row in the whole batch. See `Op::is_random`.
+  int64_t batch = 0;               ///< The rows in the whole batch.
   /// A summed op adds its tile's share to `output`, except when this is false: then it overwrites `output`.
   bool accumulate = false;
   int part = 0;  ///< See `Kernel::divisible`.

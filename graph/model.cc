@@ -161,8 +161,7 @@ std::vector<Tensor> Model::eval(const std::vector<Value>& values, const Feeds& f
       Model without_programs = *this;  // Otherwise the model and its programs would keep each other alive.
       without_programs.programs_ = nullptr;
       Program program(without_programs, subgraph.build());
-      const bool is_random =
-          std::ranges::any_of(ancestors(values), [](const Value& value) { return value.op().is_random(); });
+      const bool is_random = std::ranges::any_of(ancestors(values), plait::is_random);
       loan.push_back({std::move(subgraph), std::move(program), is_random});
     }
     loan.front().serials = std::move(serials);

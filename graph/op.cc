@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "plait/graph/builtins/builtins.h"
 #include "plait/graph/ir/op_registry.h"
 
 namespace plait {
@@ -20,6 +21,15 @@ void Application::expect_real_inputs(size_t count) const {
 Op::Op(std::string name) : name_(std::move(name)) { name_ = register_op(*this, name_); }
 
 Op::~Op() { unregister_op(*this); }
+
+std::vector<Value> Op::gradients(const Value& node, const std::vector<Value>& upstreams,
+                                 const std::vector<bool>& needed) const {
+  std::vector<Value> shares(needed.size());
+  for (size_t index = 0; index < needed.size(); ++index) {
+    if (needed[index]) shares[index] = gradient(node, upstreams.front(), index);
+  }
+  return shares;
+}
 
 Kernel Op::kernel(const KernelSpec& /*spec*/) const { fail("the op has no kernel"); }
 
@@ -67,7 +77,22 @@ ElementwiseTraits traits_of(const Value& node) {
   return op != nullptr ? op->traits() : ElementwiseTraits();
 }
 
+bool is_random(const Value& node) {
+  return node.op().is_random() || std::ranges::any_of(node.attributes(), [](const auto& entry) {
+           const auto* body = std::get_if<Body>(&entry.second);
+           return body != nullptr && std::ranges::any_of(body->nodes(), is_random);
+         });
+}
+
 BatchRule batch_rule_of(const Value& node) {
+  if (node.is(result_op())) return batch_rule_of(node.input(0));
+  if (const std::vector<Type>& results = node.type().results; !results.empty()) {
+    // A node with several results runs in tiles only if it is row-wise in all of them.
+    const auto fits = [](const Value& input) { return input.shape().has_rows() || !input.shape().batched(); };
+    const bool tiles = std::ranges::all_of(results, &Shape::has_rows, &Type::shape) &&
+                       std::ranges::all_of(node.inputs(), fits) && node.op().batch_rule(node) == BatchRule::row_wise;
+    return tiles ? BatchRule::row_wise : BatchRule::whole;
+  }
   bool any_rows = false;
   for (size_t i = 0; i <= node.input_count(); ++i) {
     const Shape& shape = i < node.input_count() ? node.input(i).shape() : node.shape();

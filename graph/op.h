@@ -47,6 +47,16 @@ class Op {
   /// It may keep the axes that the input was broadcast along. A null Value means zero.
   virtual Value gradient(const Value& node, const Value& upstream, size_t index) const = 0;
 
+  /// The gradients for all the `needed` inputs at once, given one upstream gradient for each result. Some of those may
+  /// be empty, for zero. An op overrides this in place of `gradient` if it has several results, or if its inputs'
+  /// gradients share their work.
+  virtual std::vector<Value> gradients(const Value& node, const std::vector<Value>& upstreams,
+                                       const std::vector<bool>& needed) const;
+
+  /// A function that adds up several nodes of this op with less work than `+` would take, if the op has one.
+  using Adder = Value (*)(const std::vector<Value>& terms);
+  virtual Adder adder() const { return nullptr; }
+
   /// This is asked only when some input or the output has rows, and the batch is on no other axis of any of them.
   virtual BatchRule batch_rule(const Value& /*node*/) const { return BatchRule::whole; }
 
@@ -65,6 +75,9 @@ class Op {
   /// Whether the output depends on `Call::random` or `Call::first_row`. Where rows are spread among ranks, only such
   /// an op is told their places in the whole batch.
   virtual bool is_random() const { return false; }
+
+  /// The rows below which a tile makes the kernel slow, whether or not they fit the cache.
+  virtual int64_t min_tile_rows() const { return 1; }
 
   /// The floating-point operations of a dense computation of the node, for sharing out work and for profiles.
   virtual double flops(const Value& node, int64_t batch_size) const;
@@ -124,6 +137,9 @@ Loops scalar_loops() {
   };
   return {loop(float{}, std::make_index_sequence<Arity>()), loop(double{}, std::make_index_sequence<Arity>())};
 }
+
+/// Whether the node's op is random, or one in a body that it holds.
+bool is_random(const Value& node);
 
 /// The rule that the executor follows: the op's own, where the shapes allow it.
 BatchRule batch_rule_of(const Value& node);

@@ -2,6 +2,7 @@
 
 #include "plait/ops/attention/attention.h"
 #include "plait/ops/conv/conv.h"
+#include "plait/ops/derivatives/jacobian.h"
 #include "plait/ops/elementwise/activations.h"
 #include "plait/ops/elementwise/arithmetic.h"
 #include "plait/ops/elementwise/comparison.h"
@@ -15,3 +16,4 @@
 #include "plait/ops/norm/norm.h"
 #include "plait/ops/pool/pool.h"
 #include "plait/ops/reduce/reduce.h"
+#include "plait/ops/scan/scan.h"

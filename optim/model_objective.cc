@@ -61,7 +61,7 @@ ModelObjective::ModelObjective(Model model, const ObjectiveOptions& options)
     : model_(std::move(model)),
       loss_(optim::loss_of(model_, options.loss)),
       inputs_(optim::inputs_of(loss_)),
-      is_random_(std::ranges::any_of(ancestors({loss_}), [](const Value& value) { return value.op().is_random(); })),
+      is_random_(std::ranges::any_of(ancestors({loss_}), [](const Value& value) { return is_random(value); })),
       trained_(choose_trained(model_, loss_, options)),
       updates_(choose_updates(model_, loss_, options)),
       program_(optim::gradient_program(model_, loss_, trained_, updates_)),

@@ -16,6 +16,11 @@ const Op& batch_size_op();
 const Op& add_op();
 const Op& broadcast_to_op();  ///< Attribute: "shape".
 const Op& sum_to_op();        ///< Attribute: "shape".
+const Op& result_op();        ///< Attribute: "index".
+
+/// One result of a node that has several. No other op can read such a node.
+Value result_of(const Arg& node, size_t index);
+size_t result_index(const Value& result);
 
 /// Whether the value is an input, a parameter or a constant, which a program is given and does not compute.
 bool is_leaf(const Value& value);

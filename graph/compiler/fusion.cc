@@ -71,6 +71,7 @@ std::vector<std::vector<Fusion>> fuse(const Staging& staging, bool join) {
     if (task.action == Task::Action::given) continue;
     std::vector<Fusion>& fusions = stages[task.stage];
     fusion_of[id] = join ? fusion_to_join(task, tasks, fusions, fusion_of) : -1;
+    if (task.action == Task::Action::result) fusion_of[id] = fusion_of[task.inputs.front()];
     if (fusion_of[id] < 0) {
       fusion_of[id] = static_cast<int>(fusions.size());
       fusions.emplace_back();

@@ -8,7 +8,7 @@
 
 namespace plait {
 
-/// Tasks that run as one kernel: a single one, or elementwise ones in one loop.
+/// Tasks that run as one kernel: a single one with its results, or elementwise ones in one loop.
 struct Fusion {
   std::vector<TaskId> tasks;
   std::vector<TaskId> inputs;   ///< The tasks that the kernel reads, in the order in which it takes them.

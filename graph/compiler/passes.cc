@@ -49,7 +49,7 @@ bool is_foldable(const Value& node, const std::vector<Value>& inputs) {
     if (!input.is(constant_op())) return false;
     elements += input.shape().count();
   }
-  return !node.shape().batched() && node.shape().count() <= elements && !node.op().is_random();
+  return !node.shape().batched() && node.shape().count() <= elements && !is_random(node) && node.type().results.empty();
 }
 
 Tensor compute_constant(const Value& node, const std::vector<Value>& inputs, const Target& target) {

@@ -41,7 +41,14 @@ std::vector<Value> nodes_read(const std::vector<Value>& outputs) {
   return nodes;
 }
 
-/// Makes a task for each node, not yet in stages.
+/// The node whose memory a value is, once the views that need no task are left out.
+Value viewed(Value value) {
+  while (value.op().is_view() && batch_rule_of(value) != BatchRule::whole) value = value.input(0);
+  return value;
+}
+
+/// Makes a task for each node, not yet in stages. The readers of a node's results read that node's task for now, so
+/// that the results stay together.
 Staging list_tasks(const std::vector<Value>& outputs, const Target& target) {
   Staging staging;
   std::vector<Task>& tasks = staging.tasks;
@@ -54,16 +61,18 @@ Staging list_tasks(const std::vector<Value>& outputs, const Target& target) {
     if (task.partition != Partition::rows) task.rule = BatchRule::whole;
     for (const int input : inputs_read(node)) task.inputs.push_back(task_of[input]);
     // A view that cuts across rows must wait for all of them, and so remains a task.
-    const bool vanishes = node.op().is_view() && task.rule != BatchRule::whole;
+    const bool vanishes = node.is(result_op()) || (node.op().is_view() && task.rule != BatchRule::whole);
     task_of[node.id()] = vanishes ? task.inputs[0] : static_cast<int>(tasks.size());
     if (!vanishes) tasks.push_back(std::move(task));
   }
   std::set<int> taken;
   for (const Value& output : outputs) {
     int task = task_of[output.id()];
-    if (is_source(tasks[task]) || !taken.insert(task).second) {
+    if (!output.type().results.empty()) fail(output, " has several results; take one with result_of");
+    if (is_source(tasks[task]) || viewed(output).is(result_op()) || !taken.insert(task).second) {
       const BatchRule rule = output.shape().has_rows() ? BatchRule::row_wise : BatchRule::whole;
-      tasks.push_back({output, Task::Action::copy, rule, {task}});
+      tasks.push_back(
+          {.node = output, .action = Task::Action::copy, .rule = rule, .inputs = {task}, .is_output_copy = true});
       task = static_cast<int>(tasks.size()) - 1;
     }
     staging.outputs.push_back(task);
@@ -172,11 +181,29 @@ Staging stage(const std::vector<Value>& outputs, const Target& target, int64_t b
   const auto instance_for = [&](int task, int reader) {
     return std::prev(instances[task].upper_bound(reader))->second;
   };
+  std::map<std::pair<TaskId, size_t>, TaskId> results;
+  const auto result_for = [&](TaskId source, const Value& node) {
+    const auto [found, is_new] = results.try_emplace({source, result_index(node)}, std::ssize(staging.tasks));
+    if (is_new) {
+      staging.tasks.push_back({node,
+                               Task::Action::result,
+                               staging.tasks[source].rule,
+                               {source},
+                               Partition::rows,
+                               staging.tasks[source].stage});
+    }
+    return found->second;
+  };
   for (size_t id = 0; id < once.tasks.size(); ++id) {
     for (const int stage : runs[id]) {
       Task task = once.tasks[id];
       task.stage = stage;
-      for (int& input : task.inputs) input = instance_for(input, stage);
+      for (size_t i = 0; i < task.inputs.size(); ++i) {
+        TaskId& input = task.inputs[i];
+        input = instance_for(input, stage);
+        if (staging.tasks[input].node.type().results.empty()) continue;
+        input = result_for(input, viewed(task.is_output_copy ? task.node : task.node.input(i)));
+      }
       instances[id][stage] = static_cast<int>(staging.tasks.size());
       staging.tasks.push_back(std::move(task));
     }

@@ -17,6 +17,7 @@ struct Task {
     load,     ///< Reads a feed.
     compute,  ///< Runs the node's kernel.
     copy,     ///< Copies its input, for an output that needs memory of its own.
+    result,   ///< Is written by its input, a task with several results.
   };
 
   Value node;
@@ -25,6 +26,7 @@ struct Task {
   std::vector<TaskId> inputs;             ///< These are all earlier tasks.
   Partition partition = Partition::rows;  ///< With any other partition, `rule` is `whole`.
   int stage = 0;
+  bool is_output_copy = false;  ///< Whether the task copies `node` itself, and does not compute it from its inputs.
 };
 
 /// Odd stages carry tiles of rows through their row-wise and summed tasks. The even ones between them run the

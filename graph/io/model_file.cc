@@ -15,6 +15,8 @@
 namespace plait {
 namespace {
 
+void encode_node(const Value& value, proto::Node& message, ContainerWriter& writer);
+
 /// A visitor that writes an Attribute into its message.
 struct AttributeEncoder {
   proto::Attribute& message;
@@ -31,6 +33,15 @@ struct AttributeEncoder {
   void operator()(const Tensor& tensor) const {
     if (!tensor.defined()) fail("cannot save the attribute '", message.name(), "', a tensor that is not defined");
     writer.encode(tensor, *message.mutable_tensor());
+  }
+  void operator()(const Body& body) const {
+    proto::Body encoded;
+    for (const Value& node : body.nodes()) encode_node(node, *encoded.add_nodes(), writer);
+    for (const Value& result : body.results()) encoded.add_results(result.id());
+    // The bodies inside this one have been added by now, so they come before it.
+    proto::Model& model = *writer.file().mutable_model();
+    message.set_body(model.bodies_size());
+    *model.add_bodies() = std::move(encoded);
   }
   void operator()(const Shape& shape) const {
     proto::Shape& encoded = *message.mutable_shape();
@@ -95,16 +106,15 @@ const Op& op_in_file(const std::string& name, uint32_t version) {
 /// Builds a file's graph as a user would, so that every op's shape rule checks its node.
 class GraphDecoder {
  public:
-  GraphDecoder(ContainerReader& reader, const ModelOptions& options) : reader_(reader), options_(options) {}
+  /// A body leaves `bodies` when a node takes it. Sharing one would let a small file describe an enormous graph.
+  GraphDecoder(ContainerReader& reader, const ModelOptions& options, std::map<int, Body>& bodies)
+      : reader_(reader), options_(options), bodies_(bodies) {}
 
   Graph decode(const proto::Model& message) {
-    for (const proto::Node& node : message.nodes()) {
-      try {
-        if (!values_.emplace(node.id(), decode_node(node)).second) fail("an earlier node has the same id");
-      } catch (const Error& error) {
-        fail("node ", node.id(), node.has_name() ? " " + in_quotes(node.name()) : "", ": ", error.what());
-      }
+    for (int index = 0; index < message.bodies_size(); ++index) {
+      bodies_.emplace(index, GraphDecoder(reader_, options_, bodies_).decode(message.bodies(index)));
     }
+    decode_nodes(message.nodes());
     if (message.has_loss()) graph_.loss({marked(message.loss(), "the loss"), Site()});
     for (const auto& output : message.outputs()) {
       graph_.output(output.name(), {marked(output.node(), "the output " + in_quotes(output.name())), Site()});
@@ -113,6 +123,23 @@ class GraphDecoder {
   }
 
  private:
+  Body decode(const proto::Body& message) {
+    decode_nodes(message.nodes());
+    std::vector<Value> results;
+    for (const int id : message.results()) results.push_back(marked(id, "a result of a body"));
+    return Body(std::move(results));
+  }
+
+  void decode_nodes(const google::protobuf::RepeatedPtrField<proto::Node>& nodes) {
+    for (const proto::Node& node : nodes) {
+      try {
+        if (!values_.emplace(node.id(), decode_node(node)).second) fail("an earlier node has the same id");
+      } catch (const Error& error) {
+        fail("node ", node.id(), node.has_name() ? " " + in_quotes(node.name()) : "", ": ", error.what());
+      }
+    }
+  }
+
   Value marked(int id, const std::string& role) const {
     if (!values_.contains(id)) fail(role, " is node ", id, ", which does not exist");
     return values_.at(id);
@@ -126,6 +153,7 @@ class GraphDecoder {
     if (message.has_integers()) return Dims(message.integers().values().begin(), message.integers().values().end());
     if (message.has_shape()) return decode_shape(message.shape());
     if (message.has_tensor()) return reader_.decode(message.tensor());
+    if (message.has_body() && bodies_.contains(message.body())) return bodies_.extract(message.body()).mapped();
     fail("the attribute ", in_quotes(message.name()), " has no value");
   }
 
@@ -180,6 +208,7 @@ class GraphDecoder {
 
   ContainerReader& reader_;
   const ModelOptions& options_;
+  std::map<int, Body>& bodies_;
   Graph graph_;
   std::map<int, Value> values_;  // In a hash table, a file could choose ids that all collide.
 };
@@ -197,7 +226,8 @@ Model decode_model(const Source& source, const Execution& execution) {
     options.precision = decode_dtype(message.precision());
     options.rows = message.rows();
     for (const auto& note : message.metadata()) metadata[note.key()] = {note.values().begin(), note.values().end()};
-    return GraphDecoder(reader, options).decode(message);
+    std::map<int, Body> bodies;
+    return GraphDecoder(reader, options, bodies).decode(message);
   }();
   Model model(graph, options);
   share_weights_with_graph(model);

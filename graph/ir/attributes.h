@@ -5,11 +5,12 @@
 #include <string_view>
 #include <variant>
 
+#include "plait/graph/ir/body.h"
 #include "plait/graph/ir/shape.h"
 
 namespace plait {
 
-using Attribute = std::variant<int64_t, double, std::string, Dims, Shape, Tensor>;
+using Attribute = std::variant<int64_t, double, std::string, Dims, Shape, Tensor, Body>;
 
 /// A node's settings by name, such as a convolution's stride. They are saved, drawn and compared without the op's help.
 class Attributes : public std::map<std::string, Attribute, std::less<>> {

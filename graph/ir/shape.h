@@ -62,6 +62,8 @@ enum class Kind { real, integer };
 struct Type {
   Shape shape;
   Kind kind = Kind::real;
+  /// A node with several results lists their types here, and has no elements of its own. See `result_of`.
+  std::vector<Type> results;
 
   DType dtype(DType precision) const { return kind == Kind::real ? precision : DType::int64; }
 

@@ -2,6 +2,7 @@
 #include <cstring>
 
 #include "plait/graph/base/machine.h"
+#include "plait/graph/builtins/builtins.h"
 #include "plait/graph/compiler/kernel_choice.h"
 #include "plait/graph/planner/planning_passes.h"
 
@@ -25,7 +26,11 @@ KernelSpec spec_for(const Plan& plan, const Launch& launch, const Tiling& tiling
 
 void choose_kernel(const Plan& plan, Launch& launch, const Tiling& tiling, bool plain) {
   const Task& task = plan.task_of(launch);
-  const KernelSpec spec = spec_for(plan, launch, tiling);
+  KernelSpec spec = spec_for(plan, launch, tiling);
+  for (const TaskId output : launch.outputs) {
+    if (plan.tasks[output].action == Task::Action::result)
+      spec.results.push_back(result_index(plan.tasks[output].node));
+  }
   if (launch.loop) {
     launch.kernel = launch.loop->kernel(spec.precision, spec.rows);
   } else if (task.action == Task::Action::compute) {
@@ -36,7 +41,7 @@ void choose_kernel(const Plan& plan, Launch& launch, const Tiling& tiling, bool 
   }
   launch.parts = launch.kernel.divisible || task.action == Task::Action::load ? spec.parts : 1;
 
-  if (plan.target.shard_rows && task.node.op().is_random() && task.rule != BatchRule::batch_free) {
+  if (plan.target.shard_rows && is_random(task.node) && task.rule != BatchRule::batch_free) {
     for (const TaskId id : launch.operands) {
       launch.row_strides.push_back(plan.tasks[id].node.shape().has_rows() ? plan.bytes_of(id, 1) : 0);
     }

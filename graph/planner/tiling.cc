@@ -33,6 +33,7 @@ StageCost cost_of(const Plan& plan, const Stage& stage) {
   for (const Launch& launch : stage.launches) {
     cost.cycles += cycles_of(launch, plan.tasks, plan.target);
     operands.insert(launch.operands.begin(), launch.operands.end());
+    cost.min_rows = std::max(cost.min_rows, plan.task_of(launch).node.op().min_tile_rows());
     if (launch.summed) cost.sum_bytes += plan.bytes_of(launch.outputs.front(), 1);
   }
   for (const TaskId id : operands) {
@@ -89,7 +90,12 @@ Tiling choose_tiling(const StageCost& cost, const Target& target, const Executio
   const auto caches = [&](double count) { return static_cast<int64_t>(count * static_cast<double>(cache)); };
   const int64_t bytes =
       std::clamp(cost.weight_bytes / 2, caches(tuning::kMinTileCaches), caches(tuning::kMaxTileCaches));
-  const int64_t fitting = std::clamp<int64_t>(bytes / row_bytes, 1, tuning::kMaxTileRows);
+  // In a very deep graph even that leaves too few rows to pay for a pass over the weights, so a tile leaves the cache.
+  const int64_t wanted =
+      std::max(cost.min_rows, std::min(cost.weight_bytes / 2 / row_bytes, tuning::kEfficientTileRows));
+  const int64_t affordable = execution.memory_budget / tiling.groups / row_bytes;
+  const int64_t fitting =
+      std::clamp<int64_t>(std::max(bytes / row_bytes, std::min(wanted, affordable)), 1, tuning::kMaxTileRows);
   tiling.max_rows = even_tile_rows(ceil_div(target.batch, tiling.groups), fitting);
   return tiling;
 }

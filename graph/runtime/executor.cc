@@ -136,6 +136,7 @@ void Executor::call_kernel(const Stage& stage, const Launch& launch, const Tile&
   }
   const Call call{.inputs = operands,
                   .output = operands[launch.operands.size() - 1],
+                  .outputs = operands + launch.inputs.size(),
                   .rows = tile.rows,
                   .first_row = launch.preparation ? 0 : tile.first_row,
                   .batch = batch_.whole_rows,

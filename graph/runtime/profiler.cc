@@ -11,11 +11,12 @@ std::string describe(const Plan& plan, const Launch& launch) {
   std::string label;
   for (const TaskId id : launch.tasks) {
     const Task& task = plan.tasks[id];
+    if (task.action == Task::Action::result) continue;
     const bool loads = task.action == Task::Action::load;
     label += loads ? "load " + task.node.name() : task.action == Task::Action::copy ? "copy" : task.node.op().name();
     label += ' ';
   }
-  label += text(plan.task_of(launch).node.shape());
+  label += text(plan.tasks[launch.tasks.back()].node.shape());
   if (launch.parts > 1) label += text(" in ", launch.parts, " parts");
   for (size_t i = 0; i < launch.candidates.size(); ++i) {
     const KernelCandidate& candidate = launch.candidates[i];
@@ -55,7 +56,7 @@ Profiler::Profiler(const Plan& plan, std::shared_ptr<Profile> profile) : plan_(p
     entry.stages.push_back({describe(stage), stage.tile_bytes * stage.tiling.groups});
     for (const Launch& launch : stage.launches) {
       add_line(&launch,
-               {.label = describe(plan, launch), .bytes = plan.bytes_of(launch.tasks[0], stage.tiling.max_rows)});
+               {.label = describe(plan, launch), .bytes = plan.bytes_of(launch.tasks.back(), stage.tiling.max_rows)});
     }
     if (stage.tiling.groups > 1) add_line(&stage.tiling, {"scatter the groups' sums"});
     if (stage.all_reduced > 0) {

@@ -1,6 +1,8 @@
 #include <algorithm>
 #include <cmath>
 #include <cstring>
+#include <map>
+#include <numeric>
 
 #include "plait/graph/base/loop_nest.h"
 #include "plait/graph/rewrite.h"
@@ -16,6 +18,54 @@ void fill_elements(DType dtype, void* elements, int64_t count, double fill) {
   } else {
     visit(dtype, [=]<class T>(T) { std::fill_n(static_cast<T*>(elements), count, static_cast<T>(fill)); });
   }
+}
+
+/// Adds up pads without making each at full size. The gradients of a value's slices arrive as such pads, so this keeps
+/// a loop that is unrolled by hand linear in its length.
+Value add_pads(const std::vector<Value>& pads) {
+  struct Layer {
+    std::vector<Value> pieces;
+    int64_t end = 0;
+  };
+  std::vector<Value> terms;
+  // For each axis, these are the pieces that are padded along it alone, by their begin and end.
+  std::map<int, std::map<std::pair<int64_t, int64_t>, Value>> pieces;
+  for (const Value& node : pads) {
+    const Value piece = node.input(0);
+    const auto axis = static_cast<int>(std::ranges::mismatch(piece.shape(), node.shape()).in1 - piece.shape().begin());
+    if (axis == node.rank() || node.attributes().get<double>("fill") != 0 ||
+        !std::equal(piece.shape().begin() + axis + 1, piece.shape().end(), node.shape().begin() + axis + 1)) {
+      terms.push_back(node);
+      continue;
+    }
+    const int64_t begin = node.attributes().get<Dims>("before")[axis];
+    Value& sum = pieces[axis][{begin, begin + piece.shape().fixed(axis)}];
+    sum = sum ? sum + piece : piece;
+  }
+  for (const auto& [axis, by_range] : pieces) {
+    const auto padded = [axis = axis](const Value& piece, int64_t before, int64_t after) {
+      Dims befores(piece.rank());
+      Dims afters(piece.rank());
+      befores[axis] = before;
+      afters[axis] = after;
+      return before + after == 0 ? piece : pad(piece, befores, afters);
+    };
+    // The pieces of one layer do not overlap, so they can be joined.
+    std::vector<Layer> layers;
+    for (const auto& [range, piece] : by_range) {
+      auto layer =
+          std::ranges::find_if(layers, [begin = range.first](const Layer& other) { return other.end <= begin; });
+      if (layer == layers.end()) layer = layers.emplace(layers.end());
+      layer->pieces.push_back(padded(piece, range.first - layer->end, 0));
+      layer->end = range.second;
+    }
+    for (Layer& layer : layers) {
+      layer.pieces.back() = padded(layer.pieces.back(), 0, pads.front().shape().fixed(axis) - layer.end);
+      terms.push_back(layer.pieces.size() == 1 ? layer.pieces.front() : concat(layer.pieces, axis));
+    }
+  }
+  return std::accumulate(terms.begin() + 1, terms.end(), terms.front(),
+                         [](const Value& a, const Value& b) { return a + b; });
 }
 
 class Pad : public Op {
@@ -52,6 +102,8 @@ class Pad : public Op {
     }
     return cropped;
   }
+
+  Adder adder() const override { return add_pads; }
 
   BatchRule batch_rule(const Value& /*node*/) const override { return BatchRule::row_wise; }
 

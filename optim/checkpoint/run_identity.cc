@@ -15,16 +15,22 @@ Random with_tensor(const Random& hash, const Tensor& tensor, const Execution& ex
   return hash.fork(text(tensor.dtype(), tensor.is_pixels() ? " pixels" : "")).fork(checksum(tensor, execution));
 }
 
+std::string hash_of_formula(const Value& loss);
+
 Random with_attribute(const Random& hash, const Attribute& attribute) {
   // The text forms of these two leave out digits or elements.
   if (const auto* number = std::get_if<double>(&attribute)) return hash.fork(std::bit_cast<uint64_t>(*number));
   if (const auto* tensor = std::get_if<Tensor>(&attribute)) return with_tensor(hash, *tensor, {});
-  return hash.fork(to_string(attribute));
+  const auto* body = std::get_if<Body>(&attribute);
+  if (body == nullptr) return hash.fork(to_string(attribute));
+  Random with_results = hash;
+  for (const Value& result : body->results()) with_results = with_results.fork(hash_of_formula(result));
+  return with_results;
 }
 
 /// Hashes each node from its op, its attributes and its inputs' hashes. So the result follows the formula alone, and
 /// not the node ids, the source lines or whatever else the graph holds.
-std::string hash_of_loss(const Value& loss) {
+std::string hash_of_formula(const Value& loss) {
   const std::vector<Value> updates = updates_in_training(loss);
   std::vector<Value> results = updates;
   results.push_back(loss);
@@ -90,7 +96,7 @@ void RunIdentity::serialize(Serializer& serializer) {
   serializer.setting("seed", std::to_string(model_.options().seed));
   serializer.setting("rows", std::to_string(rows_));
   if (compares_) {
-    serialize_hash(serializer, "loss hash", "another loss", [&] { return hash_of_loss(loss_); });
+    serialize_hash(serializer, "loss hash", "another loss", [&] { return hash_of_formula(loss_); });
     serialize_hash(serializer, "data hash", "other data", [&] { return data_hash(); });
   }
   serializer.tensor("weights", model_.weights());

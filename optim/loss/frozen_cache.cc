@@ -25,7 +25,7 @@ std::vector<Lineage> trace_lineages(const std::vector<Value>& values, const std:
   for (const Value& value : values) {
     Lineage& lineage = lineages[value.node().id];
     lineage.changes =
-        value.op().is_random() || is_state(value) || (value.is(parameter_op()) && trained_names.contains(value.name()));
+        is_random(value) || is_state(value) || (value.is(parameter_op()) && trained_names.contains(value.name()));
     lineage.reads_batch = value.shape().batched() || value.is(batch_size_op());
     for (const int input : value.node().inputs) {
       lineage.changes |= lineages[input].changes;

@@ -169,6 +169,19 @@ class RandomGraph {
                   {.heads = 1 + below(2), .causal = below(2) == 0, .mask = mask, .dropout = one_of({0.0, 0.2})}));
   }
 
+  /// Runs a random cell along three positions, with a captured value that has rows.
+  Value scanned(const Value& x) {
+    const Value context = resized(any(), 4);
+    const auto cell = [&](const std::vector<Value>& states, const std::vector<Value>& inputs) {
+      const Value mixed = matmul(states[0], weights({4, 4})) + matmul(inputs[0], weights({2, 4}));
+      const Value next = tanh(one_of({mixed, mixed * context, dropout(mixed, 0.2) + weights({4})}));
+      return CellResult{{next}, {one_of({next, states[0], matmul(next, weights({4, 3}))})}};
+    };
+    const CellResult result =
+        scan(cell, {context}, {reshape(resized(x, 6), {batch, 3, 2})}, {.reverse = below(2) == 0});
+    return one_of({result.states[0], flatten(result.outputs[0])});
+  }
+
   /// These nodes need sums over the batch, or all of it at once.
   Value across_rows(const Value& x) {
     const Value centred = x - mean(x, {0});
@@ -206,7 +219,7 @@ class RandomGraph {
     const auto grow =
         one_of({&RandomGraph::dense, &RandomGraph::dense, &RandomGraph::elementwise, &RandomGraph::elementwise,
                 &RandomGraph::convolved, &RandomGraph::rearranged, &RandomGraph::rearranged, &RandomGraph::across_rows,
-                &RandomGraph::attended, &RandomGraph::normalized});
+                &RandomGraph::attended, &RandomGraph::normalized, &RandomGraph::scanned});
     return (this->*grow)(any());
   }
 

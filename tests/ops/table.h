@@ -49,6 +49,7 @@ void add_conv_rows(Table& table);
 void add_pool_rows(Table& table);
 void add_norm_rows(Table& table);
 void add_sampling_rows(Table& table);
+void add_scan_rows(Table& table);
 
 /// The gradient for `operand` when `upstream` arrives at `result`: how a row reaches an op that only gradients use.
 inline Value pull_back(const Value& result, const Value& upstream, const Value& operand) {

@@ -19,7 +19,7 @@ const Table& whole_table() {
     Table rows;
     for (auto* add :
          {add_elementwise_rows, add_integer_rows, add_layout_rows, add_reduction_rows, add_loss_rows, add_matmul_rows,
-          add_attention_rows, add_conv_rows, add_pool_rows, add_norm_rows, add_sampling_rows}) {
+          add_attention_rows, add_conv_rows, add_pool_rows, add_norm_rows, add_sampling_rows, add_scan_rows}) {
       add(rows);
     }
     return rows;
@@ -236,7 +236,11 @@ TEST_P(DamagedNode, IsRefusedOrRunsSafely) {
   // Any exception but an Error, a crash or a sanitizer's report fails the test.
   const auto attempt = [&](const Values& inputs, const Attributes& attributes) {
     return refuses(
-        [&] { run_for_training(model(DType::float32), {graph.apply(node->op(), inputs, attributes)}, feeds); }, "");
+        [&] {
+          const Value value = graph.apply(node->op(), inputs, attributes);
+          run_for_training(model(DType::float32), {value.type().results.empty() ? value : result_of(value, 0)}, feeds);
+        },
+        "");
   };
   EXPECT_FALSE(attempt(node->inputs(), node->attributes()));
   EXPECT_TRUE(attempt({}, node->attributes()));
@@ -249,7 +253,7 @@ TEST_P(DamagedNode, IsRefusedOrRunsSafely) {
   }
   for (size_t i = 0; i < node->input_count(); ++i) {
     Values inputs = node->inputs();
-    const Value input = inputs[i];
+    const Value input = inputs[i].type().results.empty() ? inputs[i] : result_of(inputs[i], 0);
     for (const Value& wrong :
          {sum(to_real(input)), to_integer(to_real(input)), transpose(input), reshape(input, {-1})}) {
       inputs[i] = wrong;
@@ -263,6 +267,7 @@ INSTANTIATE_TEST_SUITE_P(, DamagedNode, testing::ValuesIn(first_rows()), name_of
 
 TEST(OpRegistry, HasNoOpWithoutARow) {
   for (const Op* op : registered_ops()) {
+    if (op->name() == "cell_argument") continue;  // It only stands for a value while a cell is traced, and never runs.
     EXPECT_GT(std::ranges::count(whole_table(), op->name(), &Row::op), 0) << "add a row for " << op->name();
   }
 }

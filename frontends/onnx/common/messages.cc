@@ -107,6 +107,7 @@ struct AttributeWriter {
     message.set_type(AttributeProto::INTS);
     message.mutable_ints()->Add(integers.begin(), integers.end());
   }
+  void operator()(const Body& /*body*/) const { fail("a body is no attribute of an ONNX node"); }
   void operator()(const Shape& shape) const { (*this)(shape.at(1)); }
   void operator()(const Tensor& tensor) const {
     message.set_type(AttributeProto::TENSOR);

@@ -1,0 +1,97 @@
+#include "plait/graph/runtime/body_kernel.h"
+
+#include <algorithm>
+#include <memory>
+
+#include "plait/graph/base/machine.h"
+#include "plait/graph/compiler/kernel_choice.h"
+#include "plait/graph/planner/plan.h"
+
+namespace plait {
+namespace {
+
+/// Runs a plan of one tile and one thread. Its arena is the call's kept memory.
+class BodyRunner {
+ public:
+  BodyRunner(const Body& body, Plan plan) : plan_(std::move(plan)), places_(plan_.slots.size()) {
+    for (TaskId id = 0; id < std::ssize(plan_.tasks); ++id) {
+      const Task& task = plan_.tasks[id];
+      Place& place = places_[id];
+      if (task.action == Task::Action::load) {
+        place = {Place::In::argument,
+                 std::ranges::find(body.arguments(), task.node.name(), &Value::name) - body.arguments().begin()};
+      } else if (plan_.slots[id].home == Slot::Home::constant) {
+        place = {Place::In::constant, std::ssize(constants_)};
+        constants_.push_back(
+            task.node.attributes().get<Tensor>("values").to(task.node.type().dtype(plan_.target.precision)));
+      } else {
+        place = {Place::In::arena, plan_.slots[id].offset};
+      }
+    }
+    for (int64_t i = 0; i < std::ssize(plan_.outputs); ++i) places_[plan_.outputs[i]] = {Place::In::result, i};
+  }
+
+  int64_t bytes() const { return plan_.arena.bytes; }
+
+  void run(const Call& outer) const {
+    std::byte* workspace = outer.kept + plan_.arena.workspaces_offset;
+    auto** operands = reinterpret_cast<void**>(workspace);
+    for (const Stage& stage : plan_.stages) {
+      for (const Launch& launch : stage.launches) {
+        const bool once = !stage.tiled || launch.preparation;
+        if (!launch.kernel.run || (once && !outer.first_tile)) continue;
+        for (size_t i = 0; i < launch.operands.size(); ++i) operands[i] = address(places_[launch.operands[i]], outer);
+        Call call = outer;
+        call.inputs = operands;
+        call.outputs = operands + launch.inputs.size();
+        call.output = operands[launch.operands.size() - 1];
+        call.scratch = workspace + plan_.arena.scratch_offset;
+        call.kept = workspace + launch.kept_offset;
+        call.last_tile = outer.last_tile || once;
+        try {
+          launch.kernel.run(call);
+        } catch (const Error& error) {
+          blame(plan_.task_of(launch).node, error);
+        }
+      }
+    }
+  }
+
+ private:
+  struct Place {
+    enum class In : uint8_t { arena, argument, result, constant };
+
+    In in = In::arena;
+    int64_t position = 0;  ///< An offset in the arena, or else an index.
+  };
+
+  void* address(const Place& place, const Call& call) const {
+    switch (place.in) {
+      case Place::In::argument:
+        return const_cast<void*>(call.inputs[place.position]);
+      case Place::In::result:
+        return call.outputs[place.position];
+      case Place::In::constant:
+        return constants_[place.position].bytes();
+      default:
+        return call.kept + place.position;
+    }
+  }
+
+  Plan plan_;
+  std::vector<Place> places_;
+  std::vector<Tensor> constants_;
+};
+
+}  // namespace
+
+Kernel body_kernel(const Body& body, const std::vector<Value>& results, const KernelSpec& spec, const Target* target) {
+  Target inner = target != nullptr ? *target : Target{spec.precision, spec.rows, spec.training};
+  inner.threads = 1;
+  inner.shard_rows.reset();
+  const auto runner = std::make_shared<const BodyRunner>(
+      body, make_plan(results, 0, inner, {.tile_rows = spec.rows, .plain = target == nullptr}));
+  return {.run = [runner](const Call& call) { runner->run(call); }, .kept_bytes = runner->bytes()};
+}
+
+}  // namespace plait

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <vector>
+
+#include "plait/graph/op.h"
+
+namespace plait {
+
+/// Compiles some nodes of a body, all row-wise, into a kernel that another kernel can call on its own tile and thread.
+/// `Call::inputs` are the body's arguments, and `Call::outputs` take the values of `results`. The kernel works in its
+/// kept memory, and does the work on batch-free arguments only at the first tile.
+///
+/// `target.batch` is the number of rows in all the calls that share that work. Without a target, nothing is optimized.
+Kernel body_kernel(const Body& body, const std::vector<Value>& results, const KernelSpec& spec, const Target* target);
+
+}  // namespace plait
