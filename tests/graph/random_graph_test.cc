@@ -255,9 +255,8 @@ double largest_difference(const Tensor& a, const Tensor& b) {
 }
 
 void expect_same_results_plain_and_optimized(RandomGraph sample) {
-  const Model original(sample.graph);
-  const auto run = [&](DType precision, const Execution& execution) {
-    const Model model = original.clone({.precision = precision, .execution = execution});
+  const auto run = [&](DType precision, const Execution& execution, uint64_t weights_seed = 1) {
+    const Model model = Model(sample.graph, {.seed = weights_seed}).clone({.precision = precision, .execution = execution});
     Program program(model, sample.outputs, {.training = true, .updates = sample.graph.updates()});
     std::vector<Tensor> results = program(sample.feeds);
     program.commit();
@@ -266,15 +265,25 @@ void expect_same_results_plain_and_optimized(RandomGraph sample) {
   };
   const std::vector<Tensor> narrow = run(DType::float32, {.plain = true});
   const std::vector<Tensor> wide = run(DType::float64, {.plain = true});
+  // Each result is judged by its own size. If its terms cancel, float32's plain error reveals how large they are.
+  std::vector<double> term_sizes;
+  for (size_t i = 0; i < narrow.size(); ++i) {
+    double error = largest_difference(narrow[i], wide[i]);
+    // They may happen to cancel exactly in float32 alone. Then it takes other weights to see that error.
+    const bool is_hidden = error > 0 && largest_difference(narrow[i], Tensor(narrow[i].dims())) == 0;
+    for (uint64_t seed = 2; is_hidden && seed <= 4; ++seed) {
+      error = std::max(error, largest_difference(run(DType::float32, {.plain = true}, seed)[i],
+                                                 run(DType::float64, {.plain = true}, seed)[i]));
+    }
+    term_sizes.push_back(error / std::numeric_limits<float>::epsilon());
+  }
   for (const DType precision : {DType::float64, DType::float32, DType::float64, DType::float32}) {
     const Execution execution = sample.any_execution();
     const std::vector<Tensor> results = run(precision, execution);
     for (size_t i = 0; i < results.size(); ++i) {
-      // Each result is judged by its own size. If its terms cancel, float32's plain error reveals how large they are.
-      const double term_size = largest_difference(narrow[i], wide[i]) / std::numeric_limits<float>::epsilon();
       // These graphs are several times as deep as one op and its gradients.
       EXPECT_TRUE(
-          agree(results[i], (precision == DType::float32 ? narrow : wide)[i], 10 * rounding_of(precision), term_size))
+          agree(results[i], (precision == DType::float32 ? narrow : wide)[i], 10 * rounding_of(precision), term_sizes[i]))
           << (i < sample.outputs.size() ? text(sample.outputs[i]) : "a state") << " in " << precision << ", "
           << execution.threads << " threads, tiles of " << execution.tile_rows << ", a budget of "
           << execution.memory_budget;
