@@ -256,7 +256,8 @@ double largest_difference(const Tensor& a, const Tensor& b) {
 
 void expect_same_results_plain_and_optimized(RandomGraph sample) {
   const auto run = [&](DType precision, const Execution& execution, uint64_t weights_seed = 1) {
-    const Model model = Model(sample.graph, {.seed = weights_seed}).clone({.precision = precision, .execution = execution});
+    const Model model =
+        Model(sample.graph, {.seed = weights_seed}).clone({.precision = precision, .execution = execution});
     Program program(model, sample.outputs, {.training = true, .updates = sample.graph.updates()});
     std::vector<Tensor> results = program(sample.feeds);
     program.commit();
@@ -282,8 +283,8 @@ void expect_same_results_plain_and_optimized(RandomGraph sample) {
     const std::vector<Tensor> results = run(precision, execution);
     for (size_t i = 0; i < results.size(); ++i) {
       // These graphs are several times as deep as one op and its gradients.
-      EXPECT_TRUE(
-          agree(results[i], (precision == DType::float32 ? narrow : wide)[i], 10 * rounding_of(precision), term_sizes[i]))
+      EXPECT_TRUE(agree(results[i], (precision == DType::float32 ? narrow : wide)[i], 10 * rounding_of(precision),
+                        term_sizes[i]))
           << (i < sample.outputs.size() ? text(sample.outputs[i]) : "a state") << " in " << precision << ", "
           << execution.threads << " threads, tiles of " << execution.tile_rows << ", a budget of "
           << execution.memory_budget;

@@ -40,7 +40,8 @@ TEST(Allocation, NoneInTheSecondHalfOfARun) {
 }
 
 TEST(Allocation, NoneInALoopOfOnesOwn) {
-  const SmallNet net(53, 0.2);
+  SmallNet net(53, 0.2);
+  net.graph.update(net.graph.state("average", {7}, init::zeros), mean(net.hidden, {0}), {.rate = 0.1});
   ModelObjective objective((Model(net.graph)));
   objective.bind(net.feeds);
   Sampler sampler(50, 10);

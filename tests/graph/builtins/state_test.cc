@@ -127,6 +127,29 @@ TEST(IfTraining, KeepsTheOtherBranchOutOfValuesAndGradients) {
   }
 }
 
+TEST(IfTraining, WorksInsideALoop) {
+  Graph graph;
+  const Value x = graph.input("x", {batch, 4, 2});
+  const Value w = graph.parameter("w", {2, 2}, init::glorot);
+  const auto loss_and_gradient = [&](const std::function<Value(const Value&, const Value&)>& choose) {
+    const auto cell = [&](const std::vector<Value>& states, const std::vector<Value>& inputs) {
+      return CellResult{{choose(tanh(matmul(states[0] + inputs[0], w)), sigmoid(matmul(states[0], w))) + inputs[0]},
+                        {}};
+    };
+    const Value loss = l2(scan(cell, {sum(x, {1})}, {x}).states[0]);
+    return std::vector{loss, grad(loss, w)};
+  };
+  const Feeds feeds{{x, uniform_tensor({3, 4, 2}, Random(1))}};
+  const std::vector<Value> both = loss_and_gradient([](const Value& a, const Value& b) { return if_training(a, b); });
+  for (const bool training : {false, true}) {
+    const std::vector<Value> one = loss_and_gradient([=](const Value& a, const Value& b) { return training ? a : b; });
+    for (const bool plain : {false, true}) {
+      const Model model(graph, {.execution = {.plain = plain}});
+      EXPECT_TRUE(agree(Program(model, both, {.training = training})(feeds), model.eval(one, feeds), 1e-5));
+    }
+  }
+}
+
 TEST(IfTraining, NeedsNoFeedForTheOtherBranch) {
   Graph graph;
   const Value y = if_training(graph.input("teacher", {batch}), graph.input("x", {batch}));

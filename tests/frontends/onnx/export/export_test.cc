@@ -34,7 +34,8 @@ TEST(OnnxExport, EveryOpComesBackWithTheSameResults) {
     const Feeds feeds{{"x", uniform_tensor({rows, 8, 8, 2}, Random(1))}};
     EXPECT_TRUE(agree(outputs_of(again, feeds), outputs_of(model, feeds), 1e-5));
   }
-  EXPECT_EQ(again.weights().size(), model.weights().size());
+  // The states lie after the parameters, and come back as constants.
+  EXPECT_EQ(again.weights().size(), model.offset(model.states().front()));
   EXPECT_TRUE(again.graph().find("z"));
 }
 
@@ -47,8 +48,8 @@ TEST(OnnxExport, OnlyOpsOfGradientsAndOfTheCompilerAreLeftOut) {
   }
   // The compiler fuses a convolution, an activation and a pool into one of these, which no user's graph holds.
   std::erase_if(left_out, [](const std::string& op) { return op.starts_with("conv2d_") && op.ends_with("_pool"); });
-  EXPECT_EQ(left_out,
-            (std::set<std::string>{"conv2d_filters", "max_pool_select", "max_unpool", "mean_unpool", "scatter_add"}));
+  EXPECT_EQ(left_out, (std::set<std::string>{"conv2d_filters", "max_pool_select", "max_unpool", "mean_unpool",
+                                             "scatter_add", "update"}));
 }
 
 TEST(OnnxExport, AnImportedModelKeepsItsLayout) {
