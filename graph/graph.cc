@@ -5,6 +5,7 @@
 
 #include "plait/graph/builtins/builtins.h"
 #include "plait/graph/ir/graph_data.h"
+#include "plait/graph/shared_layer.h"
 
 namespace plait {
 namespace {
@@ -36,6 +37,16 @@ auto attributed(const Composite* composite, std::string_view function, Site site
     if (composite != nullptr) composite->fail(error.what());
     fail(message_prefix(site), function, ": ", error.what());
   }
+}
+
+/// Returns the parameter or state of this name that a shared layer declared before. If there is none, the name must be
+/// free.
+Value shared_or_free(const Composite& composite, const Graph& graph, const std::string& name, const Shape& shape) {
+  return attributed(&composite, "", {}, [&] {
+    if (Value earlier = graph.find(name); SharedCall::reuses(earlier, shape)) return earlier;
+    check_name_is_free(GraphData::of(graph), name);
+    return Value();
+  });
 }
 
 /// This thread's living Composites, the outermost first.
@@ -81,21 +92,22 @@ Value Graph::parameter(const std::string& name, Shape shape, Initializer initial
 }
 
 Value Graph::parameter(const std::string& name, Shape shape, Initializer initializer, Decay decay, Site site) {
-  attributed(Composite::outermost(*this), "parameter", site, [&] { check_name_is_free(*data_, name); });
+  const Composite composite("parameter", *this, site);
+  if (Value earlier = shared_or_free(composite, *this, name, shape)) return earlier;
   Attributes attributes{{"shape", std::move(shape)}};
   if (decay != Decay::by_rank) attributes["decayed"] = int64_t{decay == Decay::yes};
   const Value value = apply(parameter_op(), {}, std::move(attributes), site);
   GraphData::entry_of(value).node.initializer = std::move(initializer);
-  return this->name(name, value);
+  return SharedCall::record(this->name(name, value));
 }
 
 Value Graph::state(const std::string& name, Shape shape, Initializer initializer, Site site) {
   const Composite composite("state", *this, site);
-  attributed(&composite, "state", site, [&] { check_name_is_free(*data_, name); });
+  if (Value earlier = shared_or_free(composite, *this, name, shape)) return earlier;
   const Value value =
       apply(parameter_op(), {}, {{"shape", std::move(shape)}, {"decayed", int64_t{0}}, {"state", int64_t{1}}});
   GraphData::entry_of(value).node.initializer = std::move(initializer);
-  return this->name(name, value);
+  return SharedCall::record(this->name(name, value));
 }
 
 void Graph::update(const Arg& state, const Value& value, const UpdateOptions& options) {

@@ -19,23 +19,80 @@ Value activate(const Arg& x, Activation activation) {
   }
 }
 
+namespace {
+
+Value plus_bias(const Value& y, const std::string& name, bool bias) {
+  return bias ? y + y.graph().parameter(name + ".bias", {y.shape().back()}, init::zeros) : y;
+}
+
+int64_t per_group(const Composite& scope, int64_t channels, int64_t groups) {
+  if (groups < 1) scope.fail("there must be at least one group, not ", groups);
+  if (channels % groups != 0) scope.fail(channels, " channels do not make ", groups, " equal groups");
+  return channels / groups;
+}
+
+void check_layer_images(const Composite& scope, const Value& images) {
+  if (images.rank() != 4 || Shape(images.shape().begin() + 1, images.shape().end()).batched()) {
+    scope.fail(images, " is not [batch, height, width, channels]");
+  }
+}
+
+}  // namespace
+
 Value dense(const Arg& x, const std::string& name, int64_t units, const DenseOptions& options) {
   const Composite scope("dense", x);
+  return linear(flatten(x), name, units, {options.bias, options.weights});
+}
+
+Value linear(const Arg& x, const std::string& name, int64_t units, const LinearOptions& options) {
+  const Composite scope("linear", x);
+  if (x.rank() < 2) scope.fail(x, " is not [batch, ..., features]");
   if (units < 1) scope.fail("a layer needs at least one unit, not ", units);
-  Graph graph = x.graph();
-  const Value rows = flatten(x);
-  const Value y = matmul(rows, graph.parameter(name + ".weights", {rows.shape()[1], units}, options.weights));
-  return options.bias ? y + graph.parameter(name + ".bias", {units}, init::zeros) : y;
+  const Value weights = x.graph().parameter(name + ".weights", {x.shape().back(), units}, options.weights);
+  if (x.rank() == 2) return plus_bias(matmul(x, weights), name, options.bias);
+  // The bias is added before the axes are restored, so that the product can absorb it.
+  Shape shape = x.shape();
+  shape.back() = units;
+  return reshape(plus_bias(matmul(reshape(x, {-1, x.shape().back()}), weights), name, options.bias), shape);
+}
+
+Value embedding(const Arg& ids, const std::string& name, int64_t count, int64_t width, const Initializer& weights) {
+  const Composite scope("embedding", ids);
+  if (ids.type().kind != Kind::integer) scope.fail(ids, " must hold integers; to_integer converts reals");
+  return gather(ids.graph().parameter(name + ".weights", {count, width}, weights), ids);
 }
 
 Value conv(const Arg& images, const std::string& name, int64_t maps, Extent window, const ConvLayerOptions& options) {
   const Composite scope("conv", images);
-  if (images.rank() != 4) scope.fail(images, " is not [batch, height, width, channels]");
-  if (options.sliding.groups < 1) scope.fail("there must be at least one group, not ", options.sliding.groups);
-  Graph graph = images.graph();
-  const Shape shape{window.height, window.width, images.shape().fixed(3) / options.sliding.groups, maps};
-  const Value y = conv2d(images, graph.parameter(name + ".weights", shape, options.weights), options.sliding);
-  return options.bias ? y + graph.parameter(name + ".bias", {maps}, init::zeros) : y;
+  check_layer_images(scope, images);
+  const Shape shape{window.height, window.width, per_group(scope, images.shape().fixed(3), options.sliding.groups),
+                    maps};
+  const Value filters = images.graph().parameter(name + ".weights", shape, options.weights);
+  return plus_bias(conv2d(images, filters, options.sliding), name, options.bias);
+}
+
+Value conv_transpose(const Arg& images, const std::string& name, int64_t maps, Extent window,
+                     const ConvTransposeLayerOptions& options) {
+  const Composite scope("conv_transpose", images);
+  check_layer_images(scope, images);
+  const ConvOptions& sliding = options.sliding;
+  const Shape shape{window.height, window.width, per_group(scope, maps, sliding.groups), images.shape()[3]};
+  const Value filters = images.graph().parameter(name + ".weights", shape, options.weights);
+  const auto side = [&](int axis, int64_t Extent::*along) {
+    return (images.shape().fixed(axis) - 1) * sliding.stride.*along + (window.*along - 1) * sliding.dilation.*along +
+           1 - 2 * sliding.padding.*along;
+  };
+  const Extent size(side(1, &Extent::height), side(2, &Extent::width));
+  return plus_bias(conv2d_transpose(images, filters, size, sliding), name, options.bias);
+}
+
+Value conv1d(const Arg& sequences, const std::string& name, int64_t maps, int64_t window,
+             const Conv1dLayerOptions& options) {
+  const Composite scope("conv1d", sequences);
+  if (sequences.rank() != 3 || sequences.shape()[2].batched) scope.fail(sequences, " is not [batch, time, features]");
+  const Shape shape{window, per_group(scope, sequences.shape().fixed(2), options.sliding.groups), maps};
+  const Value filters = sequences.graph().parameter(name + ".weights", shape, options.weights);
+  return plus_bias(conv1d(sequences, filters, options.sliding), name, options.bias);
 }
 
 namespace {

@@ -7,6 +7,8 @@
 #include "plait/models/features.h"
 #include "plait/models/ica.h"
 #include "plait/models/layers.h"
+#include "plait/models/networks/blocks.h"
+#include "plait/models/networks/recurrent.h"
 #include "plait/models/orthonormal.h"
 #include "plait/models/pca.h"
 #include "plait/models/preprocess.h"

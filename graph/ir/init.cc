@@ -15,6 +15,11 @@ void fill(const Tensor& parameter, const Draw& draw) {
   });
 }
 
+double inputs_of_a_unit(const Tensor& weights) {
+  const int64_t units = weights.rank() >= 2 ? weights.dim(-1) : 1;
+  return static_cast<double>(weights.size()) / static_cast<double>(units);
+}
+
 }  // namespace
 
 void zeros(const Tensor& parameter, Random random) { constant(0)(parameter, random); }
@@ -24,6 +29,15 @@ void glorot(const Tensor& parameter, Random random) {
   const int64_t inputs = parameter.rank() >= 2 ? parameter.dim(-2) : parameter.size();
   const int64_t window = parameter.size() / std::max<int64_t>(inputs * outputs, 1);
   const double bound = std::sqrt(6.0 / static_cast<double>(window * (inputs + outputs) + 1));
+  uniform(-bound, bound)(parameter, random);
+}
+
+void he(const Tensor& parameter, Random random) {
+  normal(std::sqrt(2 / inputs_of_a_unit(parameter)))(parameter, random);
+}
+
+void fan_in(const Tensor& parameter, Random random) {
+  const double bound = 1 / std::sqrt(inputs_of_a_unit(parameter));
   uniform(-bound, bound)(parameter, random);
 }
 

@@ -18,6 +18,13 @@ void zeros(const Tensor& parameter, Random random);
 /// out].
 void glorot(const Tensor& parameter, Random random);
 
+// These two scale with a unit's inputs, n, which is the product of all sizes but the last.
+
+/// He's initialization for layers before a ReLU: normal, with the deviation √(2 / n).
+void he(const Tensor& parameter, Random random);
+/// Draws uniformly from ±1/√n, as PyTorch's layers do by default.
+void fan_in(const Tensor& parameter, Random random);
+
 Initializer constant(double value);
 Initializer uniform(double low, double high);
 Initializer normal(double deviation, double mean = 0);
