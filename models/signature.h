@@ -9,17 +9,19 @@ namespace plait {
 
 /// One word of a signature, such as `C:12@5x5,relu`.
 struct Layer {
-  enum class Type { dense, conv, pool, autoencoder };
+  enum class Type { dense, conv, pool, autoencoder, residual, global_pool, lstm, gru };
 
   static constexpr int64_t kMaxNumber = 1'000'000;
 
   Type type = Type::dense;
   std::string word;   ///< The word as it was written, for messages.
-  std::string name;   ///< The layer's letter and position, such as `c1`. It names the parameters and the value.
+  std::string name;   ///< The layer's letters and position, such as `c1`. It names the parameters and the value.
   int64_t units = 0;  ///< The units or maps. It is 0 for the bare `F`, whose size comes from the data.
   Extent window = 1;
   Activation activation = Activation::sigmoid;
   bool max = false;
+  bool batch_norm = false;
+  bool bidirectional = false;
   int64_t reads = 0;  ///< How many input maps each map reads. With 0, it reads all.
   int64_t stride = 1;
   int64_t padding = 0;

@@ -50,6 +50,15 @@ TEST(Signature, NamesEachMistakeInOneLine) {
       {"F F", "nothing can follow"},
       {"F:10", "must end in a bare F or an A"},
       {"F:10 C:2@2x2 F", "needs images, but follows 'F:10'"},
+      {"F:10,bn,relu,bn F", "repeats or contradicts"},
+      {"R F", "the number of maps"},
+      {"R:8,relu F", "not one of its options: stride:N"},
+      {"G:2 F", "has no size"},
+      {"G R:8 F", "needs images, but follows 'G'"},
+      {"LSTM:8 P:2x2 F", "needs images, but follows 'LSTM:8'"},
+      {"F:10 GRU:8 F", "needs images or sequences, but follows 'F:10'"},
+      {"G G F", "needs images or sequences, but follows 'G'"},
+      {"LSTM:8", "must end in a bare F or an A"},
       {"F:10 A:5", "autoencoders come first"},
       {std::string(5000, 'F'), "FFF...'"},
   };
@@ -68,6 +77,7 @@ TEST(Signature, NamesTheLayerThatDoesNotFitTheData) {
       },
       fails_with("layer 'P:5x5': its window is larger than its input, which is 4x4"));
   EXPECT_THAT([] { Signature("C:2@5x5 F").apply(input_of({64}), 2); }, fails_with("needs images"));
+  EXPECT_THAT([] { Signature("G F").apply(input_of({64}), 2); }, fails_with("or sequences, but an example is [64]"));
   EXPECT_THAT([] { Signature("C:2@3x3,sc:2 F").apply(input_of({8, 8, 1}), 2); }, fails_with("cannot read 2 of 1"));
   for (const char* text : {"C:551551@2x1,sc:1 F", "C:1000000@1x1 C:2000@1x1,sc:1 F"}) {
     EXPECT_THAT([&] { Signature(text).apply(input_of({8, 8, 1}), 2); }, fails_with("at most 2048 maps"));
@@ -82,6 +92,38 @@ TEST(Signature, BuildsTheShapesAndNamesThatItSays) {
   EXPECT_EQ(logits.shape(), (Shape{batch, 7}));
 }
 
+TEST(Signature, BuildsWhatTheBuildersDo) {
+  const auto expect_same = [](const char* text, const Dims& example, const Formula& features, const char* last) {
+    Dims dims = example;
+    dims.insert(dims.begin(), 3);
+    const Tensor rows = normal_tensor(dims);
+    EXPECT_EQ(evaluate([&](const Value& x) { return Signature(text).apply(x, 2); }, rows),
+              evaluate([&](const Value& x) { return dense(features(x), last, 2); }, rows))
+        << text;
+  };
+  const Formula resnet = [](const Value& x) {
+    const Value stem = relu(batch_norm(conv(x, "c1", 2, 3, {.bias = false}), "c1"));
+    const Value pooled = max(residual_block(stem, "r2", 3, 2), {1, 2});
+    return sigmoid(batch_norm(dense(pooled, "f4", 4, {.bias = false}), "f4"));
+  };
+  expect_same("C:2@3x3,bn,relu R:3,stride:2 G,max F:4,bn F", {6, 5, 1}, resnet, "f5");
+  const Formula both_ways = [](const Value& x) {
+    const Value states = lstm(reshape(x, {batch, 4, 6}), "lstm1", 3);
+    return concat({gru(states, "gru2", 2).last, gru(states, "gru2.reverse", 2, {.reverse = true}).last}, 1);
+  };
+  expect_same("LSTM:3,dropout:0.5 GRU:2,bi F", {4, 3, 2}, both_ways, "f3");
+  const Formula averaged = [](const Value& x) { return global_mean_pool(gru(reshape(x, {batch, 5, 1}), "gru1", 2)); };
+  expect_same("gru:2 G F", {5}, averaged, "f3");
+}
+
+TEST(Signature, TrainsNormalizedAndRecurrentLayers) {
+  for (const char* text : {"C:2@2x2,stride:2,bn,relu R:3,stride:2 G F", "P:2x2 GRU:4,bi F", "LSTM:4 G F:4,bn F"}) {
+    const Settings settings{
+        {"model", {text}}, {"optimizer", {"adam"}}, {"rate", {"0.03"}}, {"batch", {"8"}}, {"epochs", {"10"}}};
+    EXPECT_GT(run_named("train", striped_images(32), settings).metric("train_accuracy"), 0.9) << text;
+  }
+}
+
 TEST(Signature, DropoutActsOnlyInTraining) {
   const Value x = input_of({50});
   const Value logits = Signature("F,dropout:0.5").apply(x, 2);
@@ -94,7 +136,8 @@ TEST(Signature, DropoutActsOnlyInTraining) {
 }
 
 TEST(Signature, SmoothNetworksPassTheGradientCheck) {
-  for (const char* text : {"C:3@3x3,tanh,stride:2,pad:1 P:2x2 C:4@2x2,sc:2,softplus F:5,dropout:0.3 F", "F"}) {
+  for (const char* text : {"C:3@3x3,tanh,stride:2,pad:1 P:2x2 C:4@2x2,sc:2,softplus F:5,dropout:0.3 F", "F",
+                           "C:2@2x2,bn,tanh GRU:2,bi LSTM:2,dropout:0.2 G F:3,bn F"}) {
     for (const Problem& problem : signature_problems(text, 1)) {
       EXPECT_LT(check_gradient(problem.model, problem.feeds).relative_error, 1e-9) << text;
     }

@@ -6,10 +6,13 @@ namespace {
 
 constexpr const char* kTrainDetails =
     R"(--model is a .plait, .txtpb or .onnx file to train further, or layers in quotes:
-  F:100       100 fully connected units. Options: sigm (default), tanh, relu, softplus, dropout:P
+  F:100       100 fully connected units. Options: sigm (default), tanh, relu, softplus, bn, dropout:P
   F           The last layer, sized from the labels
-  C:12@5x5    A convolution to 12 maps. Options: the activations, sc:N, stride:N, pad:N
+  C:12@5x5    A convolution to 12 maps. Options: the activations, bn (batch norm), sc:N, stride:N, pad:N
   P:2x2       Pooling. Options: mean (default), max
+  R:32        A residual block of 32 maps. Options: stride:N
+  G           Pooling over a whole image or sequence. Options: mean (default), max
+  LSTM:64     A recurrent layer, as is GRU:64. Options: bi (both directions), dropout:P
   A:200       An autoencoder, which needs no labels. Options: sparsity:P, dropout:P
 
 Examples:

@@ -123,7 +123,8 @@ void pretrain(Context& context, const std::vector<EncoderLayer>& layers, Split d
 }
 
 void show_first_layer(Context& context, const Model& model, const Layer& layer, const Split& data) {
-  if (layer.type == Layer::Type::pool) return;
+  using enum Layer::Type;
+  if (layer.type != dense && layer.type != conv && layer.type != autoencoder) return;
   const Tensor weights = model[layer.name + ".weights"];
   const Dims example = weights.rank() == 4 ? Dims{weights.dim(0), weights.dim(1), weights.dim(2)} : data.example();
   show_filters(context, weights, example, "The weights of each unit of the first layer");
