@@ -5,6 +5,7 @@
 #include "plait/frontends/data/read.h"
 #include "plait/frontends/mpi/cluster.h"
 #include "plait/frontends/onnx/onnx.h"
+#include "plait/frontends/report/mosaic_file.h"
 #include "plait/graph/autodiff.h"
 #include "plait/graph/builtins/builtins.h"
 #include "plait/graph/graph.h"

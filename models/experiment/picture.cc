@@ -34,9 +34,15 @@ Mosaic mosaic_of_rows(const Tensor& rows, const Dims& image, Mosaic::Scale scale
 
 Mosaic mosaic_of_filters(const Tensor& weights, const Dims& image) {
   constexpr int64_t kMaxFilters = 1024;
+  const Dims tile = image.empty() && weights.rank() == 4 ? Dims{weights.dim(0), weights.dim(1), weights.dim(2)} : image;
+  if (tile.size() != 3 || weights.rank() < 2 || weights.size() == 0 ||
+      weights.size() / weights.dim(-1) != element_count(tile)) {
+    fail("weights of ", to_string(weights.dims()), " need the [height, width, channels] of one filter",
+         image.empty() ? "" : text(", which are not ", to_string(image)));
+  }
   const int64_t count = weights.dim(-1);
   const Tensor filters = swap_last_axes(weights.reshaped({1, -1, count})).reshaped({count, -1});
-  return mosaic_of_rows(filters.slice(0, std::min(count, kMaxFilters)), image, Mosaic::Scale::each);
+  return mosaic_of_rows(filters.slice(0, std::min(count, kMaxFilters)), tile, Mosaic::Scale::each);
 }
 
 Mosaic mosaic_of_versions(const std::vector<Tensor>& versions, const Dims& image) {

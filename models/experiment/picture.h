@@ -55,8 +55,8 @@ struct Picture {
 /// gets a tile of its own.
 Mosaic mosaic_of_rows(const Tensor& rows, const Dims& image, Mosaic::Scale scale = Mosaic::Scale::shared);
 
-/// The first 1024 filters of a layer's weights, which are [..., filters].
-Mosaic mosaic_of_filters(const Tensor& weights, const Dims& image);
+/// The first 1024 filters of a layer's weights, which are [..., filters]. Those of a convolution need no `image`.
+Mosaic mosaic_of_filters(const Tensor& weights, const Dims& image = {});
 
 /// Shows each tensor as one line of tiles, for comparison. All must have the same number of rows.
 Mosaic mosaic_of_versions(const std::vector<Tensor>& versions, const Dims& image);
