@@ -55,7 +55,7 @@ int run(int argc, char** argv) {
   po::options_description options(
       "plait-bench [WORKLOAD...]: a JSON line for each, with the ms of an evaluation or a step");
   options.add_options()                                                                           //
-      ("workload", po::value(&workloads), "a name or a specification; by default, all 14")        //
+      ("workload", po::value(&workloads), "a name or a specification; by default, all named")     //
       ("data", po::value(&data)->default_value(data), "a folder of MNIST-style IDX files")        //
       ("seconds", po::value(&seconds)->default_value(seconds), "the time to spend on each line")  //
       ("threads", po::value(&execution.threads), "by default, all")                               //

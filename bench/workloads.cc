@@ -121,16 +121,14 @@ Job ica_job(const Specification& spec) {
   return evaluation(spec.model(g), {{x, noise({spec["n"], spec["visible"]})}});
 }
 
-Job sgd_job(const Specification& spec) {
-  Graph g;
-  g.loss(cross_entropy(g, spec));
-  const auto objective = std::make_shared<ModelObjective>(spec.model(g));
-  objective->bind({{"x", spec.digits.x}, {"y", spec.digits.y}});
+Job sgd_steps(const Specification& spec, const Graph& graph, const Feeds& feeds, const Sgd& method) {
+  const auto objective = std::make_shared<ModelObjective>(spec.model(graph));
+  objective->bind(feeds);
   // Whole batches only, so that every step is of the size asked for.
   const int64_t size = spec["batch"];
   const auto sampler = std::make_shared<Sampler>(objective->rows() / std::max<int64_t>(size, 1) * size, size);
   const std::shared_ptr<Stepper> sgd =
-      make_stepper(*objective, Sgd{.rate = 0.01, .momentum = 0.9, .weight_decay = 1e-4}, sampler->steps_per_epoch());
+      make_stepper(*objective, method, sampler->steps_per_epoch());
   const auto run = [=, steps = spec["steps"]] {
     for (int64_t i = 0; i < steps; ++i) {
       objective->select(sampler->rows_of(sgd->summary().steps));
@@ -138,6 +136,25 @@ Job sgd_job(const Specification& spec) {
     }
   };
   return {run, spec["steps"], gradient_flops(*objective, size)};
+}
+
+Job sgd_job(const Specification& spec) {
+  Graph g;
+  g.loss(cross_entropy(g, spec));
+  return sgd_steps(spec, g, {{"x", spec.digits.x}, {"y", spec.digits.y}}, {.rate = 0.01, .momentum = 0.9, .weight_decay = 1e-4});
+}
+
+/// Plain SGD on a classifier of the mean of some random rows of a table.
+Job embedding_job(const Specification& spec) {
+  const int64_t rows = spec["rows"];
+  if (rows == 0) fail("a table needs at least one row");
+  Graph g;
+  const Value table = g.parameter("table", {rows, spec["width"]}, init::zeros);
+  const Value words = g.input("x", {batch, spec["lookups"]}, Kind::integer);
+  g.loss(softmax_cross_entropy(dense(mean(gather(table, words), {1}), "classes", kClasses), g.labels("y")));
+  const Tensor indices({spec.digits.rows(), spec["lookups"]}, DType::int64);
+  for (int64_t i = 0; i < indices.size(); ++i) indices.data<int64_t>()[i] = Random(2).below(rows, i);
+  return sgd_steps(spec, g, {{"x", indices}, {"y", spec.digits.y}}, {.rate = 0.01, .momentum = 0});
 }
 
 Job inference(const Model& model, const Value& output, const Tensor& data, int64_t calls) {
@@ -213,6 +230,7 @@ const std::vector<std::pair<std::string, std::string>>& named_workloads() {
       {"sgd-cnn", "sgd model=C:12@9x9/P:2x2,max/F batch=100 steps=100"},
       {"sgd-ufldl-cnn", "sgd model=C:20@9x9/P:2x2/F batch=256 steps=50"},
       {"sgd-lenet", "sgd model=C:12@5x5,relu/P:2x2/C:24@5x5,relu/P:2x2/F:30,relu/F batch=100 steps=100"},
+      {"sgd-embedding", "embedding rows=1000000 width=32 lookups=8 batch=256 steps=1024"},
       {"features-stl", "features filters=400 kernel=8 channels=3 side=64 pool=19 n=64"},
       {"features-mnist", "features filters=100 kernel=15 channels=1 side=28 pool=7 n=5000"},
   };
@@ -226,6 +244,7 @@ Job make_job(const std::string& workload, const Examples& digits, const Executio
       {"coding", coding_job},
       {"ica", ica_job},
       {"sgd", sgd_job},
+      {"embedding", embedding_job},
       {"features", features_job},
       {"predict", predict_job},
       {"sizes", sizes_job},

@@ -10,6 +10,7 @@
 #include "plait/optim/loss/feed_rows.h"
 #include "plait/optim/loss/frozen_cache.h"
 #include "plait/optim/loss/loss_graph.h"
+#include "plait/optim/loss/sparse_gradient.h"
 #include "plait/optim/vectors/quick_hash.h"
 
 namespace plait {
@@ -93,6 +94,7 @@ void ModelObjective::bind(const Feeds& feeds) {
     feeds_ = optim::spread_feeds(loss_.graph(), feeds, rows(), execution);
     program_.bind(feeds_);
   }
+  if (sparse_gradients_) sparse_gradients_->bind(feeds_);
   fed_.clear();
   for (const Value& input : inputs_) {
     const Tensor& tensor = std::ranges::find(feeds_, input.name(), &Feed::name)->tensor;
@@ -110,8 +112,7 @@ void ModelObjective::select(std::span<const int64_t> rows) {
 
 double ModelObjective::evaluate() {
   evaluated_ = nullptr;
-  const int64_t batch_size = selected_.empty() ? std::max(rows(), model_.options().rows) : std::ssize(selected_);
-  const bool cached = cache_ && cache_->fits(batch_size);
+  const bool cached = cache_ && cache_->fits(batch_size());
   if (!is_held()) {
     advance_step();
     if (cached) fingerprint();  // This empties the cache if its inputs have changed.
@@ -120,12 +121,44 @@ double ModelObjective::evaluate() {
     cache_->fill(batch());
     cache_filled_ = true;
   }
-  Program& program = cached ? cache_->rest() : program_;
+  return checked_loss(cached ? run(cache_->rest(), {}) : run(program_, selected_));
+}
+
+double ModelObjective::evaluate_sparsely(bool decays) {
+  if (!sparse_gradients_) {
+    sparse_gradients_ = std::make_unique<optim::SparseGradients>(model_, loss_, trained_, updates_);
+    sparse_gradients_->bind(feeds_);
+  }
+  optim::SparseGradient* const chosen = sparse_gradients_->choose(batch_size(), decays);
+  if (chosen == nullptr) return evaluate();
+  evaluated_ = nullptr;
+  if (!is_held()) advance_step();
+  const std::vector<Tensor>& outputs = run(chosen->program(), selected_);
+  chosen->add_up_rows(outputs);
+  sparse_ = chosen;
+  return checked_loss(outputs);
+}
+
+std::span<const SparseTable> ModelObjective::sparse_tables() const {
+  return sparse_ != nullptr ? sparse_->tables() : std::span<const SparseTable>();
+}
+
+int64_t ModelObjective::batch_size() const {
+  return selected_.empty() ? std::max(rows(), model_.options().rows) : std::ssize(selected_);
+}
+
+const std::vector<Tensor>& ModelObjective::run(Program& program, std::span<const int64_t> rows) {
+  sparse_ = nullptr;
   program.set_step(step_);
-  const double loss = (cached || selected_.empty() ? program.run() : program.run(selected_))[0].item();
+  const std::vector<Tensor>& outputs = rows.empty() ? program.run() : program.run(rows);
   step_used_ = true;
   evaluated_ = &program;
-  return std::isfinite(loss) && state_.defined() && program.non_finite_update() ? NAN : loss;
+  return outputs;
+}
+
+double ModelObjective::checked_loss(const std::vector<Tensor>& outputs) const {
+  const double loss = outputs[0].item();
+  return std::isfinite(loss) && state_.defined() && evaluated_->non_finite_update() ? NAN : loss;
 }
 
 bool ModelObjective::commit() {
@@ -136,13 +169,15 @@ bool ModelObjective::commit() {
 
 void ModelObjective::stream_gradient(FunctionRef<void(const GradientPiece&)> consume) {
   if (evaluated_ == nullptr) fail("stream_gradient needs a call of evaluate before it");
+  // A bulk copy for other cores would take longer to start than a table's row takes to write.
   const bool is_shared = evaluated_->threads_used() > 1;
-  evaluated_->stream([&](const Chunk& chunk) {
+  const auto pass_on = [&](const Chunk& chunk) {
     const Slot& slot = slots_[chunk.output];
-    GradientPiece piece{chunk, slot.is_decayed, is_shared};
+    GradientPiece piece{chunk, slot.is_decayed, is_shared && !(sparse_ != nullptr && sparse_->is_table(chunk.output))};
     piece.begin += slot.offset;
     consume(piece);
-  });
+  };
+  sparse_ != nullptr ? sparse_->stream(pass_on) : evaluated_->stream(pass_on);
 }
 
 void ModelObjective::set_step(int64_t step) {

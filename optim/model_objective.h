@@ -12,7 +12,9 @@ namespace plait {
 
 namespace optim {
 class FrozenCache;
-}
+class SparseGradient;
+class SparseGradients;
+}  // namespace optim
 
 /// The values may belong to the model's graph or to a copy of it.
 struct ObjectiveOptions {
@@ -50,6 +52,8 @@ class ModelObjective : public Objective {
   /// The loss counts as NaN if the new value of a state is not finite.
   double evaluate() override;
   void stream_gradient(FunctionRef<void(const GradientPiece&)> consume) override;
+  double evaluate_sparsely(bool decays) override;
+  std::span<const SparseTable> sparse_tables() const override;
   bool commit() override;
   void set_step(int64_t step) override;
   /// Names the first op that gives a non-finite value, and the line that built it.
@@ -73,6 +77,11 @@ class ModelObjective : public Objective {
 
   /// The bound feeds, cut to the selected rows.
   Feeds batch() const;
+  int64_t batch_size() const;
+  /// Evaluates by this program, on the listed rows or, if there are none, on all. It returns the program's outputs.
+  const std::vector<Tensor>& run(Program& program, std::span<const int64_t> rows);
+  /// The loss among the outputs of the last evaluation, or NaN if the new value of a state is not finite.
+  double checked_loss(const std::vector<Tensor>& outputs) const;
   uint64_t hash_inputs() const;
   /// Moves on to the next step's random numbers, unless no evaluation has used the present ones.
   void advance_step();
@@ -91,6 +100,8 @@ class ModelObjective : public Objective {
   std::unique_ptr<optim::FrozenCache> cache_;
   bool cache_filled_ = false;
   Program* evaluated_ = nullptr;  ///< The program that holds the last evaluation's gradient.
+  std::unique_ptr<optim::SparseGradients> sparse_gradients_;  ///< It is made for the first sparse evaluation.
+  optim::SparseGradient* sparse_ = nullptr;  ///< The owner of that program, if the evaluation was sparse.
 
   Feeds feeds_;
   std::vector<FedTensor> fed_;

@@ -2,7 +2,9 @@
 
 #include <functional>
 #include <optional>
+#include <span>
 #include <string>
+#include <vector>
 
 #include "plait/graph/base/team.h"
 #include "plait/graph/program.h"
@@ -17,6 +19,14 @@ class Hold;
 struct GradientPiece : Chunk {
   bool is_decayed = true;  ///< Whether weight decay applies to these weights.
   bool is_shared = false;  ///< Whether several threads read these weights in an evaluation.
+};
+
+/// A table in the point, of which a gradient covers only some rows. It is zero in the others.
+struct SparseTable {
+  int64_t begin;  ///< Where the table starts in the point.
+  int64_t rows;
+  int64_t width;
+  std::vector<int64_t> used_rows;
 };
 
 /// What an optimizer sees: one flat vector (the point), which it moves in place, and the loss and its gradient there.
@@ -36,6 +46,12 @@ class Objective {
   /// Hands the last evaluation's gradient to `consume`, from several threads. Elements that no piece covers are frozen.
   /// `consume` may move its piece of the point. The same gradient can be streamed again until the next evaluation.
   virtual void stream_gradient(FunctionRef<void(const GradientPiece&)> consume) = 0;
+
+  /// Like `evaluate`, for an update that leaves a weight alone where its gradient is zero. The pieces may then leave
+  /// out the rows of a table that were not looked up. `decays` says that the update does move all decayed weights.
+  virtual double evaluate_sparsely(bool /*decays*/) { return evaluate(); }
+  /// The tables of which the last evaluation left rows out, in the order of the point.
+  virtual std::span<const SparseTable> sparse_tables() const { return {}; }
 
   /// The memory that `commit` writes, such as running statistics. It is saved and rolled back with the point, and is
   /// not defined if there is none.

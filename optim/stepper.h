@@ -13,7 +13,7 @@ namespace optim {
 class Serializer;
 }
 
-/// An optimizer taken one step at a time, for a loop of one's own. A step allocates nothing.
+/// An optimizer taken one step at a time, for a loop of one's own. A steady step allocates nothing.
 class Stepper {
  public:
   Stepper(const Stepper&) = delete;

@@ -1,3 +1,5 @@
+#include "plait/ops/layout/gather.h"
+
 #include <algorithm>
 #include <array>
 #include <cstring>
@@ -17,12 +19,6 @@ Shape gathered_shape(const Shape& table, int axis, const Value& indices) {
   shape.insert(shape.end(), indices.shape().begin(), indices.shape().end());
   shape.insert(shape.end(), table.begin() + axis + 1, table.end());
   return shape;
-}
-
-/// The position along an axis of that `size` which an index means.
-int64_t checked_index(int64_t index, int64_t size) {
-  if (index < -size || index >= size) fail("the index ", index, " is outside an axis of size ", size);
-  return index < 0 ? index + size : index;
 }
 
 /// Adds each slice of `picked` to the table's slice that its index names.
@@ -150,6 +146,8 @@ class Gather : public Op {
 const Gather kGather;
 
 }  // namespace
+
+bool is_row_lookup(const Value& node) { return node.is(kGather) && axis_of(node) == 0; }
 
 Value gather(const Arg& x, const Value& indices, int64_t axis) {
   const Composite composite("gather", x);

@@ -64,14 +64,14 @@ class Epochs {
 
 /// Repeats the steps from the stepper's snapshot until `step` is next, and returns whether that step has the `loss`
 /// that it had the first time. It does not if a callback has changed the weights or the data in between.
-bool replay(StochasticStepper& stepper, Epochs& epochs, Objective& objective, int64_t step, double loss) {
+bool replay(StochasticStepper& stepper, Epochs& epochs, int64_t step, double loss) {
   constexpr double kMaxRelativeChange = 1e-6;
   while (stepper.summary().steps < step) {
     epochs.select(stepper.summary().steps);
     if (!stepper.step()) return false;
   }
   epochs.select(step);
-  return std::abs(objective.evaluate() - loss) <= kMaxRelativeChange * std::abs(loss);
+  return std::abs(stepper.evaluate() - loss) <= kMaxRelativeChange * std::abs(loss);
 }
 
 /// After a divergence, brings back the last weights that gave a finite loss. `previous_loss` is the last good step's.
@@ -81,7 +81,7 @@ void recover(TrainingRun& training, StochasticStepper& stepper, Epochs& epochs, 
   const int64_t good_step = training.summary().steps - (update_failed ? 0 : 1);
   const double good_loss = update_failed ? stepper.summary().loss : previous_loss;
   if (!stepper.roll_back()) return;
-  if (stepper.summary().steps < good_step && !replay(stepper, epochs, objective, good_step, good_loss)) {
+  if (stepper.summary().steps < good_step && !replay(stepper, epochs, good_step, good_loss)) {
     stepper.roll_back();
     training.end(StopReason::diverged, text(training.summary().divergence, "; the weights are those after ",
                                             stepper.summary().steps, " steps"));

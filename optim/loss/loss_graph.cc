@@ -30,20 +30,25 @@ std::vector<Value> inputs_of(const Value& loss) { return leaves_of(loss, input_o
 
 Value in_own_graph(const Value& value) { return value.graph().clone().at(value.node().id); }
 
-std::vector<Value> with_gradients(const Value& loss, const std::vector<Value>& parameters) {
+std::vector<Value> with_gradients(const Value& loss, const std::vector<Value>& parameters, const std::vector<Value>& lookups) {
   if (loss.type() != Type{}) fail(message_prefix(loss.node().site), "a loss must be a real scalar, not ", loss);
   const Value own = in_own_graph(loss);
   std::vector<Value> targets;
-  targets.reserve(parameters.size());
+  targets.reserve(lookups.size() + parameters.size());
+  for (const Value& lookup : lookups) targets.push_back(own.graph().at(lookup.node().id));
   for (const Value& parameter : parameters) targets.push_back(own.graph()[parameter.name()]);
-  std::vector<Value> values = grad(Arg(own, loss.node().site), targets);
-  values.insert(values.begin(), own);
+  const std::vector<Value> gradients = grad(Arg(own, loss.node().site), targets);
+  std::vector<Value> values{own};
+  for (size_t i = 0; i < targets.size(); ++i) {
+    if (i < lookups.size()) values.push_back(targets[i].input(1));
+    values.push_back(gradients[i]);
+  }
   return values;
 }
 
 Program gradient_program(const Model& model, const Value& loss, const std::vector<Value>& parameters,
-                         const std::vector<Value>& updates) {
-  const std::vector<Value> outputs = with_gradients(loss, parameters);
+                         const std::vector<Value>& updates, const std::vector<Value>& lookups) {
+  const std::vector<Value> outputs = with_gradients(loss, parameters, lookups);
   ProgramOptions options{.training = true, .streamed = parameters.size()};
   for (const Value& update : updates) options.updates.push_back(outputs[0].graph().at(update.id()));
   return {model, outputs, options};

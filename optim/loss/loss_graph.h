@@ -16,11 +16,12 @@ std::vector<Value> inputs_of(const Value& loss);
 /// The same value in a copy of its graph, to which nodes can be added.
 Value in_own_graph(const Value& value);
 
-/// Returns `loss`, then its gradients for the parameters of these names, all in a copy of its graph.
-std::vector<Value> with_gradients(const Value& loss, const std::vector<Value>& parameters);
+/// Returns `loss`, then its gradients for the parameters of these names, all in a copy of its graph. For each of
+/// the gathers in `lookups`, its indices and its own gradient come before those.
+std::vector<Value> with_gradients(const Value& loss, const std::vector<Value>& parameters, const std::vector<Value>& lookups = {});
 
-/// A training program that returns the loss, streams those gradients, and computes these updates of its graph.
+/// A training program that computes those values and these updates, and streams the parameters' gradients.
 Program gradient_program(const Model& model, const Value& loss, const std::vector<Value>& parameters,
-                         const std::vector<Value>& updates);
+                         const std::vector<Value>& updates, const std::vector<Value>& lookups = {});
 
 }  // namespace plait::optim

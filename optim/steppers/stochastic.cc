@@ -22,11 +22,10 @@ double largest_magnitude(const Tensor& tensor) {
 }  // namespace
 
 void StochasticStepper::allocate_state(int moment_count) {
-  point_snapshot_ = zeros_like(objective_.point());
   if (objective_.state().defined()) state_snapshot_ = zeros_like(objective_.state());
   for (int i = 0; i < moment_count; ++i) {
-    moments_.push_back(zeros_like(point_snapshot_));
-    moment_snapshots_.push_back(zeros_like(point_snapshot_));
+    moments_.push_back(zeros_like(objective_.point()));
+    moment_snapshots_.push_back(zeros_like(objective_.point()));
   }
 }
 
@@ -43,6 +42,7 @@ bool StochasticStepper::take_step() {
   if (!snapshot_step_ || summary_.steps - *snapshot_step_ >= kStepsBetweenSnapshots) take_snapshot();
   if (clip_norm_ > 0 && !clip()) return diverge();
   rates_.set_step(summary_.steps, steps_per_epoch_, epochs_);
+  point_snapshot_.save_rows(objective_.sparse_tables());
   if (!update()) return false;
   if (state_snapshot_.defined()) objective_.commit();
   ++summary_.steps;
@@ -52,7 +52,9 @@ bool StochasticStepper::take_step() {
 double StochasticStepper::evaluate() {
   objective_.set_step(summary_.steps);
   ++summary_.evaluations;
-  return objective_.evaluate();
+  // Moments move a weight even where its gradient is zero.
+  if (!moments_.empty()) return objective_.evaluate();
+  return objective_.evaluate_sparsely(weight_decay_ > 0 || decoupled_decay_ > 0);
 }
 
 bool StochasticStepper::clip() {
@@ -75,7 +77,7 @@ bool StochasticStepper::weights_are_ruined(bool failed_before) {
   if (!snapshot_step_) return false;
   // An outlier can overflow with good weights and not with older ones, so one failure alone proves nothing.
   const Tensor& point = objective_.point();
-  const bool have_grown = largest_magnitude(point) > kMaxGrowth * std::max(largest_magnitude(point_snapshot_), 1.0);
+  const bool have_grown = largest_magnitude(point) > kMaxGrowth * std::max(largest_magnitude(point_snapshot_.complete()), 1.0);
   if (!failed_before && !have_grown) return false;
 
   swap_with_snapshot();
@@ -115,12 +117,12 @@ void StochasticStepper::swap_with_snapshot() {
   const auto swap_elements = [](const Tensor& a, const Tensor& b) {
     std::swap_ranges(a.bytes(), a.bytes() + a.byte_size(), b.bytes());
   };
-  swap_elements(objective_.point(), point_snapshot_);
+  swap_elements(objective_.point(), point_snapshot_.complete());
   if (state_snapshot_.defined()) swap_elements(objective_.state(), state_snapshot_);
 }
 
 void StochasticStepper::take_snapshot() {
-  point_snapshot_.copy_from(objective_.point());
+  point_snapshot_.take(objective_.sparse_tables());
   if (state_snapshot_.defined()) state_snapshot_.copy_from(objective_.state());
   for (size_t i = 0; i < moments_.size(); ++i) moment_snapshots_[i].copy_from(moments_[i]);
   snapshot_step_ = summary_.steps;
@@ -128,7 +130,7 @@ void StochasticStepper::take_snapshot() {
 
 bool StochasticStepper::roll_back() {
   if (!snapshot_step_) return false;
-  objective_.point().copy_from(point_snapshot_);
+  objective_.point().copy_from(point_snapshot_.complete());
   if (state_snapshot_.defined()) objective_.state().copy_from(state_snapshot_);
   for (size_t i = 0; i < moments_.size(); ++i) moments_[i].copy_from(moment_snapshots_[i]);
   summary_.steps = *snapshot_step_;

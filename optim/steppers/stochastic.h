@@ -7,6 +7,7 @@
 #include "plait/optim/range.h"
 #include "plait/optim/stepper.h"
 #include "plait/optim/steppers/parameter_rates.h"
+#include "plait/optim/steppers/point_snapshot.h"
 #include "plait/optim/vectors/vector_pass.h"
 
 namespace plait::optim {
@@ -23,6 +24,8 @@ class StochasticStepper : public Stepper {
 
   /// Goes back to the snapshot, whose weights gave a finite loss. It returns false if there is none yet.
   bool roll_back();
+  /// Computes the loss and the gradient as the next step would, and returns the loss.
+  double evaluate();
 
  protected:
   template <class Settings>
@@ -36,7 +39,8 @@ class StochasticStepper : public Stepper {
         norm_pass_(objective, 1),
         rates_(objective, method.rate, method.groups),
         epochs_(method.epochs),
-        steps_per_epoch_(kAtLeastOne.check("the steps of an epoch", steps_per_epoch)) {
+        steps_per_epoch_(kAtLeastOne.check("the steps of an epoch", steps_per_epoch)),
+        point_snapshot_(objective.point()) {
     allocate_state(moment_count);
   }
 
@@ -73,7 +77,6 @@ class StochasticStepper : public Stepper {
  private:
   void allocate_state(int moment_count);
   bool take_step() final;
-  double evaluate();
   /// Sets `gradient_scale_` from the gradient's norm, and returns whether that is finite.
   bool clip();
   UpdateFactors factors_for(const GradientPiece& piece) const;
@@ -90,7 +93,7 @@ class StochasticStepper : public Stepper {
   ParameterRates rates_;
   int64_t epochs_;
   int64_t steps_per_epoch_;
-  Tensor point_snapshot_;
+  PointSnapshot point_snapshot_;
   Tensor state_snapshot_;
   std::vector<Tensor> moment_snapshots_;
   std::optional<int64_t> snapshot_step_;
