@@ -127,8 +127,7 @@ Job sgd_steps(const Specification& spec, const Graph& graph, const Feeds& feeds,
   // Whole batches only, so that every step is of the size asked for.
   const int64_t size = spec["batch"];
   const auto sampler = std::make_shared<Sampler>(objective->rows() / std::max<int64_t>(size, 1) * size, size);
-  const std::shared_ptr<Stepper> sgd =
-      make_stepper(*objective, method, sampler->steps_per_epoch());
+  const std::shared_ptr<Stepper> sgd = make_stepper(*objective, method, sampler->steps_per_epoch());
   const auto run = [=, steps = spec["steps"]] {
     for (int64_t i = 0; i < steps; ++i) {
       objective->select(sampler->rows_of(sgd->summary().steps));
@@ -141,7 +140,8 @@ Job sgd_steps(const Specification& spec, const Graph& graph, const Feeds& feeds,
 Job sgd_job(const Specification& spec) {
   Graph g;
   g.loss(cross_entropy(g, spec));
-  return sgd_steps(spec, g, {{"x", spec.digits.x}, {"y", spec.digits.y}}, {.rate = 0.01, .momentum = 0.9, .weight_decay = 1e-4});
+  return sgd_steps(spec, g, {{"x", spec.digits.x}, {"y", spec.digits.y}},
+                   {.rate = 0.01, .momentum = 0.9, .weight_decay = 1e-4});
 }
 
 /// Plain SGD on a classifier of the mean of some random rows of a table.

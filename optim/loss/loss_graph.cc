@@ -30,7 +30,8 @@ std::vector<Value> inputs_of(const Value& loss) { return leaves_of(loss, input_o
 
 Value in_own_graph(const Value& value) { return value.graph().clone().at(value.node().id); }
 
-std::vector<Value> with_gradients(const Value& loss, const std::vector<Value>& parameters, const std::vector<Value>& lookups) {
+std::vector<Value> with_gradients(const Value& loss, const std::vector<Value>& parameters,
+                                  const std::vector<Value>& lookups) {
   if (loss.type() != Type{}) fail(message_prefix(loss.node().site), "a loss must be a real scalar, not ", loss);
   const Value own = in_own_graph(loss);
   std::vector<Value> targets;

@@ -18,7 +18,8 @@ Value in_own_graph(const Value& value);
 
 /// Returns `loss`, then its gradients for the parameters of these names, all in a copy of its graph. For each of
 /// the gathers in `lookups`, its indices and its own gradient come before those.
-std::vector<Value> with_gradients(const Value& loss, const std::vector<Value>& parameters, const std::vector<Value>& lookups = {});
+std::vector<Value> with_gradients(const Value& loss, const std::vector<Value>& parameters,
+                                  const std::vector<Value>& lookups = {});
 
 /// A training program that computes those values and these updates, and streams the parameters' gradients.
 Program gradient_program(const Model& model, const Value& loss, const std::vector<Value>& parameters,

@@ -44,7 +44,8 @@ bool is_cheaper_by_rows(const LookupTable& table, int64_t batch_size) {
   constexpr int64_t kElementsPerLookup = 256;
   int64_t elements = 0;
   for (const Value& lookup : table.lookups) {
-    elements += kPasses * lookup.shape().count(batch_size) + kElementsPerLookup * lookup.input(1).shape().count(batch_size);
+    elements +=
+        kPasses * lookup.shape().count(batch_size) + kElementsPerLookup * lookup.input(1).shape().count(batch_size);
   }
   return elements <= table.parameter.shape().count();
 }
@@ -96,7 +97,8 @@ void SparseGradient::add_up_rows(const std::vector<Tensor>& outputs) {
         gradient += row_bytes;
       }
     }
-    std::ranges::sort(visits_, [](const Visit& a, const Visit& b) { return std::tie(a.row, a.order) < std::tie(b.row, b.order); });
+    std::ranges::sort(
+        visits_, [](const Visit& a, const Visit& b) { return std::tie(a.row, a.order) < std::tie(b.row, b.order); });
     add_up_visits(table);
   }
 }

@@ -5,7 +5,9 @@
 namespace plait::optim {
 
 PointSnapshot::PointSnapshot(const Tensor& point)
-    : point_(point), copy_(Tensor::uninitialized(point.dims(), point.dtype())), element_bytes_(size_of(point.dtype())) {}
+    : point_(point),
+      copy_(Tensor::uninitialized(point.dims(), point.dtype())),
+      element_bytes_(size_of(point.dtype())) {}
 
 void PointSnapshot::take(std::span<const SparseTable> tables) {
   for (auto& [begin, journal] : journals_) journal.is_open = false;
@@ -58,7 +60,8 @@ void PointSnapshot::close(int64_t begin, Journal& journal) const {
 }
 
 void PointSnapshot::copy_range(int64_t begin, int64_t end) const {
-  std::copy(point_.bytes() + begin * element_bytes_, point_.bytes() + end * element_bytes_, copy_.bytes() + begin * element_bytes_);
+  std::copy(point_.bytes() + begin * element_bytes_, point_.bytes() + end * element_bytes_,
+            copy_.bytes() + begin * element_bytes_);
 }
 
 }  // namespace plait::optim

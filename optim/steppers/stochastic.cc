@@ -77,7 +77,8 @@ bool StochasticStepper::weights_are_ruined(bool failed_before) {
   if (!snapshot_step_) return false;
   // An outlier can overflow with good weights and not with older ones, so one failure alone proves nothing.
   const Tensor& point = objective_.point();
-  const bool have_grown = largest_magnitude(point) > kMaxGrowth * std::max(largest_magnitude(point_snapshot_.complete()), 1.0);
+  const bool have_grown =
+      largest_magnitude(point) > kMaxGrowth * std::max(largest_magnitude(point_snapshot_.complete()), 1.0);
   if (!failed_before && !have_grown) return false;
 
   swap_with_snapshot();

@@ -45,7 +45,9 @@ TEST(Allocation, NoneInSparseStepsOfOneBatchSize) {
   g.loss(l2(gather(g.parameter("table", {2000, 4}, init::normal(1)), rows)));
   int64_t at_start = 0;
   int64_t at_end = 0;
-  const auto count = [&](const Progress& progress) { (progress.summary().steps <= 4 ? at_start : at_end) = allocations; };
+  const auto count = [&](const Progress& progress) {
+    (progress.summary().steps <= 4 ? at_start : at_end) = allocations;
+  };
   minimize(Model(g), {{rows, Tensor::of<int64_t>({8}, {1, 1, 1, 1, 1, 2, 3, 4})}},
            Sgd{.epochs = 150, .batch = 4, .momentum = 0, .clip_norm = 1}, {.on_step = count});
   EXPECT_EQ(at_end, at_start);

@@ -7,9 +7,9 @@
 namespace plait {
 namespace {
 
-/// Two lookups in a large table and one in a smaller one, with a dense parameter between the two, and a state. The indices repeat
-/// within and between the lookups, and some are negative. A batch of 4 is sparse in both tables, and one of 10 only in
-/// the large one.
+/// Two lookups in a large table and one in a smaller one, with a dense parameter between the two, and a state. The
+/// indices repeat within and between the lookups, and some are negative. A batch of 4 is sparse in both tables, and one
+/// of 10 only in the large one.
 struct Embeddings {
   explicit Embeddings(Decay decay = Decay::by_rank)
       : words(graph.input("words", {batch, 3}, Kind::integer)),
@@ -20,7 +20,8 @@ struct Embeddings {
         indices({24, 3}, DType::int64),
         targets(normal_tensor({24, 1}, 2)),
         feeds{{words, indices}, {target, targets}} {
-    const Value features = tanh(sum(gather(large, words), {1}) * gather(large, reshape(slice(words, 1, 0, 1), {batch})));
+    const Value features =
+        tanh(sum(gather(large, words), {1}) * gather(large, reshape(slice(words, 1, 0, 1), {batch})));
     graph.update(graph.state("average", {5}, init::zeros), mean(features, {0}), {.rate = 0.1, .with = features});
     graph.loss(squared_error(matmul(features, mix) + reshape(sum(gather(small, words), {1}), {batch, 1}), target));
     for (int64_t i = 0; i < indices.size(); ++i) indices.data<int64_t>()[i] = 375 * (Random(1).below(16, i) - 8);
@@ -52,7 +53,10 @@ TEST(SparseGradient, IsUsedOnlyWhereUnusedRowsStay) {
   EXPECT_EQ(sparse_table_count(net, plain, 10), 1U);
   EXPECT_EQ(sparse_table_count(net, plain, 24), 0U);
   EXPECT_EQ(sparse_table_count(net, plain, 4, net.dense_loss()), 0U);
-  EXPECT_EQ(sparse_table_count(net, plain, 4, net.graph.loss() + l2(gather(net.large, net.large.graph().constant(Tensor({1}, DType::int64)), 1))), 1U);
+  EXPECT_EQ(sparse_table_count(
+                net, plain, 4,
+                net.graph.loss() + l2(gather(net.large, net.large.graph().constant(Tensor({1}, DType::int64)), 1))),
+            1U);
   EXPECT_EQ(sparse_table_count(net, Adam{}, 4), 0U);
   EXPECT_EQ(sparse_table_count(net, Sgd{.momentum = "0,0.9@5"}, 4), 0U);
   EXPECT_EQ(sparse_table_count(net, Sgd{.momentum = 0, .weight_decay = 0.1}, 4), 1U);
@@ -117,7 +121,8 @@ TEST(SparseGradient, AStepperSkipsABadBatchAndGoesBackFromAnOverflow) {
     ModelObjective objective(model);
     const auto sgd = make_stepper(objective, Sgd{.rate = 100, .momentum = 0}, 1);
     const auto step = [&](int64_t rows, int64_t row, double value) {
-      objective.bind({{"row", Tensor::full({rows}, static_cast<double>(row), DType::int64)}, {x, Tensor::full({rows, 1}, value)}});
+      objective.bind(
+          {{"row", Tensor::full({rows}, static_cast<double>(row), DType::int64)}, {x, Tensor::full({rows, 1}, value)}});
       return sgd->step();
     };
     const Tensor first = model.weights().clone();
