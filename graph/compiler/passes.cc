@@ -88,6 +88,10 @@ bool apply_rules(RewriteRule::Pass pass, std::vector<Value>& values, const Targe
     for (const RewriteRule* rule : rules) {
       Value replacement = (*rule)(node, rewriter);
       if (!replacement) continue;
+      if (replacement.graph() != rewriter.graph()) {
+        fail("the rewrite rule ", rule->name(),
+             " returned a value of the old graph; rewriter[value] is its new version");
+      }
       if (replacement.type() != node.type()) {
         fail(message_prefix(node.node().site), "the rewrite rule ", rule->name(), " turned ", node, " into ",
              replacement);

@@ -67,7 +67,8 @@ TileBuffers tile_buffers(const Plan& plan, const Stage& stage, int64_t rows, boo
   return buffers;
 }
 
-/// When each slot is in use. Tiles come round to each launch again, so a whole tiled stage counts as one time.
+/// When each slot is in use. A tiled stage runs its launches again for every tile, so a slot that any of them uses is
+/// in use throughout the stage.
 std::vector<Lifetime> slot_lifetimes(const Plan& plan) {
   std::vector<Lifetime> lifetimes(plan.slots.size());
   int now = 0;

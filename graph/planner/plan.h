@@ -38,7 +38,8 @@ struct Slot {
 struct Sum {
   SlotId total = 0;
   SlotId copies = 0;
-  /// Where the writer of a copy puts the ranges that other threads add up. If it is `copies`, they read them there.
+  /// Other threads read a copy from these buckets, which its writer fills when it is done. A sum that has no buckets
+  /// names the slot of its copies here.
   SlotId buckets = 0;
   int copy_count = 1;
   Shape shape;
@@ -53,7 +54,7 @@ struct Launch : Fusion {
   int parts = 1;                            ///< The threads of a group that share each call.
   bool summed = false;                      ///< Whether each tile adds to the output.
   bool preparation = false;                 ///< Whether it runs only before a group's first tile.
-  bool by_columns = false;                  ///< Whether the parts of a load split each row, as those of its readers do.
+  bool by_columns = false;                  ///< Whether each part of this load takes some columns, and not some rows.
   std::optional<Sum> sum;                   ///< This is set if the launch writes copies in place of its result.
   /// The inputs that other cores have just written, to be fetched before a thread's first tile. Reading them in order
   /// is several times as fast as in the order of a matrix product.

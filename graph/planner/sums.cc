@@ -7,7 +7,8 @@
 namespace plait {
 namespace {
 
-/// Points a launch at `count` copies in place of its result. Buckets pay only if each copy has a single writer.
+/// Points a launch at `count` copies in place of its result. Buckets keep a copy in its writer's cache, so they are of
+/// no use if several threads write one copy.
 const Sum& give_copies(Plan& plan, Launch& launch, int count, bool single_writers) {
   Sum sum{.total = launch.outputs.front(),
           .copy_count = count,
@@ -41,7 +42,8 @@ int count_reducers(const Plan& plan) {
   for (const Task& task : plan.tasks) summed += task.rule == BatchRule::summed ? task.node.shape().count() : 0;
   int64_t streamed = 0;
   for (const Sum& stream : plan.streams) streamed += stream.shape.count(plan.target.batch);
-  // An optimizer's dot products follow these ranges, and must not differ between ranks whose tilings do.
+  // An optimizer sums its dot products range by range. All ranks must get the same bits from them, so there the number
+  // of ranges cannot follow the tiling, which depends on each rank's cache.
   return Team::parts_for(std::max(summed, streamed), plan.target.shard_rows ? plan.target.threads : plan.threads_used);
 }
 

@@ -119,12 +119,16 @@ CellResult scan(const Cell& cell, const std::vector<Value>& initial, const std::
   for (const Trace::Link& link : trace.states) states.push_back(link.inside);
   for (const Trace::Link& link : trace.sequences) inputs.push_back(link.inside);
   const uint64_t start = GraphData::entry_of(inputs.empty() ? states.back() : inputs.back()).serial;
+  const size_t updates = first.graph().updates().size();
   // No Composite is held here, so that a mistake in the cell names the cell's own line.
   CellResult traced = cell(states, inputs);
   trace.next_states = std::move(traced.states);
   trace.outputs = std::move(traced.outputs);
 
   const Composite call("scan", first);
+  if (first.graph().updates().size() != updates) {
+    call.fail("a cell cannot update a state of the model, as a batch norm does; use a layer norm");
+  }
   check_cell_result(call, trace, first);
   capture_invariants(call, trace, start);
   return build_loop(first.graph(), trace);

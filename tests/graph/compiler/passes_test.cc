@@ -119,11 +119,14 @@ TEST_F(Passes, RulesAreTriedInTheOrderOfTheirNamesUnlessDisabled) {
   EXPECT_EQ(counts, (RuleCounts{{"test-a", 1}, {"test-b", 1}}));
 }
 
-TEST_F(Passes, ARuleThatChangesATypeIsNamed) {
+TEST_F(Passes, AFaultyRuleIsNamed) {
   const RewriteRule wrong("test-wrong", [](const Value& node, Rewriter& rewriter) {
     return node.op().name() == "abs" ? sum(rewriter[node.input(0)]) : Value();
   });
   EXPECT_REFUSED(simplified(abs(x)), "test-wrong");
+  const RewriteRule stale(
+      "test-stale", [](const Value& node, Rewriter&) { return node.op().name() == "sign" ? node.input(0) : Value(); });
+  EXPECT_REFUSED(simplified(sign(x)), "test-stale returned a value of the old graph");
 }
 
 }  // namespace

@@ -138,6 +138,12 @@ TEST_F(Scans, RefuseMistakesAtTheCallersLine) {
   EXPECT_BLAMED(scan(same, {h}, {x, h}), "scan: the sequence h");
   EXPECT_BLAMED(scan(narrower, {h}, {x}), "scan: the cell turns the state h");
   EXPECT_BLAMED(scan(centred, {h}, {x}), "scan: the cell must treat the rows");
+  const Value average = graph.state("average", {4}, init::zeros);
+  const Cell updating = [&](const Values& s, const Values&) {
+    graph.update(average, mean(s[0], {0}));
+    return CellResult{s};
+  };
+  EXPECT_BLAMED(scan(updating, {h}, {x}), "scan: a cell cannot update");
   Value leaked;
   scan([&](const Values& s, const Values&) { return CellResult{{leaked = tanh(s[0])}}; }, {h}, {x});
   EXPECT_REFUSED(Model(graph).eval(leaked, feeds), "inside a cell");
