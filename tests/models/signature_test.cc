@@ -124,6 +124,12 @@ TEST(Signature, TrainsNormalizedAndRecurrentLayers) {
   }
 }
 
+TEST(Signature, RefusesTheBatchNormOfOneRow) {
+  const Settings settings{{"model", {"F:4,bn F"}}, {"batch", {"1"}}};
+  EXPECT_THAT([&] { run_named("train", blob_table(), settings); },
+              fails_with("at least 2 for the batch norm of 'F:4,bn'"));
+}
+
 TEST(Signature, DropoutActsOnlyInTraining) {
   const Value x = input_of({50});
   const Value logits = Signature("F,dropout:0.5").apply(x, 2);

@@ -130,7 +130,19 @@ void show_first_layer(Context& context, const Model& model, const Layer& layer, 
   show_filters(context, weights, example, "The weights of each unit of the first layer");
 }
 
+/// The batch norm of one row is a constant, so nothing before it would learn.
+void check_batch_for_norms(Context& context, const Signature& signature) {
+  const std::string optimizer = context.word("optimizer");
+  if (optimizer == "lbfgs" || optimizer == "cg") return;
+  for (const Layer& layer : signature.layers()) {
+    if (layer.type == Layer::Type::dense && layer.batch_norm && context.integer("batch") == 1) {
+      fail(Setting{"batch"}, " must be at least 2 for the batch norm of ", in_quotes(layer.word));
+    }
+  }
+}
+
 Model train_signature(Context& context, const Signature& signature) {
+  check_batch_for_norms(context, signature);
   const Split data = context.split();
   const std::vector<EncoderLayer> encoders = signature.encoders();
   const Model model(
