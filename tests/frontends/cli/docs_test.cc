@@ -91,8 +91,11 @@ TEST(DocsPatterns, MatchWholeLines) {
   EXPECT_FALSE(matches_line("steps 600", "steps 60"));
 }
 
-INSTANTIATE_TEST_SUITE_P(Each, Docs, testing::ValuesIn(pages_with_commands()),
-                         [](const auto& info) { return std::filesystem::path(info.param).stem().string(); });
+INSTANTIATE_TEST_SUITE_P(Each, Docs, testing::ValuesIn(pages_with_commands()), [](const auto& info) {
+  std::string name = std::filesystem::path(info.param).stem();
+  std::ranges::replace(name, '-', '_');
+  return name;
+});
 
 TEST_F(Cli, TheManualNamesEveryOption) {
   const std::string manual = read_file(kSourceDir / "docs/cli.md") + read_file(kSourceDir / "docs/data.md");
