@@ -16,3 +16,4 @@
 #include "plait/models/signature.h"
 #include "plait/models/sparse_coding.h"
 #include "plait/models/supervised.h"
+#include "plait/models/text/language_model.h"

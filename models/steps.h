@@ -44,6 +44,9 @@ Option all_iterations_option();
 /// Declares "decay", or "PHASE-decay".
 Option decay_option(double default_value, const std::string& phase = "");
 
+/// The value of an option that counts layers or blocks, of which there may be 1,000.
+int64_t depth_of(Context& context, const std::string& option);
+
 /// Marks a regression whose loss standardizes the targets, so that one learning rate suits targets of any size and
 /// offset. The graph's "prediction" is `standard_prediction` brought back to the units of `targets`.
 Graph regression_graph(const Value& standard_prediction, const Tensor& targets, const Execution& execution);

@@ -187,6 +187,7 @@ Dataset read_parts(const Schema& schema, const std::string& path, const DataOpti
 
 std::string describe_examples(const Examples& examples, Form form, const Scale& scale) {
   const Tensor& x = examples.x;
+  if (x.rank() == 1 && x.dtype() == DType::uint8) return counted(x.rows(), "byte");
   if (form == Form::table) return text(counted(x.rows(), "row"), " of ", counted(x.row_size(), "column"));
   std::string type = x.dtype() == DType::uint8 ? "8-bit" : text(x.dtype());
   if (scale.pixel_range) {

@@ -33,6 +33,7 @@ code { color: var(--faint); font: 13px/1.5 ui-monospace, monospace; white-space:
 .wide { grid-column: 1 / -1; }
 figure { display: flex; flex-direction: column; }
 figure img { max-width: 100%; margin: auto; border-radius: 4px; }
+figure pre { margin: 0; font: 13px/1.5 ui-monospace, monospace; white-space: pre-wrap; }
 figcaption { margin-top: 12px; color: var(--faint); font-size: 14px; }
 table { width: 100%; border-collapse: collapse; font-variant-numeric: tabular-nums; }
 th, td { padding: 6px 8px; text-align: left; }
@@ -46,7 +47,9 @@ tr + tr { border-top: 1px solid var(--rule); }
 )";
 
 /// The markup that comes right before a drawing's file name.
-constexpr std::string_view kDrawingStart = "<img alt='";
+constexpr std::string_view kImageStart = "<img alt='";
+constexpr std::string_view kPassageStart = "<pre title='";
+constexpr std::string_view kPlainText = "text/plain";
 
 /// An HTML element that holds the text.
 std::string text_element(std::string_view tag, std::string_view text) {
@@ -86,11 +89,24 @@ std::string html_headlines(const NamedTexts& headlines) {
   return "<div class='headlines'>\n" + html + "</div>\n";
 }
 
+std::string html_drawing(const Drawing& drawing) {
+  const std::string name = escape(drawing.file_name);
+  if (drawing.media_type != kPlainText) {
+    return fmt::format("{}{}' src='{}'>", kImageStart, name, data_url(drawing.media_type, drawing.bytes));
+  }
+  std::string html = fmt::format("{}{}'>\n", kPassageStart, name);
+  std::string_view rest = drawing.bytes;
+  for (size_t end = rest.find_first_of("\t\n"); end != std::string_view::npos; end = rest.find_first_of("\t\n")) {
+    html += escape(rest.substr(0, end)) + rest[end];
+    rest.remove_prefix(end + 1);
+  }
+  return html + escape(rest) + "</pre>";
+}
+
 std::string html_figures(const std::vector<Drawing>& drawings) {
   std::string html;
   for (const Drawing& drawing : drawings) {
-    html += fmt::format("<figure class='card{}'>{}{}' src='{}'>{}</figure>\n", drawing.wide ? " wide" : "",
-                        kDrawingStart, escape(drawing.file_name), data_url(drawing.media_type, drawing.bytes),
+    html += fmt::format("<figure class='card{}'>{}{}</figure>\n", drawing.wide ? " wide" : "", html_drawing(drawing),
                         text_element("figcaption", drawing.caption));
   }
   return html;
@@ -105,6 +121,8 @@ Drawing draw(const Picture& picture) {
           const Tensor pixels = render(content);
           return {picture.name + ".png", "image/png", picture.caption, to_png(pixels),
                   pixels.dim(1) > 3 * pixels.dim(0)};
+        } else if constexpr (std::is_same_v<Content, Passage>) {
+          return {picture.name + ".txt", std::string(kPlainText), picture.caption, content.text};
         } else {
           return {picture.name + ".svg", "image/svg+xml", picture.caption, to_svg(content)};
         }
@@ -114,11 +132,14 @@ Drawing draw(const Picture& picture) {
 
 std::vector<std::string> drawing_files(std::string_view html) {
   std::vector<std::string> files;
-  for (size_t start = html.find(kDrawingStart); start != std::string_view::npos; start = html.find(kDrawingStart)) {
-    html.remove_prefix(start + kDrawingStart.size());
-    const std::string_view name = html.substr(0, html.find('\''));
-    const bool is_drawing = name.ends_with(".png") || name.ends_with(".svg");
-    if (is_drawing && name.find('/') == std::string_view::npos) files.emplace_back(name);
+  for (const std::string_view markup : {kImageStart, kPassageStart}) {
+    for (size_t start = html.find(markup); start != std::string_view::npos; start = html.find(markup, start)) {
+      start += markup.size();
+      const std::string_view name = html.substr(start, html.find('\'', start) - start);
+      const bool is_drawing =
+          markup == kImageStart ? name.ends_with(".png") || name.ends_with(".svg") : name.ends_with(".txt");
+      if (is_drawing && name.find('/') == std::string_view::npos) files.emplace_back(name);
+    }
   }
   return files;
 }

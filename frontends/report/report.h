@@ -19,7 +19,7 @@ struct Drawing {
   bool wide = false;  ///< Whether it is a strip that needs the whole width of a page.
 };
 
-/// Draws a mosaic as PNG, and any other picture as SVG.
+/// Draws a mosaic as PNG, a passage as plain text, and any other picture as SVG.
 Drawing draw(const Picture& picture);
 
 struct Table {

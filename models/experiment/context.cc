@@ -87,7 +87,9 @@ void Context::fit(const std::string& phase, const Model& model, const Split& dat
   expect_no_unused_option_read(phase);
   const std::string key = key_of(phase);
   store_.enter(key, read());
-  record_phase(phase, run_phase({key, model, data, method, options}, session_, store_), has_epochs(method));
+  std::string unit = has_epochs(method) ? "epoch" : "iteration";
+  if (options.curve_steps > 0) unit = options.curve_steps == 1 ? "step" : text(options.curve_steps, " steps");
+  record_phase(phase, run_phase({key, model, data, method, options}, session_, store_), unit);
 }
 
 void Context::report(std::function<void()> work) {
@@ -127,11 +129,10 @@ std::any& Context::cached_result(const std::string& phase) {
   return cached.value;
 }
 
-void Context::record_phase(const std::string& phase, const PhaseRecord& record, bool by_epoch) {
+void Context::record_phase(const std::string& phase, const PhaseRecord& record, const std::string& unit) {
   phase_losses_.push_back({with_replaced(phase, '-', '_') + "_loss", record.summary.loss});
   total_ += record.summary;
 
-  const std::string unit = by_epoch ? "epoch" : "iteration";
   const auto add_curve = [&](const std::vector<double>& values, const std::string& name) {
     const std::string quantity = with_replaced(name, '_', ' ');
     if (values.empty()) return;

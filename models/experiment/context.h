@@ -17,6 +17,8 @@ struct FitOptions {
   std::vector<Value> trained;  ///< The default is every parameter that the loss depends on.
   std::vector<Value> frozen;   ///< These parameters are left out of those.
   std::optional<int64_t> max_steps;
+  /// For a phase of one epoch: unless this is 0, its learning curve has the mean loss of each so many steps.
+  int64_t curve_steps = 0;
 };
 
 /// Everything that a recipe works with: its options, its data, its phases and its results. Each trial of a sweep has a
@@ -31,6 +33,7 @@ class Context : public Choices {
   Context(Choices choices, Options swept, const Dataset& data, const Session& session, PhaseStore& store);
 
   const Session& session() const { return session_; }
+  bool in_sweep() const { return !swept_.empty(); }
   /// The session's seed and execution, and the precision that keeps the digits of the data.
   ModelOptions model_options() const;
   /// All the rows of a tensor that may be spread among ranks.
@@ -88,7 +91,7 @@ class Context : public Choices {
   void expect_no_unused_option_read(const std::string& phase) const;
   std::any& cached_result(const std::string& phase);
   Split with_validation(const Dataset& data);
-  void record_phase(const std::string& phase, const PhaseRecord& record, bool by_epoch);
+  void record_phase(const std::string& phase, const PhaseRecord& record, const std::string& unit);
 
   Options swept_;
   const Dataset& data_;

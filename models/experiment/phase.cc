@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <numeric>
 
 #include "plait/graph/program.h"
 #include "plait/optim/minimize.h"
@@ -21,6 +22,11 @@ class PhaseWatcher {
     const int64_t steps = std::min(progress.total_steps(), phase_.options.max_steps.value_or(progress.total_steps()));
     record_.summary.steps = summary.steps;
     if (!by_epoch_) record_.losses.push_back(summary.loss);
+    if (const int64_t every = phase_.options.curve_steps; every > 0 && summary.steps % every == 0) {
+      // The summary has the mean of all steps so far, of which the curve holds all but the last stretch.
+      std::vector<double>& curve = record_.losses;
+      curve.push_back(summary.loss * static_cast<double>(curve.size() + 1) - std::reduce(curve.begin(), curve.end()));
+    }
     if (session_.on_step) session_.on_step({phase_.key, summary.steps, steps, summary.loss});
     if (summary.steps == phase_.options.max_steps) return progress.stop();
 
@@ -33,7 +39,7 @@ class PhaseWatcher {
 
   void after_epoch(const Progress& progress) const {
     const Summary& summary = progress.summary();
-    record_.losses.push_back(summary.loss);
+    if (phase_.options.curve_steps == 0) record_.losses.push_back(summary.loss);
     const Split& data = phase_.data;
     double figure = 0;
     if (data.parts().size() > 1) {

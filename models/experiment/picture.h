@@ -44,11 +44,16 @@ struct Confusion {
   Tensor counts;  ///< int64 [true class, predicted class].
 };
 
+/// Text to read, with its line breaks.
+struct Passage {
+  std::string text;
+};
+
 /// Something to look at, as data for a front end to draw.
 struct Picture {
   std::string name;  ///< A name that is unique in a result and can name a file, such as "filters".
   std::string caption;
-  std::variant<Mosaic, Heatmap, Plot, Confusion> content;
+  std::variant<Mosaic, Heatmap, Plot, Confusion, Passage> content;
 };
 
 /// Shows rows as tiles of the sizes `image`, [height, width, channels]. Unless there are 1 or 3 channels, each channel

@@ -40,7 +40,7 @@ void expect_kind(const Recipe& recipe, const Dataset& data) {
   const auto expect = [&](bool holds, std::string_view need) {
     if (!holds) fail(recipe.name, " needs ", need, ", which ", data.name, " does not have");
   };
-  expect(!data.train.empty(), "training rows");
+  if (recipe.data != DataKind::solution) expect(!data.train.empty(), "training rows");
   switch (recipe.data) {
     case DataKind::labelled_images:
       return expect(data.classes.size() > 1 && data.train.labelled(), "labels of two or more classes");
@@ -50,6 +50,11 @@ void expect_kind(const Recipe& recipe, const Dataset& data) {
       return expect(data.train.x.rank() == 2 && data.train.x.row_size() == 2, "points of two coordinates");
     case DataKind::regression:
       return expect(data.is_regression(), "a continuous target");
+    case DataKind::text:
+      return expect(data.train.x.rank() == 1 && data.train.x.dtype() == DType::uint8, "the bytes of a text");
+    case DataKind::solution:
+      return expect(data.is_regression() && data.scored().x.dims() == Dims{data.scored().y.size(), 2},
+                    "points (x, t) with one value each");
     default:
       return;
   }
@@ -136,7 +141,7 @@ void check_settings(const Recipe& recipe, const Settings& settings, const Sessio
 }
 
 Dataset spread(Dataset data, DataKind kind, const Execution& execution) {
-  if (!execution.workers) return data;
+  if (!execution.workers || kind == DataKind::text || kind == DataKind::solution) return data;
   for (Examples* part : {&data.train, &data.test}) {
     expect_agreement("labels", checksum(part->y, execution), execution);
     if (kind != DataKind::scenes) part->x = spread(part->x, execution);

@@ -21,10 +21,12 @@ enum class DataKind {
   scenes,      ///< Large images to cut patches from.
   points,      ///< Rows of two numbers.
   regression,  ///< Rows with a continuous target.
+  text,        ///< Bytes, as uint8 [n] in the training part.
+  solution,    ///< Points (x, t) with a function's exact values, as in `solution_on_grid`. They are only for scoring.
   any,         ///< Any rows, with labels if the model needs them.
 };
 
-/// Generates data of the kind `scenes`, `points` or `regression`. Returns nothing for the other kinds.
+/// Generates data of the kind `scenes`, `points`, `regression` or `solution`. Returns nothing for the other kinds.
 std::optional<Dataset> generated_data(DataKind kind, uint64_t seed);
 
 struct Metric {
@@ -147,8 +149,9 @@ class TrainingDiverged : public Error {
 /// function needs no data, so a caller can find mistakes before reading any.
 void check_settings(const Recipe& recipe, const Settings& settings, const Session& session = {});
 
-/// Shards the examples among the execution's ranks, each of which keeps all the labels. Scenes are few, so they stay
-/// whole and their patches are sharded instead. `run` does this too; calling it first lets a rank free the other rows.
+/// Shards the examples among the execution's ranks, each of which keeps all the labels. Scenes, a text and a solution
+/// stay whole, and the rows that a recipe draws are sharded instead. `run` does this too; calling it first lets a rank
+/// free the other rows.
 Dataset spread(Dataset data, DataKind kind, const Execution& execution);
 
 /// Runs a recipe, holding out test rows if it needs some and `data` has none. Options with several values make a sweep

@@ -60,4 +60,31 @@ Examples noisy_linear_table(int64_t rows, int64_t columns, Random random) {
   return table;
 }
 
+double burgers_solution(double x, double t) {
+  // By the Cole-Hopf transform, u is a weighted mean of its first values around x. The weights are smooth and fall like
+  // a Gaussian in z, so the trapezoidal rule is exact to rounding at this spacing.
+  constexpr double kSpacing = 0.2;
+  constexpr int kNodesEachWay = 60;
+  constexpr double kPi = std::numbers::pi;
+  double weighted = 0;
+  double total = 0;
+  for (int node = -kNodesEachWay; node <= kNodesEachWay; ++node) {
+    const double z = node * kSpacing;
+    const double angle = kPi * (x - z * std::sqrt(4 * kBurgersViscosity * t));
+    const double weight = std::exp(-z * z - std::cos(angle) / (2 * kPi * kBurgersViscosity));
+    weighted -= weight * std::sin(angle);
+    total += weight;
+  }
+  return weighted / total;
+}
+
+Dataset solution_on_grid(std::string name, const Tensor& x, const Tensor& t, const Tensor& u) {
+  const Tensor points({u.size(), 2}, DType::float64);
+  for (int64_t i = 0; i < u.size(); ++i) {
+    points.set(2 * i, x.at(i / t.size()));
+    points.set(2 * i + 1, t.at(i % t.size()));
+  }
+  return {.name = std::move(name), .form = Form::table, .test = {points, u.reshaped({-1, 1})}, .columns = {"x", "t"}};
+}
+
 }  // namespace plait

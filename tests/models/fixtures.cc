@@ -48,6 +48,12 @@ Dataset blob_table() {
   return {.name = "blobs", .form = Form::table, .train = all, .classes = {"a", "b", "c"}};
 }
 
+Dataset counting_text() {
+  std::string lines;
+  for (int line = 0; line < 50; ++line) lines += "one two three four\n";
+  return {.name = "counting", .train = {Tensor::view(lines.data(), {std::ssize(lines)}, DType::uint8).clone()}};
+}
+
 Tensor normal_tensor(const Dims& dims, uint64_t seed) {
   Tensor tensor(dims);
   init::normal(1)(tensor, Random(seed));

@@ -15,6 +15,9 @@ Dataset striped_images(int64_t rows);
 /// Three well separated classes in a table whose columns have unlike scales. It has no test part.
 Dataset blob_table();
 
+/// The line "one two three four" 50 times. It takes up to three bytes to tell the next.
+Dataset counting_text();
+
 Tensor normal_tensor(const Dims& dims, uint64_t seed = 1);
 
 double largest_difference(const Tensor& a, const Tensor& b);

@@ -6,7 +6,7 @@
 #include "plait/frontends/cli/arguments/shared_options.h"
 #include "plait/frontends/cli/terminal/console.h"
 #include "plait/frontends/cli/terminal/words.h"
-#include "plait/graph/io/input_file.h"
+#include "plait/frontends/data/recipe_data.h"
 
 namespace plait::cli {
 namespace {
@@ -38,10 +38,7 @@ Words class_names(const Words& values) {
   if (values.size() != 1) return values;
   std::error_code no_file;
   if (!std::filesystem::is_regular_file(values[0], no_file)) return split(values[0], ',');
-  std::string contents = naming_file(values[0], [&] {
-    const InputFile file(values[0]);
-    return file.read(0, file.size());
-  });
+  std::string contents = read_bytes(values[0]);
   std::erase(contents, '\r');
   if (contents.starts_with("\xef\xbb\xbf")) contents.erase(0, 3);
   contents.erase(contents.find_last_not_of('\n') + 1);

@@ -5,6 +5,7 @@
 #include "plait/frontends/data/arrays.h"
 #include "plait/models/roles.h"
 #include "plait/models/signature.h"
+#include "plait/models/text/language_model.h"
 
 namespace plait::cli {
 namespace {
@@ -42,6 +43,7 @@ RecipeInputs read_recipe_inputs(const Recipe& recipe, const Arguments& arguments
   for (const std::string& word : models) {
     if (names_model(word)) {
       const Model model = open_model(word, options);
+      if (is_language_model(model)) fail(word, " is a language model, which only 'plait run char-gpt' trains");
       inputs.files.emplace(word, model);
       inputs.schema = schema_of(model);
       labelled |= needs_labels(model.graph());

@@ -9,8 +9,8 @@ namespace plait::cli {
 namespace {
 
 std::vector<Command> all_commands() {
-  return {list_command(),    run_command(),       train_command(), eval_command(),
-          predict_command(), gradcheck_command(), show_command(),  convert_command()};
+  return {list_command(),     run_command(),       train_command(), eval_command(),   predict_command(),
+          generate_command(), gradcheck_command(), show_command(),  convert_command()};
 }
 
 std::string synopsis(const Syntax& syntax) {

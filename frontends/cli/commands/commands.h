@@ -24,6 +24,7 @@ Command recipe_command(const Recipe& recipe);
 Command train_command();
 Command eval_command();
 Command predict_command();
+Command generate_command();
 Command gradcheck_command();
 Command show_command();
 Command convert_command();

@@ -4,7 +4,9 @@
 #include "plait/frontends/cli/commands/commands.h"
 #include "plait/frontends/cli/experiment/metrics.h"
 #include "plait/frontends/cli/terminal/console.h"
+#include "plait/frontends/data/recipe_data.h"
 #include "plait/models/score.h"
+#include "plait/models/text/language_model.h"
 
 namespace plait::cli {
 namespace {
@@ -36,10 +38,20 @@ void add_figures(Metrics& metrics, const std::string& prefix, const Score& resul
   metrics.push_back({prefix + "rows", result.rows});
 }
 
+void evaluate_on_text(const Model& model, const std::string& path, const Arguments& arguments) {
+  if (path.empty()) fail_usage("a language model is scored on a text: plait eval MODEL FILE");
+  if (arguments.has("part")) fail_usage("a text is scored whole, so --part does not apply");
+  const Tensor bytes = read_text(path).train.x;
+  const double loss = with_context(path, [&] { return text_loss(model, as_text(bytes)); });
+  print_metrics({{"loss", loss}, {"data", path}}, "", arguments);
+  print_profile(model.options().execution);
+}
+
 void evaluate_model(const Arguments& arguments) {
   const int64_t batch_rows = arguments.integer("batch", 1).value_or(0);
   const DataSource source(arguments, arguments.operand(1));
   const Model model = open_model(arguments.operand(0), model_options_of(arguments));
+  if (is_language_model(model)) return evaluate_on_text(model, source.path, arguments);
   const LabelUse label_use = needs_labels(model.graph()) ? LabelUse::required : LabelUse::ignored;
   const Dataset data = source.read_part(schema_of(model), label_use, arguments);
 

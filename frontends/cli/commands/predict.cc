@@ -12,6 +12,7 @@
 #include "plait/graph/builtins/builtins.h"
 #include "plait/graph/io/atomic_file.h"
 #include "plait/models/roles.h"
+#include "plait/models/text/language_model.h"
 
 namespace plait::cli {
 namespace {
@@ -118,6 +119,9 @@ void predict_with_model(const Arguments& arguments) {
   check_predict_options(arguments);
   const DataSource source(arguments, arguments.operand(1));
   const Model model = open_model(arguments.operand(0), model_options_of(arguments));
+  if (is_language_model(model) && !arguments.has("output") && !arguments.has("node")) {
+    fail_usage(arguments.operand(0), " is a language model: 'plait generate' continues a text with it");
+  }
   const Schema schema = with_options(schema_of(model), source.options);
   const bool gives_labels = classifies(model) || (schema.from_graph && !schema.classes.empty());
   if (arguments.has("probabilities") && !gives_labels) fail_usage("--probabilities needs a model with classes");

@@ -7,10 +7,13 @@
 #include "plait/frontends/cli/experiment/progress.h"
 #include "plait/frontends/cli/experiment/results.h"
 #include "plait/frontends/cli/terminal/stop_signals.h"
+#include "plait/frontends/data/recipe_data.h"
 #include "plait/frontends/mpi/cluster.h"
 
 namespace plait::cli {
 namespace {
+
+constexpr const char* kDefaultText = "/usr/share/common-licenses";
 
 std::string placeholder_of(Option::Type type) {
   switch (type) {
@@ -53,10 +56,32 @@ Settings checked_settings(const Recipe& recipe, const Arguments& arguments, cons
   return settings;
 }
 
+OptionGroup data_options_for(DataKind kind) {
+  switch (kind) {
+    case DataKind::text:
+      return {"Data", {{"data", "PATH", text("A text, or a folder of texts (default: ", kDefaultText, ")")}}};
+    case DataKind::solution:
+      return {
+          "Data",
+          {{"data", "FILE", "The exact solution: a .mat or .npz file with x, t and usol (default: by quadrature)"}}};
+    case DataKind::scenes:
+    case DataKind::points:
+    case DataKind::regression:
+      return data_options(Parts::both, "generated data");
+    default:
+      return data_options(Parts::both);
+  }
+}
+
 Dataset read_experiment_data(const Recipe& recipe, const RecipeInputs& inputs, DataSource source,
                              const Session& session) {
   if (source.path.empty()) {
     if (auto generated = generated_data(recipe.data, session.seed)) return *std::move(generated);
+  }
+  if (recipe.data == DataKind::solution) return read_solution(source.path);
+  if (recipe.data == DataKind::text) {
+    if (!source.path.empty()) return read_text(source.path);
+    return with_context("without --data, Debian's licence texts are read", [] { return read_text(kDefaultText); });
   }
   source.options.label_use = inputs.label_use;
   source.options.map_files = session.execution.workers != nullptr;
@@ -123,9 +148,6 @@ void resume_from(const std::optional<RunFolder>& folder, Session& session, const
 std::vector<OptionGroup> experiment_options(const Recipe& recipe) {
   OptionGroup own{"Settings (several values of one make a sweep, scored on a validation split)"};
   for (const Option& option : recipe.options) own.options.push_back(spec_of(option));
-  const bool generated =
-      recipe.data == DataKind::scenes || recipe.data == DataKind::points || recipe.data == DataKind::regression;
-  const OptionGroup data = generated ? data_options(Parts::both, "generated data") : data_options(Parts::both);
   const OptionGroup general = general_options({
       {"out", "DIR", "The folder for the results (default: a new one, such as runs/" + recipe.name + ")"},
       {"resume", "", "Continue from the folder's checkpoint, or start if it has none"},
@@ -134,7 +156,7 @@ std::vector<OptionGroup> experiment_options(const Recipe& recipe) {
       json_option(),
       profile_option(),
   });
-  return {own, data, general};
+  return {own, data_options_for(recipe.data), general};
 }
 
 void run_experiment(const Recipe& recipe, const Arguments& arguments) {

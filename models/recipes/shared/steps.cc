@@ -114,6 +114,12 @@ Option decay_option(double default_value, const std::string& phase) {
   return option;
 }
 
+int64_t depth_of(Context& context, const std::string& option) {
+  constexpr int64_t kMaxDepth = 1000;
+  context.limit(option, kMaxDepth, "that is the limit on depth");
+  return context.integer(option);
+}
+
 Graph regression_graph(const Value& standard_prediction, const Tensor& targets, const Execution& execution) {
   Graph graph = standard_prediction.graph();
   const ColumnStatistics statistics = column_statistics(targets, execution);

@@ -67,6 +67,14 @@ TEST(Resume, EveryMethodGivesTheSameBits) {
                          {{"examples", {"200"}}, {"window", {"3"}}, {"epochs", {"2"}}, {"softmax-epochs", {"1"}}}, 3);
 }
 
+TEST(Resume, RunningStatisticsAndACurveByStepsGiveTheSameBits) {
+  Dataset images = striped_images(12);
+  expect_resumes_exactly("resnet", images, {{"maps", {"2"}}, {"batch", {"4"}}, {"epochs", {"2"}}}, 2);
+  const Settings gpt{
+      {"layers", {"1"}}, {"width", {"4"}}, {"context", {"4"}}, {"iterations", {"80"}}, {"sample", {"1"}}};
+  expect_resumes_exactly("char-gpt", counting_text(), gpt, 27);
+}
+
 TEST(Resume, ASweepGivesTheSameBits) {
   expect_resumes_exactly("stacked-autoencoder", small_fashion(), changed(kSmallStack, "decay", {"0.1", "0.001"}), 7);
 }

@@ -21,6 +21,7 @@ Settings settings_from(const std::string& line) {
 
 Dataset data_for(const Recipe& recipe) {
   if (recipe.data == DataKind::scenes) return {.form = Form::images, .train = {dead_leaves(2, 128, Random(1))}};
+  if (recipe.data == DataKind::text) return counting_text();
   return generated_data(recipe.data, 1).value_or(small_fashion());
 }
 
@@ -67,6 +68,12 @@ const std::map<std::string, SmallRun> kSmallRuns{
     {"norb", {"--examples 1000 --window 3 --deviation 0.1 --epochs 3 --softmax-epochs 1", "test_accuracy", 0.55}},
     {"online-logistic", {"--epochs 5", "test_accuracy", 0.95}},
     {"online-mlp", {"--layers 8,4 --epochs 20", "test_accuracy", 0.95}},
+    {"resnet", {"--examples 600 --maps 4 --batch 20 --epochs 2 --rate 0.02,warmup:5%,cosine", "test_accuracy", 0.4}},
+    {"row-lstm", {"--hidden 16 --batch 25 --epochs 2 --rate 0.02,warmup:5%,cosine", "test_accuracy", 0.4}},
+    {"vae", {"--hidden 30 --codes 4 --batch 25 --epochs 2 --iterations 120", "test_loss", 0, 100}},
+    {"char-gpt",
+     {"--layers 1 --heads 2 --width 16 --context 8 --rate 0.01 --iterations 80 --sample 20", "test_loss", 0, 0.7}},
+    {"burgers", {"--layers 2 --hidden 8 --points 200 --edge-points 20 --iterations 100", "relative_error", 0, 0.6}},
 };
 
 std::vector<std::string> recipe_names() {
@@ -106,9 +113,11 @@ TEST_P(EachRecipe, LearnsAtASmallSizeAndItsModelTakesRawExamples) {
   for (const Picture& picture : result.pictures) EXPECT_TRUE(names.insert(picture.name).second) << picture.name;
   EXPECT_FALSE(names.empty());
 
+  if (recipe().data == DataKind::text) return;  // Its model takes text, which deep_recipes_test.cc gives it.
   const Schema schema = schema_of(result.model);
   const bool of_patches = schema.example != schema_of(examples).example;
-  const Tensor raw = of_patches ? sample_patches(examples.train.x, schema.example[0], 3, Random(1)) : examples.train.x;
+  const Tensor all = examples.train.empty() ? examples.test.x : examples.train.x;
+  const Tensor raw = of_patches ? sample_patches(all, schema.example[0], 3, Random(1)) : all;
   const Tensor output = output_of(result.model, result.model.graph().outputs().front().first, raw);
   EXPECT_EQ(largest_difference(output, output), 0) << "not finite";
   if (schema.classes.empty() || small.metric != "test_accuracy") return;

@@ -65,6 +65,7 @@ INSTANTIATE_TEST_SUITE_P(
                     BrokenRun{"Adam", "train --model 'C:2@5x5 P:2x2 F' --optimizer adam --batch 9 --epochs 4"},
                     BrokenRun{"Lbfgs", "train --model 'F:9 F' --optimizer lbfgs --iterations 80"},
                     BrokenRun{"Cg", "train --model 'F:9 F' --optimizer cg --iterations 80"},
+                    BrokenRun{"BatchNorm", "run resnet --maps 2 --examples 40 --batch 4 --epochs 3"},
                     BrokenRun{"Phases", "run stacked-autoencoder --hidden 6 --iterations 12"},
                     BrokenRun{"Sweep", "run softmax --decay 1e-3 1e-4 1e-5 --iterations 15"}),
     [](const auto& info) { return info.param.name; });
