@@ -75,7 +75,10 @@ Value Graph::apply(const Op& op, const std::vector<Value>& inputs, Attributes at
     return inferred;
   });
   if (composite != nullptr) site = composite->site_;
-  return data_->add({.op = &op, .attributes = std::move(attributes), .type = std::move(type), .site = site}, inputs);
+  // An input or a parameter goes to the end, because their order is the order in which they were declared.
+  const bool goes_last = &op == &input_op() || &op == &parameter_op();
+  return data_->add({.op = &op, .attributes = std::move(attributes), .type = std::move(type), .site = site}, inputs,
+                    goes_last);
 }
 
 Value Graph::input(const std::string& name, Shape shape, Kind kind, Site site) {

@@ -48,6 +48,7 @@ struct Model::State {
   Tensor weights;
   Team team;
   Metadata metadata;
+  std::atomic<int64_t> training_step = 0;
 };
 
 /// The programs that `eval` has compiled, the most recently used first. Each is lent to one caller at a time, and a
@@ -174,6 +175,19 @@ std::vector<Tensor> Model::eval(const std::vector<Value>& values, const Feeds& f
   return results;
 }
 
+int64_t Model::training_step() const { return state_->training_step; }
+
+void Model::set_training_step(int64_t step) const {
+  if (step < 0 || step > kMaxTrainingStep) fail("a model's training step cannot be ", step);
+  state_->training_step = step;
+}
+
+void Model::use_training_step(int64_t step) const {
+  for (int64_t next = training_step(); next <= step && step < kMaxTrainingStep;) {
+    if (state_->training_step.compare_exchange_weak(next, step + 1)) return;
+  }
+}
+
 Model Model::clone(const ModelOptions& options) const {
   Model copy = *this;
   ModelOptions same_rows = options;
@@ -182,6 +196,7 @@ Model Model::clone(const ModelOptions& options) const {
   copy.programs_ = std::make_shared<Programs>();
   copy.weights().copy_from(weights());
   copy.metadata() = metadata();
+  copy.set_training_step(training_step());
   return copy;
 }
 

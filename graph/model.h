@@ -61,7 +61,17 @@ class Model {
     return eval(std::vector<Value>(values), feeds);
   }
 
-  /// A model of the same graph with a copy of the weights and the metadata, in another precision if so asked.
+  /// The step at which new training starts to draw noise and batches. Training moves it past the steps that it has
+  /// used, so that `minimize`, a ModelObjective or a training Program does not repeat the one before it.
+  int64_t training_step() const;
+  /// To repeat a run, give the model its old weights and its old step.
+  void set_training_step(int64_t step) const;
+  /// Moves `training_step` past `step`, unless it is there already or `step` is too large to count on from.
+  void use_training_step(int64_t step) const;
+  static constexpr int64_t kMaxTrainingStep = int64_t{1} << 60;
+
+  /// A model of the same graph with a copy of the weights, the metadata and the training step, in another precision if
+  /// so asked.
   Model clone(const ModelOptions& options) const;
   Model clone() const { return clone(options()); }
 

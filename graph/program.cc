@@ -35,7 +35,9 @@ struct Program::State {
       : binding(outputs, model, options.training),
         plans(model, outputs, options),
         updates(model, options.updates),
-        noise(Random(model.options().seed).fork("noise")) {}
+        noise(Random(model.options().seed).fork("noise")),
+        trains_with_noise(options.training && std::ranges::any_of(ancestors(outputs), is_random)),
+        step(options.training ? model.training_step() : 0) {}
 
   const std::vector<Tensor>& run(std::span<const int64_t> listed) {
     has_run = false;
@@ -49,6 +51,10 @@ struct Program::State {
       plans.run(planned_rows(rows), std::nullopt, binding, batch, results);
     }
     updates.take_from(results);
+    // A run that one rank makes alone must not move its model's step away from that of the others.
+    if (trains_with_noise && (binding.spread_feed() != nullptr || !plans.model().options().execution.workers)) {
+      plans.model().use_training_step(step);
+    }
     ++step;
     has_run = true;
     return results;
@@ -81,7 +87,8 @@ struct Program::State {
   PlanCache plans;
   PendingUpdates updates;
   Random noise;
-  int64_t step = 0;
+  bool trains_with_noise;
+  int64_t step;
   bool has_run = false;
   std::vector<Tensor> results;
   HeldRows selected;

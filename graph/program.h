@@ -65,8 +65,9 @@ class Program {
   /// The first update to which the last run gave an infinity or a NaN, or an empty Value. Such a run is best skipped.
   Value non_finite_update() const;
 
-  /// Sets the training step of the next run, which with the model's seed and the row decides its random numbers. The
-  /// first run is step 0, and each run advances the step by one.
+  /// Sets the training step of the next run, which with the model's seed and the row decides its random numbers. Each
+  /// run advances the step by one. A program for training starts at the `training_step` that its model had when the
+  /// program was made, and any other at 0.
   void set_step(int64_t step);
 
   /// The most threads that any kernel of the last run used.

@@ -95,7 +95,9 @@ class CheckedFunction {
   Random random(std::string_view purpose) const { return Random(options_.seed).fork(purpose); }
 
   std::vector<Tensor> compute(const std::vector<Value>& values) const {
-    return Program(model_, values, {.training = true})(feeds_);
+    Program program(model_, values, {.training = true});
+    program.set_step(0);
+    return program(feeds_);
   }
 
   Tensor own_feed(const Value& input) {

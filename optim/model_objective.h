@@ -56,6 +56,8 @@ class ModelObjective : public Objective {
   std::span<const SparseTable> sparse_tables() const override;
   bool commit() override;
   void set_step(int64_t step) override;
+  int64_t step() const override { return step_; }
+  void advance_step() override;
   /// Names the first op that gives a non-finite value, and the line that built it.
   std::string diagnose() override;
   /// Hashes the frozen parameters and the selected rows, or a sample of them. All ranks must call it together.
@@ -83,8 +85,6 @@ class ModelObjective : public Objective {
   /// The loss among the outputs of the last evaluation, or NaN if the new value of a state is not finite.
   double checked_loss(const std::vector<Tensor>& outputs) const;
   uint64_t hash_inputs() const;
-  /// Moves on to the next step's random numbers, unless no evaluation has used the present ones.
-  void advance_step();
 
   Model model_;
   Value loss_;
@@ -107,7 +107,7 @@ class ModelObjective : public Objective {
   std::vector<FedTensor> fed_;
   std::vector<int64_t> selected_;  ///< It is empty when all rows are selected.
   std::optional<uint64_t> last_hash_;
-  int64_t step_ = 0;
+  int64_t step_ = model_.training_step();
   bool step_used_ = false;
 };
 

@@ -61,6 +61,9 @@ class Objective {
 
   /// Sets the training step, which decides the random numbers of the next evaluation.
   virtual void set_step(int64_t /*step*/) {}
+  virtual int64_t step() const { return 0; }
+  /// Moves on to the next step's random numbers, unless no evaluation has used the present ones.
+  virtual void advance_step() {}
   /// Says in one line what is not finite at the point. The line is empty if the loss and the gradient are finite.
   virtual std::string diagnose() = 0;
 

@@ -7,12 +7,10 @@
 
 namespace plait {
 
-Value GraphData::add(Node node, const std::vector<Value>& inputs) {
+Value GraphData::add(Node node, const std::vector<Value>& inputs, bool goes_last) {
   int last_input = -1;
   node.inputs.clear();
   for (const Value& input : inputs) last_input = std::max(last_input, node.inputs.emplace_back(input.node().id));
-  // An input or a parameter goes to the end, because their order is the order in which they were declared.
-  const bool goes_last = inputs.empty() && node.op != constant_op_;
 
   const std::lock_guard lock(fork_safe_mutex(this));
   const auto vacant = goes_last ? vacant_ids_.end() : vacant_ids_.upper_bound(last_input);

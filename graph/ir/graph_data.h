@@ -52,8 +52,9 @@ class GraphData : public std::enable_shared_from_this<GraphData> {
 
   // Any number of threads may call the following at once.
 
-  /// Adds a node that has been checked, and sets its id and its inputs' ids.
-  Value add(Node node, const std::vector<Value>& inputs);
+  /// Adds a node that has been checked, and sets its id and its inputs' ids. Unless it `goes_last`, it takes the
+  /// first vacant id after those of its inputs.
+  Value add(Node node, const std::vector<Value>& inputs, bool goes_last);
   void drop_reference(NodeEntry& entry);
   void make_fresh_nodes(NodeLifetime lifetime);
 

@@ -147,6 +147,8 @@ PhaseRecord run_phase(const TrainingPhase& phase, const Session& session, PhaseS
                              .on_divergence = OnDivergence::stop,
                              .compare_on_resume = false,
                              .callbacks_only_read = true};
+  // A phase's noise and batches must not depend on whether the phases before it were run or restored.
+  phase.model.set_training_step(0);
   Summary summary = minimize(phase.model, feeds_for(phase.model.graph(), phase.data.train), phase.method, options);
   const std::string divergence =
       summary.stop_reason == StopReason::diverged ? summary.divergence : check.undo_blow_up();

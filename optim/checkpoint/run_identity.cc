@@ -99,13 +99,20 @@ void RunIdentity::serialize(Serializer& serializer) {
     serialize_hash(serializer, "loss hash", "another loss", [&] { return hash_of_formula(loss_); });
     serialize_hash(serializer, "data hash", "other data", [&] { return data_hash(); });
   }
+  int64_t step = model_.training_step();
+  serializer.training_step("training step", step);
   serializer.tensor("weights", model_.weights());
+  if (serializer.restoring()) model_.set_training_step(step);
 }
 
 std::string RunIdentity::data_hash() {
   if (data_hash_ && keeps_data_hash_) return *data_hash_;
   Random hash(0);
-  for (const auto& [name, tensor] : feeds_) hash = with_tensor(hash.fork(name), tensor, model_.options().execution);
+  for (const auto& [name, tensor] : feeds_) {
+    // Labels and other integers are the same data in any element type.
+    const bool is_integer = loss_.graph()[name].type().kind == Kind::integer;
+    hash = with_tensor(hash.fork(name), is_integer ? tensor.to(DType::int64) : tensor, model_.options().execution);
+  }
   return data_hash_.emplace(text(std::hex, hash.bits(0)));
 }
 

@@ -2,7 +2,10 @@
 
 #include <fmt/format.h>
 
+#include <charconv>
+
 #include "plait/graph/base/error.h"
+#include "plait/graph/model.h"
 
 namespace plait::optim {
 
@@ -50,6 +53,17 @@ void Serializer::count(const std::string& name, int64_t& count, int64_t max) {
   tensor(name, Tensor::view(&carried, {}, DType::int64));
   if (carried < 0 || carried > max) fail("cannot resume: the checkpoint's ", name, " cannot be ", carried);
   count = carried;
+}
+
+void Serializer::training_step(const std::string& name, int64_t& step) {
+  if (!restoring()) return setting(name, std::to_string(step));
+  const std::string digits = has(name) ? saved(name) : "0";
+  const char* const end = digits.data() + digits.size();
+  int64_t carried = -1;
+  if (std::from_chars(digits.data(), end, carried).ptr != end || carried < 0 || carried > Model::kMaxTrainingStep) {
+    fail("cannot resume: the checkpoint's ", name, " cannot be ", digits);
+  }
+  step = carried;
 }
 
 void Serializer::flag(const std::string& name, bool& flag) {

@@ -32,6 +32,8 @@ class Serializer {
   void numbers(const std::string& name, std::span<double> numbers);
   void number(const std::string& name, double& number) { numbers(name, {&number, 1}); }
   void count(const std::string& name, int64_t& count, int64_t max = std::numeric_limits<int64_t>::max() / 2);
+  /// Carries a step of the model's training. An archive that lacks it, as those of release 0.1 do, means step 0.
+  void training_step(const std::string& name, int64_t& step);
   void flag(const std::string& name, bool& flag);
   /// Carries the loss and the counts.
   void summary(const std::string& name, Summary& summary);

@@ -35,13 +35,13 @@ class CompiledPhase {
   const std::string& description() const { return description_; }
 
   /// Returns false if the phase diverged.
-  bool run(TrainingRun& training, const Feeds& batch) {
+  bool run(TrainingRun& training, const Feeds& batch, int64_t step) {
     if (solve_) {
       solve_(batch);
       return true;
     }
     objective_->bind(batch);
-    objective_->set_step(training.summary().steps);
+    objective_->set_step(step);
     return training.descend(*objective_, *stepper_, iterations_);
   }
 
@@ -77,7 +77,9 @@ class Alternation {
 
   void run_round(TrainingRun& training) {
     good_weights_.copy_from(model_.weights());
-    const std::optional<double> loss = run_phases(training, batch_of(training.summary().steps));
+    const int64_t step = first_step_ + training.summary().steps;
+    model_.use_training_step(step);
+    const std::optional<double> loss = run_phases(training, batch_of(step), step);
     if (loss) {
       training.end_step(*loss);
     } else {
@@ -91,26 +93,28 @@ class Alternation {
     serializer.setting("method", "alternating minimization");
     serializer.setting("phases", phases);
     serializer.setting("batch", std::to_string(batch_size_));
+    serializer.training_step("first step", first_step_);
     identity_.serialize(serializer);
   }
 
  private:
   /// A round takes the first batch of a new shuffle, so that its batch is never a short one.
-  Feeds batch_of(int64_t round) {
+  Feeds batch_of(int64_t step) {
     if (!sampler_) return feeds_;
-    return take_rows(loss_.graph(), feeds_, rows_, sampler_->rows_of(round * sampler_->steps_per_epoch()));
+    const int64_t steps_per_epoch = sampler_->steps_per_epoch();
+    const int64_t epoch = step % (INT64_MAX / steps_per_epoch);
+    return take_rows(loss_.graph(), feeds_, rows_, sampler_->rows_of(epoch * steps_per_epoch));
   }
 
   /// Returns the loss after the last phase, or nothing if the round diverged.
-  std::optional<double> run_phases(TrainingRun& training, const Feeds& batch) {
+  std::optional<double> run_phases(TrainingRun& training, const Feeds& batch, int64_t step) {
     for (CompiledPhase& phase : phases_) {
-      if (!phase.run(training, batch)) return std::nullopt;
+      if (!phase.run(training, batch, step)) return std::nullopt;
     }
-    const int64_t round = training.summary().steps;
-    loss_program_.set_step(round);
+    loss_program_.set_step(step);
     const double loss = loss_program_(batch)[0].item();
     if (std::isfinite(loss)) return loss;
-    training.end(StopReason::diverged, find_non_finite(model_, loss_, {}, batch, round));
+    training.end(StopReason::diverged, find_non_finite(model_, loss_, {}, batch, step));
     return std::nullopt;
   }
 
@@ -120,6 +124,7 @@ class Alternation {
   Program loss_program_;
   int64_t rows_;
   int64_t batch_size_;
+  int64_t first_step_ = model_.training_step();
   RunIdentity identity_;
   Tensor good_weights_;
   std::optional<Sampler> sampler_;

@@ -33,6 +33,7 @@ Summary iterate(Objective& objective, const FullBatchMethod& method, const Train
 }  // namespace
 
 Summary train(Objective& objective, const FullBatchMethod& method) {
+  objective.advance_step();
   objective.fingerprint();  // The objective must notice changes since its last use before it is held.
   const Hold hold(objective);
   return iterate(objective, method, {}, nullptr);

@@ -1,5 +1,6 @@
 #include <cmath>
 
+#include "plait/graph/base/machine.h"
 #include "plait/optim/checkpoint/run_identity.h"
 #include "plait/optim/loop/loops.h"
 #include "plait/optim/loop/training_run.h"
@@ -17,7 +18,9 @@ class Epochs {
       : objective_(objective),
         sampler_(objective.rows(), method.batch, objective.model().options().seed, method.sampling),
         batch_size_(method.batch),
-        sampling_(method.sampling) {
+        sampling_(method.sampling),
+        first_step_(round_up(objective.step(), steps_per_epoch())) {
+    objective.set_step(first_step_);
     if (__builtin_mul_overflow(kNotNegative.check(Setting{"epochs"}, method.epochs), steps_per_epoch(), &steps_)) {
       fail(method.epochs, " epochs are too many steps to count");
     }
@@ -27,9 +30,10 @@ class Epochs {
   int64_t steps_per_epoch() const { return sampler_.steps_per_epoch(); }
 
   void select(int64_t step) {
-    const std::span<const int64_t> rows = sampler_.rows_of(step);
+    const std::span<const int64_t> rows = sampler_.rows_of(first_step_ + step);
     objective_.select(rows);
-    objective_.set_step(step);
+    objective_.set_step(first_step_ + step);
+    objective_.model().use_training_step(first_step_ + step);
     selected_rows_ = static_cast<double>(rows.size());
   }
 
@@ -47,6 +51,7 @@ class Epochs {
   }
 
   void serialize_state(Serializer& serializer) {
+    serializer.training_step("first step", first_step_);
     serializer.number("epoch loss sum", loss_sum_);
     serializer.number("epoch rows", rows_seen_);
   }
@@ -56,6 +61,7 @@ class Epochs {
   Sampler sampler_;
   int64_t batch_size_;
   Sampling sampling_;
+  int64_t first_step_;  ///< The model's training step at which the run began, rounded up to the start of an epoch.
   int64_t steps_ = 0;
   double selected_rows_ = 0;
   double loss_sum_ = 0;
@@ -80,15 +86,15 @@ void recover(TrainingRun& training, StochasticStepper& stepper, Epochs& epochs, 
   const bool update_failed = std::isfinite(stepper.summary().loss);
   const int64_t good_step = training.summary().steps - (update_failed ? 0 : 1);
   const double good_loss = update_failed ? stepper.summary().loss : previous_loss;
+  std::string cause = stepper.cause();
   if (!stepper.roll_back()) return;
   if (stepper.summary().steps < good_step && !replay(stepper, epochs, good_step, good_loss)) {
     stepper.roll_back();
-    training.end(StopReason::diverged, text(training.summary().divergence, "; the weights are those after ",
-                                            stepper.summary().steps, " steps"));
   } else if (update_failed) {
     epochs.select(good_step);
-    if (std::string cause = objective.diagnose(); !cause.empty()) training.end(StopReason::diverged, std::move(cause));
+    if (std::string found = objective.diagnose(); !found.empty()) cause = std::move(found);
   }
+  training.end(StopReason::diverged, cause + stepper.note_on_weights(training.summary().steps));
 }
 
 }  // namespace

@@ -11,6 +11,12 @@ TrainingRun::TrainingRun(const TrainOptions& options, int64_t total_steps, Seria
   summary_.loss = std::numeric_limits<double>::quiet_NaN();
   if (options.resume) {
     Serializer serializer = Serializer::restoring_from(*options.resume);
+    // This comes first, so that a refused checkpoint leaves the model as it was.
+    serializer.count("run steps", summary_.steps);
+    if (summary_.steps > total_steps_) {
+      fail("cannot resume: the checkpoint is from step ", summary_.steps,
+           ", but the settings of this run end it at step ", total_steps_);
+    }
     serialize_all(serializer);
     summary_.resumed_at_step = summary_.steps;
   }

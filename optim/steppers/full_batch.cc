@@ -29,7 +29,11 @@ void FullBatchStepper::serialize(Serializer& serializer) {
   serializer.number("squared norm", squared_norm_);
   serializer.flag("started", started_);
   serializer.summary("stepper", summary_);
-  if (serializer.restoring()) just_restored_ = true;
+  int64_t step = objective_.step();
+  serializer.training_step("objective step", step);
+  if (!serializer.restoring()) return;
+  objective_.set_step(step);
+  just_restored_ = true;
 }
 
 bool FullBatchStepper::take_step() {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 namespace plait::optim {
 namespace {
@@ -30,6 +31,18 @@ void StochasticStepper::allocate_state(int moment_count) {
 }
 
 bool StochasticStepper::take_step() {
+  const int64_t steps = summary_.steps;
+  if (evaluate_and_update()) return true;
+  cause_ = summary_.divergence;
+  summary_.divergence += note_on_weights(steps);
+  return false;
+}
+
+std::string StochasticStepper::note_on_weights(int64_t steps) const {
+  return summary_.steps < steps ? text("; the weights are those after ", summary_.steps, " steps") : "";
+}
+
+bool StochasticStepper::evaluate_and_update() {
   const bool failed_before = !std::isfinite(summary_.loss);
   summary_.loss = evaluate();
   if (!std::isfinite(summary_.loss)) {
@@ -38,8 +51,13 @@ bool StochasticStepper::take_step() {
     return false;
   }
 
+  // The update for an outlier may ruin the weights, so the snapshot is renewed before it. A second jump in a row is
+  // more likely the effect of that update, and must not replace the good weights.
+  const double loss_before = std::exchange(last_finite_loss_, summary_.loss);
+  const bool jumped = std::abs(summary_.loss) > kMaxGrowth * kMaxGrowth * std::max(std::abs(loss_before), 1.0);
+  const bool is_outlier = !std::exchange(loss_jumped_, jumped) && jumped;
   constexpr int64_t kStepsBetweenSnapshots = 256;
-  if (!snapshot_step_ || summary_.steps - *snapshot_step_ >= kStepsBetweenSnapshots) take_snapshot();
+  if (is_outlier || !snapshot_step_ || summary_.steps - *snapshot_step_ >= kStepsBetweenSnapshots) take_snapshot();
   if (clip_norm_ > 0 && !clip()) return diverge();
   rates_.set_step(summary_.steps, steps_per_epoch_, epochs_);
   point_snapshot_.save_rows(objective_.sparse_tables());
@@ -50,7 +68,7 @@ bool StochasticStepper::take_step() {
 }
 
 double StochasticStepper::evaluate() {
-  objective_.set_step(summary_.steps);
+  objective_.set_step(first_step_ + summary_.steps);
   ++summary_.evaluations;
   // Moments move a weight even where its gradient is zero.
   if (!moments_.empty()) return objective_.evaluate();
@@ -154,6 +172,7 @@ void StochasticStepper::serialize(Serializer& serializer) {
   serializer.setting("steps per epoch", std::to_string(steps_per_epoch_));
   for (size_t i = 0; i < moments_.size(); ++i) serializer.tensor(text("moment ", i + 1), moments_[i]);
   serializer.summary("stepper", summary_);
+  serializer.training_step("first step", first_step_);
   serializer.count("restart step", restart_step_, summary_.steps);
   if (serializer.restoring()) snapshot_step_.reset();
 }

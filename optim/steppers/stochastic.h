@@ -26,6 +26,10 @@ class StochasticStepper : public Stepper {
   bool roll_back();
   /// Computes the loss and the gradient as the next step would, and returns the loss.
   double evaluate();
+  /// Why the last failed step failed.
+  const std::string& cause() const { return cause_; }
+  /// The end of a divergence's message, if the weights have gone back from those after `steps` steps.
+  std::string note_on_weights(int64_t steps) const;
 
  protected:
   template <class Settings>
@@ -42,6 +46,8 @@ class StochasticStepper : public Stepper {
         steps_per_epoch_(kAtLeastOne.check("the steps of an epoch", steps_per_epoch)),
         point_snapshot_(objective.point()) {
     allocate_state(moment_count);
+    objective.advance_step();
+    first_step_ = objective.step();
   }
 
   /// Moves the point and the moments. If that fails, it returns the result of `undo_update`.
@@ -77,6 +83,7 @@ class StochasticStepper : public Stepper {
  private:
   void allocate_state(int moment_count);
   bool take_step() final;
+  bool evaluate_and_update();
   /// Sets `gradient_scale_` from the gradient's norm, and returns whether that is finite.
   bool clip();
   UpdateFactors factors_for(const GradientPiece& piece) const;
@@ -97,6 +104,10 @@ class StochasticStepper : public Stepper {
   Tensor state_snapshot_;
   std::vector<Tensor> moment_snapshots_;
   std::optional<int64_t> snapshot_step_;
+  double last_finite_loss_ = 0;
+  bool loss_jumped_ = false;
+  int64_t first_step_ = 0;  ///< The objective's step for this stepper's first update.
+  std::string cause_;
 };
 
 std::unique_ptr<StochasticStepper> make_stochastic(Objective& objective, const Sgd& method, int64_t steps_per_epoch);

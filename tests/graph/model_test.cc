@@ -49,6 +49,15 @@ TEST_F(Eval, InALoopLeavesNoNodesAndCompilesOnce) {
   EXPECT_EQ(counter.count, first_count);
 }
 
+TEST_F(Eval, DoesNotGrowTheGraphWhenAHandleOutlivesEachTurn) {
+  Value kept;
+  for (int i = 0; i < 100; ++i) {
+    kept = sum(h) / graph.batch_size();
+    EXPECT_EQ(result(kept), 12);
+  }
+  EXPECT_LE(graph.size(), size + 10);
+}
+
 TEST_F(Eval, TellsApartExpressionsThatTakeTheSameIds) {
   for (int i = 0; i < 5; ++i) {
     EXPECT_EQ(result(mean(h) + i), 6 + i);

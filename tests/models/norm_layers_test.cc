@@ -81,6 +81,7 @@ TEST(BatchNorm, GoesOnLearningInATrainedFormula) {
   const Value copied = trained_formula(model, y)(input_of({3}));
   const Model copy(copied.graph());
   EXPECT_EQ(copy.eval(copied, feeds), model.eval(y, feeds));
+  copy.set_training_step(model.training_step());  // Both must shuffle the rows alike.
   for (const Value& output : {y, copied}) minimize(output == y ? model : copy, feeds, Sgd{}, {.loss = l2(output)});
   EXPECT_EQ(copy.weights(), model.weights());
 }

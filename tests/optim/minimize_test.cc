@@ -84,6 +84,53 @@ TEST_P(EveryMethod, ResumesFromRandomMomentsToTheSameBits) {
   }
 }
 
+TEST_P(EveryMethod, DrawsNewNoiseInASecondRunWhichResumesToTheSameBits) {
+  const SmallNet net(53, 0.2);
+  const Model model(net.graph);
+  const Tensor start = model.weights().clone();
+  run(model, net);
+  const Tensor after_first = model.weights().clone();
+
+  model.weights().copy_from(start);
+  std::vector<Archive> saved;
+  run(model, net, {.on_step = [&](Progress& progress) { saved.push_back(progress.checkpoint()); }});
+  EXPECT_NE(model.weights(), after_first);
+  for (const Archive& checkpoint : {saved.at(2), saved.back()}) {
+    const Model resumed(net.graph);
+    run(resumed, net, {.resume = checkpoint});
+    EXPECT_EQ(resumed.weights(), model.weights());
+    EXPECT_EQ(resumed.training_step(), model.training_step());
+  }
+
+  model.weights().copy_from(start);
+  model.set_training_step(0);
+  run(model, net);
+  EXPECT_EQ(model.weights(), after_first);
+}
+
+TEST(Minimize, ACallForEachEpochEqualsOneCallForAll) {
+  for (const double dropped : {0.0, 0.5}) {
+    const SmallNet net(53, dropped);
+    Sgd sgd{.epochs = 3, .batch = 10, .rate = 0.1, .momentum = 0, .sampling = Sampling::with_replacement};
+    const Model at_once(net.graph);
+    minimize(at_once, net.feeds, sgd);
+    sgd.epochs = 1;
+    const Model in_parts(net.graph);
+    for (int epoch = 0; epoch < 3; ++epoch) minimize(in_parts, net.feeds, sgd);
+    EXPECT_EQ(in_parts.weights(), at_once.weights());
+  }
+}
+
+TEST(Resume, RefusesARunThatEndsBeforeTheCheckpoint) {
+  const SmallNet net;
+  const TrainOptions options{.resume = checkpoint_at(3, Model(net.graph), net.feeds, Adam{})};
+  const Model model(net.graph);
+  EXPECT_THAT(refusal([&] { minimize(model, net.feeds, Adam{.epochs = 2}, options); }), HasSubstr("from step 3"));
+  EXPECT_EQ(model.weights(), Model(net.graph).weights());
+  const Feeds narrower = {{net.x, net.examples}, {net.y, net.labels.to(DType::int32)}};
+  EXPECT_EQ(minimize(model, narrower, Adam{.epochs = 3}, options).resumed_at_step, 3);
+}
+
 TEST_P(EveryMethod, RefusesACheckpointThatLacksAnEntryOrIsOfAnotherRun) {
   const SmallNet net;
   Archive saved;

@@ -44,5 +44,24 @@ TEST(ModelObjective, DrawsNewDropoutAtEachEvaluationUnlessTheStepIsSet) {
   EXPECT_EQ(objective.evaluate(), losses[2]);
 }
 
+TEST(ModelObjective, NewOnesAndNewSteppersGoOnWithNewDropout) {
+  const SmallNet net(53, 0.5);
+  const auto weights_after = [&](bool new_objectives, bool new_steppers) {
+    const Model model(net.graph);
+    std::unique_ptr<ModelObjective> objective;
+    std::unique_ptr<Stepper> stepper;
+    for (int step = 0; step < 4; ++step) {
+      if (new_steppers) stepper.reset();
+      if (step == 0 || new_objectives) objective = std::make_unique<ModelObjective>(model);
+      objective->bind(net.feeds);
+      if (!stepper) stepper = make_stepper(*objective, Sgd{.rate = 0.1, .momentum = 0}, 1);
+      EXPECT_TRUE(stepper->step());
+    }
+    return model.weights();
+  };
+  EXPECT_EQ(weights_after(true, true), weights_after(false, false));
+  EXPECT_EQ(weights_after(false, true), weights_after(false, false));
+}
+
 }  // namespace
 }  // namespace plait

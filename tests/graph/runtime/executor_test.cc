@@ -96,6 +96,22 @@ TEST(Noise, AdvancesWithEachRunUnlessTheStepIsSet) {
   EXPECT_EQ(program()[0], second);
 }
 
+TEST(Noise, GoesOnInANewTrainingProgramOfTheSameModel) {
+  Graph graph;
+  const Value noisy = dropout(graph.constant(Tensor::full({100}, 1)), 0.5);
+  Program reused(Model(graph), {noisy}, {.training = true});
+  const Model model(graph);
+  for (int i = 0; i < 3; ++i) EXPECT_EQ(Program(model, {noisy}, {.training = true})()[0], reused()[0]);
+  EXPECT_EQ(model.clone().training_step(), 3);
+
+  Program repeating(model, {noisy}, {.training = true});
+  repeating.set_step(1);
+  reused.set_step(1);
+  EXPECT_EQ(repeating()[0], reused()[0]);
+  EXPECT_EQ(model.training_step(), 3);
+  EXPECT_THROW(model.set_training_step(-1), Error);
+}
+
 TEST(Profiles, ShowRulesAndCandidatesAndChangeNoResult) {
   const Network net;
   const auto profile = std::make_shared<Profile>();

@@ -42,6 +42,18 @@ TEST(RunIdentity, OneRankWritesACheckpointThatAnyNumberOfRanksResumes) {
   }
 }
 
+TEST(RunIdentity, RanksKeepTheSameStepWhenOneRunsAProgramAlone) {
+  const SmallNet net(53, 0.2);
+  ThreadWorkers::run(2, {.threads = 1}, [&](const Execution& execution) {
+    const Model model(net.graph, {.execution = execution});
+    minimize(model, net.feeds, Sgd{.epochs = 1, .batch = 10});
+    if (execution.workers->rank() == 0) Program(model, {net.logits}, {.training = true})(net.feeds);
+    EXPECT_EQ(model.training_step(), 6);
+    minimize(model, net.feeds, Lbfgs{.iterations = 2});
+    EXPECT_EQ(model.training_step(), 7);
+  });
+}
+
 TEST(RunIdentity, TellsPixelsFromPlainBytesAndIgnoresFeedsThatTheLossDoesNotRead) {
   const SmallNet net;
   const Model model(net.graph);

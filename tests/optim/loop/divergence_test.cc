@@ -31,7 +31,9 @@ TEST(Divergence, SgdKeepsTheVeryLastWeightsThatGaveAFiniteLoss) {
              {.on_step = [&](Progress&) { weights.push_back(model[net.w].item()); }});
   });
   EXPECT_EQ(summary.stop_reason, StopReason::diverged);
-  EXPECT_THAT(summary.divergence, testing::EndsWith(line_of(growth) + "exp gave a non-finite value"));
+  EXPECT_THAT(summary.divergence,
+              testing::EndsWith(text(line_of(growth), "exp gave a non-finite value; the weights are those after ",
+                                     summary.steps - 1, " steps")));
   ASSERT_GT(weights.size(), 700);
   EXPECT_EQ(model[net.w].item(), weights[weights.size() - 2]);
 }

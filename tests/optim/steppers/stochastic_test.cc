@@ -223,6 +223,35 @@ TEST(Minibatches, AStepperGoesBackFromWeightsThatFailOnGoodBatches) {
   EXPECT_EQ(sudden.weight(), 0);
 }
 
+TEST(Minibatches, AnOutlierThatRuinsTheWeightsCostsNoEarlierStep) {
+  Graph g;
+  const Value x = g.input("x", {batch, 2});
+  g.loss(mean(square(x * g.parameter("w", {2}, init::zeros) - 1)));
+  for (const double momentum : {0.0, 0.9}) {
+    const Tensor data = Tensor::full({1, 2}, 1);
+    ModelObjective objective((Model(g)));
+    objective.bind({{x, data}});
+    const auto sgd = make_stepper(objective, Sgd{.rate = 1e-3, .momentum = momentum}, 1);
+    // The loss after the smaller outlier is huge too, but still finite.
+    for (const double outlier : {1e12, 1e7, 1e12}) {
+      for (int step = 0; step < 50; ++step) ASSERT_TRUE(sgd->step());
+      const Tensor good = objective.point().clone();
+      const int64_t steps = sgd->summary().steps;
+      data.set(0, outlier);
+      ASSERT_TRUE(sgd->step());
+      data.set(0, 1);
+      if (outlier < 1e12) {
+        ASSERT_TRUE(sgd->step());
+        data.set(0, 1e10);
+      }
+      ASSERT_FALSE(sgd->step());
+      data.set(0, 1);
+      EXPECT_EQ(objective.point(), good);
+      EXPECT_THAT(sgd->summary().divergence, testing::EndsWith(text("the weights are those after ", steps, " steps")));
+    }
+  }
+}
+
 TEST(Minibatches, ABadGradientWithHugeElementsLeavesNoGarbage) {
   Graph g;
   const Value x = g.input("x", {batch, 3});
