@@ -29,6 +29,12 @@ struct Application {
   void expect_real_inputs(size_t count) const;
 };
 
+/// The numbers of rows below which a tile makes a kernel slow.
+struct TileRows {
+  int64_t within_cache = 1;  ///< A tile gets as many of these as fit the cache.
+  int64_t beyond_cache = 1;  ///< A tile gets these even if it then leaves the cache.
+};
+
 /// One kind of node. An op has no state of its own: what differs between nodes is in their attributes.
 /// Constructing one registers it under its name, by which files refer to it; so define each as a global constant.
 class Op {
@@ -76,8 +82,8 @@ class Op {
   /// an op is told their places in the whole batch.
   virtual bool is_random() const { return false; }
 
-  /// The rows below which a tile makes the kernel slow, whether or not they fit the cache.
-  virtual int64_t min_tile_rows() const { return 1; }
+  /// An op whose kernel has a large cost for each call asks for tiles with enough rows to pay for it.
+  virtual TileRows wanted_tile_rows(const Value& /*node*/) const { return {}; }
 
   /// The floating-point operations of a dense computation of the node, for sharing out work and for profiles.
   virtual double flops(const Value& node, int64_t batch_size) const;

@@ -51,6 +51,8 @@ inline constexpr int64_t kTileRowUnit = 24;
 /// A tile takes the smaller part of the cache, and grows up to the larger multiple of it when the weights are large.
 inline constexpr double kMinTileCaches = 0.4;
 inline constexpr double kMaxTileCaches = 4;
+/// A tile that an op wants larger still counts as cached at this size.
+inline constexpr double kFullTileCaches = 0.85;
 /// Threads share each kernel, and not the rows, when the weights exceed this many caches and this many whole batches.
 inline constexpr int64_t kDominantWeightCaches = 3;
 inline constexpr int64_t kDominantWeightBatches = 4;
@@ -144,6 +146,10 @@ inline constexpr int64_t kLongFftRun = 6;
 /// One operand of a tile, or the spectra of the blocks that are held at once, fill this fraction of the cache.
 inline constexpr double kFftOperandCaches = 0.125;
 inline constexpr int64_t kMaxFftBlocksAtOnce = 24;
+/// Each call transforms the filters' gradient back, which takes this many images to pay for.
+inline constexpr int64_t kFftGradientTileRows = 10;
+/// Filters with fewer cells than this seldom go by FFT.
+inline constexpr int64_t kMinFftFilterArea = 25;
 /// A thread spends at most this much on the spectra of the filters and of one image.
 inline constexpr int64_t kMaxFftBytes = 32 << 20;
 /// A term of a sparse sum takes as long as this many terms of a GEMM, which serves all lanes at once.

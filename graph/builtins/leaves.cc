@@ -1,4 +1,5 @@
 #include "plait/graph/builtins/builtins.h"
+#include "plait/graph/rewrite.h"
 
 namespace plait {
 namespace {
@@ -47,6 +48,12 @@ class BatchSize : public Source {
 };
 
 const BatchSize kBatchSize;
+
+/// A plan for one row serves no other size, and its steps are so short that each scalar launch shows.
+const RewriteRule kBatchOfOne("batch-of-one", RewriteRule::Pass::lower, [](const Value& node, Rewriter& rewriter) {
+  const Target& target = rewriter.target();
+  return node.is(kBatchSize) && target.batch == 1 && !target.shard_rows ? rewriter.graph().constant(1.0) : Value();
+});
 
 }  // namespace
 

@@ -25,6 +25,23 @@ Tiling form_groups(int threads, int64_t max_groups) {
   return {.groups = groups, .group_size = size};
 }
 
+/// The most rows that a tile should have, if a group may spend `budget` bytes on it.
+int64_t fitting_rows(const StageCost& cost, int64_t cache, int64_t budget) {
+  const int64_t row_bytes = std::max<int64_t>(cost.row_bytes, 1);
+  const auto rows_in = [&](double caches) {
+    return static_cast<int64_t>(caches * static_cast<double>(cache)) / row_bytes;
+  };
+  // A tile fills part of the cache. If the weights cannot stay there anyway, it grows to make fetching them worthwhile.
+  const int64_t for_weights = cost.weight_bytes / 2 / row_bytes;
+  const int64_t usual = std::clamp(for_weights, rows_in(tuning::kMinTileCaches), rows_in(tuning::kMaxTileCaches));
+  const int64_t within_cache = std::min(cost.wanted_rows.within_cache, rows_in(tuning::kFullTileCaches));
+  // In a very deep graph, even the largest usual tile has too few rows to pay for a pass over the weights.
+  const int64_t beyond_cache =
+      std::max(cost.wanted_rows.beyond_cache, std::min(for_weights, tuning::kEfficientTileRows));
+  return std::clamp<int64_t>(std::max({usual, within_cache, std::min(beyond_cache, budget / row_bytes)}), 1,
+                             tuning::kMaxTileRows);
+}
+
 StageCost cost_of(const Plan& plan, const Stage& stage) {
   constexpr int64_t kTrialRows = 16;
   StageCost cost{.row_bytes =
@@ -33,7 +50,10 @@ StageCost cost_of(const Plan& plan, const Stage& stage) {
   for (const Launch& launch : stage.launches) {
     cost.cycles += cycles_of(launch, plan.tasks, plan.target);
     operands.insert(launch.operands.begin(), launch.operands.end());
-    cost.min_rows = std::max(cost.min_rows, plan.task_of(launch).node.op().min_tile_rows());
+    const Value& node = plan.task_of(launch).node;
+    const TileRows wanted = node.op().wanted_tile_rows(node);
+    cost.wanted_rows = {std::max(cost.wanted_rows.within_cache, wanted.within_cache),
+                        std::max(cost.wanted_rows.beyond_cache, wanted.beyond_cache)};
     if (launch.summed) cost.sum_bytes += plan.bytes_of(launch.outputs.front(), 1);
   }
   for (const TaskId id : operands) {
@@ -86,16 +106,7 @@ Tiling choose_tiling(const StageCost& cost, const Target& target, const Executio
   Tiling tiling =
       weights_dominate ? form_groups(target.threads, 1) : form_groups(threads, std::min(max_copies, target.batch));
 
-  // A tile fills part of the cache. If the weights cannot stay there anyway, it grows to make fetching them worthwhile.
-  const auto caches = [&](double count) { return static_cast<int64_t>(count * static_cast<double>(cache)); };
-  const int64_t bytes =
-      std::clamp(cost.weight_bytes / 2, caches(tuning::kMinTileCaches), caches(tuning::kMaxTileCaches));
-  // In a very deep graph even that leaves too few rows to pay for a pass over the weights, so a tile leaves the cache.
-  const int64_t wanted =
-      std::max(cost.min_rows, std::min(cost.weight_bytes / 2 / row_bytes, tuning::kEfficientTileRows));
-  const int64_t affordable = execution.memory_budget / tiling.groups / row_bytes;
-  const int64_t fitting =
-      std::clamp<int64_t>(std::max(bytes / row_bytes, std::min(wanted, affordable)), 1, tuning::kMaxTileRows);
+  const int64_t fitting = fitting_rows(cost, cache, execution.memory_budget / tiling.groups);
   tiling.max_rows = even_tile_rows(ceil_div(target.batch, tiling.groups), fitting);
   return tiling;
 }

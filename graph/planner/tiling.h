@@ -24,7 +24,7 @@ struct StageCost {
   int64_t row_bytes = 0;     ///< The memory that is in use at once for each row of a tile.
   int64_t weight_bytes = 0;  ///< The memory without rows that each tile reads or adds to.
   int64_t sum_bytes = 0;     ///< The part of the weights' memory that it adds to.
-  int64_t min_rows = 1;      ///< The largest `Op::min_tile_rows` in the stage.
+  TileRows wanted_rows;      ///< The most rows that any op of the stage asks for.
 };
 
 /// A rough time for a fusion on the whole batch and one core, from its operations and the sizes of its operands.

@@ -104,6 +104,8 @@ class Conv : public Op {
 
   Kernel kernel(const KernelSpec& spec) const override { return conv_kernel(spec); }
 
+  TileRows wanted_tile_rows(const Value& node) const override { return conv_tile_rows(node); }
+
   std::vector<KernelCandidate> candidates(const KernelSpec& spec, const Target& target) const override {
     return conv_candidates(spec, target);
   }

@@ -53,6 +53,12 @@ Kernel conv_kernel(const KernelSpec& spec) {
   return gemm_conv_kernel(conv_result(spec.node), conv_sizes(spec.node), spec.precision, has_bias(spec.node));
 }
 
+TileRows conv_tile_rows(const Value& node) {
+  const ConvSizes sizes = conv_sizes(node);
+  const bool by_fft = can_use_fft(sizes) && sizes.filter.area() >= tuning::kMinFftFilterArea;
+  return {.within_cache = by_fft && conv_result(node) == ConvResult::filters ? tuning::kFftGradientTileRows : 1};
+}
+
 std::vector<KernelCandidate> conv_candidates(const KernelSpec& spec, const Target& target) {
   const ConvResult result = conv_result(spec.node);
   const ConvSizes sizes = conv_sizes(spec.node);

@@ -71,7 +71,9 @@ class Scan : public Op {
              [=] { return scan_kernel(spec, &target); }}};
   }
 
-  int64_t min_tile_rows() const override { return tuning::kEfficientTileRows; }
+  TileRows wanted_tile_rows(const Value& /*node*/) const override {
+    return {.beyond_cache = tuning::kEfficientTileRows};
+  }
 
   double flops(const Value& node, int64_t batch_size) const override {
     const ScanNode scan(node.attributes());

@@ -11,11 +11,6 @@ namespace {
 
 using TransformSizes = Fft<float>;
 
-bool can_use_fft(const ConvSizes& sizes) {
-  return sizes.stride == Extent(1) && sizes.dilation == Extent(1) && sizes.groups == 1 &&
-         std::max(sizes.filter.height, sizes.filter.width) <= TransformSizes::kMaxSize;
-}
-
 double times(int64_t count, double cycles) { return static_cast<double>(count) * cycles; }
 
 double line_cycles(int64_t size, int64_t positions) {
@@ -77,6 +72,11 @@ int64_t fft_operand_bytes(const MachineModel& machine) {
 }
 
 }  // namespace
+
+bool can_use_fft(const ConvSizes& sizes) {
+  return sizes.stride == Extent(1) && sizes.dilation == Extent(1) && sizes.groups == 1 &&
+         std::max(sizes.filter.height, sizes.filter.width) <= TransformSizes::kMaxSize;
+}
 
 FftPlan::FftPlan(ConvResult result, const ConvSizes& sizes, DType dtype, int64_t images, const MachineModel& machine)
     : image_cycles(std::numeric_limits<double>::infinity()) {

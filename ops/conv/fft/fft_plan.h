@@ -7,6 +7,8 @@
 
 namespace plait {
 
+bool can_use_fft(const ConvSizes& sizes);
+
 /// How a convolution's maps are cut into blocks, each of which is computed from the FFT of the pixels that it reads.
 struct FftPlan {
   /// The fastest plan for calls on that many `images`. It throws unless the filters have a stride and a dilation of 1

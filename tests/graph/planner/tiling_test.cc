@@ -15,6 +15,18 @@ TEST(Tilings, FollowTheMachinesCache) {
   EXPECT_GT(rows(2 << 20), 2 * rows(512 << 10));
 }
 
+TEST(Tilings, GrowForOpsThatAskAsFarAsTheCacheOrTheBudgetAllows) {
+  const auto rows = [](TileRows wanted, int64_t row_bytes, int64_t budget) {
+    const StageCost cost{.cycles = 1e9, .row_bytes = row_bytes, .wanted_rows = wanted};
+    return choose_tiling(cost, {.batch = 1200, .machine = {}}, {.memory_budget = budget}).max_rows;
+  };
+  EXPECT_EQ(rows({}, 80 << 10, 1 << 30), 5);
+  EXPECT_EQ(rows({.within_cache = 8}, 80 << 10, 1 << 30), 8);
+  EXPECT_EQ(rows({.within_cache = 8}, 1 << 20, 1 << 30), 1);
+  EXPECT_EQ(rows({.beyond_cache = 8}, 1 << 20, 1 << 30), 8);
+  EXPECT_EQ(rows({.beyond_cache = 8}, 1 << 20, 3 << 20), 3);
+}
+
 TEST(Tilings, LeaveShortWorkToOneThread) {
   const Tiling tiling = choose_tiling({.cycles = 1e4, .row_bytes = 64}, {.batch = 64, .threads = 8}, {});
   EXPECT_EQ(tiling.groups * tiling.group_size, 1);
