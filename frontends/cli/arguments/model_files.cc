@@ -1,7 +1,8 @@
 #include "plait/frontends/cli/arguments/model_files.h"
 
+#include <algorithm>
+
 #include "plait/frontends/cli/terminal/words.h"
-#include "plait/frontends/onnx/onnx.h"
 #include "plait/graph/io/model_file.h"
 
 namespace plait::cli {
@@ -19,10 +20,33 @@ bool names_model(const std::string& path) {
   return extension == ".plait" || extension == ".txtpb" || extension == ".onnx" || holds_model(path);
 }
 
-Model open_model(const std::string& path, const ModelOptions& options) {
+Model open_model(const std::string& path, const ModelOptions& options, const OnnxOptions& onnx) {
   if (!names_model(path)) refuse_as_model(path);
   if (holds_model(path)) return load(std::filesystem::path(path) / kModelFile, options.execution);
-  return extension_of(path) == ".onnx" ? import_onnx(path, options) : load(path, options.execution);
+  return extension_of(path) == ".onnx" ? import_onnx(path, options, onnx) : load(path, options.execution);
+}
+
+Dims sizes_from_data(DataSource source, const Dims& declared) {
+  source.options.parts = Parts::scored;
+  source.options.label_use = LabelUse::ignored;
+  const Dataset data = source.read();
+  const Tensor& x = data.scored().x;
+  Dims sizes = x.dims();
+  sizes[0] = -1;
+  // Without a model, the reader gives images a last axis of channels, and may take a flat example for an image.
+  const auto is_colours = [](int64_t size) { return size == 1 || size == 3; };
+  if (sizes.size() == 4 && declared.size() == 4) {
+    const bool wants_channels_first =
+        is_colours(declared[1]) ? !is_colours(declared[3]) : declared[1] < 0 && declared[3] < 0;
+    if (wants_channels_first && is_colours(sizes[3])) return {-1, sizes[3], sizes[1], sizes[2]};
+  }
+  if (sizes.size() == 4 && declared.size() == 3 && sizes[3] == 1) sizes.pop_back();
+  if (sizes.size() == declared.size() || std::count(declared.begin() + 1, declared.end(), -1) != 1) return sizes;
+  int64_t open_size = x.row_size();
+  for (size_t axis = 1; axis < declared.size(); ++axis) open_size /= std::max<int64_t>(declared[axis], 1);
+  sizes.assign(declared.size(), std::max<int64_t>(open_size, 1));
+  sizes[0] = -1;
+  return sizes;
 }
 
 void refuse_as_model(const std::string& path) {

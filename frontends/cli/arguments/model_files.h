@@ -3,7 +3,8 @@
 #include <filesystem>
 #include <string>
 
-#include "plait/graph/model.h"
+#include "plait/frontends/cli/arguments/data_source.h"
+#include "plait/frontends/onnx/onnx.h"
 
 namespace plait::cli {
 
@@ -14,7 +15,10 @@ inline constexpr const char* kModelFile = "model.plait";
 bool names_model(const std::string& path);
 
 /// Loads or imports such a model. The options' seed is used only if the file records none.
-Model open_model(const std::string& path, const ModelOptions& options);
+Model open_model(const std::string& path, const ModelOptions& options, const OnnxOptions& onnx = {});
+
+/// The sizes that the data's examples have for an ONNX input, as `OnnxOptions::sizes` asks for them.
+Dims sizes_from_data(DataSource source, const Dims& declared);
 
 /// Throws an Error that says why this path is no model.
 [[noreturn]] void refuse_as_model(const std::string& path);

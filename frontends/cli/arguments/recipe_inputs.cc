@@ -42,7 +42,10 @@ RecipeInputs read_recipe_inputs(const Recipe& recipe, const Arguments& arguments
   const Words models = arguments.values("model");
   for (const std::string& word : models) {
     if (names_model(word)) {
-      const Model model = open_model(word, options);
+      const auto sizes = [&](const std::string& /*input*/, const Dims& declared) {
+        return sizes_from_data(DataSource(arguments), declared);
+      };
+      const Model model = open_model(word, options, {.sizes = sizes});
       if (is_language_model(model)) fail(word, " is a language model, which only 'plait run char-gpt' trains");
       inputs.files.emplace(word, model);
       inputs.schema = schema_of(model);

@@ -50,7 +50,10 @@ void evaluate_on_text(const Model& model, const std::string& path, const Argumen
 void evaluate_model(const Arguments& arguments) {
   const int64_t batch_rows = arguments.integer("batch", 1).value_or(0);
   const DataSource source(arguments, arguments.operand(1));
-  const Model model = open_model(arguments.operand(0), model_options_of(arguments));
+  const auto sizes = [&](const std::string& /*input*/, const Dims& declared) {
+    return sizes_from_data(source, declared);
+  };
+  const Model model = open_model(arguments.operand(0), model_options_of(arguments), {.sizes = sizes});
   if (is_language_model(model)) return evaluate_on_text(model, source.path, arguments);
   const LabelUse label_use = needs_labels(model.graph()) ? LabelUse::required : LabelUse::ignored;
   const Dataset data = source.read_part(schema_of(model), label_use, arguments);

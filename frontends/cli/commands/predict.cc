@@ -115,10 +115,21 @@ void print_labels(const Model& model, const Words& classes, const PredictionRows
   print_predictions(classifier, probabilities, rows, labels, arguments.has("probabilities"));
 }
 
+/// An ONNX file is read only as far as --node needs it, and with the sizes of what it will be fed.
+OnnxOptions onnx_options_of(const DataSource& source, const Arguments& arguments) {
+  const auto sizes = [&](const std::string& input, const Dims& declared) -> Dims {
+    for (const std::string& binding : arguments.values("input")) {
+      if (binding.starts_with(input + "=")) return read_array(binding.substr(input.size() + 1)).dims();
+    }
+    return source.path.empty() && arguments.has("input") ? declared : sizes_from_data(source, declared);
+  };
+  return {.outputs = arguments.values("node"), .sizes = sizes};
+}
+
 void predict_with_model(const Arguments& arguments) {
   check_predict_options(arguments);
   const DataSource source(arguments, arguments.operand(1));
-  const Model model = open_model(arguments.operand(0), model_options_of(arguments));
+  const Model model = open_model(arguments.operand(0), model_options_of(arguments), onnx_options_of(source, arguments));
   if (is_language_model(model) && !arguments.has("output") && !arguments.has("node")) {
     fail_usage(arguments.operand(0), " is a language model: 'plait generate' continues a text with it");
   }

@@ -189,6 +189,11 @@ Attributes TensorReader::read_attributes(const ::onnx::NodeProto& node) {
     if (message.type() == AttributeProto::STRING) attribute = message.s();
     if (message.type() == AttributeProto::INTS) attribute = Dims(message.ints().begin(), message.ints().end());
     if (message.type() == AttributeProto::FLOATS) attribute = Tensor::of<float>({-1}, {floats.begin(), floats.end()});
+    if (message.type() == AttributeProto::STRINGS) {
+      std::string words;
+      for (const std::string& word : message.strings()) words += word + ' ';
+      attribute = words;
+    }
     if (message.type() == AttributeProto::TENSOR) attribute = read(message.t());
   }
   return attributes;

@@ -23,6 +23,7 @@ class TensorReader {
 
   /// The result is float32, float64 or int64.
   Tensor read(const ::onnx::TensorProto& message);
+  /// A list of strings becomes one string, with a space after each.
   Attributes read_attributes(const ::onnx::NodeProto& node);
 
  private:

@@ -18,7 +18,8 @@ constexpr int64_t kExportedIrVersion = 8;
 const ExportRules& export_rules() {
   static const ExportRules all = [] {
     ExportRules rules;
-    for (const auto family : {elementwise_exports, layout_exports, network_exports}) rules.merge(family());
+    for (const auto family : {elementwise_exports, layout_exports, network_exports, scan_exports})
+      rules.merge(family());
     return rules;
   }();
   return all;
@@ -32,16 +33,6 @@ void refuse_unknown_ops(const std::vector<Value>& values) {
   std::string list;
   for (const std::string& name : unknown) list += (list.empty() ? "" : ", ") + name;
   if (!list.empty()) fail("these ops cannot be written as ONNX: ", list, "; leave out the outputs that need them");
-}
-
-void describe_value(const std::string& name, const Shape& sizes, ElementType type, ::onnx::ValueInfoProto& message) {
-  message.set_name(name);
-  auto& tensor = *message.mutable_type()->mutable_tensor_type();
-  tensor.set_elem_type(static_cast<int>(type));
-  auto& shape = *tensor.mutable_shape();
-  for (const Dim dim : sizes) {
-    dim.batched ? shape.add_dim()->set_dim_param(text(dim)) : shape.add_dim()->set_dim_value(dim.factor);
-  }
 }
 
 /// ONNX Runtime computes these ops only in float32.
@@ -67,25 +58,41 @@ std::vector<std::pair<std::string, Value>> inference_outputs(const Graph& graph)
 
 }  // namespace
 
+void describe_value(const std::string& name, const Shape& sizes, ElementType type, ::onnx::ValueInfoProto& message) {
+  message.set_name(name);
+  auto& tensor = *message.mutable_type()->mutable_tensor_type();
+  tensor.set_elem_type(static_cast<int>(type));
+  auto& shape = *tensor.mutable_shape();
+  for (const Dim dim : sizes) {
+    dim.batched ? shape.add_dim()->set_dim_param(text(dim)) : shape.add_dim()->set_dim_value(dim.factor);
+  }
+}
+
 void Exporter::write(const std::vector<std::pair<std::string, Value>>& outputs) {
   std::vector<Value> results;
   for (const auto& [name, value] : outputs) {
     results.push_back(value);
-    ++readers_[value.id()];
     if (recorded_element_type(model_, name) != computed_type(value.type().kind)) cast_outputs_.insert(name);
   }
-  const std::vector<Value> needed = live_ancestors(results, false);
-  refuse_unknown_ops(needed);
-  for (const Value& value : needed) {
-    for (const int input : value.node().inputs) ++readers_[input];
-  }
+  const Values needed = survey(results);
   for (const Value& input : model_.graph().inputs()) {
-    if (readers_.contains(input.id())) write_input(input);
+    if (scope_.readers.contains(input.id())) write_input(input);
   }
   for (const Value& value : needed) {
     if (!is_leaf(value)) write_node(value);
   }
   for (const auto& [name, value] : outputs) write_output(name, value);
+}
+
+Values Exporter::survey(const Values& results) {
+  Values needed = live_ancestors(results, false);
+  refuse_unknown_ops(needed);
+  for (const Value& result : results) ++scope_.readers[result.id()];
+  for (const Value& value : needed) {
+    for (const int input : value.node().inputs) ++scope_.readers[input];
+    if (value.is(result_op())) scope_.scan_results[value.input(0).id()][result_index(value)];
+  }
+  return needed;
 }
 
 ElementType Exporter::computed_type(Kind kind) const {
@@ -95,13 +102,13 @@ ElementType Exporter::computed_type(Kind kind) const {
 void Exporter::write_input(const Value& input) {
   const ElementType type = recorded_element_type(model_, input.name());
   const Kind kind = input.type().kind;
-  describe_value(input.name(), input.shape(), type, *graph_.add_input());
-  plain_[input.id()] = type == computed_type(kind) ? input.name() : cast(input.name(), kind);
+  describe_value(input.name(), input.shape(), type, *scope_.graph->add_input());
+  scope_.plain[input.id()] = type == computed_type(kind) ? input.name() : cast(input.name(), kind);
 }
 
 void Exporter::write_output(const std::string& name, const Value& value) {
   const ElementType type = recorded_element_type(model_, name);
-  describe_value(name, value.shape(), type, *graph_.add_output());
+  describe_value(name, value.shape(), type, *scope_.graph->add_output());
   if (value.is(input_op()) && value.name() == name) return;
   const std::string written = plain(value);
   if (written != name)
@@ -114,16 +121,16 @@ void Exporter::write_node(const Value& value) {
     return written.contains(id) && written.at(id) == result.name;
   };
   const bool passed_on = std::ranges::any_of(
-      value.node().inputs, [&](int id) { return is_result(plain_, id) || is_result(channels_first_, id); });
+      value.node().inputs, [&](int id) { return is_result(scope_.plain, id) || is_result(scope_.channels_first, id); });
   if (!result.channels_first && !passed_on && !value.name().empty() && !cast_outputs_.contains(value.name())) {
     result.name = rename_last(result.name, value.name());
   }
-  (result.channels_first ? channels_first_ : plain_)[value.id()] = result.name;
+  (result.channels_first ? scope_.channels_first : scope_.plain)[value.id()] = result.name;
 }
 
 std::string Exporter::rename_last(const std::string& old_name, const std::string& name) {
-  if (graph_.node().empty() || graph_.node().rbegin()->output(0) != old_name) return old_name;
-  graph_.mutable_node()->rbegin()->set_output(0, name);
+  if (scope_.graph->node().empty() || scope_.graph->node().rbegin()->output(0) != old_name) return old_name;
+  scope_.graph->mutable_node()->rbegin()->set_output(0, name);
   return name;
 }
 
@@ -145,7 +152,7 @@ std::string Exporter::new_name(const std::string& stem) {
 std::string Exporter::append_node(const std::string& op, const std::vector<std::string>& inputs,
                                   const Attributes& attributes) {
   std::string name = new_name(op);
-  auto& node = *graph_.add_node();
+  auto& node = *scope_.graph->add_node();
   node.set_op_type(op);
   node.set_name(name);
   for (const std::string& input : inputs) node.add_input(input);
@@ -156,19 +163,23 @@ std::string Exporter::append_node(const std::string& op, const std::vector<std::
 
 std::string Exporter::sizes(const Shape& shape) {
   if (!shape.batched()) return integers(shape.at(1));
+  Dims per_row;
+  for (const Dim dim : shape) per_row.push_back(dim.batched ? dim.factor : 0);
+  const std::string rows = scope_.rows.empty() ? fed_rows() : scope_.rows;
+  return emit("Add", {integers(shape.at(0)), emit("Mul", {rows, integers(per_row)})});
+}
+
+std::string Exporter::fed_rows() {
   const Values inputs = model_.graph().inputs();
   const auto has_batch = [](const Value& x) { return x.rank() > 0 && x.shape()[0] == batch; };
-  const auto is_written = [&](const Value& x) { return has_batch(x) && plain_.contains(x.id()); };
+  const auto is_written = [&](const Value& x) { return has_batch(x) && scope_.plain.contains(x.id()); };
   auto fed = std::ranges::find_if(inputs, is_written);
   if (fed == inputs.end()) {
     fed = std::ranges::find_if(inputs, has_batch);
     if (fed == inputs.end()) fail("the outputs need the batch size, but no input has it");
     write_input(*fed);
   }
-  Dims per_row;
-  for (const Dim dim : shape) per_row.push_back(dim.batched ? dim.factor : 0);
-  const std::string rows = emit("Shape", {fed->name()}, {{"end", int64_t{1}}});
-  return emit("Add", {integers(shape.at(0)), emit("Mul", {rows, integers(per_row)})});
+  return emit("Shape", {fed->name()}, {{"end", int64_t{1}}});
 }
 
 std::string Exporter::reshape(const std::string& x, const Shape& shape) {
@@ -197,25 +208,25 @@ Tensor Exporter::values_of(const Value& leaf) const {
 std::string Exporter::write_leaf(const Value& leaf, const Tensor& values) {
   // Only parameters are initializers, so that an import trains what the model did.
   if (leaf.is(constant_op()) || is_state(leaf)) return constant(values);
-  auto& initializer = *graph_.add_initializer();
+  auto& initializer = *scope_.graph->add_initializer();
   initializer.set_name(cast_outputs_.contains(leaf.name()) ? new_name(leaf.name()) : leaf.name());
   write_tensor(values, initializer);
   return initializer.name();
 }
 
-bool Exporter::is_channels_first(const Value& value) const { return channels_first_.contains(value.id()); }
+bool Exporter::is_channels_first(const Value& value) const { return scope_.channels_first.contains(value.id()); }
 
 std::string Exporter::plain(const Value& value) {
-  if (!plain_.contains(value.id())) {
-    plain_[value.id()] = is_channels_first(value)
-                             ? emit("Transpose", {channels_first_[value.id()]}, {{"perm", kChannelsLast}})
-                             : write_leaf(value, values_of(value));
+  if (!scope_.plain.contains(value.id())) {
+    scope_.plain[value.id()] = is_channels_first(value)
+                                   ? emit("Transpose", {scope_.channels_first[value.id()]}, {{"perm", kChannelsLast}})
+                                   : write_leaf(value, values_of(value));
   }
-  return plain_[value.id()];
+  return scope_.plain[value.id()];
 }
 
 std::string Exporter::channels_first(const Value& value) {
-  if (is_channels_first(value)) return channels_first_[value.id()];
+  if (is_channels_first(value)) return scope_.channels_first[value.id()];
   if (value.rank() == 0) return plain(value);
   Shape shape = value.shape();
   shape.insert(shape.begin(), 4 - value.rank(), 1);
@@ -223,7 +234,7 @@ std::string Exporter::channels_first(const Value& value) {
 }
 
 std::string Exporter::arranged(const Value& value, const Shape& shape, const Dims& order) {
-  if (is_leaf(value) && !value.is(input_op()) && readers_[value.id()] == 1 && !shape.batched()) {
+  if (is_leaf(value) && !value.is(input_op()) && scope_.readers[value.id()] == 1 && !shape.batched()) {
     Graph graph;
     const Value values = graph.constant(values_of(value).reshaped(shape.at(1)));
     return write_leaf(value, compute({transpose(values, order)}, model_.precision())[0]);

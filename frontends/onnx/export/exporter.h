@@ -8,10 +8,12 @@
 
 #include "plait/frontends/onnx/common/element_type.h"
 #include "plait/frontends/onnx/common/tensors.h"
+#include "plait/ops/scan/scan_op.h"
 
 namespace onnx {
 class GraphProto;
-}
+class ValueInfoProto;
+}  // namespace onnx
 
 namespace plait::onnx_files {
 
@@ -28,10 +30,12 @@ struct Exported {
 inline const Dims kChannelsFirst{0, 3, 1, 2};
 inline const Dims kChannelsLast{0, 2, 3, 1};
 
+void describe_value(const std::string& name, const Shape& sizes, ElementType type, ::onnx::ValueInfoProto& message);
+
 /// Writes the nodes of an ONNX graph. ONNX values are known by their names.
 class Exporter {
  public:
-  Exporter(const Model& model, ::onnx::GraphProto& graph) : model_(model), graph_(graph) {}
+  Exporter(const Model& model, ::onnx::GraphProto& graph) : model_(model), scope_{.graph = &graph} {}
 
   /// Writes these outputs and all that they need.
   void write(const std::vector<std::pair<std::string, Value>>& outputs);
@@ -49,6 +53,11 @@ class Exporter {
   /// Casts to int64, or to the model's precision.
   std::string cast(const std::string& x, Kind kind);
 
+  /// Writes a scan node as a Scan, with the results that are read.
+  void write_scan(const Value& node);
+  /// The name that `write_scan` gave to what a "result" node stands for.
+  std::string scan_result(const Value& result) const;
+
   bool is_channels_first(const Value& value) const;
   /// The name of a value that has been written, with plait's order of axes.
   std::string plain(const Value& value);
@@ -58,10 +67,28 @@ class Exporter {
   std::string arranged(const Value& value, const Shape& shape, const Dims& order);
 
  private:
+  /// What is known about the ONNX graph that is being written: the model's, or the body of a Scan. The keys are ids.
+  struct Scope {
+    ::onnx::GraphProto* graph;
+    /// In a body, this names the vector that holds the size of its batch.
+    std::string rows;
+    int64_t batch_factor = 1;  ///< A body's batch is this many times the model's.
+    std::map<int, int> readers;
+    std::map<int, std::string> plain;
+    std::map<int, std::string> channels_first;
+    /// The names of those results of each scan that are read, by their positions.
+    std::map<int, std::map<size_t, std::string>> scan_results;
+  };
+
+  /// Lists what `results` need, and counts the readers of each value.
+  Values survey(const Values& results);
+  void write_body(const ScanNode& scan, const Values& results, const std::vector<std::string>& captures);
   std::string append_node(const std::string& op, const std::vector<std::string>& inputs, const Attributes& attributes);
   /// Makes a name that no value of the graph has.
   std::string new_name(const std::string& stem);
   ElementType computed_type(Kind kind) const;
+  /// Writes a vector that holds the first size of an input with rows.
+  std::string fed_rows();
   void write_input(const Value& input);
   void write_output(const std::string& name, const Value& value);
   void write_node(const Value& value);
@@ -71,12 +98,9 @@ class Exporter {
   std::string rename_last(const std::string& old_name, const std::string& name);
 
   const Model& model_;
-  ::onnx::GraphProto& graph_;
+  Scope scope_;
   /// The names of the outputs that end in a Cast, which the values before the Cast must not take.
   std::set<std::string> cast_outputs_;
-  std::map<int, int> readers_;
-  std::map<int, std::string> plain_;
-  std::map<int, std::string> channels_first_;
   int64_t names_made_ = 0;
 };
 
@@ -88,5 +112,6 @@ using ExportRules = std::map<std::string, ExportRule, std::less<>>;
 ExportRules elementwise_exports();
 ExportRules layout_exports();
 ExportRules network_exports();
+ExportRules scan_exports();
 
 }  // namespace plait::onnx_files

@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <array>
 
+#include "plait/frontends/onnx/import/arithmetic.h"
 #include "plait/graph/builtins/builtins.h"
+#include "plait/ops/ops.h"
 
 namespace plait::onnx_files {
 namespace {
@@ -22,6 +24,24 @@ void ConstantFolder::spend(int64_t elements) {
     fail("the shapes and indices that must be worked out at import exceed ", kMaxFoldedElements, " elements");
   }
   spent_ += elements;
+}
+
+Value ConstantFolder::size_list(Graph& graph, const Shape& shape) {
+  if (shape.empty()) return {};
+  const Value fixed = graph.constant(Tensor::of({-1}, shape.at(0)));
+  if (!shape.batched()) return fixed;
+  Dims per_row;
+  for (const Dim dim : shape) per_row.push_back(dim.batched ? dim.factor : 0);
+  const Value rows = to_integer(graph.batch_size());
+  const Value list =
+      combine(Operation::add, fixed, combine(Operation::multiply, graph.constant(Tensor::of({-1}, per_row)), rows));
+  size_lists_[list.id()] = shape;
+  return list;
+}
+
+std::optional<Shape> ConstantFolder::listed_sizes(const Value& list) const {
+  const auto found = size_lists_.find(list.id());
+  return found == size_lists_.end() ? std::nullopt : std::optional(found->second);
 }
 
 std::vector<Tensor> ConstantFolder::probe(const Value& value) {

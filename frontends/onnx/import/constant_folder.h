@@ -1,5 +1,8 @@
 #pragma once
 
+#include <map>
+#include <optional>
+
 #include "plait/frontends/onnx/common/tensors.h"
 
 namespace plait::onnx_files {
@@ -14,6 +17,12 @@ class ConstantFolder {
   /// The value as a list of sizes, each of which is fixed or a multiple of the batch size.
   Shape sizes(const Value& value);
 
+  /// The sizes as a vector of integers, computed from the batch size where they follow it. It is null if there are
+  /// none.
+  Value size_list(Graph& graph, const Shape& shape);
+  /// The sizes in a vector that `size_list` has computed from the batch size. A part of it may not need the batch size.
+  std::optional<Shape> listed_sizes(const Value& list) const;
+
   /// Counts elements that are about to be made, and throws when there are too many.
   void spend(int64_t elements);
 
@@ -24,6 +33,7 @@ class ConstantFolder {
   /// The value at several batch sizes, or at just one if it does not depend on the batch.
   std::vector<Tensor> probe(const Value& value);
 
+  std::map<int, Shape> size_lists_;
   int64_t spent_ = 0;
   DType precision_ = DType::float32;
 };

@@ -1,4 +1,4 @@
-// Matrix products, reductions, softmax and normalization.
+// Reductions, softmax and normalization.
 
 #include <algorithm>
 
@@ -25,60 +25,12 @@ Value min_over(const Value& x, const Dims& axes) {
 
 Value mean_over(const Value& x, const Dims& axes) { return axes.empty() ? x : mean(x, axes, true); }
 
-Value with_unit_axis(const Value& x, int64_t from_end) {
-  Shape shape = x.shape();
-  shape.insert(shape.end() - from_end, 1);
-  return reshaped(x, shape);
-}
-
-Value without_axes(const Value& x, Dims axes) {
-  Shape shape = x.shape();
-  std::ranges::sort(axes, std::greater());
-  for (const int64_t axis : axes) shape.erase(shape.begin() + axis);
-  return reshaped(x, shape);
-}
-
 Value reduce_stored(const Value& x, const Dims& axes, const Reducer& reducer) {
   const Stored stored(x);
   Dims stored_axes;
   for (const int64_t axis : axes) stored_axes.push_back(stored.axis(axis));
   std::ranges::sort(stored_axes);
   return stored.logical(reducer(stored.value, stored_axes));
-}
-
-Results import_gemm(const ImportNode& node) {
-  const auto matrix = [&](size_t index, const char* flag) {
-    return permuted(node.real(index), node.attributes.flag(flag) ? Dims{1, 0} : Dims{0, 1});
-  };
-  const auto scaled = [&](const Value& x, const char* name) {
-    return node.number(name, 1) == 1 ? x : node.number(name, 1) * x;
-  };
-  const Value a = matrix(0, "transA");
-  const Value product = scaled(dense_product(a, matrix(1, "transB")), "alpha");
-  // As in BLAS, the third input is not read if beta is 0, so it may hold NaN.
-  return node.has(2) && node.number("beta", 1) != 0 ? product + scaled(node.real(2), "beta") : product;
-}
-
-Results import_matmul(const ImportNode& node) {
-  Value a = node.input(0);
-  Value b = node.input(1);
-  if (a.rank() == 0 || b.rank() == 0) fail("it cannot multiply scalars");
-  const bool is_row = a.rank() == 1;
-  const bool is_column = b.rank() == 1;
-  if (is_row) a = with_unit_axis(a, 1);
-  if (is_column) b = with_unit_axis(b, 0);
-  if (a.shape().back() != b.shape()[b.rank() - 2]) fail("it cannot multiply ", a.shape(), " by ", b.shape());
-  const auto summed_products = [&] {
-    const Value terms = combine(Operation::multiply, with_unit_axis(a, 0), with_unit_axis(b, 2));
-    const Dims inner_axis{terms.rank() - 2};
-    return without_axes(reduce_stored(terms, inner_axis, sum_over), inner_axis);
-  };
-  // plait's matmul takes neither integers nor a stack of second matrices.
-  const Value product = b.rank() == 2 && !is_integer(a) ? dense_product(a, b) : summed_products();
-  Dims added;
-  if (is_row) added.push_back(product.rank() - 2);
-  if (is_column) added.push_back(product.rank() - 1);
-  return wrapped(without_axes(product, added), node.type());
 }
 
 /// Reduces the first input over the axes that the node lists.
@@ -148,7 +100,7 @@ ImportRule position_of_extreme(bool largest) {
     if (from_end) x = node.pick(x, axis, last + 1, [=](int64_t i) { return last - i; });
     Value position = argmax(x, axis);
     if (from_end) position = combine(Operation::subtract, number_like(position, last), position);
-    if (node.integer("keepdims", 1) != 0) position = with_unit_axis(position, x.rank() - 1 - axis);
+    if (node.integer("keepdims", 1) != 0) position = with_unit_axis(position, axis);
     return {position, ElementType::int64};
   };
   return {{"axis", "keepdims", "select_last_index"}, convert};
@@ -163,12 +115,7 @@ ImportRule softmax_rule(Value (*along_last_axis)(const Arg&)) {
       const Shape matrix{joined_size(x.shape(), 0, axis), joined_size(x.shape(), axis, x.rank())};
       return reshaped(along_last_axis(reshaped(x, matrix)), x.shape());
     }
-    Dims order = sequence(x.rank());
-    std::ranges::rotate(order.begin() + axis, order.begin() + axis + 1, order.end());
-    const Value result = along_last_axis(permuted(x, order));
-    order = sequence(x.rank());
-    std::ranges::rotate(order.begin() + axis, order.end() - 1, order.end());
-    return permuted(result, order);
+    return moved_axis(along_last_axis(moved_axis(x, axis, x.rank() - 1)), x.rank() - 1, axis);
   };
   return {{"axis"}, convert};
 }
@@ -206,7 +153,23 @@ Value normalize_channels(const ImportNode& node, const Moments& moments) {
 
 Results import_batch_normalization(const ImportNode& node) {
   if (node.output_count > 1) fail("only its form for inference, with one output, is supported");
-  return normalize_channels(node, {per_channel(node, 3), per_channel(node, 4)});
+  const Moments running{per_channel(node, 3), per_channel(node, 4)};
+  const auto is_stored = [&](size_t index) { return is_leaf(node.input(index)) && !node.input(index).is(input_op()); };
+  // A node whose scale is not trained is a fixed formula, and the rows of a loop cannot share statistics.
+  const bool learns = node.input(1).is(parameter_op()) && is_stored(3) && is_stored(4) && !node.in_loop;
+  if (!learns) return normalize_channels(node, running);
+
+  // Each node has states of its own, because exporters share initializers that merely happen to be equal.
+  const auto state = [&](size_t index, const char* name) {
+    return node.graph.state(node.new_name(name), node.input(index).shape(),
+                            init::from(node.folder.tensor(node.input(index))));
+  };
+  const Value mean = state(3, "running_mean");
+  const Value variance = state(4, "running_variance");
+  const int last = node.input(0).rank() - 1;
+  const BatchNormOptions options{.momentum = 1 - node.number("momentum", 0.9), .epsilon = node.number("epsilon", 1e-5)};
+  return moved_axis(batch_norm(moved_axis(node.real(0), 1, last), node.real(1), node.real(2), mean, variance, options),
+                    last, 1);
 }
 
 Results import_instance_normalization(const ImportNode& node) {
@@ -231,6 +194,8 @@ Results import_layer_normalization(const ImportNode& node) {
 
 }  // namespace
 
+Value sum_stored(const Value& x, const Dims& axes) { return reduce_stored(x, axes, sum_over); }
+
 ImportRules dense_rules() {
   using X = const Value&;
   using Axes = const Dims&;
@@ -238,13 +203,11 @@ ImportRules dense_rules() {
       {"ArgMax", position_of_extreme(true)},
       {"ArgMin", position_of_extreme(false)},
       {"BatchNormalization", {{"epsilon", "momentum", "spatial=1", "training_mode=0"}, import_batch_normalization, 3}},
-      {"Gemm", {{"alpha", "beta", "transA", "transB"}, import_gemm}},
       {"GlobalAveragePool", global_pool(mean_over)},
       {"GlobalMaxPool", global_pool(max_over)},
       {"InstanceNormalization", {{"epsilon"}, import_instance_normalization}},
       {"LayerNormalization", {{"axis", "epsilon", "stash_type=1|11"}, import_layer_normalization}},
       {"LogSoftmax", softmax_rule(log_softmax)},
-      {"MatMul", {{}, import_matmul}},
       {"ReduceL1", reduction([](X x, Axes axes) { return sum_over(absolute_value(x), axes); })},
       {"ReduceL2", real_reduction([](X x, Axes axes) { return sqrt(sum_of_squares_over(x, axes)); })},
       {"ReduceLogSum", real_reduction([](X x, Axes axes) { return log(sum_over(x, axes)); })},

@@ -1,7 +1,5 @@
 // Arithmetic, comparisons and activations.
 
-#include <numbers>
-
 #include "plait/frontends/onnx/import/arithmetic.h"
 #include "plait/frontends/onnx/import/node.h"
 #include "plait/ops/elementwise/fmod.h"
@@ -80,9 +78,8 @@ Value exponential_linear(const Value& x, double alpha, double scale = 1) {
 
 Value leaky(const Operand& x, const Operand& slope) { return where(x > 0, x, slope * x); }
 
-Value gelu(const Value& x, const ImportNode& node) {
-  if (node.word("approximate", "none") == "none") return 0.5 * x * (1 + erf(x * (1 / std::numbers::sqrt2)));
-  return 0.5 * x * (1 + tanh(std::numbers::sqrt2 * std::numbers::inv_sqrtpi * (x + 0.044715 * x * square(x))));
+Value gelu_of(const Value& x, const ImportNode& node) {
+  return gelu(x, node.word("approximate", "none") == "none" ? Gelu::exact : Gelu::tanh);
 }
 
 Value selu(const Value& x, const ImportNode& node) {
@@ -157,7 +154,7 @@ ImportRules activation_rules() {
       {"Celu", unary(celu, {"alpha"})},
       {"Dropout", {{"ratio", "seed"}, import_dropout, 1}},
       {"Elu", unary([](X x, Node node) { return exponential_linear(x, node.number("alpha", 1)); }, {"alpha"})},
-      {"Gelu", unary(gelu, {"approximate=none|tanh"})},
+      {"Gelu", unary(gelu_of, {"approximate=none|tanh"})},
       {"HardSigmoid", unary(hard_sigmoid, {"alpha", "beta"})},
       {"HardSwish", unary([](X x, Node) { return x * clip(x / 6 + 0.5, 0, 1); })},
       {"LeakyRelu", unary([](X x, Node node) { return leaky(x, node.number("alpha", 0.01)); }, {"alpha"})},
@@ -188,6 +185,7 @@ ImportRules elementwise_rules() {
       {"And", comparison(Operation::minimum)},
       {"Ceil", unary([](X x, Node) { return -rounded_down(-x); })},
       {"Clip", {{"min", "max"}, import_clip, 1}},
+      {"Cos", unary(cos)},
       {"Div", arithmetic(Operation::divide, 1)},
       {"Equal", comparison(Operation::equal)},
       {"Erf", unary(erf)},
@@ -210,6 +208,7 @@ ImportRules elementwise_rules() {
       {"Pow", {{}, import_pow, 1}},
       {"Reciprocal", unary([](X x, Node) { return 1 / x; })},
       {"Sign", or_for_integers(unary(sign), integer_sign)},
+      {"Sin", unary(sin)},
       {"Sqrt", unary(sqrt)},
       {"Sub", arithmetic(Operation::subtract, 1)},
       {"Sum", variadic(Operation::add)},

@@ -20,8 +20,8 @@ constexpr size_t kMaxProblemLength = 600;
 const ImportRules& import_rules() {
   static const ImportRules all = [] {
     ImportRules rules;
-    for (const auto family :
-         {dense_rules, elementwise_rules, indexing_rules, resize_rules, shape_rules, window_rules}) {
+    for (const auto family : {dense_rules, elementwise_rules, indexing_rules, loop_rules, product_rules, random_rules,
+                              recurrent_rules, resize_rules, shape_rules, window_rules}) {
       rules.merge(family());
     }
     return rules;
@@ -31,14 +31,16 @@ const ImportRules& import_rules() {
 
 /// These ops had other meanings before opset 7. The others that changed then are refused by their old attributes.
 bool changed_in_opset_7(const std::string& op) {
-  return op == "BatchNormalization" || op == "Dropout" || op == "PRelu" || op == "Tile" || op == "Upsample";
+  return op == "BatchNormalization" || op == "Dropout" || op == "GRU" || op == "LSTM" || op == "RNN" || op == "PRelu" ||
+         op == "Tile" || op == "Upsample";
 }
 
 /// Lists the op or the attributes of a node that no rule covers.
 std::vector<std::string> unsupported_parts(const Source::Node& node, int64_t opset) {
   const auto rule = import_rules().find(node.op);
   if (rule == import_rules().end()) return {"the op " + node.op};
-  if (opset < kOldestOpset && changed_in_opset_7(node.op)) return {text(node.op, " of opset ", opset)};
+  const bool is_old = opset < kOldestOpset ? changed_in_opset_7(node.op) : opset == 8 && node.op == "Scan";
+  if (is_old) return {text(node.op, " of opset ", opset)};
   std::vector<std::string> parts;
   for (const auto& entry : node.attributes) {
     const std::string& name = entry.first;
@@ -58,16 +60,18 @@ std::vector<std::string> unsupported_parts(const Source::Node& node, int64_t ops
 /// The initializers that some node uses as weights.
 std::set<std::string> trained_names(const Source& source) {
   std::set<std::string> names;
-  for (const Source::Node& node : source.nodes) {
+  for_each_node(source.nodes, [&](const Source::Node& node) {
     const auto rule = import_rules().find(node.op);
-    if (rule == import_rules().end()) continue;
+    if (rule == import_rules().end()) return;
     for (int i = 0; i < std::ssize(node.inputs) && i < rule->second.first_setting; ++i) {
       const auto found = source.initializers.find(node.inputs[i]);
       if (found != source.initializers.end() && found->second.may_be_weights) names.insert(found->first);
     }
-  }
+  });
   return names;
 }
+
+bool has_open_sizes(const Source::Input& input) { return input.shape.batched() && !input.shape.has_rows(); }
 
 struct TypedValue {
   Value value;  ///< The value is null if it has no elements.
@@ -81,11 +85,14 @@ class Importer {
   Importer(const Source& source, int64_t fixed_batch)
       : source_(source), fixed_batch_(fixed_batch), trained_(trained_names(source)) {
     for (const Source::Input& input : source.inputs) add_input(input);
+    inputs_ = draft_.inputs();
     for (const Source::Node& node : source.nodes) add_node(node);
     for (const std::string& name : source.outputs) attempt("the output '" + name + "'", [&] { add_output(name); });
   }
 
   const Graph& draft() const { return draft_; }
+  /// The file's inputs. The draft has others, which stand for the arguments of loops' bodies.
+  const Values& inputs() const { return inputs_; }
   const std::vector<std::string>& problems() const { return problems_; }
   /// The element type of an input or an output.
   ElementType type_of(const std::string& name) const { return values_.at(name).value_or(TypedValue()).type; }
@@ -121,6 +128,8 @@ class Importer {
     attempt("the input '" + input.name + "'", [&] {
       if (!input.problem.empty()) fail(input.problem);
       Shape shape = input.shape;
+      if (has_open_sizes(input))
+        fail("its sizes after the first are open, and no data is at hand to fix them", kFixSizes);
       if (fixed_batch_ > 0 && !shape.empty() && shape[0] == Dim(fixed_batch_)) shape[0] = batch;
       const Kind kind = traits_of(input.type).kind;
       define(input.name, {shape.count() == 0 ? Value() : draft_.input(input.name, shape, kind), input.type});
@@ -166,7 +175,7 @@ class Importer {
       } else if (i < results.values.size()) {
         const Value& value = results.values[i];
         define(name, {value, results.types[i]});
-        if (value && value.name().empty()) draft_.name(name, {value, Site()});
+        if (value && value.name().empty() && loop_depth_ == 0 && !draft_.find(name)) draft_.name(name, {value, Site()});
       } else if (!results.values.empty()) {
         lacking_[name] = text("output ", i + 1, " of ", node.op);
       }
@@ -182,13 +191,44 @@ class Importer {
       inputs.push_back(input->value);
       types.push_back(input->type);
     }
-    const ImportNode imported{inputs,        types,        node.attributes, node.value_type, std::ssize(node.outputs),
-                              source_.opset, fixed_batch_, draft_,          folder_};
+    const ImportNode imported{.inputs = inputs,
+                              .input_types = types,
+                              .attributes = node.attributes,
+                              .value_type = node.value_type,
+                              .output_count = std::ssize(node.outputs),
+                              .opset = source_.opset,
+                              .fixed_batch = fixed_batch_,
+                              .graph = draft_,
+                              .folder = folder_,
+                              .name = node.name,
+                              .in_loop = loop_depth_ > 0,
+                              .import_body = [&](const Results& arguments) { return add_body(node, arguments); }};
     Results results = import_rules().at(node.op).convert(imported);
     results.types.resize(results.values.size(), imported.type());
     for (size_t i = 0; i < results.values.size(); ++i) {
       const Value& value = results.values[i];
       if (value && value.type().kind != traits_of(results.types[i]).kind) fail("its inputs mix floats and integers");
+    }
+    return results;
+  }
+
+  Results add_body(const Source::Node& loop, const Results& arguments) {
+    if (!loop.body || loop.body->outputs.empty()) fail("it needs a body with outputs");
+    const Source::Subgraph& body = *loop.body;
+    if (body.inputs.size() != arguments.values.size()) {
+      fail("its body must have ", arguments.values.size(), " inputs, not ", body.inputs.size());
+    }
+    for (size_t i = 0; i < body.inputs.size(); ++i) define(body.inputs[i], {arguments.values[i], arguments.types[i]});
+    ++loop_depth_;
+    for (const Source::Node& node : body.nodes) add_node(node);
+    --loop_depth_;
+    Results results;
+    for (const std::string& name : body.outputs) {
+      const std::optional<TypedValue> output = find(name);
+      if (!output) return {};
+      if (!output->value) fail("its body's output '", name, "' has no elements");
+      results.values.push_back(output->value);
+      results.types.push_back(output->type);
     }
     return results;
   }
@@ -203,6 +243,8 @@ class Importer {
   int64_t fixed_batch_;
   std::set<std::string> trained_;
   Graph draft_;
+  Values inputs_;
+  int loop_depth_ = 0;
   ConstantFolder folder_;
   std::map<std::string, std::optional<TypedValue>> values_;
   std::set<int> float64_ids_;
@@ -221,7 +263,7 @@ bool keeps_rows_apart(const Graph& graph) {
            batch_rule_of(value) == BatchRule::batch_free;
   };
   return std::ranges::all_of(outputs, [](const Value& output) { return output.shape().has_rows(); }) &&
-         std::ranges::all_of(ancestors(outputs), is_row_wise);
+         std::ranges::all_of(live_ancestors(outputs, false), is_row_wise);
 }
 
 /// The batch size that the file seems to fix, or 0.
@@ -238,12 +280,30 @@ std::string list_problems(const std::vector<std::string>& problems) {
   return problems.size() == kMaxProblems ? list + "; and perhaps more" : list;
 }
 
-/// Tries first to make a fixed batch size dynamic.
-Importer import_graph(const Source& source) {
+/// Fixes the open sizes of the inputs, from the axis `first` on, as far as the options know them.
+void fix_sizes(Source& source, const OnnxOptions& onnx, int first) {
+  for (Source::Input& input : source.inputs) {
+    const bool is_open = first == 0 ? input.shape.batched() : has_open_sizes(input);
+    if (!is_open || !onnx.sizes || !input.problem.empty()) continue;
+    Dims declared;
+    for (const Dim dim : input.shape) declared.push_back(dim.batched ? -1 : dim.factor);
+    const Dims fed = onnx.sizes(input.name, declared);
+    if (fed.size() != declared.size()) {
+      fail("the input '", input.name, "' has ", declared.size(), " axes, and its data has ", fed.size());
+    }
+    for (int axis = first; axis < input.shape.rank(); ++axis) {
+      if (declared[axis] < 0 && fed[axis] >= 0) input.shape[axis] = fed[axis];
+    }
+  }
+}
+
+/// Tries first to make a fixed batch size dynamic, and last to fix a dynamic one.
+Importer import_graph(Source& source, const OnnxOptions& onnx) {
   if (source.opset > kNewestOpset) {
     fail("too new: it has opset ", source.opset, ", and plait reads up to ", kNewestOpset,
          "; export the model with an older opset, such as 20");
   }
+  fix_sizes(source, onnx, 1);
   if (const int64_t fixed_batch = fixed_batch_of(source); fixed_batch > 0) {
     Importer dynamic(source, fixed_batch);
     if (dynamic.problems().empty() && keeps_rows_apart(dynamic.draft())) return dynamic;
@@ -254,18 +314,22 @@ Importer import_graph(const Source& source) {
   constexpr int64_t kTriedBatch = 2;
   Source fixed = source;
   for (Source::Input& input : fixed.inputs) {
-    if (input.problem.empty() && input.shape.batched()) input.shape[0] = kTriedBatch;
+    if (input.problem.empty() && input.shape.has_rows()) input.shape[0] = kTriedBatch;
   }
   std::string advice;
-  if (Importer(fixed, 0).problems().empty()) advice = text(". It works with a first axis of fixed size", kFixSizes);
+  if (Importer(fixed, 0).problems().empty()) {
+    fix_sizes(source, onnx, 0);
+    if (Importer as_fed(source, 0); as_fed.problems().empty()) return as_fed;
+    advice = text(". It works with a first axis of fixed size", kFixSizes);
+  }
   if (source.opset < kOldestOpset) advice = text(" (onnx.version_converter can raise its opset ", source.opset, ")");
   fail(list_problems(importer.problems()), advice);
 }
 
-Model import_model(const Source& source, ModelOptions options) {
-  const Importer importer = import_graph(source);
+Model import_model(Source source, ModelOptions options, const OnnxOptions& onnx) {
+  const Importer importer = import_graph(source, onnx);
   if (importer.needs_float64()) options.precision = DType::float64;
-  Model model(settle_layouts(importer.draft(), options.precision), options);
+  Model model(settle_layouts(importer.draft(), importer.inputs(), options.precision), options);
   model.metadata() = source.metadata;
   for (const Value& input : model.graph().inputs())
     record_element_type(model, input.name(), importer.type_of(input.name()));
@@ -278,8 +342,9 @@ Model import_model(const Source& source, ModelOptions options) {
 
 namespace plait {
 
-Model import_onnx(const std::filesystem::path& path, const ModelOptions& options) {
-  return naming_file(path, [&] { return onnx_files::import_model(onnx_files::read_source(path), options); });
+Model import_onnx(const std::filesystem::path& path, const ModelOptions& options, const OnnxOptions& onnx) {
+  return naming_file(
+      path, [&] { return onnx_files::import_model(onnx_files::read_source(path, onnx.outputs), options, onnx); });
 }
 
 std::vector<std::string> importable_onnx_ops() {

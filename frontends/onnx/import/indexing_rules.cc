@@ -4,6 +4,7 @@
 #include <cmath>
 #include <limits>
 
+#include "plait/frontends/onnx/import/arithmetic.h"
 #include "plait/frontends/onnx/import/node.h"
 #include "plait/graph/base/machine.h"
 
@@ -14,9 +15,10 @@ namespace {
 Value strided_part(const ImportNode& node, const Value& x, int64_t axis, int64_t start, int64_t count,
                    int64_t stride = 1) {
   if (stride != 1 || count == 0) return node.pick(x, axis, count, [=](int64_t i) { return start + i * stride; });
-  if (Dim(count) == x.shape()[axis]) return x;
-  const Stored stored(x);
-  return stored.logical(slice(stored.value, stored.axis(axis), start, start + count));
+  if (const std::optional<Shape> sizes = node.folder.listed_sizes(x)) {
+    return node.folder.size_list(node.graph, {sizes->begin() + start, sizes->begin() + start + count});
+  }
+  return part_of(x, axis, start, start + count);
 }
 
 Value slice_axis(const ImportNode& node, const Value& x, int axis, int64_t start, int64_t end, int64_t stride) {
@@ -75,13 +77,58 @@ Results import_split(const ImportNode& node) {
 Results import_concat(const ImportNode& node) {
   Values parts = node.inputs;
   std::erase(parts, Value());
-  if (parts.empty()) return Value();
-  const Stored first(parts[0]);
-  for (Value& part : parts) part = first.alike(part);
-  return first.logical(concat(parts, first.axis(node.attributes.get<int64_t>("axis"))));
+  return parts.empty() ? Value() : joined(parts, node.attributes.get<int64_t>("axis"));
 }
 
-Results import_gather(const ImportNode& node) { return gather(node.input(0), node.input(1), node.integer("axis", 0)); }
+Results import_gather(const ImportNode& node) {
+  const Value x = node.input(0);
+  const Value indices = node.input(1);
+  const int axis = x.shape().axis(node.integer("axis", 0));
+  if (node.folder.listed_sizes(x) && is_integer(indices) && constant_number(indices)) {
+    const int64_t position = Shape(Dims(x.shape().fixed(0))).axis(integers_in(node.folder.tensor(indices))[0]);
+    return reshaped(strided_part(node, x, 0, position, 1), indices.shape());
+  }
+  const Stored stored(x);
+  if (stored.value == x || indices.rank() > 1) return gather(x, indices, axis);
+  const Value picked = stored.logical(gather(stored.value, with_rank(indices, 1), stored.axis(axis)));
+  return indices.rank() == 1 ? picked : without_axes(picked, {axis});
+}
+
+Results import_trilu(const ImportNode& node) {
+  const Value x = node.input(0);
+  const Value rows = node.positions(x.shape().fixed(-2));
+  const Value diagonals = node.positions(x.shape().fixed(-1)) - column(rows, 1);
+  const double edge = node.has(1) ? node.known_number(1) : 0;
+  const Value kept = node.integer("upper", 1) != 0 ? diagonals >= edge : diagonals <= edge;
+  if (is_integer(x)) return combine(Operation::multiply, x, to_integer(kept));
+  return elementwise({kept, x}, [](const Values& v) { return where(v[0], v[1], 0); });
+}
+
+/// Moves the elements along an axis, towards its end if `distance` is positive, and fills the gap with zeros.
+Value shifted(const Value& x, int axis, int64_t distance) {
+  if (std::abs(distance) >= x.shape().fixed(axis)) return expanded(number_like(x, 0), x.shape());
+  Dims before(x.rank());
+  Dims after(x.rank());
+  before[axis] = distance;
+  after[axis] = -distance;
+  return pad_or_crop(x, before, after);
+}
+
+Results import_cumsum(const ImportNode& node) {
+  Value x = node.input(0);
+  const Dims axes = distinct_axes(x.shape(), node.list("axis", 1));
+  if (axes.size() != 1) fail("it needs one axis");
+  const auto axis = static_cast<int>(axes[0]);
+  const int64_t direction = node.attributes.flag("reverse") ? -1 : 1;
+  if (node.attributes.flag("exclusive")) x = shifted(x, axis, direction);
+  if (const Stored stored(x); !is_integer(x))
+    return stored.logical(cumsum(stored.value, stored.axis(axis), direction < 0));
+  // plait's cumsum takes only reals. Each round doubles the number of terms that an element holds.
+  for (int64_t terms = 1; terms < x.shape().fixed(axis); terms *= 2) {
+    x = combine(Operation::add, x, shifted(x, axis, direction * terms));
+  }
+  return wrapped(x, node.type());
+}
 
 Results import_tile(const ImportNode& node) {
   Value x = node.input(0);
@@ -142,11 +189,13 @@ Results import_pad(const ImportNode& node) {
 ImportRules indexing_rules() {
   return {
       {"Concat", {{"axis"}, import_concat}},
+      {"CumSum", {{"exclusive", "reverse"}, import_cumsum}},
       {"Gather", {{"axis"}, import_gather}},
       {"Pad", {{"mode=constant|reflect|edge|wrap", "pads", "value"}, import_pad, 1}},
       {"Slice", {{"starts", "ends", "axes"}, import_slice}},
       {"Split", {{"axis", "split", "num_outputs"}, import_split}},
       {"Tile", {{}, import_tile}},
+      {"Trilu", {{"upper"}, import_trilu}},
   };
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "plait/graph/builtins/state.h"
 #include "plait/ops/layout/layout.h"
 #include "plait/ops/matmul/matmul.h"
 
@@ -13,13 +14,37 @@ bool is_transpose(const Value& x) { return x.is(transpose_op()); }
 bool is_reshape(const Value& x) { return x.is(reshape_op()); }
 bool is_one_number(const Value& x) { return !x.shape().batched() && x.shape().count() == 1; }
 
+/// The input and the order of a transpose, or else `x` itself with the order that changes nothing.
+std::pair<Value, Dims> before_transpose(const Value& x) {
+  if (!is_transpose(x)) return {x, sequence(x.rank())};
+  return {x.input(0), x.attributes().get<Dims>("order")};
+}
+
+Dims order_moving(int rank, int from, int to) {
+  Dims order = sequence(rank);
+  order.erase(order.begin() + from);
+  order.insert(order.begin() + to, from);
+  return order;
+}
+
+/// The number of elements in the axes before the batch axis, or 0 if the shape has not exactly one.
+int64_t count_before_batch(const Shape& shape) {
+  const std::optional<int> axis = batch_axis(shape);
+  return axis ? Shape(shape.begin(), shape.begin() + *axis).count() : 0;
+}
+
+/// Whether a reshape leaves an inner batch axis alone, and regroups only the axes on either side of it.
+bool keeps_inner_batch(const Shape& from, const Shape& to) {
+  const int64_t before = count_before_batch(from);
+  return before > 1 && before == count_before_batch(to) &&
+         from[batch_axis(from).value_or(0)] == to[batch_axis(to).value_or(0)];
+}
+
 /// Arranges `operand` so that it is broadcast against `lead.value` as it would have been against the logical value.
 Value broadcast_alike(const Stored& lead, const Value& operand) {
-  Shape shape = operand.shape();
-  shape.insert(shape.begin(), lead.value.rank() - operand.rank(), 1);
-  const Value arranged = lead.alike(reshaped(operand, shape));
+  const Value arranged = lead.alike(with_rank(operand, lead.value.rank()));
   if (arranged.shape().batched() || operand.rank() == lead.value.rank()) return arranged;
-  shape = arranged.shape();
+  Shape shape = arranged.shape();
   shape.erase(shape.begin(), std::ranges::find_if(shape, [](Dim dim) { return dim != Dim(1); }));
   return reshaped(arranged, shape);
 }
@@ -36,7 +61,7 @@ std::pair<Values, Values> final_forms(const Values& results) {
   Values parameters;
   Values forms;
   for (const Value& parameter : needed) {
-    if (!parameter.is(parameter_op())) continue;
+    if (!parameter.is(parameter_op()) || is_state(parameter)) continue;
     Value form = parameter;
     while (readers[form.id()].size() == 1) {
       const Value reader = readers[form.id()][0];
@@ -55,28 +80,77 @@ Value permuted(const Value& x, const Dims& order) {
   if (!std::ranges::is_permutation(order, sequence(x.rank()))) {
     fail("the order ", to_string(order), " must list each axis of ", x.shape(), " once");
   }
-  const Stored stored(x);
-  Dims joined;
+  const auto [source, first_order] = before_transpose(x);
+  Dims both;
   Dims moving;
   Shape shape;
   for (const int64_t axis : order) {
-    joined.push_back(stored.order[axis]);
+    both.push_back(first_order[axis]);
     shape.push_back(x.shape()[axis]);
-    if (shape.back() != Dim(1)) moving.push_back(joined.back());
+    if (shape.back() != Dim(1)) moving.push_back(both.back());
   }
-  return std::ranges::is_sorted(moving) ? reshaped(stored.value, shape) : transpose(stored.value, joined);
+  return std::ranges::is_sorted(moving) ? reshaped(source, shape) : transpose(source, both);
 }
 
 Value reshaped(const Value& x, const Shape& shape) {
   const Value source = is_reshape(x) ? x.input(0) : x;
   const Value result = reshape(source, shape);
   if (result.shape() == x.shape()) return x;
-  return result.shape() == source.shape() ? source : result;
+  if (result.shape() == source.shape()) return source;
+  if (!is_transpose(source) || !keeps_inner_batch(source.shape(), result.shape())) return result;
+  return moved_axis(reshaped(rows_first(source), rows_first(result).shape()), 0,
+                    batch_axis(result.shape()).value_or(0));
 }
 
-Stored::Stored(const Value& logical)
-    : value(is_transpose(logical) ? logical.input(0) : logical),
-      order(is_transpose(logical) ? logical.attributes().get<Dims>("order") : sequence(logical.rank())) {}
+Value moved_axis(const Value& x, int from, int to) {
+  return from == to ? x : permuted(x, order_moving(x.rank(), from, to));
+}
+
+std::optional<int> batch_axis(const Shape& shape) {
+  if (std::ranges::count(shape, true, &Dim::batched) != 1) return std::nullopt;
+  return static_cast<int>(std::ranges::find(shape, true, &Dim::batched) - shape.begin());
+}
+
+Value rows_first(const Value& x) { return moved_axis(x, batch_axis(x.shape()).value_or(0), 0); }
+
+Value with_rank(const Value& x, int rank) {
+  Shape shape = x.shape();
+  shape.insert(shape.begin(), rank - x.rank(), 1);
+  return reshaped(x, shape);
+}
+
+Value with_unit_axis(const Value& x, int axis) {
+  Shape shape = x.shape();
+  shape.insert(shape.begin() + axis, 1);
+  return reshaped(x, shape);
+}
+
+Value without_axes(const Value& x, Dims axes) {
+  Shape shape = x.shape();
+  std::ranges::sort(axes, std::greater());
+  for (const int64_t axis : axes) shape.erase(shape.begin() + axis);
+  return reshaped(x, shape);
+}
+
+Value part_of(const Value& x, int64_t axis, int64_t begin, int64_t end) {
+  if (begin == 0 && Dim(end) == x.shape()[axis]) return x;
+  const Stored stored(x);
+  return stored.logical(slice(stored.value, stored.axis(axis), begin, end));
+}
+
+Value joined(Values parts, int64_t axis) {
+  const Stored first(parts[0]);
+  for (Value& part : parts) part = first.alike(part);
+  const int64_t stored_axis = first.axis(axis);
+  return first.logical(parts.size() == 1 ? parts[0] : concat(parts, stored_axis));
+}
+
+Stored::Stored(const Value& logical) {
+  std::tie(value, order) = before_transpose(logical);
+  if (batch_axis(value.shape()).value_or(0) == 0) return;
+  value = rows_first(logical);
+  order = order_moving(logical.rank(), 0, batch_axis(logical.shape()).value_or(0));
+}
 
 int64_t Stored::axis(int64_t logical_axis) const { return order[value.shape().axis(logical_axis)]; }
 
@@ -88,21 +162,23 @@ Value Stored::alike(const Value& other) const {
 
 Value elementwise(const Values& operands, const Formula& formula) {
   const Value lead = std::ranges::max(operands, {}, [](const Value& x) {
-    return std::tuple(x.rank(), x.shape().batched(), x.shape().count(), is_transpose(x));
+    return std::tuple(x.shape().batched(), x.rank(), x.shape().count(), is_transpose(x));
   });
   Values arranged;
-  if (is_reshape(lead) &&
+  const int rank = std::ranges::max(operands, {}, &Value::rank).rank();
+  if (is_reshape(lead) && lead.rank() == rank &&
       std::ranges::all_of(operands, [&](const Value& x) { return x == lead || is_one_number(x); })) {
     for (const Value& x : operands) arranged.push_back(x == lead ? lead.input(0) : reshaped(x, {}));
     return reshaped(is_transpose(lead.input(0)) ? elementwise(arranged, formula) : formula(arranged), lead.shape());
   }
-  if (!is_transpose(lead)) return formula(operands);
-  const Stored stored(lead);
+  const Stored stored(with_rank(lead, rank));
+  if (stored.value == lead) return formula(operands);
   for (const Value& x : operands) arranged.push_back(broadcast_alike(stored, x));
   return stored.logical(formula(arranged));
 }
 
 Value dense_product(const Value& a, const Value& b) {
+  if (const Stored rows(a); a.rank() > 2 && rows.axis(-1) == a.rank() - 1) return rows.logical(matmul(rows.value, b));
   if (a.rank() != 2 || !is_reshape(a) || !is_transpose(a.input(0)) || a.shape()[1] != b.shape()[0]) return matmul(a, b);
   const Shape images = a.input(0).shape();
   const Stored stored(a.input(0));
@@ -115,9 +191,9 @@ Value dense_product(const Value& a, const Value& b) {
   return matmul(reshaped(stored.value, a.shape()), rows);
 }
 
-Graph settle_layouts(const Graph& draft, DType precision) {
+Graph settle_layouts(const Graph& draft, const Values& inputs, DType precision) {
   Graph graph;
-  copy_into(graph, draft.inputs());
+  copy_into(graph, inputs);
   const auto outputs = draft.outputs();
   Values results = output_values(draft);
 

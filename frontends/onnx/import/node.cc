@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <limits>
 
+#include "plait/frontends/onnx/import/arithmetic.h"
+
 namespace plait::onnx_files {
 
 Value ImportNode::input(size_t index) const {
@@ -26,6 +28,11 @@ double ImportNode::largest_real() const {
 }
 
 double ImportNode::known_number(size_t index) const { return folder.tensor(input(index)).item(); }
+
+std::string ImportNode::new_name(std::string_view suffix) const {
+  const std::string stem = text(name, '.', suffix);
+  return graph.find(stem) ? text(stem, '.', graph.size()) : stem;
+}
 
 Dims ImportNode::list(std::string_view name, size_t index, Dims otherwise) const {
   return has(index) ? integers_in(folder.tensor(inputs[index])) : get(name, std::move(otherwise));
@@ -53,6 +60,18 @@ Value pad_or_crop(const Value& x, const Dims& before, const Dims& after, double 
   }
   if (stored_before != none || stored_after != none) result = pad(result, stored_before, stored_after, fill);
   return stored.logical(result);
+}
+
+Value expanded(const Value& x, const Shape& shape) {
+  if (x.shape() == shape) return x;
+  if (const int axis = batch_axis(shape).value_or(0); axis > 0) {
+    Shape stored = shape;
+    std::rotate(stored.begin(), stored.begin() + axis, stored.begin() + axis + 1);
+    return moved_axis(expanded(moved_axis(with_rank(x, shape.rank()), axis, 0), stored), 0, axis);
+  }
+  if (!is_integer(x)) return broadcast_to(x, shape);
+  // `broadcast_to` takes only reals, so integers are added to zeros of that shape.
+  return combine(Operation::add, x, to_integer(broadcast_to(x.graph().constant(0), shape)));
 }
 
 Value column(const Value& vector, int64_t trailing) {

@@ -12,6 +12,19 @@
 
 namespace plait::onnx_files {
 
+/// A node's outputs. A null Value stands for a tensor without elements, which a graph cannot hold.
+struct Results {
+  Results() = default;
+  Results(Value only) : values{std::move(only)} {}
+  Results(Value only, ElementType type) : values{std::move(only)}, types{type} {}
+  explicit Results(Values all, std::vector<ElementType> their_types = {})
+      : values(std::move(all)), types(std::move(their_types)) {}
+
+  Values values;
+  /// The outputs' element types. If the list is empty, all have the type of the node's first input.
+  std::vector<ElementType> types;
+};
+
 /// A node of an ONNX graph whose inputs have been imported. The inputs have ONNX's order of axes.
 struct ImportNode {
   Values inputs;  ///< An input is null if the node leaves it out, or if it has no elements.
@@ -24,6 +37,10 @@ struct ImportNode {
   int64_t fixed_batch;
   Graph& graph;
   ConstantFolder& folder;
+  std::string name;
+  bool in_loop;
+  /// Imports the node's body, with these values as its inputs. It returns no values if the body has a problem.
+  std::function<Results(const Results& arguments)> import_body;
 
   bool has(size_t index) const { return index < inputs.size() && inputs[index]; }
   /// Throws if the input is null.
@@ -39,6 +56,9 @@ struct ImportNode {
   Shape sizes(size_t index) const {
     return index < inputs.size() && !inputs[index] ? Shape() : folder.sizes(input(index));
   }
+
+  /// A name that starts with the node's own, and that no value has yet.
+  std::string new_name(std::string_view suffix) const;
 
   template <class T>
   T get(std::string_view name, T otherwise) const {
@@ -61,21 +81,12 @@ struct ImportNode {
     for (int64_t i = 0; i < count; ++i) elements.data<T>()[i] = element(i);
     return constant(elements);
   }
+  /// The reals 0 up to `count - 1`.
+  Value positions(int64_t count) const {
+    return table<double>(count, [](int64_t i) { return static_cast<double>(i); });
+  }
   /// The elements of `x` at the positions `source(0)` up to `source(count - 1)` along an axis.
   Value pick(const Value& x, int64_t axis, int64_t count, const std::function<int64_t(int64_t)>& source) const;
-};
-
-/// A node's outputs. A null Value stands for a tensor without elements, which a graph cannot hold.
-struct Results {
-  Results() = default;
-  Results(Value only) : values{std::move(only)} {}
-  Results(Value only, ElementType type) : values{std::move(only)}, types{type} {}
-  explicit Results(Values all, std::vector<ElementType> their_types = {})
-      : values(std::move(all)), types(std::move(their_types)) {}
-
-  Values values;
-  /// The outputs' element types. If the list is empty, all have the type of the node's first input.
-  std::vector<ElementType> types;
 };
 
 /// How one ONNX operator is imported.
@@ -92,12 +103,20 @@ using ImportRules = std::map<std::string, ImportRule, std::less<>>;
 ImportRules dense_rules();
 ImportRules elementwise_rules();
 ImportRules indexing_rules();
+ImportRules loop_rules();
+ImportRules product_rules();
+ImportRules random_rules();
+ImportRules recurrent_rules();
 ImportRules resize_rules();
 ImportRules shape_rules();
 ImportRules window_rules();
 
 /// Adds that many elements of `fill` before and after each axis of `x`. A negative width cuts elements off.
 Value pad_or_crop(const Value& x, const Dims& before, const Dims& after, double fill = 0);
+/// Works like `broadcast_to`, but also for integers.
+Value expanded(const Value& x, const Shape& shape);
+/// Sums reals or integers over these axes, and keeps them with size 1.
+Value sum_stored(const Value& x, const Dims& axes);
 /// Gives a vector `trailing` more axes of size 1, so that it is broadcast along an inner axis.
 Value column(const Value& vector, int64_t trailing);
 /// The positions of `axes` in `shape`, counted from the first. Throws if one is listed twice.

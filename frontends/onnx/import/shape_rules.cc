@@ -21,25 +21,22 @@ Results import_constant(const ImportNode& node) {
   return {node.constant(node.attributes.get<Tensor>(node.attributes.begin()->first)), node.value_type};
 }
 
-Value expanded(const Value& x, const Shape& shape) {
-  if (x.shape() == shape) return x;
-  if (!is_integer(x)) return broadcast_to(x, shape);
-  // `broadcast_to` takes only reals, so integers are added to zeros of that shape.
-  return combine(Operation::add, x, to_integer(broadcast_to(x.graph().constant(0), shape)));
-}
-
 Results import_constant_of_shape(const ImportNode& node) {
   const Value fill = node.graph.constant(node.get("value", Tensor::scalar(0)).reshaped({}));
   const Shape shape = node.sizes(0);
   return {shape.count() == 0 ? Value() : expanded(fill, shape), node.value_type};
 }
 
-/// The sizes that the second input lists. If this import makes a fixed batch dynamic, the first size follows the batch.
+/// The sizes that the second input lists. If this import makes a fixed batch dynamic, the size in the place of the
+/// first input's batch axis follows the batch.
 Shape target_shape(const ImportNode& node) {
   Shape shape = node.sizes(1);
-  const bool hides_batch = node.fixed_batch > 0 && node.input(0).shape().has_rows() && !shape.batched();
-  if (hides_batch && !shape.empty() && shape[0].factor > 0 && shape[0].factor % node.fixed_batch == 0) {
-    shape[0] = Dim(shape[0].factor / node.fixed_batch, true);
+  const Shape from = node.input(0).shape();
+  const std::optional<int> axis = batch_axis(from);
+  if (node.fixed_batch == 0 || !axis || shape.batched() || shape.rank() <= *axis) return shape;
+  const int64_t size = shape[*axis].factor;
+  if (size > 0 && size % node.fixed_batch == 0 && std::equal(from.begin(), from.begin() + *axis, shape.begin())) {
+    shape[*axis] = Dim(size / node.fixed_batch, true);
   }
   return shape;
 }
@@ -99,29 +96,19 @@ Results import_transpose(const ImportNode& node) {
   return permuted(node.input(0), node.get("perm", reversed));
 }
 
-/// The sizes as a vector of integers, computed from the batch size where they follow it.
-Value size_list(const ImportNode& node, const Shape& shape) {
-  if (!shape.batched()) return node.constant(Tensor::of({-1}, shape.at(1)));
-  const auto part = [&](bool batched) {
-    return node.table<int64_t>(shape.rank(),
-                               [&](int64_t i) { return shape[i].batched == batched ? shape[i].factor : 0; });
-  };
-  const Value batched = combine(Operation::multiply, part(true), to_integer(node.graph.batch_size()));
-  return combine(Operation::add, part(false), batched);
-}
-
 Results import_shape(const ImportNode& node) {
   const Shape shape = node.input(0).shape();
   const auto position = [&](int64_t given) {
     return shape.begin() + std::clamp<int64_t>(given < 0 ? given + shape.rank() : given, 0, shape.rank());
   };
   const auto start = position(node.integer("start", 0));
-  return {size_list(node, {start, std::max(start, position(node.integer("end", shape.rank())))}), ElementType::int64};
+  return {node.folder.size_list(node.graph, {start, std::max(start, position(node.integer("end", shape.rank())))}),
+          ElementType::int64};
 }
 
 Results import_size(const ImportNode& node) {
   const Shape shape = node.input(0).shape();
-  return {reshaped(size_list(node, {joined_size(shape, 0, shape.rank())}), {}), ElementType::int64};
+  return {reshaped(node.folder.size_list(node.graph, {joined_size(shape, 0, shape.rank())}), {}), ElementType::int64};
 }
 
 Results import_range(const ImportNode& node) {

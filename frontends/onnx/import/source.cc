@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <ranges>
 #include <set>
 
 #include "plait/frontends/onnx/common/messages.h"
@@ -83,8 +84,6 @@ Source::Input read_input(const ::onnx::ValueInfoProto& message) {
   for (const auto& dim : tensor.shape().dim()) {
     // Some exporters write -1 for a size that is not fixed.
     const bool fixed = dim.has_dim_value() && dim.dim_value() >= 0;
-    if (!fixed && input.shape.rank() > 0)
-      input.problem = text("only its first axis may have a dynamic size", kFixSizes);
     input.shape.push_back(fixed ? Dim(dim.dim_value()) : batch);
   }
   if (!tensor.has_shape()) input.problem = text("it has no shape", kFixSizes);
@@ -93,11 +92,12 @@ Source::Input read_input(const ::onnx::ValueInfoProto& message) {
   return input;
 }
 
+/// The node must have a named output, as each needed one has.
 Source::Node read_node(const ::onnx::NodeProto& message, TensorReader& reader) {
-  if (message.output().empty()) fail("a ", message.op_type(), " node has no output");
+  const auto is_left_out = [](const std::string& name) { return name.empty(); };
   Source::Node node{
       .op = is_onnx_domain(message.domain()) ? message.op_type() : message.domain() + "." + message.op_type(),
-      .name = message.name().empty() ? message.output(0) : message.name(),
+      .name = message.name().empty() ? *std::ranges::find_if_not(message.output(), is_left_out) : message.name(),
       .inputs = {message.input().begin(), message.input().end()},
       .outputs = {message.output().begin(), message.output().end()},
       .attributes = reader.read_attributes(message)};
@@ -107,10 +107,124 @@ Source::Node read_node(const ::onnx::NodeProto& message, TensorReader& reader) {
   return node;
 }
 
+/// Whether a tensor holds the infinities or the huge numbers with which a mask hides scores.
+bool is_mask(const Tensor& values) {
+  constexpr double kHiding = -1e30;
+  const auto hides = [](double number) { return number < kHiding; };
+  return values.dtype() == DType::float32 ? std::ranges::any_of(values.span<float>(), hides)
+                                          : std::ranges::any_of(values.span<double>(), hides);
+}
+
 Source::Initializer read_initializer(const ::onnx::TensorProto& message, TensorReader& reader) {
   const Tensor values = reader.read(message);
   const ElementType type = readable_type(message.data_type());
-  return {values, type, is_real(values.dtype()) && type != ElementType::boolean && values.rank() > 0};
+  // PyTorch gives a factor such as that of attention one axis, and a name that no parameter has.
+  const bool is_number = values.rank() == 0 || (values.size() == 1 && message.name().starts_with("val_"));
+  return {values, type, is_real(values.dtype()) && type != ElementType::boolean && !is_number && !is_mask(values)};
+}
+
+/// Adds the names that a node reads, with all those that its subgraphs read.
+void add_read_names(const ::onnx::NodeProto& node, std::set<std::string>& names) {
+  names.insert(node.input().begin(), node.input().end());
+  for (const auto& attribute : node.attribute()) {
+    for (const auto& inner : attribute.g().node()) add_read_names(inner, names);
+    for (const auto& output : attribute.g().output()) names.insert(output.name());
+  }
+}
+
+/// Lists the nodes that the values in `names` need, and adds all that those read to `names`.
+std::vector<const ::onnx::NodeProto*> needed_nodes(const ::onnx::GraphProto& graph, std::set<std::string>& names) {
+  std::vector<const ::onnx::NodeProto*> nodes;
+  const auto is_needed = [&](const std::string& name) { return !name.empty() && names.contains(name); };
+  for (int i = graph.node_size() - 1; i >= 0; --i) {
+    if (!std::ranges::any_of(graph.node(i).output(), is_needed)) continue;
+    nodes.push_back(&graph.node(i));
+    add_read_names(graph.node(i), names);
+  }
+  std::ranges::reverse(nodes);
+  return nodes;
+}
+
+std::set<std::string> defined_names(const ::onnx::GraphProto& graph) {
+  std::set<std::string> names;
+  for (const auto& input : graph.input()) names.insert(input.name());
+  for (const auto& initializer : graph.initializer()) names.insert(initializer.name());
+  for (const auto& node : graph.node()) names.insert(node.output().begin(), node.output().end());
+  names.erase("");
+  return names;
+}
+
+/// Reads nodes with their bodies, and adds the initializers of each graph to a source.
+class GraphReader {
+ public:
+  GraphReader(const std::filesystem::path& path, Source& source) : tensors_(path), source_(source) {}
+
+  void read_initializers(const ::onnx::GraphProto& graph, const std::set<std::string>& needed) {
+    if (graph.sparse_initializer_size() > 0) fail("sparse initializers are not supported");
+    for (const auto& message : graph.initializer()) {
+      if (!needed.contains(message.name())) continue;
+      if (!source_.initializers.emplace(unique(message.name()), read_initializer(message, tensors_)).second) {
+        fail("two initializers have the name '", message.name(), "'");
+      }
+    }
+  }
+
+  Source::Node read(const ::onnx::NodeProto& message) {
+    Source::Node node = read_node(message, tensors_);
+    for (std::string& name : node.inputs) name = unique(name);
+    for (std::string& name : node.outputs) name = unique(name);
+    for (const auto& attribute : message.attribute()) {
+      if (attribute.name() == "body") node.body = std::make_shared<Source::Subgraph>(read_body(attribute.g()));
+    }
+    return node;
+  }
+
+ private:
+  struct Scope {
+    std::set<std::string> names;
+    int64_t number;
+  };
+
+  std::string unique(const std::string& name) const {
+    for (const Scope& scope : std::views::reverse(scopes_)) {
+      if (scope.names.contains(name)) return text(name, '@', scope.number);
+    }
+    return name;
+  }
+
+  Source::Subgraph read_body(const ::onnx::GraphProto& graph) {
+    if (scopes_.size() == Body::kMaxDepth)
+      fail("loops may lie inside one another ", Body::kMaxDepth, " deep at the most");
+    scopes_.push_back({defined_names(graph), ++bodies_});
+    Source::Subgraph body;
+    std::set<std::string> needed;
+    for (const auto& input : graph.input()) body.inputs.push_back(unique(input.name()));
+    for (const auto& output : graph.output()) {
+      body.outputs.push_back(unique(output.name()));
+      needed.insert(output.name());
+    }
+    for (const auto* message : needed_nodes(graph, needed)) body.nodes.push_back(read(*message));
+    read_initializers(graph, needed);
+    scopes_.pop_back();
+    return body;
+  }
+
+  TensorReader tensors_;
+  Source& source_;
+  std::vector<Scope> scopes_;
+  int64_t bodies_ = 0;
+};
+
+std::vector<std::string> chosen_outputs(const ::onnx::GraphProto& graph, const std::vector<std::string>& asked) {
+  std::vector<std::string> own;
+  for (const auto& output : graph.output()) own.push_back(output.name());
+  if (own.empty()) fail("it has no outputs");
+  if (asked.empty()) return own;
+  const std::set<std::string> known = defined_names(graph);
+  for (const std::string& name : asked) {
+    if (!known.contains(name)) fail("it has no value '", name, "'; its first output is '", own[0], "'");
+  }
+  return asked;
 }
 
 /// The value that all elements have, if they have the same.
@@ -155,26 +269,34 @@ void freeze_placeholder_weights(Source& source) {
 
 }  // namespace
 
-Source read_source(const std::filesystem::path& path) {
+void for_each_node(const std::vector<Source::Node>& nodes, const std::function<void(const Source::Node&)>& visit) {
+  for (const Source::Node& node : nodes) {
+    visit(node);
+    if (node.body) for_each_node(node.body->nodes, visit);
+  }
+}
+
+Source read_source(const std::filesystem::path& path, const std::vector<std::string>& outputs) {
   protobuf::Arena arena;
   const ::onnx::ModelProto& model = parse_model(path, arena);
   const ::onnx::GraphProto& graph = model.graph();
-  if (graph.sparse_initializer_size() > 0) fail("sparse initializers are not supported");
-  if (graph.output().empty()) fail("it has no outputs");
+  Source source{.opset = opset_of(model), .outputs = chosen_outputs(graph, outputs), .metadata = read_metadata(model)};
+  std::set<std::string> needed(source.outputs.begin(), source.outputs.end());
+  const std::vector<const ::onnx::NodeProto*> nodes = needed_nodes(graph, needed);
 
-  Source source{.opset = opset_of(model), .metadata = read_metadata(model)};
-  TensorReader reader(path);
-  for (const auto& message : graph.initializer()) {
-    if (!source.initializers.emplace(message.name(), read_initializer(message, reader)).second) {
-      fail("two initializers have the name '", message.name(), "'");
-    }
-  }
+  GraphReader reader(path, source);
+  reader.read_initializers(graph, needed);
+  // Older files list their initializers among the inputs.
+  std::set<std::string> stored;
+  for (const auto& message : graph.initializer()) stored.insert(message.name());
   for (const auto& message : graph.input()) {
-    // Older files list their initializers among the inputs.
-    if (!source.initializers.contains(message.name())) source.inputs.push_back(read_input(message));
+    if (stored.contains(message.name())) continue;
+    Source::Input input = read_input(message);
+    const bool is_plain = input.problem.empty() && (input.shape.has_rows() || !input.shape.batched());
+    if (is_plain || needed.contains(input.name)) source.inputs.push_back(std::move(input));
   }
-  for (const auto& message : graph.node()) {
-    Source::Node node = read_node(message, reader);
+  for (const auto* message : nodes) {
+    Source::Node node = reader.read(*message);
     // PyTorch stores weights that happen to be equal only once, and copies them with Identity nodes. Each copy becomes
     // an initializer, so that they are trained apart.
     if (node.op == "Identity" && node.inputs.size() == 1 && source.initializers.contains(node.inputs[0])) {
@@ -183,7 +305,6 @@ Source read_source(const std::filesystem::path& path) {
       source.nodes.push_back(std::move(node));
     }
   }
-  for (const auto& message : graph.output()) source.outputs.push_back(message.name());
   freeze_placeholder_weights(source);
   return source;
 }

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <map>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -17,7 +19,7 @@ inline constexpr std::string_view kFixSizes =
 struct Source {
   struct Input {
     std::string name;
-    Shape shape;  ///< A first axis without a fixed size is the batch.
+    Shape shape;  ///< An axis without a fixed size is `batch`.
     ElementType type = ElementType::float32;
     std::string problem;  ///< The reason why plait cannot take this input, or else empty.
   };
@@ -28,6 +30,8 @@ struct Source {
     bool may_be_weights;
   };
 
+  struct Subgraph;
+
   struct Node {
     std::string op;  ///< An op that is not ONNX's own has its domain and a dot in front.
     std::string name;
@@ -35,6 +39,15 @@ struct Source {
     std::vector<std::string> outputs;
     Attributes attributes;
     ElementType value_type = ElementType::float32;  ///< The type of the node's tensor attribute, if it has one.
+    std::shared_ptr<const Subgraph> body;
+  };
+
+  /// The body of a loop. Its own names end in "@" and its number, so that they differ from all others in the file.
+  /// Its initializers are among the source's.
+  struct Subgraph {
+    std::vector<std::string> inputs;
+    std::vector<Node> nodes;
+    std::vector<std::string> outputs;
   };
 
   int64_t opset = 0;
@@ -45,7 +58,11 @@ struct Source {
   Metadata metadata;
 };
 
-/// Its errors do not name the file, so call it within `naming_file`.
-Source read_source(const std::filesystem::path& path);
+/// Calls `visit` for each node, and for the nodes of their bodies.
+void for_each_node(const std::vector<Source::Node>& nodes, const std::function<void(const Source::Node&)>& visit);
+
+/// Reads what `outputs` need, or the file's own outputs if none are listed. Its errors do not name the file, so call it
+/// within `naming_file`.
+Source read_source(const std::filesystem::path& path, const std::vector<std::string>& outputs);
 
 }  // namespace plait::onnx_files

@@ -34,6 +34,17 @@ inline Graph network_of_every_op() {
   g.output("centred", pad(z - broadcast_to(mean(z, {0}), {batch, 5}), {0, 1}, {0, 2}, 0.5));
   g.output("normalized", batch_norm(group_norm(maps, "group", 2), "batch"));
   g.output("slope", grad(sum(sigmoid(tanh(relu(z)))), z));
+  g.output("waves", cumsum(sin(z), 1, true) + cos(z) * log1p(square(z)));
+  // Another program draws other samples, so this output needs them without depending on their values.
+  g.output("sampled", (random_uniform_like(z) < 1) + (abs(random_normal_like(z)) < 100));
+  const Value lines = reshape(rows, {batch, 6, 8});
+  g.output("products", matmul(lines, tanh(lines), {.transpose_a = true}));
+  const Value recurrence = g.parameter("recurrence", {8, 8}, init::glorot);
+  const Cell cell = [&](const std::vector<Value>& states, const std::vector<Value>& inputs) -> CellResult {
+    const Value next = tanh(matmul(states[0], recurrence) + inputs[0]);
+    return {{next}, {next}};
+  };
+  g.output("remembered", scan(cell, {mean(lines, {1})}, {lines}).outputs[0]);
   g.loss(softmax_cross_entropy(z, g.labels("labels")));
   return g;
 }

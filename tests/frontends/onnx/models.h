@@ -29,9 +29,16 @@ inline onnx::ModelProto onnx_model(const std::string& graph, const std::map<std:
   return model;
 }
 
-inline Model imported(const onnx::ModelProto& model) {
+inline Model imported(const onnx::ModelProto& model, const OnnxOptions& options = {}) {
   const TemporaryFolder folder;
-  return import_onnx(folder.write("m.onnx", model.SerializeAsString()), {.execution = {.threads = 1}});
+  return import_onnx(folder.write("m.onnx", model.SerializeAsString()), {.execution = {.threads = 1}}, options);
+}
+
+/// The number of nodes of that op.
+inline int count_of(const Model& model, std::string_view op) {
+  int count = 0;
+  for (int id = 0; id < model.graph().size(); ++id) count += model.graph().at(id).op().name() == op ? 1 : 0;
+  return count;
 }
 
 inline std::vector<Tensor> outputs_of(const Model& model, const Feeds& feeds) {

@@ -98,6 +98,24 @@ TEST_F(Cli, PredictSaysWhichPartItTakesAndCanTakeTheOthers) {
   EXPECT_EQ(plait_output("predict out bars --part all"), train + plait_output("predict out bars"));
 }
 
+TEST_F(Cli, AnOnnxFileGetsItsOpenSizesFromTheData) {
+  Graph g;
+  const Value x = g.input("x", {batch, 1, 77, 77});
+  g.output("y", relu(g.name("inner", -x)));
+  save(Model(g), "fixed.plait");
+  plait_output("convert fixed.plait fixed.onnx");
+  // This turns each size of 77 into one with an empty name, which is open.
+  shell(R"(LC_ALL=C sed 's/\x02\x08\x4d/\x02\x12\x00/g' fixed.onnx >open.onnx)");
+  write_npy("x.npy", Tensor::of<float>({1, 1, 1, 2}, {-2, 3}));
+  EXPECT_EQ(plait_output("predict open.onnx --input x=x.npy"), "2,0\n");
+  EXPECT_EQ(plait_output("predict open.onnx --input x=x.npy --node inner"), "2,-3\n");
+  plait_output("predict open.onnx bars --output y.npy");
+  plait_output("convert bars/t10k-images-idx3-ubyte images.npy");
+  const Dims images = read_array("images.npy").dims();
+  EXPECT_EQ(read_array("y.npy").dims(), (Dims{images[0], 1, images[1], images[2]}));
+  expect_refusal("convert open.onnx open.plait", 1, "no data is at hand");
+}
+
 TEST_F(Cli, PredictStatesThePixelRangeEvenWhenQuiet) {
   export_brightest_pixel();
   write_npy("x.npy", Tensor::of<uint8_t>({1, 1, 2, 2}, {0, 51, 204, 255}));

@@ -48,8 +48,34 @@ TEST(OnnxExport, OnlyOpsOfGradientsAndOfTheCompilerAreLeftOut) {
   }
   // The compiler fuses a convolution, an activation and a pool into one of these, which no user's graph holds.
   std::erase_if(left_out, [](const std::string& op) { return op.starts_with("conv2d_") && op.ends_with("_pool"); });
-  EXPECT_EQ(left_out, (std::set<std::string>{"conv2d_filters", "max_pool_select", "max_unpool", "mean_unpool",
-                                             "scatter_add", "update"}));
+  EXPECT_EQ(left_out, (std::set<std::string>{"cell_argument", "conv2d_filters", "max_pool_select", "max_unpool",
+                                             "mean_unpool", "scatter_add", "update"}));
+}
+
+TEST(OnnxExport, AScanComesBackAsAScan) {
+  Graph g;
+  const Value x = g.input("x", {batch, 5, 4});
+  const Value context = mean(x, {1});
+  const Cell doubling = [](const std::vector<Value>& states, const std::vector<Value>& /*inputs*/) -> CellResult {
+    return {{sin(2 * states[0])}, {states[0]}};
+  };
+  const Cell outer = [&](const std::vector<Value>& states, const std::vector<Value>& inputs) -> CellResult {
+    const Value pairs = softmax(reshape(states[0] + inputs[0] * context, {batch * 2, 2}));
+    const Value inner = scan(doubling, {pairs}, {}, {.length = 2}).states[0];
+    return {{reshape(inner, {batch, 4})}, {reshape(square(pairs), {batch, 4})}};
+  };
+  const CellResult backwards = scan(outer, {context}, {x}, {.reverse = true});
+  g.output("last", backwards.states[0]);
+  g.output("all", backwards.outputs[0]);
+  g.output("counted", scan(doubling, {context}, {}, {.length = 3}).outputs[0]);
+  g.output("memory", lstm(gru(x, "first", 3), "second", 2, {.reverse = true}));
+  g.output("slope", grad(sum(square(g["counted"])), x));
+  const Model model(g);
+  const Model again = imported(exported(model));
+  EXPECT_EQ(count_of(again, "scan"), 5);
+  EXPECT_EQ(again.weights().size(), model.weights().size());
+  const Feeds feeds{{"x", uniform_tensor({3, 5, 4}, Random(1))}};
+  EXPECT_TRUE(agree(outputs_of(again, feeds), outputs_of(model, feeds), 1e-5));
 }
 
 TEST(OnnxExport, AnImportedModelKeepsItsLayout) {

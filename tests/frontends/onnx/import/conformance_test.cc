@@ -17,11 +17,19 @@ const std::vector<std::string> kStatedLimits{"of opset 6",          "the attribu
                                              "output 2 of Dropout", "the type STRING",
                                              "the type BFLOAT16",   "it has the type",
                                              "no elements",         "missing or empty",
-                                             "it is not a tensor",  "tf_crop_and_resize"};
+                                             "it is not a tensor",  "tf_crop_and_resize",
+                                             "Scan of opset 8",     "depends on the input 'res_y.argument1'"};
 
-/// Two cases expect the very random numbers that NumPy draws. In two more, ONNX aligns the corners of a size that is
+/// Some cases expect the very random numbers that NumPy draws. In two more, ONNX aligns the corners of a size that is
 /// not rounded, where ONNX Runtime, PyTorch and plait round it first.
-const std::set<std::string> kOtherResults{"test_training_dropout", "test_training_dropout_default",
+const std::set<std::string> kOtherResults{"test_bernoulli",
+                                          "test_bernoulli_double",
+                                          "test_bernoulli_double_expanded",
+                                          "test_bernoulli_expanded",
+                                          "test_bernoulli_seed",
+                                          "test_bernoulli_seed_expanded",
+                                          "test_training_dropout",
+                                          "test_training_dropout_default",
                                           "test_resize_downsample_scales_linear_align_corners",
                                           "test_resize_downsample_scales_cubic_align_corners"};
 
@@ -108,8 +116,10 @@ TEST(OnnxConformance, EveryCaseOfAClaimedOpPassesOrMeetsAStatedLimit) {
       EXPECT_TRUE(std::ranges::any_of(kStatedLimits, is_told)) << folder << ": " << error.what();
     }
   }
-  EXPECT_EQ(passed, 664);
-  EXPECT_EQ(untested, (std::set<std::string>{"Gelu", "Mish"})) << "These are newer than the cases";
+  EXPECT_EQ(passed, 717);
+  EXPECT_EQ(untested, (std::set<std::string>{"Attention", "Bernoulli", "Gelu", "Mish", "Multinomial", "RandomNormal",
+                                             "RandomNormalLike", "RandomUniform", "RandomUniformLike"}))
+      << "These are random, or newer than the cases";
 }
 
 /// Copies of a model of one node, each with one attribute, operand or input damaged.

@@ -167,8 +167,8 @@ TEST(OnnxImport, TheManualListsEveryOp) {
 
 TEST(OnnxImport, ListsAllThatIsNotSupportedInOneMessage) {
   const auto model = onnx_model(R"((float[N, 1, 4, 4] x, float[N, T] z) => (float[N] a, float[N] b, int64[N] where) {
-    p = Sin(x)
-    q = Sin(p)
+    p = Det(z)
+    q = Det(p)
     r = com.example.Magic(q)
     s = Relu <sharpness = 2> (r)
     a = Pad <mode = "mirror"> (s)
@@ -176,13 +176,64 @@ TEST(OnnxImport, ListsAllThatIsNotSupportedInOneMessage) {
     pooled, where = MaxPool <kernel_shape = [2, 2]> (x)
   })",
                                 {{"w", {3, 3}}});
-  EXPECT_REFUSED(
-      imported(model),
-      "m.onnx: the input 'z': only its first axis may have a dynamic size (export with fixed sizes, or set them with "
-      "python -m onnxruntime.tools.make_dynamic_shape_fixed); the op Sin is not supported; "
-      "the op com.example.Magic is not supported; the attribute sharpness of Relu is not supported; "
-      "Pad with mode = mirror is not supported; MatMul 'b': it cannot multiply [batch, 1, 4, 4] by [3, 3]; "
-      "output 2 of MaxPool is not supported");
+  EXPECT_REFUSED(imported(model),
+                 "m.onnx: the input 'z': its sizes after the first are open, and no data is at hand to fix them "
+                 "(export with fixed sizes, or set them with "
+                 "python -m onnxruntime.tools.make_dynamic_shape_fixed); the op Det is not supported; "
+                 "the op com.example.Magic is not supported; the attribute sharpness of Relu is not supported; "
+                 "Pad with mode = mirror is not supported; MatMul 'b': it cannot multiply [batch, 1, 4, 4] by [3, 3]; "
+                 "output 2 of MaxPool is not supported");
+}
+
+TEST(OnnxImport, ReadsOnlyWhatTheOutputsNeed) {
+  const auto message = onnx_model(R"((float[N, 2] x, string[N] words) => (float[N, 2] y, float[N] odd) {
+    inner = Neg(x)
+    y = Relu(inner)
+    unread = com.example.Magic(y)
+    odd = Det(words)
+  })");
+  EXPECT_REFUSED(imported(message), "it has the type STRING; the op Det is not supported");
+  const Model model = imported(message, {.outputs = {"y", "inner"}});
+  EXPECT_EQ(outputs_of(model, {{"x", Tensor::of<float>({1, 2}, {1, -2})}}),
+            (std::vector{Tensor::of<float>({1, 2}, {0, 2}), Tensor::of<float>({1, 2}, {-1, 2})}));
+  EXPECT_REFUSED(imported(message, {.outputs = {"z"}}), "it has no value 'z'");
+}
+
+TEST(OnnxImport, OpenSizesAreTakenFromTheData) {
+  const OnnxOptions options{.sizes = [](const std::string& /*input*/, const Dims& /*declared*/) {
+    return Dims{7, 5, 3};
+  }};
+  const auto shape_of = [&](const std::string& graph) {
+    return imported(onnx_model(graph, {{"w", {1, 2, 3}}, {"r", {1, 2, 2}}}), options).graph()["x"].shape();
+  };
+  EXPECT_EQ(shape_of("(float[N, T, 4] x) => (float[N] y) { y = Relu(x) }"), (Shape{batch, 5, 4}));
+  // The first axis is time here, which cannot stay open.
+  EXPECT_EQ(shape_of("(float[T, N, 3] x) => (float[N] y) { y = RNN(x, w, r) }"), (Shape{7, 5, 3}));
+  EXPECT_REFUSED(shape_of("(float[N, T] x) => (float[N] y) { y = Relu(x) }"), "has 2 axes, and its data has 3");
+}
+
+TEST(OnnxImport, BatchNormalizationKeepsLearningItsStatistics) {
+  // Both statistics are one initializer, as an exporter may write equal ones.
+  const Model model = imported(onnx_model(R"((float[N, 2, 2] x) => (float[N, 2, 2] y)
+      <float[2] gain = {1, 1}, float[2] shift = {0, 0}, float[2] both = {4, 4}> {
+    y = BatchNormalization <momentum = 0.75, epsilon = 0.0> (x, gain, shift, both, both)
+  })"));
+  const Feeds feeds{{"x", Tensor::of<float>({2, 2, 2}, {0, 2, 8, 8, 4, 6, 12, 12})}};
+  EXPECT_TRUE(agree(outputs_of(model, feeds)[0], Tensor::of<float>({2, 2, 2}, {-2, -1, 2, 2, 0, 1, 4, 4}), 1e-6));
+  model.graph().loss(mean(square(model.graph()["y"])));
+  minimize(model, feeds, Sgd{.epochs = 1, .batch = 2});
+  // The batch has the means 3 and 10, and the unbiased variances 20/3 and 16/3.
+  EXPECT_TRUE(agree(model["y.running_mean"], Tensor::of<float>({2}, {3.75, 5.5}), 1e-6));
+  EXPECT_TRUE(agree(model["y.running_variance"], Tensor::of<float>({2}, {3 + 5 / 3.0F, 3 + 4 / 3.0F}), 1e-6));
+}
+
+TEST(OnnxImport, TrainsNeitherAMaskNorAFactorThatPyTorchHasMade) {
+  const Model model =
+      imported(onnx_model(R"((float[N, 2] x) => (float[N, 2] y) <float[2] mask = {0, -3.4e38}, float[1] val_3 = {2}> {
+    scaled = Mul(x, val_3)
+    y = Add(scaled, mask)
+  })"));
+  EXPECT_EQ(parameters_of(model), "");
 }
 
 TEST(OnnxImport, RefusesBadGraphs) {

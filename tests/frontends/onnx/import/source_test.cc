@@ -47,6 +47,7 @@ TEST(OnnxSource, KeepsItsMessageShortHoweverManyNodesFail) {
     onnx::NodeProto& node = *model.mutable_graph()->add_node();
     node.set_op_type(text(i, std::string(2000, 'x')));
     node.add_output(text("z", i));
+    model.mutable_graph()->add_output()->set_name(node.output(0));
   }
   try {
     imported(model);
