@@ -101,11 +101,12 @@ def check_steps(bench: Bench, module: torch.nn.Module, path: Path, x: torch.Tens
     bench.fit("train", "--model", path, "--data", rows, "--test-data", rows, "--batch", len(x), "--epochs", 3, *sgd)
     before = module(x).detach().numpy()
     optimizer = torch.optim.SGD(module.parameters(), lr=0.1, momentum=0.9)
+    module.train()
     for _ in range(3):
         optimizer.zero_grad()
         torch.nn.functional.cross_entropy(module(x), labels).backward()
         optimizer.step()
-    after = module(x).detach().numpy()
+    after = module.eval()(x).detach().numpy()
     # By way of ONNX again, as someone who fine-tunes a model would take it back.
     bench.run("plait", "convert", bench.folder / "out/model.plait", bench.folder / "tuned.onnx", "--overwrite")
     tuned = bench.session(bench.folder / "tuned.onnx").run(["y"], {"x": x.numpy()})[0]

@@ -20,6 +20,7 @@ import onnxruntime
 from onnx.reference import ReferenceEvaluator
 from random_node import RandomNode
 from random_operands import DRAWS
+from random_sequences import SAMPLERS
 
 # Each element may differ by this much, relative to its size if that is above 1.
 TOLERANCE = 1e-4
@@ -30,6 +31,7 @@ HELD_AS = {"bool": "float32", "float16": "float32", "uint32": "int64", "uint64":
 # Where ONNX Runtime 1.24 is itself wrong. For these operators alone, ONNX's reference implementation settles a
 # difference, and such a case is counted apart.
 ONNX_RUNTIME_FAULTS = {
+    "Attention": "it ignores is_causal if there is only one query",
     "AveragePool": "from opset 19 on, it miscounts padding that differs between the axes",
     "InstanceNormalization": "it loses digits where a channel's elements are close together",
     "LayerNormalization": "its variance loses digits where a row's elements are close together",
@@ -121,7 +123,8 @@ def check(node: RandomNode, plait: Plait) -> tuple[str, str]:
 
 def describe(node: RandomNode) -> str:
     operands = [f"{x.dtype}{list(x.shape)}" + (f"={x.tolist()}" if x.size <= 8 else "") for x in node.arrays]
-    return f"opset {node.opset}, {' '.join(operands)} {node.attributes}"
+    attributes = {name: value for name, value in node.attributes.items() if name != "body"}
+    return f"opset {node.opset}, {' '.join(operands)} {attributes}"
 
 
 def main() -> int:
@@ -139,7 +142,7 @@ def main() -> int:
     never_equal = []
     with tempfile.TemporaryDirectory() as folder:
         plait = Plait(arguments.program, Path(folder))
-        for op in arguments.operators or plait.operators:
+        for op in arguments.operators or sorted(set(plait.operators) - SAMPLERS):
             outcomes: Counter[str] = Counter()
             for case in range(arguments.cases):
                 node = RandomNode(op, f"{arguments.seed} {op} {case}")
