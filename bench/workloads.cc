@@ -201,6 +201,25 @@ Job sizes_job(const Specification& spec) {
   return {run, spec["n"] * spec["repeats"]};
 }
 
+/// The gradient of a recurrent net of `length` positions, as a scan or `unrolled` with slices. With `compile`, each
+/// call builds and plans the net anew and does not run it.
+Job recurrent_job(const Specification& spec) {
+  const auto build = [length = spec["length"], width = spec["width"], unrolled = spec.flag("unrolled")] {
+    Graph g;
+    const Value x = matmul(g.input("x", {batch, length, 8}), g.parameter("in", {8, width}, init::glorot));
+    const Value back = g.parameter("back", {width, width}, init::uniform(-0.1, 0.1));
+    const Cell cell = [&](const std::vector<Value>& states, const std::vector<Value>& inputs) {
+      return CellResult{{tanh(matmul(states[0], back) + inputs[0])}};
+    };
+    std::vector<Value> states{broadcast_to(g.constant(0), {batch, width})};
+    for (int64_t t = 0; unrolled && t < length; ++t) states = cell(states, {flatten(slice(x, 1, t, t + 1))}).states;
+    if (!unrolled) states = scan(cell, states, {x}).states;
+    return std::make_shared<Program>(Model(g), grad(l2(states[0]), g.parameters()), ProgramOptions{.training = true});
+  };
+  if (spec.flag("compile")) return {[build, rows = spec["n"]] { build()->memory(rows); }};
+  return {[program = build(), feeds = Feeds{{"x", noise({spec["n"], spec["length"], 8})}}] { (*program)(feeds); }};
+}
+
 /// Builds, differentiates, compiles and runs a recurrent net of about `nodes` nodes.
 Job compile_job(const Specification& spec) {
   return {[nodes = spec["nodes"]] {
@@ -248,6 +267,7 @@ Job make_job(const std::string& workload, const Examples& digits, const Executio
       {"features", features_job},
       {"predict", predict_job},
       {"sizes", sizes_job},
+      {"recurrent", recurrent_job},
       {"compile", compile_job},
   };
   const auto named = std::ranges::find(named_workloads(), workload, &std::pair<std::string, std::string>::first);
