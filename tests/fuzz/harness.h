@@ -81,9 +81,12 @@ inline void read_and_check(const std::string& file, const DataOptions& options) 
 inline void run_if_small(const Model& model, const std::vector<Value>& values) {
   constexpr int64_t kRows = 2;
   constexpr int64_t kMaxElements = 1 << 12;
+  constexpr double kMaxFlops = 1e7;
   const Graph graph = model.graph();
   for (int id = 0; id < graph.size(); ++id) {
-    if (graph.at(id).shape().count(kRows) > kMaxElements) return;
+    const Value node = graph.at(id);
+    // A loop may be long without having any large value.
+    if (node.shape().count(kRows) > kMaxElements || node.op().flops(node, kRows) > kMaxFlops) return;
   }
   Feeds feeds;
   for (const Value& input : graph.inputs()) {

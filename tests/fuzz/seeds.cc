@@ -13,7 +13,11 @@ using namespace samples;
 
 constexpr const char* kSignatures[] = {
     "C:2@3x3,relu,pad:1 P:2x2,max C:3@2x2,sc:1,stride:2,tanh P:2x2 F:4,dropout:0.5 F",
-    "A:4,sparsity:0.1 A:2,dropout:0.1", "f:3,softplus f:2,sigm f"};
+    "A:4,sparsity:0.1 A:2,dropout:0.1",
+    "f:3,softplus f:2,sigm f",
+    "C:2@3x3,bn R:2,stride:2 G,max F",
+    "LSTM:2 F",
+    "GRU:2,bi G F"};
 
 class SeedFolder {
  public:
