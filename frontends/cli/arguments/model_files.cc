@@ -20,9 +20,11 @@ bool names_model(const std::string& path) {
   return extension == ".plait" || extension == ".txtpb" || extension == ".onnx" || holds_model(path);
 }
 
+std::filesystem::path model_file(const std::filesystem::path& path) { return holds_model(path) ? path / kModelFile : path; }
+
 Model open_model(const std::string& path, const ModelOptions& options, const OnnxOptions& onnx) {
   if (!names_model(path)) refuse_as_model(path);
-  if (holds_model(path)) return load(std::filesystem::path(path) / kModelFile, options.execution);
+  if (holds_model(path)) return load(model_file(path), options.execution);
   return extension_of(path) == ".onnx" ? import_onnx(path, options, onnx) : load(path, options.execution);
 }
 

@@ -23,4 +23,7 @@ Dims sizes_from_data(DataSource source, const Dims& declared);
 /// Throws an Error that says why this path is no model.
 [[noreturn]] void refuse_as_model(const std::string& path);
 
+/// The model's file in a run's folder, or else `path` itself.
+std::filesystem::path model_file(const std::filesystem::path& path);
+
 }  // namespace plait::cli

@@ -3,6 +3,7 @@
 
 #include "plait/frontends/cli/arguments/data_source.h"
 #include "plait/frontends/cli/arguments/model_files.h"
+#include "plait/frontends/cli/arguments/read_files.h"
 #include "plait/frontends/cli/arguments/shared_options.h"
 #include "plait/frontends/cli/commands/commands.h"
 #include "plait/frontends/cli/terminal/words.h"
@@ -36,6 +37,7 @@ void convert_file(const Arguments& arguments) {
   const std::string out = arguments.operand(1);
   const std::string format = extension_of(out);
   const auto model = [&] { return model_to_convert(in, arguments); };
+  check_not_read(out, paths_read(arguments, {in}, ""), "name");
   if (!arguments.has("overwrite") && std::filesystem::exists(out)) fail(out, " exists; --overwrite replaces it");
   if (format == ".plait" || format == ".txtpb") {
     save(model(), out);

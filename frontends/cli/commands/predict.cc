@@ -2,6 +2,7 @@
 
 #include "plait/frontends/cli/arguments/data_source.h"
 #include "plait/frontends/cli/arguments/model_files.h"
+#include "plait/frontends/cli/arguments/read_files.h"
 #include "plait/frontends/cli/arguments/shared_options.h"
 #include "plait/frontends/cli/commands/commands.h"
 #include "plait/frontends/cli/commands/prediction_output.h"
@@ -136,7 +137,10 @@ void predict_with_model(const Arguments& arguments) {
   const Schema schema = with_options(schema_of(model), source.options);
   const bool gives_labels = classifies(model) || (schema.from_graph && !schema.classes.empty());
   if (arguments.has("probabilities") && !gives_labels) fail_usage("--probabilities needs a model with classes");
-  if (arguments.has("output")) check_writable(arguments.value("output"));
+  if (arguments.has("output")) {
+    check_not_read(arguments.value("output"), paths_read(arguments, {arguments.operand(0)}, source.path), "--output");
+    check_writable(arguments.value("output"));
+  }
   const PredictionRows rows = read_rows(model, schema, source, arguments);
 
   if (arguments.has("output")) {

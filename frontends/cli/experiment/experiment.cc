@@ -1,6 +1,7 @@
 #include "plait/frontends/cli/experiment/experiment.h"
 
 #include "plait/frontends/cli/arguments/data_source.h"
+#include "plait/frontends/cli/arguments/read_files.h"
 #include "plait/frontends/cli/arguments/recipe_inputs.h"
 #include "plait/frontends/cli/arguments/shared_options.h"
 #include "plait/frontends/cli/experiment/checkpoints.h"
@@ -174,8 +175,10 @@ void run_experiment(const Recipe& recipe, const Arguments& arguments) {
 
   std::optional<RunFolder> folder;
   if (cluster_rank() == 0) {
+    Words files;
+    for (const auto& [path, contents] : inputs.files) files.push_back(path);
     folder.emplace(
-        RunFolder::Request{arguments.value("out"), recipe.name, arguments.has("resume"), arguments.has("overwrite")});
+        RunFolder::Request{arguments.value("out"), recipe.name, arguments.has("resume"), arguments.has("overwrite"), paths_read(arguments, files, source.path)});
   }
   const Dataset data = read_experiment_data(recipe, inputs, source, session);
   print_data_notes(data, arguments);

@@ -9,6 +9,7 @@
 #include <charconv>
 #include <fstream>
 
+#include "plait/frontends/cli/arguments/read_files.h"
 #include "plait/frontends/report/report.h"
 #include "plait/graph/base/error.h"
 #include "plait/graph/io/atomic_file.h"
@@ -44,6 +45,9 @@ int64_t last_folder_number(const std::string& name) {
 RunFolder::RunFolder(const Request& request) : RunFolder() {
   choose(request);
   lock();
+  for (const char* file : {kModel, kMetrics, kReport, kCheckpoint, kDivergedModel}) {
+    check_not_read(path_ / file, request.inputs, "--out");
+  }
   refuse_earlier_run(request);
   for (const char* file : {kModel, kMetrics, kReport, kCheckpoint}) check_writable(path_ / file);
 }

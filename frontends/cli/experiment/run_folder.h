@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <string>
+#include <vector>
 
 #include "plait/frontends/cli/arguments/model_files.h"
 
@@ -22,6 +23,7 @@ class RunFolder {
     std::string name;
     bool resume = false;
     bool overwrite = false;
+    std::vector<std::string> inputs;  ///< The paths that the run reads, and so must not replace.
   };
 
   /// Makes the folder if need be. Throws if it cannot be written, is in use, or holds a run that is neither to be

@@ -86,12 +86,13 @@ TEST_F(Cli, ADivergedRunLeavesAnEarlierModelAndItsResults) {
   shell(
       R"(awk 'BEGIN { print "a,b,kind"; for (i = 0; i < 400; i++) print i % 3 + i % 11 / 4 "," i % 7 / 2 ",k" i % 3 }' >kinds.csv)");
   plait_output("train --model 'F:8,relu F' --data kinds.csv --epochs 2 --out out");
+  shell("cp out/model.plait start.plait");
   const std::string list = "cksum out/{model.plait,metrics.json,report.html,confusion.svg}";
   const std::string before = shell(list).out;
   // SGD overflows. Adam, whose updates are bounded, ruins the model with finite numbers, as does a single step of SGD.
   for (const auto& [method, cause] :
        {std::pair{"", "diverged"}, {"--optimizer adam", "the loss grew"}, {"--iterations 1", "the loss grew"}}) {
-    expect_refusal(std::string("train --model out --data kinds.csv --out out --overwrite --quiet --rate 1e6 ") + method,
+    expect_refusal(std::string("train --model start.plait --data kinds.csv --out out --overwrite --quiet --rate 1e6 ") + method,
                    1, cause);
     EXPECT_EQ(shell(list).out, before) << method;
     EXPECT_TRUE(exists("out/diverged.plait"));
