@@ -69,9 +69,9 @@ class RowCollector {
   void add(const Record& record) {
     constexpr size_t kBlockSize = 1 << 15;
     if (record.line <= preamble_end_) return;
-    // A blank line is a row only in a table of one column, and only if more rows follow.
+    // A blank line is a row only within the table, so more rows must follow.
     if (record.blank_line) {
-      if (table_.columns.size() == 1) ++blank_lines_;
+      if (table_.has_header || table_.rows > 0 || table_.columns.size() == 1) ++blank_lines_;
       return;
     }
     for (; blank_lines_ > 0; --blank_lines_) skip_row();

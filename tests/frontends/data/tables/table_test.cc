@@ -74,8 +74,8 @@ TEST_F(TableForms, RsHeaderNamesTheColumnsAfterTheRowNames) {
 TEST_F(TableForms, EmptyRowsKeepTheirPlaces) {
   const Dataset data = table("a,b\r\n1,2\r\n,\r\n3,4\r\n\r\n\"\",\"\"\r\n5,5\r\n");
   EXPECT_EQ(data.train.rows(), 3);
-  EXPECT_THAT(data.skipped_rows, testing::ElementsAre(1, 3));
-  EXPECT_THAT(notes_of(data), HasSubstr("Skipped 2 empty rows"));
+  EXPECT_THAT(data.skipped_rows, testing::ElementsAre(1, 3, 4));
+  EXPECT_THAT(notes_of(data), HasSubstr("Skipped 3 empty rows"));
   EXPECT_THAT(table("a\n1\n\n3\n\n").skipped_rows, testing::ElementsAre(1));
 }
 
