@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <cstdint>
 #include <optional>
 #include <span>
@@ -53,6 +54,7 @@ struct Scale {
   double pixel_max = 0;
   std::optional<PixelRange> pixel_range;  ///< Empty unless the examples are known to be pixels.
   double largest = 0;                     ///< The largest magnitude in the training examples, or 0 if not recorded.
+  double least = 0;                       ///< The least number in them. It is recorded along with `largest`.
 };
 
 /// Which rows `hold_out` took for testing, in a form that stays small for any number of rows.
@@ -116,11 +118,13 @@ struct Schema {
   Scale scale;
   DType dtype = DType::float32;  ///< The examples are read as float32, float64 or, for an input of integers, int64.
   HeldOut held_out;
+  double input_min = -HUGE_VAL;  ///< With `input_max`, the limits of an imported input's type, such as uint8.
+  double input_max = HUGE_VAL;
 
   /// Whether the model records no training data, as an imported one does not. The rest is then read from its graph.
   bool from_graph = false;
-  int64_t outputs = 0;       ///< The width of such a model's first output, or 0 if that is not a row of numbers.
-  bool takes_bytes = false;  ///< Whether such a model's graph shows that it takes pixels from 0 to 255.
+  int64_t outputs = 0;     ///< The width of such a model's first output, or 0 if that is not a row of numbers.
+  double graph_white = 0;  ///< The white, such as 255, of the pixels that such a model's graph scales itself, or 0.
 };
 
 Schema schema_of(const Dataset& data);

@@ -92,7 +92,10 @@ void add_test_part(Dataset& data, const PartPlan& plan, const Schema& model, Dat
   if (!model.columns.empty()) schema.columns = model.columns;
   if (model.dtype == DType::int64) schema.dtype = model.dtype;
   // The training part's scale holds what the options state, and the test part is checked against it.
+  if (options.pixel_max > 0) schema.scale.largest = 0;
   options.pixel_max = 0;
+  schema.input_min = model.input_min;
+  schema.input_max = model.input_max;
   const bool labelled = data.train.labelled();
   if (!labelled) options.label_use = LabelUse::ignored;
   // The label column is known by now, and a test table may lack it.
@@ -235,12 +238,21 @@ Schema with_options(Schema schema, const DataOptions& options) {
   }
   if (options.pixel_max == 0 && !options.pixel_range) return schema;
   if (!std::isfinite(options.pixel_max) || options.pixel_max < 0) fail(Setting{"pixel_max"}, " must be above 0");
-  if (options.pixel_max > 0) schema.scale.pixel_max = options.pixel_max;
+  const double white = options.pixel_max;
+  const Scale recorded = schema.scale;
+  if (!schema.from_graph && recorded.pixel_max > 0 && !recorded.pixel_range && !options.pixel_range) {
+    // A white that the training numbers nearly reach is theirs too, so there is nothing to convert.
+    if (white == 1 || (recorded.largest > white / 2 && recorded.largest <= white && recorded.least >= 0)) return schema;
+    fail("the model does not record which numbers mean black and white to it, so ", Setting{"pixel_max"}, " needs ",
+         Setting{"pixel_range", "BLACK,WHITE"}, " beside it");
+  }
+  // What is stated is not second-guessed from the range of the training data.
+  schema.scale = {.pixel_max = white > 0 ? white : recorded.pixel_max, .pixel_range = recorded.pixel_range};
   if (const std::optional<PixelRange>& range = options.pixel_range) {
     if (!std::isnormal(range->white - range->black)) fail(Setting{"pixel_range"}, " needs two different numbers");
     schema.scale.pixel_range = range;
   }
-  if (!schema.from_graph && !schema.scale.pixel_range) schema.scale.pixel_range.emplace();
+  if (!schema.from_graph && !schema.scale.pixel_range && white != 1) schema.scale.pixel_range.emplace();
   return schema;
 }
 

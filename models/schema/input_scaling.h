@@ -4,8 +4,8 @@
 
 namespace plait {
 
-/// Whether the model starts by bringing pixels from 0 to 255 to a scale near 1, as Keras's Rescaling layer does, or by
-/// subtracting a mean of such pixels, as Caffe's models do. `input` is a real input of the model.
-bool scales_bytes_itself(const Model& model, const Value& input);
+/// The white of the pixels that the model starts by bringing to a scale near 1, as Keras's Rescaling layer does, or
+/// from which it subtracts their mean, as Caffe's models do. The result is 0 if the model does neither.
+double white_scaled_by_graph(const Model& model, const Value& input);
 
 }  // namespace plait

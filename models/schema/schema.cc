@@ -7,6 +7,7 @@
 #include <charconv>
 #include <cmath>
 #include <string_view>
+#include <tuple>
 
 #include "plait/models/compose.h"
 #include "plait/models/dataset.h"
@@ -18,6 +19,13 @@ namespace {
 using Entry = std::vector<std::string>;
 
 constexpr std::array<std::string_view, 3> kFormNames = {"array", "table", "images"};
+
+/// The types that an imported input may have had, with their limits.
+constexpr std::array<std::tuple<const char*, double, double>, 5> kNarrowTypes = {{{"uint8", 0, UINT8_MAX},
+                                                                                  {"int8", INT8_MIN, INT8_MAX},
+                                                                                  {"uint16", 0, UINT16_MAX},
+                                                                                  {"int16", INT16_MIN, INT16_MAX},
+                                                                                  {"int32", INT32_MIN, INT32_MAX}}};
 
 Entry entry_of(const Model& model, const std::string& key) {
   const auto entry = model.metadata().find(key);
@@ -53,6 +61,7 @@ Scale read_scale(const Model& model) {
   Scale scale;
   for (const double number : numbers_under(model, "pixel_max", 0.0)) scale.pixel_max = number;
   for (const double number : numbers_under(model, "largest", 0.0)) scale.largest = number;
+  for (const double number : numbers_under(model, "least", -HUGE_VAL)) scale.least = number;
   const std::vector<double> ends = numbers_under(model, "pixel_range", -HUGE_VAL);
   if (ends.empty()) return scale;
   if (ends.size() != 2 || ends[0] == ends[1]) refuse_entry("pixel_range", text(ends[0]));
@@ -89,9 +98,14 @@ void complete_from_graph(Schema& schema, const Model& model) {
   if (schema.example.empty()) schema.example = Shape(input.shape().begin() + 1, input.shape().end()).at(1);
   const bool takes_integers = input.type().kind == Kind::integer;
   if (takes_integers) schema.dtype = DType::int64;
+  for (const auto& [type, least, greatest] : kNarrowTypes) {
+    if (entry_of(model, "element_type." + input.name()) != Entry{type}) continue;
+    schema.input_min = least;
+    schema.input_max = greatest;
+  }
   if (!schema.from_graph) return;
   if (!takes_integers) schema.dtype = model.precision();
-  schema.takes_bytes = takes_integers || (!schema.scale.pixel_range && scales_bytes_itself(model, input));
+  if (!schema.scale.pixel_range) schema.graph_white = white_scaled_by_graph(model, input);
 }
 
 }  // namespace
@@ -140,6 +154,7 @@ void set_schema(const Model& model, const Schema& schema) {
   keep("pixel_max", unless_zero(schema.scale.pixel_max));
   keep("pixel_range", range ? entry_with<double>({range->black, range->white}) : Entry());
   keep("largest", unless_zero(schema.scale.largest));
+  keep("least", unless_zero(schema.scale.least));
   if (schema.from_graph) return;
   keep("form", {std::string(kFormNames.at(static_cast<size_t>(schema.form)))});
   keep("example", entry_with(schema.example));

@@ -20,7 +20,9 @@ bool names_model(const std::string& path) {
   return extension == ".plait" || extension == ".txtpb" || extension == ".onnx" || holds_model(path);
 }
 
-std::filesystem::path model_file(const std::filesystem::path& path) { return holds_model(path) ? path / kModelFile : path; }
+std::filesystem::path model_file(const std::filesystem::path& path) {
+  return holds_model(path) ? path / kModelFile : path;
+}
 
 Model open_model(const std::string& path, const ModelOptions& options, const OnnxOptions& onnx) {
   if (!names_model(path)) refuse_as_model(path);

@@ -24,14 +24,16 @@ void check_not_read(const fs::path& output, const Words& inputs, const std::stri
   if (!fs::is_regular_file(output, error)) return;
   const auto check = [&](const fs::path& input, const char* relation) {
     if (std::error_code missing; !fs::equivalent(output, input, missing)) return;
-    fail("writing ", output.string(), " would destroy ", input.string(), ", which ", relation, "; choose another ", option);
+    fail("writing ", output.string(), " would destroy ", input.string(), ", which ", relation, "; choose another ",
+         option);
   };
   const std::string format = extension_of(output);
   for (const std::string& input : inputs) {
     check(input, "this command reads");
     if (!fs::exists(input, error)) check(input.substr(0, input.rfind(':')), "this command reads");  // FILE:VARIABLE
     if (format != ".npy" && format != ".npz") continue;
-    const auto options = fs::directory_options::follow_directory_symlink | fs::directory_options::skip_permission_denied;
+    const auto options =
+        fs::directory_options::follow_directory_symlink | fs::directory_options::skip_permission_denied;
     for (fs::recursive_directory_iterator entry(input, options, error), end; entry != end; entry.increment(error)) {
       check(entry->path(), "is in the folder of the data");
       if (entry.depth() == kMaxDepth) entry.disable_recursion_pending();

@@ -177,8 +177,8 @@ void run_experiment(const Recipe& recipe, const Arguments& arguments) {
   if (cluster_rank() == 0) {
     Words files;
     for (const auto& [path, contents] : inputs.files) files.push_back(path);
-    folder.emplace(
-        RunFolder::Request{arguments.value("out"), recipe.name, arguments.has("resume"), arguments.has("overwrite"), paths_read(arguments, files, source.path)});
+    folder.emplace(RunFolder::Request{arguments.value("out"), recipe.name, arguments.has("resume"),
+                                      arguments.has("overwrite"), paths_read(arguments, files, source.path)});
   }
   const Dataset data = read_experiment_data(recipe, inputs, source, session);
   print_data_notes(data, arguments);

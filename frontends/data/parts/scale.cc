@@ -16,6 +16,10 @@ namespace {
 constexpr double kByteWhite = 255;
 constexpr double kDeepWhite = 65535;
 constexpr double kHalfBright = 127;
+/// Whole numbers from 256 up to this one may be pixels of 10, 12, 14 or 16 bits.
+constexpr double kMaxOfUnknownDepth = 16383;
+/// Interpolation and added noise take pixels somewhat beyond black and white.
+constexpr double kOvershoot = 1.5;
 constexpr PixelRange kByteRange{0, kByteWhite};
 
 NumberRange number_range(const Tensor& x) {
@@ -67,8 +71,13 @@ class Scaler {
     } else if (scale_.pixel_max == 0) {
       choose_for_unrecorded_scale();
     } else {
-      if (schema_.from_graph && !scale_.pixel_range && scale_.pixel_max > 1) assume_pixel_range();
-      check_fit();
+      const bool pixels = scale_.pixel_max > 1 || schema_.graph_white > 0;
+      if (schema_.from_graph && !scale_.pixel_range && pixels) assume_pixel_range();
+      request_.options.pixel_max > 0 && scale_.pixel_range ? check_stated_white() : check_fit();
+    }
+    if (scale_.largest == 0) {
+      scale_.largest = range_.magnitude();
+      scale_.least = range_.least;
     }
     scale_.pixel_range ? divide_by_white() : keep_values();
   }
@@ -82,6 +91,7 @@ class Scaler {
     const bool recorded = !schema_.from_graph && (scale_.pixel_max > 0 || schema_.form == Form::table);
     if (recorded && !scale_.pixel_range) return feed_pictures_as_numbers();
     if (scale_.pixel_max == 0) scale_.pixel_max = x_.dtype() == DType::uint8 ? kByteWhite : kDeepWhite;
+    if (!request_.has_schema()) scale_.largest = scale_.pixel_max;
     if (!scale_.pixel_range) return assume_pixel_range();
     if (schema_.from_graph) part_.notes.push_back(text("Pixels are fed from ", *scale_.pixel_range, "."));
   }
@@ -90,10 +100,8 @@ class Scaler {
   void feed_pictures_as_numbers() {
     const bool bytes_fit = scale_.largest == 0 || (scale_.largest > kMaxSmallCount && scale_.largest <= kByteWhite);
     if (schema_.form == Form::images || x_.dtype() != DType::uint8 || !bytes_fit) {
-      fail(
-          "the model was trained on numbers that are not ordinary pixels; say which numbers mean black and white to "
-          "it with ",
-          Setting{"pixel_range", "BLACK,WHITE"});
+      fail("the model was trained on ", training_numbers(),
+           ", and does not record which mean black and white; say so with ", Setting{"pixel_range", "BLACK,WHITE"});
     }
     scale_.pixel_range = kByteRange;
     part_.assumptions.push_back(
@@ -101,9 +109,10 @@ class Scaler {
   }
 
   void assume_pixel_range() {
-    const PixelRange range = scale_.pixel_range.emplace(schema_.takes_bytes ? kByteRange : PixelRange());
+    const double white = schema_.graph_white > 0 ? schema_.graph_white : schema_.dtype == DType::int64 ? kByteWhite : 1;
+    const PixelRange range = scale_.pixel_range.emplace(PixelRange{0, white});
     if (!request_.has_schema()) return;
-    const char* reason = schema_.takes_bytes ? "as the model's graph suggests" : "as the model does not record a range";
+    const char* reason = white > 1 ? "as the model's graph suggests" : "as the model does not record a range";
     (schema_.from_graph ? part_.assumptions : part_.notes)
         .push_back(text("Pixels are fed from ", range, ", ", reason, "; ", Setting{"pixel_range"}, " sets another."));
   }
@@ -113,21 +122,30 @@ class Scaler {
     if (stated && part_.form != Form::images) {
       fail(Setting{scale_.pixel_max > 0 ? "pixel_max" : "pixel_range"}, " is for images, and these examples are not");
     }
-    scale_.largest = range_.magnitude();
-    if (scale_.pixel_max == 0 && part_.form == Form::images) scale_.pixel_max = evident_pixel_max(x_, range_);
-    if (scale_.pixel_max > 0 && !scale_.pixel_range) scale_.pixel_range.emplace();
-    if (scale_.pixel_max > 0 && !fits_pixel_max()) {
-      if (scale_.pixel_max != 1 || scale_.pixel_range != PixelRange()) {
-        fail("its numbers run from ", range_.least, " to ", range_.greatest, ", so ", Setting{"pixel_max"},
-             " cannot be ", scale_.pixel_max);
+    if (scale_.pixel_max == 0 && part_.form == Form::images) {
+      scale_.pixel_max = has_unknown_depth() ? 0 : evident_pixel_max(x_, range_);
+      if (has_unknown_depth()) {
+        part_.notes.push_back(text("The numbers, up to ", range_.greatest,
+                                   ", do not show which is white, so they are kept; ", Setting{"pixel_max"},
+                                   " states it."));
+      } else if (scale_.pixel_max == kDeepWhite || (scale_.pixel_max > 1 && range_.greatest <= kMaxSmallCount)) {
+        part_.notes.push_back(
+            text("White is taken to be ", scale_.pixel_max, "; ", Setting{"pixel_max"}, " sets another."));
       }
-      scale_.pixel_range.reset();  // Dividing by 1 asks for the numbers as they are.
     }
-    if (scale_.pixel_max == 0 && stated) {
-      fail("it is not evident which number from ", range_.least, " to ", range_.greatest, " means white; give ",
-           Setting{"pixel_max"});
-    }
+    if (scale_.pixel_max == 0 && stated) refuse_unknown_white();
+    if (scale_.pixel_max > 0 && !scale_.pixel_range) scale_.pixel_range.emplace();
+    if (scale_.pixel_max > 0) check_stated_white();
     if (scale_.pixel_max == 0) scale_.pixel_max = 1;
+  }
+
+  bool has_unknown_depth() const {
+    return range_.greatest <= kMaxOfUnknownDepth && range_.greatest > kByteWhite && evident_pixel_max(x_, range_) > 0;
+  }
+
+  [[noreturn]] void refuse_unknown_white() const {
+    fail("it is not evident which number from ", range_.least, " to ", range_.greatest, " means white; give ",
+         Setting{"pixel_max"});
   }
 
   /// Whether these could be images for the model, to judge by the sizes alone.
@@ -142,15 +160,21 @@ class Scaler {
     const double white = may_be_pixels ? evident_pixel_max(x_, range_) : 0;
     scale_.pixel_max = 1;
     if (stated && white > 0) {
-      scale_.pixel_max = white;
-      part_.assumptions.push_back(text("The numbers are taken as pixels from 0 to ", white, ", and fed from ",
-                                       *scale_.pixel_range, "; ", Setting{"pixel_max"}, " sets another white."));
+      if (has_unknown_depth()) refuse_unknown_white();
+      assume_white(white);
     } else if (stated) {
       scale_.pixel_range.reset();
       part_.assumptions.emplace_back("These numbers are no raw pixels, so they are fed as they are.");
+    } else if (may_be_pixels && schema_.graph_white > 0) {
+      // Whole numbers below the graph's white may be dark pixels on its own scale.
+      const bool evident = white == 1 ? are_unit_fractions() : white > schema_.graph_white && !has_unknown_depth();
+      assume_pixel_range();
+      assume_white(evident ? white : schema_.graph_white);
+      scale_.largest = scale_.pixel_max;
+      if (!evident) check_fit();
     } else if (white == kByteWhite && schema_.dtype != DType::int64) {
       // Floats of this size may have been prepared for the model, and small numbers may be counts.
-      if (!schema_.takes_bytes && (is_real(x_.dtype()) || range_.greatest <= kHalfBright)) {
+      if (is_real(x_.dtype()) || range_.greatest <= kHalfBright) {
         fail("its numbers, from ", range_.least, " to ", range_.greatest,
              ", may be raw pixels, and the model does not record their range; give ", Setting{"pixel_range", "0,1"},
              " to divide them by 255, or ", Setting{"pixel_range", "0,255"}, " to feed them as they are");
@@ -159,10 +183,16 @@ class Scaler {
       assume_pixel_range();
     } else if (may_be_pixels || (x_.dtype() == DType::uint8 && schema_.dtype != DType::int64)) {
       // This changes no number. It lets the model take picture files once it has been fine-tuned on these.
-      if (white == 1 && !schema_.takes_bytes) scale_.pixel_range.emplace();
+      if (white == 1 && schema_.dtype != DType::int64) scale_.pixel_range.emplace();
       part_.assumptions.push_back(text("The numbers, from ", range_.least, " to ", range_.greatest,
                                        ", are fed as they are; ", Setting{"pixel_range"}, " scales them as pixels."));
     }
+  }
+
+  void assume_white(double white) {
+    scale_.pixel_max = white;
+    part_.assumptions.push_back(text("The numbers are taken as pixels from 0 to ", white, ", and fed from ",
+                                     scale_.pixel_range.value(), "; ", Setting{"pixel_max"}, " sets another white."));
   }
 
   /// Models of plait's first release record no scale. They were given integer pixels over 255, and all else as it was.
@@ -186,28 +216,59 @@ class Scaler {
                         Setting{"pixel_max"}, " sets what to divide by."));
   }
 
-  /// Whether the numbers could be pixels from 0 to `pixel_max`.
-  bool fits_pixel_max() const {
-    // Interpolation and added noise take pixels somewhat beyond black and white.
-    constexpr double kOvershoot = 1.5;
-    const double white = scale_.pixel_max;
-    if (range_.greatest > kOvershoot * white || range_.least < (1 - kOvershoot) * white) return false;
-    return white <= kMaxSmallCount || range_.greatest > kOvershoot || holds_only_whole_numbers(x_);
+  bool are_unit_fractions() const { return range_.magnitude() <= kOvershoot && !holds_only_whole_numbers(x_); }
+
+  bool within_black_and_white() const {
+    return range_.greatest <= kOvershoot * scale_.pixel_max && range_.least >= (1 - kOvershoot) * scale_.pixel_max;
+  }
+
+  void check_stated_white() {
+    const bool too_faint = !request_.has_schema() && scale_.pixel_max > kMaxSmallCount && are_unit_fractions();
+    if (within_black_and_white() && !too_faint) return;
+    // Dividing by 1 asks for the numbers as they are. A model of pixels gets them so only if both settings say it.
+    const bool may_keep = !request_.has_schema() || request_.options.pixel_range;
+    if (may_keep && scale_.pixel_max == 1 && scale_.pixel_range == PixelRange()) return scale_.pixel_range.reset();
+    fail("its numbers run from ", range_.least, " to ", range_.greatest, ", so ", Setting{"pixel_max"}, " cannot be ",
+         scale_.pixel_max, range_.least < 0 ? ", with black at 0" : "");
+  }
+
+  std::string training_numbers() const {
+    if (scale_.pixel_range) return text("pixels from 0 to ", scale_.pixel_max);
+    if (scale_.largest == 0) return "numbers that are not ordinary pixels";
+    return text("numbers no larger than ", scale_.largest,
+                scale_.least < 0 ? text(" and as low as ", scale_.least) : "");
   }
 
   /// Refuses images that are evidently on another scale than those that the model was trained on.
-  void check_fit() const {
-    constexpr double kMaxGrowth = 20;
-    if (request_.options.pixel_max > 0) return;
-    const auto refuse = [&](const std::string& expected) {
-      fail("its numbers run from ", range_.least, " to ", range_.greatest, ", but the model was trained on ", expected,
-           "; say which number means white here with ", Setting{"pixel_max"});
-    };
-    if (scale_.pixel_range) {
-      if (!fits_pixel_max()) refuse(text("pixels from 0 to ", scale_.pixel_max));
-    } else if (schema_.form == Form::images && scale_.largest > 0 && range_.magnitude() > kMaxGrowth * scale_.largest) {
-      refuse(text("numbers no larger than ", scale_.largest));
-    }
+  void check_fit() {
+    // The usual depths are a factor of 16 or more apart.
+    constexpr double kMaxRatio = 8;
+    // Fewer images than this may all be dark, or all bright, by chance.
+    constexpr int64_t kMinTellingImages = 8;
+    if (!scale_.pixel_range && schema_.form != Form::images) return;
+    const double largest = scale_.largest;
+    const double size = range_.magnitude();
+    const bool beyond = scale_.pixel_range ? !within_black_and_white() : largest > 0 && size > kMaxRatio * largest;
+    const bool fractions = (scale_.pixel_range ? scale_.pixel_max : largest) > kMaxSmallCount && are_unit_fractions();
+    const bool dark = size > 0 && size * kMaxRatio < largest;
+    const bool lacks_negatives = range_.least >= 0 && largest > 0 && scale_.least < -largest / 2;
+    const bool too_narrow = dark && x_.dtype() == DType::uint8 && largest > kByteWhite;
+    if (!beyond && !fractions && !dark && !lacks_negatives) return;
+
+    const std::string finding = text("numbers run from ", range_.least, " to ", range_.greatest, ", but the model ",
+                                     schema_.from_graph ? "takes " : "was trained on ", training_numbers(), "; ");
+    if (beyond || fractions || too_narrow || x_.rows() >= kMinTellingImages) fail("its ", finding, scale_advice());
+    part_.assumptions.push_back(text("The ", finding, "they are taken to be on that scale."));
+  }
+
+  std::string scale_advice() const {
+    const std::string keep =
+        text(Setting{"pixel_max", "1"}, " with ", Setting{"pixel_range", "0,1"}, " feeds them as they are");
+    // No setting can state a black other than 0.
+    if (range_.least < -range_.magnitude() / 4) return "save them on the model's scale; if they are on it, " + keep;
+    if (scale_.pixel_range) return text("say which number means white here with ", Setting{"pixel_max"});
+    return text("give both ", Setting{"pixel_max"}, " for white here and ", Setting{"pixel_range", "BLACK,WHITE"},
+                " for black and white in the training data; if they are on its scale, ", keep);
   }
 
   /// Bytes stay bytes, whatever type stored them, so that they take a quarter of the memory.
@@ -227,6 +288,12 @@ class Scaler {
       const std::vector<NumberRange> ranges = part_.form == Form::images ? std::vector{range_} : column_ranges({x_});
       if (x_.rows() > 1) check_digits(ranges, "feature");
       if (std::ranges::any_of(ranges, &NumberRange::needs_float64)) dtype = DType::float64;
+    }
+    const bool beyond_type = range_.least < schema_.input_min || range_.greatest > schema_.input_max;
+    if (dtype == DType::int64 && (beyond_type || !holds_only_whole_numbers(x_))) {
+      fail("its numbers run from ", range_.least, " to ", range_.greatest, ", but the model takes whole numbers",
+           beyond_type ? text(" from ", schema_.input_min, " to ", schema_.input_max) : "", "; if they are pixels, ",
+           Setting{"pixel_range", "BLACK,WHITE"}, " brings them to the model's range");
     }
     x_ = x_.to(dtype);
     if (range_.magnitude() > std::numeric_limits<float>::max()) check_finite(x_, "example");
@@ -248,6 +315,11 @@ void apply_pixel_range(Part& part, const Request& request) {
   if (!part.scale.pixel_range) return;
   const PixelRange range = *part.scale.pixel_range;
   const bool wants_integers = request.schema.dtype == DType::int64;
+  const auto [least, greatest] = std::minmax(range.black, range.white);
+  if (least < request.schema.input_min || greatest > request.schema.input_max) {
+    fail("the model takes whole numbers from ", request.schema.input_min, " to ", request.schema.input_max,
+         ", so pixels cannot be fed from ", range, "; ", Setting{"pixel_range"}, " sets another range");
+  }
   if (range == PixelRange() && !wants_integers) return;
   if (range == kByteRange && part.x.is_pixels()) {
     part.x = part.x.to(DType::uint8);
@@ -255,7 +327,10 @@ void apply_pixel_range(Part& part, const Request& request) {
   }
   part.x = rescaled(part.x, range.white - range.black, range.black);
   if (!wants_integers) return;
-  for (float& number : part.x.span<float>()) number = std::round(number);
+  for (float& number : part.x.span<float>()) {
+    number =
+        static_cast<float>(std::clamp<double>(std::round(number), request.schema.input_min, request.schema.input_max));
+  }
   part.x = part.x.to(DType::int32);
 }
 

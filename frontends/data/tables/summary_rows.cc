@@ -74,10 +74,10 @@ bool SummaryRows::is_summary(const Record& record, const DecimalMarks& marks) {
   const std::vector<int64_t>& skipped = table_.skipped_rows;
   const bool after_gap = table_.rows > 2 && !skipped.empty() && skipped.back() == table_.rows + std::ssize(skipped) - 1;
   const bool long_sum = table_.rows >= kMinRowsForOneSum && number && sums_[first].matches(*number);
-  const bool summary =
-      (among_numbers && (titled || starts_with_word(title, kMeanWords))) ||
-      ((named || stands_out || after_gap || long_sum) && holds_sums(record, marks, named, titled)) ||
-      (names_mean && !mean_names_examples_ && (holds_means(record, marks, sums_) || holds_means(record, marks, sums_of_group_)));
+  const bool summary = (among_numbers && (titled || starts_with_word(title, kMeanWords))) ||
+                       ((named || stands_out || after_gap || long_sum) && holds_sums(record, marks, named, titled)) ||
+                       (names_mean && !mean_names_examples_ &&
+                        (holds_means(record, marks, sums_) || holds_means(record, marks, sums_of_group_)));
   mean_names_examples_ |= names_mean && !summary;
   if (summary) std::ranges::fill(sums_of_group_, Sum());
   return summary;

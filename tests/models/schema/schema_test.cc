@@ -57,13 +57,16 @@ TEST(ModelSchema, ComesFromTheGraphIfNoneIsRecorded) {
 }
 
 TEST(ModelSchema, SeesWhetherTheGraphScalesBytesItself) {
-  const auto takes_bytes = [](const Formula& first) { return schema_of(model_after(first)).takes_bytes; };
-  EXPECT_TRUE(takes_bytes([](const Value& x) { return x / 255; }));
-  EXPECT_TRUE(takes_bytes([](const Value& x) { return relu(x * (1 / 127.5) - 1); }));
-  EXPECT_TRUE(takes_bytes([](const Value& x) { return x - 117; }));
-  EXPECT_FALSE(takes_bytes([](const Value& x) { return x; }));
-  EXPECT_FALSE(takes_bytes([](const Value& x) { return (x - 0.45) / 0.22; }));
-  EXPECT_FALSE(takes_bytes([](const Value& x) { return sigmoid(x); }));
+  const auto white = [](const Formula& first) { return schema_of(model_after(first)).graph_white; };
+  EXPECT_EQ(white([](const Value& x) { return x / 255; }), 255);
+  EXPECT_EQ(white([](const Value& x) { return relu(x * (1 / 127.5) - 1); }), 255);
+  EXPECT_EQ(white([](const Value& x) { return x - 117; }), 255);
+  EXPECT_EQ(white([](const Value& x) { return x / 1023; }), 1023);
+  EXPECT_EQ(white([](const Value& x) { return (x / 65535 - 0.45) / 0.22; }), 65535);
+  EXPECT_EQ(white([](const Value& x) { return x / 32767.5 - 1; }), 65535);
+  EXPECT_EQ(white([](const Value& x) { return x; }), 0);
+  EXPECT_EQ(white([](const Value& x) { return (x - 0.45) / 0.22; }), 0);
+  EXPECT_EQ(white([](const Value& x) { return sigmoid(x); }), 0);
 }
 
 }  // namespace

@@ -90,6 +90,29 @@ TEST_F(Cli, PredictFeedsIntegerInputsWithoutTakingThemForLabels) {
   EXPECT_EQ(plait_output("predict embedding.plait --input x=x.npy"), "4\n-4.5\n");
 }
 
+TEST_F(Cli, PredictKeepsThePlaceOfABlankLine) {
+  train_on_flowers();
+  shell(R"(printf 'width,length\n1,2\n\n3,4\n\n' >new.csv)");
+  EXPECT_THAT(lines_of(plait_output("predict flowers new.csv")),
+              testing::ElementsAre(Not("\"\""), "\"\"", Not("\"\"")));
+}
+
+TEST_F(Cli, NoCommandWritesOverAFileThatItReads) {
+  train_on_flowers();
+  save_weighted_sum();
+  write_npz("x.npz", {{"x", Tensor({3, 2})}});
+  shell("ln -s x.npz link.npz; ln -s flowers/model.plait model.npy; mkdir folder; cp x.npz folder");
+  const std::string before = shell("cksum x.npz folder/* flowers/* sum.plait").out;
+  for (const char* call :
+       {"predict flowers x.npz --output x.npz", "predict flowers x.npz:x --output link.npz",
+        "predict flowers x.npz --output model.npy", "predict flowers folder --output folder/x.npz",
+        "predict sum.plait --input a=link.npz b=link.npz --output x.npz", "convert sum.plait ./sum.plait --overwrite",
+        "convert flowers flowers/model.plait", "train --model flowers --data flowers.csv --out flowers --overwrite"}) {
+    expect_refusal(call, 1, "would destroy");
+  }
+  EXPECT_EQ(shell("cksum x.npz folder/* flowers/* sum.plait").out, before);
+}
+
 TEST_F(Cli, PredictSaysWhichPartItTakesAndCanTakeTheOthers) {
   plait_output("train --model F --data bars --epochs 1 --out out");
   EXPECT_THAT(shell("plait predict out bars").err, HasSubstr("only the test part, with 60 rows; --part"));

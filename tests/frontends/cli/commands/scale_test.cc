@@ -1,11 +1,12 @@
 // From `train` to `eval` and `predict`, numbers keep their scale and their digits.
 
+#include <cmath>
 #include <fstream>
 #include <iomanip>
 
 #include "plait/frontends/data/arrays.h"
 #include "plait/graph/base/random.h"
-#include "tests/frontends/cli/program.h"
+#include "tests/frontends/cli/commands/saved_models.h"
 
 namespace plait::cli_test {
 namespace {
@@ -46,6 +47,69 @@ TEST_F(Cli, EvalScalesTheTrainingFileAsTrainingDidInAnyType) {
       EXPECT_EQ(plait_figures("eval " + out + " counts.npz"), first);
     }
   }
+}
+
+/// Writes the same dark and bright images, which are the two classes, on five scales.
+void write_shades() {
+  const std::map<std::string, std::pair<double, double>> scales{
+      {"unit", {0, 1}}, {"signed", {-1, 1}}, {"8", {0, 255}}, {"12", {0, 4095}}, {"16", {0, 65535}}};
+  for (const auto& [name, ends] : scales) {
+    const Tensor x({40, 4, 4});
+    const Tensor y({40}, DType::int64);
+    for (int64_t i = 0; i < x.size(); ++i) {
+      const int64_t label = i / x.row_size() % 2;
+      const double shade = static_cast<double>(30 + 150 * label + Random(1).below(30, i)) / 255;
+      const double number = ends.first + shade * (ends.second - ends.first);
+      x.set(i, ends.second > 1 ? std::round(number) : number);
+      y.set(i / x.row_size(), static_cast<double>(label));
+    }
+    write_npz(name + ".npz", {{"x", x}, {"y", y}});
+  }
+}
+
+double accuracy_of(const std::string& call) { return plait_figures("eval " + call).at("accuracy"); }
+
+TEST_F(Cli, PixelsOnAnotherScaleAreRefusedWithAdviceThatWorks) {
+  write_shades();
+  for (const std::string name : {"signed", "8", "12", "16"}) train_linear(name + ".npz", name);
+  expect_refusal("eval 16 8.npz", 1, "--pixel-max");
+  EXPECT_EQ(accuracy_of("16 8.npz --pixel-max 255"), 1);
+  expect_refusal("eval 12 16.npz", 1, "--pixel-range");
+  EXPECT_EQ(accuracy_of("12 16.npz --pixel-max 65535 --pixel-range 0,4095"), 1);
+  EXPECT_EQ(accuracy_of("12 12.npz --pixel-max 4095"), 1);
+  for (const char* data : {"unit.npz", "unit.npz --pixel-max 1", "8.npz --pixel-max 255"}) {
+    expect_refusal(text("eval signed ", data), 1, "--pixel-range");
+  }
+  EXPECT_EQ(accuracy_of("signed 8.npz --pixel-max 255 --pixel-range=-1,1"), 1);
+  EXPECT_EQ(accuracy_of("signed signed.npz --pixel-max 1 --pixel-range 0,1"), 1);
+  expect_refusal("eval 8 signed.npz", 1, "save them on the model's scale");
+  expect_refusal("eval 8 signed.npz --pixel-max 1", 1, "black at 0");
+}
+
+TEST_F(Cli, AGraphThatScalesPixelsItselfGetsThemOnItsScale) {
+  write_shades();
+  const auto save_brightness = [](const std::string& path, double white, bool bytes) {
+    Graph g;
+    const Value x = bytes ? to_real(g.input("x", {batch, 4, 4}, Kind::integer)) : g.input("x", {batch, 4, 4});
+    const Value pixels = flatten(x / white);
+    g.output("shade", matmul(pixels, g.constant(Tensor::full({16, 1}, 1.0 / 16))));
+    const Model model(g);
+    if (bytes) model.metadata()["element_type.x"] = {"uint8"};
+    save(model, path);
+  };
+  save_brightness("8.plait", 255, false);
+  save_brightness("16.plait", 65535, false);
+  save_brightness("bytes.plait", 255, true);
+  save_brightness("counts.plait", 2, true);
+  const double shade = std::stod(plait_output("predict 8.plait 8.npz"));
+  EXPECT_NEAR(shade, 45.0 / 255, 0.03);
+  for (const char* call : {"8.plait unit.npz", "8.plait 16.npz", "16.plait 16.npz", "16.plait 8.npz --pixel-max 255",
+                           "bytes.plait 16.npz", "bytes.plait unit.npz"}) {
+    EXPECT_NEAR(std::stod(plait_output(text("predict ", call))), shade, 1e-5) << call;
+  }
+  expect_refusal("predict 8.plait 12.npz", 1, "--pixel-max");
+  expect_refusal("predict counts.plait 16.npz", 1, "whole numbers from 0 to 255");
+  expect_refusal("predict counts.plait unit.npz", 1, "--pixel-range");
 }
 
 TEST_F(Cli, AnArrayOfLargeNumbersTrainsAsATableOfThemDoes) {

@@ -92,8 +92,9 @@ TEST_F(Cli, ADivergedRunLeavesAnEarlierModelAndItsResults) {
   // SGD overflows. Adam, whose updates are bounded, ruins the model with finite numbers, as does a single step of SGD.
   for (const auto& [method, cause] :
        {std::pair{"", "diverged"}, {"--optimizer adam", "the loss grew"}, {"--iterations 1", "the loss grew"}}) {
-    expect_refusal(std::string("train --model start.plait --data kinds.csv --out out --overwrite --quiet --rate 1e6 ") + method,
-                   1, cause);
+    expect_refusal(
+        std::string("train --model start.plait --data kinds.csv --out out --overwrite --quiet --rate 1e6 ") + method, 1,
+        cause);
     EXPECT_EQ(shell(list).out, before) << method;
     EXPECT_TRUE(exists("out/diverged.plait"));
   }

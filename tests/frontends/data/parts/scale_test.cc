@@ -40,7 +40,7 @@ TEST_F(Scaling, TheSameNumbersGiveTheSameExamplesInAnyType) {
 TEST_F(Scaling, TrainingImagesShowWhichNumberIsWhite) {
   EXPECT_FLOAT_EQ(last_fed(read_dataset(images("|u1", 1))), 1);
   EXPECT_FLOAT_EQ(last_fed(read_dataset(images("<f8", 204))), 0.8F);
-  EXPECT_FLOAT_EQ(last_fed(read_dataset(images("<u2", 13107))), 0.2F);
+  EXPECT_FLOAT_EQ(last_fed(read_dataset(images("<u2", 52428))), 0.8F);
   EXPECT_FLOAT_EQ(last_fed(read_dataset(images("<u2", 819), {.pixel_max = 4095})), 0.2F);
   EXPECT_FLOAT_EQ(last_fed(read_dataset(images("<f4", -3))), -3);
 }
@@ -74,6 +74,25 @@ TEST_F(Scaling, PixelsOnAnotherScaleAreRefusedUntilItIsStated) {
   EXPECT_FLOAT_EQ(last_fed(read_dataset_for(of_bytes_, images("<f4", 0.8), {.pixel_max = 1})), 0.8F);
 }
 
+TEST_F(Scaling, AFewDarkImagesAreTakenButManyAreRefused) {
+  const Schema deep = schema_of(read_dataset(images("<u2", 60000)));
+  const Dataset dark = read_dataset_for(deep, images("<u2", 200));
+  EXPECT_FLOAT_EQ(last_fed(dark), 200 / 65535.F);
+  EXPECT_THAT(assumptions_of(dark), HasSubstr("taken to be on that scale"));
+  EXPECT_THAT(error_of([&] { read_dataset_for(deep, images("|u1", 200)); }), HasSubstr("`pixel_max`"));
+  const std::string many = array("<u2", {8, 2, 2}, Numbers(32, 200));
+  EXPECT_THAT(error_of([&] { read_dataset_for(deep, many); }), HasSubstr("`pixel_max`"));
+  EXPECT_FLOAT_EQ(last_fed(read_dataset_for(deep, many, {.pixel_max = 65535})), 200 / 65535.F);
+}
+
+TEST_F(Scaling, AWhiteThatTrainingCouldNotTellIsNotGuessedForPictures) {
+  const Dataset data = read_dataset(images("<u2", 3276));
+  EXPECT_THAT(notes_of(data), HasSubstr("do not show which is white"));
+  EXPECT_THAT(error_of([&] { read_dataset_for(schema_of(data), grey_picture(204)); }), HasSubstr("`pixel_range"));
+  EXPECT_FLOAT_EQ(last_fed(read_dataset_for(schema_of(data), grey_picture(204), {.pixel_range = PixelRange{0, 4095}})),
+                  3276);
+}
+
 TEST_F(Scaling, AModelOfWhitenedImagesTakesPicturesOnlyWithARange) {
   const Schema whitened = schema_of(read_dataset(images("<f4", -3)));
   EXPECT_THAT(error_of([&] { read_dataset_for(whitened, grey_picture(204)); }), HasSubstr("`pixel_range"));
@@ -89,7 +108,7 @@ TEST_F(Scaling, AnImportedModelsPixelRangeIsStatedAndCanBeSet) {
   EXPECT_EQ(last_fed(read_dataset_for(schema, grey_picture(204), {.pixel_range = PixelRange{0, 255}})), 204);
   EXPECT_THAT(error_of([&] { read_dataset_for(schema, images("<f4", 204)); }), HasSubstr("may be raw pixels"));
 
-  schema.takes_bytes = true;
+  schema.graph_white = 255;
   const Dataset bytes = read_dataset_for(schema, grey_picture(204));
   EXPECT_EQ(last_fed(bytes), 204);
   EXPECT_THAT(assumptions_of(bytes), HasSubstr("fed from 0 to 255"));
