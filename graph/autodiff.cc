@@ -70,6 +70,11 @@ std::vector<Value> shaped_like(const Composite& call, const std::vector<Value>& 
   return directions;
 }
 
+bool is_inside_cell(const Value& value) {
+  return !is_leaf(value) &&
+         std::ranges::any_of(ancestors({value}), [](const Value& node) { return node.is(cell_argument_op()); });
+}
+
 /// Backpropagates, and gives zeros to the sources that get nothing. The new nodes are attributed to the lines of the
 /// nodes that they differentiate, so the caller must hold no Composite.
 std::vector<Value> gradients_or_zeros(const Arg& y, const std::vector<Value>& outputs,
@@ -77,7 +82,11 @@ std::vector<Value> gradients_or_zeros(const Arg& y, const std::vector<Value>& ou
   std::vector<Value> gradients = backpropagate(outputs, upstreams, sources);
   const Composite call("grad", y);
   for (size_t i = 0; i < sources.size(); ++i) {
-    if (!gradients[i]) gradients[i] = broadcast_to(y.graph().constant(0.0), sources[i].shape());
+    if (gradients[i]) continue;
+    if (is_inside_cell(sources[i]) && !is_inside_cell(y)) {
+      call.fail(sources[i], " is inside a cell; for its gradient, add a sequence of zeros to it and take that one's");
+    }
+    gradients[i] = broadcast_to(y.graph().constant(0.0), sources[i].shape());
   }
   return gradients;
 }

@@ -9,9 +9,10 @@ namespace plait {
 
 // The few ops that the graph, autodiff and the executor know by name.
 
-const Op& input_op();      ///< Attributes: "shape", and the flag "integer".
-const Op& parameter_op();  ///< Attributes: "shape", and the flags "decayed" and "state".
-const Op& constant_op();   ///< Attribute: "values".
+const Op& input_op();          ///< Attributes: "shape", and the flag "integer".
+const Op& parameter_op();      ///< Attributes: "shape", and the flags "decayed" and "state".
+const Op& constant_op();       ///< Attribute: "values".
+const Op& cell_argument_op();  ///< A state or an input as the cell of a scan sees it, with an input's attributes.
 const Op& batch_size_op();
 const Op& add_op();
 const Op& broadcast_to_op();  ///< Attribute: "shape".

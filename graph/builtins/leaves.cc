@@ -22,9 +22,23 @@ class Source : public Op {
   Type (*type_from_)(const Attributes&);
 };
 
-const Source kInput("input", [](const Attributes& attributes) {
-  return Type{attributes.get<Shape>("shape"), attributes.flag("integer") ? Kind::integer : Kind::real};
-});
+Type declared_type(const Attributes& attributes) {
+  return {attributes.get<Shape>("shape"), attributes.flag("integer") ? Kind::integer : Kind::real};
+}
+
+const Source kInput("input", declared_type);
+
+/// The nodes of a cell stay in the graph, but only their copies in the scan are ever computed.
+class CellArgument : public Source {
+ public:
+  CellArgument() : Source("cell_argument", declared_type) {}
+
+  Kernel kernel(const KernelSpec& /*spec*/) const override {
+    fail("a value from inside a cell was used outside it; return it among the cell's outputs");
+  }
+};
+
+const CellArgument kCellArgument;
 
 const Source kParameter("parameter", [](const Attributes& attributes) {
   const auto& shape = attributes.get<Shape>("shape");
@@ -60,6 +74,7 @@ const RewriteRule kBatchOfOne("batch-of-one", RewriteRule::Pass::lower, [](const
 const Op& input_op() { return kInput; }
 const Op& parameter_op() { return kParameter; }
 const Op& constant_op() { return kConstant; }
+const Op& cell_argument_op() { return kCellArgument; }
 const Op& batch_size_op() { return kBatchSize; }
 
 bool is_leaf(const Value& value) { return value.is(kInput) || value.is(kParameter) || value.is(kConstant); }

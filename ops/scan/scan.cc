@@ -11,28 +11,6 @@
 namespace plait {
 namespace {
 
-/// A state or an input as a cell sees it. The cell's nodes stay in the graph, but only their copies are ever computed.
-class CellArgument : public Op {
- public:
-  CellArgument() : Op("cell_argument") {}
-
-  Type infer(const Application& application) const override {
-    application.expect_inputs(0);
-    return {application.attributes.get<Shape>("shape"),
-            application.attributes.flag("integer") ? Kind::integer : Kind::real};
-  }
-
-  Value gradient(const Value& /*node*/, const Value& /*upstream*/, size_t /*index*/) const override { return {}; }
-
-  BatchRule batch_rule(const Value& /*node*/) const override { return BatchRule::row_wise; }
-
-  Kernel kernel(const KernelSpec& /*spec*/) const override {
-    fail("a value from inside a cell was used outside it; return it among the cell's outputs");
-  }
-};
-
-const CellArgument kCellArgument;
-
 /// Checks the arguments of `scan`, and makes a node for the cell to see in place of each.
 Trace start_trace(const std::vector<Value>& initial, const std::vector<Value>& sequences, const ScanOptions& options,
                   const Arg& first) {
@@ -53,7 +31,8 @@ Trace start_trace(const std::vector<Value>& initial, const std::vector<Value>& s
       shape.erase(shape.begin() + 1);
     }
     const Attributes attributes{{"shape", shape}, {"integer", int64_t{value.type().kind == Kind::integer}}};
-    (is_state ? trace.states : trace.sequences).push_back({first.graph().apply(kCellArgument, {}, attributes), value});
+    (is_state ? trace.states : trace.sequences)
+        .push_back({first.graph().apply(cell_argument_op(), {}, attributes), value});
   }
   if (trace.length < 1 || trace.length > ScanNode::kMaxLength) {
     call.fail("the length must be from 1 to ", ScanNode::kMaxLength, ", not ", trace.length);
@@ -96,6 +75,9 @@ void capture_invariants(const Composite& call, Trace& trace, uint64_t start) {
     const std::vector<Value> inputs = node.inputs();
     const bool is_new_noise = GraphData::entry_of(node).serial > start && is_random(node);
     if (!is_new_noise && std::ranges::none_of(inputs, varies)) continue;
+    if (is_new_noise && !node.shape().batched()) {
+      call.fail("the cell's ", node, " has no rows, so it cannot be drawn at each position; draw it before the loop");
+    }
     if (batch_rule_of(node) != BatchRule::row_wise) {
       call.fail("the cell must treat the rows of the batch independently, which its ", node, " does not");
     }

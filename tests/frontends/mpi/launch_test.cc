@@ -121,7 +121,7 @@ TEST_F(Launch, ASingleRankDoesNotStartMpi) {
   EXPECT_EQ(twice.status, 0) << twice.err;
   // These are the variables that Slurm sets for one task, under PMI-2 and under PMIx.
   for (const std::string variables : {"PMI_SIZE=1 PMI_RANK=0", "PMIX_RANK=0 SLURM_STEP_NUM_TASKS=1"}) {
-    const Outcome outcome = shell(variables + " LD_DEBUG=files " + job);
+    const Outcome outcome = shell(text(variables, " LD_DEBUG=files ", job));
     EXPECT_EQ(outcome.status, 0) << variables;
     EXPECT_THAT(outcome.err, AllOf(HasSubstr("libplait"), Not(HasSubstr("libplait-mpi")))) << variables;
   }

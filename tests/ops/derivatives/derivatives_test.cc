@@ -1,6 +1,6 @@
 #include <cmath>
 
-#include "plait/graph/model.h"
+#include "plait/graph/program.h"
 #include "tests/checks.h"
 #include "tests/ops/table.h"
 
@@ -62,6 +62,15 @@ TEST_F(Derivatives, ComposeToAnyOrderThroughAScan) {
     const Array expected = map_elements({points}, [&](const double* v) { return factor * std::pow(v[0], 8 - order); });
     EXPECT_TRUE(agree(eval(derivative), expected.tensor(), 1e-12)) << order;
   }
+}
+
+TEST_F(Derivatives, JacobiansOfRowsTakeABatchNormAsInInference) {
+  const Value normalized = batch_norm(y, graph.constant(Tensor::full({2}, 3)), graph.constant(Tensor({2})),
+                                      graph.state("mean", {2}, init::zeros),
+                                      graph.state("variance", {2}, init::constant(4)), {.epsilon = 0});
+  const Model model(graph, {.precision = DType::float64});
+  const Tensor in_training = Program(model, {jacobian(normalized, x)}, {.training = true})({{x, points.tensor()}})[0];
+  EXPECT_TRUE(agree(in_training, eval(1.5 * jacobian(y, x)), 1e-12));
 }
 
 TEST_F(Derivatives, AreZeroWithoutADependence) {

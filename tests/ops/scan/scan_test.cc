@@ -147,6 +147,7 @@ TEST_F(Scans, RefuseMistakesAtTheCallersLine) {
   Value leaked;
   scan([&](const Values& s, const Values&) { return CellResult{{leaked = tanh(s[0])}}; }, {h}, {x});
   EXPECT_REFUSED(Model(graph).eval(leaked, feeds), "inside a cell");
+  EXPECT_REFUSED(grad(sum(h), leaked), "inside a cell");
 }
 
 /// The number of launches, and the elements that they write for one row, in a recurrent net's training step.
