@@ -177,6 +177,12 @@ void run_experiment(const Recipe& recipe, const Arguments& arguments) {
   if (cluster_rank() == 0) {
     Words files;
     for (const auto& [path, contents] : inputs.files) files.push_back(path);
+    // A model may be trained further in place, since only a finished run replaces it.
+    const std::filesystem::path saved = std::filesystem::path(arguments.value("out")) / RunFolder::kModel;
+    std::erase_if(files, [&](const std::string& path) {
+      std::error_code missing;
+      return arguments.values("model") == Words{path} && std::filesystem::equivalent(model_file(path), saved, missing);
+    });
     folder.emplace(RunFolder::Request{arguments.value("out"), recipe.name, arguments.has("resume"),
                                       arguments.has("overwrite"), paths_read(arguments, files, source.path)});
   }

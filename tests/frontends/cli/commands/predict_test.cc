@@ -103,11 +103,11 @@ TEST_F(Cli, NoCommandWritesOverAFileThatItReads) {
   write_npz("x.npz", {{"x", Tensor({3, 2})}});
   shell("ln -s x.npz link.npz; ln -s flowers/model.plait model.npy; mkdir folder; cp x.npz folder");
   const std::string before = shell("cksum x.npz folder/* flowers/* sum.plait").out;
-  for (const char* call :
-       {"predict flowers x.npz --output x.npz", "predict flowers x.npz:x --output link.npz",
-        "predict flowers x.npz --output model.npy", "predict flowers folder --output folder/x.npz",
-        "predict sum.plait --input a=link.npz b=link.npz --output x.npz", "convert sum.plait ./sum.plait --overwrite",
-        "convert flowers flowers/model.plait", "train --model flowers --data flowers.csv --out flowers --overwrite"}) {
+  for (const char* call : {"predict flowers x.npz --output x.npz", "predict flowers x.npz:x --output link.npz",
+                           "predict flowers x.npz --output model.npy", "predict flowers folder --output folder/x.npz",
+                           "predict sum.plait --input a=link.npz b=link.npz --output x.npz",
+                           "convert sum.plait ./sum.plait --overwrite", "convert flowers flowers/model.plait",
+                           "train --model F --data flowers/model.plait --out flowers --overwrite"}) {
     expect_refusal(call, 1, "would destroy");
   }
   EXPECT_EQ(shell("cksum x.npz folder/* flowers/* sum.plait").out, before);

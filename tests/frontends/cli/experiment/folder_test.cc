@@ -81,20 +81,28 @@ TEST_F(Cli, DivergenceNamesTheOpAndKeepsTheLastGoodWeights) {
   EXPECT_FALSE(exists("out/metrics.json"));
 }
 
+TEST_F(Cli, AModelIsTrainedFurtherInPlaceOnlyWithOverwrite) {
+  train_on_flowers();
+  const std::string before = shell("cksum flowers/model.plait").out;
+  const std::string call = "train --model flowers --data flowers.csv --epochs 1 --out flowers";
+  expect_refusal(call, 1, "add --overwrite");
+  EXPECT_EQ(shell("cksum flowers/model.plait").out, before);
+  plait_output(call + " --overwrite");
+  EXPECT_NE(shell("cksum flowers/model.plait").out, before);
+}
+
 TEST_F(Cli, ADivergedRunLeavesAnEarlierModelAndItsResults) {
   // The classes overlap, so that huge weights cannot fit them.
   shell(
       R"(awk 'BEGIN { print "a,b,kind"; for (i = 0; i < 400; i++) print i % 3 + i % 11 / 4 "," i % 7 / 2 ",k" i % 3 }' >kinds.csv)");
   plait_output("train --model 'F:8,relu F' --data kinds.csv --epochs 2 --out out");
-  shell("cp out/model.plait start.plait");
   const std::string list = "cksum out/{model.plait,metrics.json,report.html,confusion.svg}";
   const std::string before = shell(list).out;
   // SGD overflows. Adam, whose updates are bounded, ruins the model with finite numbers, as does a single step of SGD.
   for (const auto& [method, cause] :
        {std::pair{"", "diverged"}, {"--optimizer adam", "the loss grew"}, {"--iterations 1", "the loss grew"}}) {
-    expect_refusal(
-        std::string("train --model start.plait --data kinds.csv --out out --overwrite --quiet --rate 1e6 ") + method, 1,
-        cause);
+    expect_refusal(std::string("train --model out --data kinds.csv --out out --overwrite --quiet --rate 1e6 ") + method,
+                   1, cause);
     EXPECT_EQ(shell(list).out, before) << method;
     EXPECT_TRUE(exists("out/diverged.plait"));
   }
