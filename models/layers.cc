@@ -1,5 +1,6 @@
 #include "plait/models/layers.h"
 
+#include "plait/ops/elementwise/integer.h"
 #include "plait/ops/ops.h"
 
 namespace plait {
@@ -59,7 +60,9 @@ Value linear(const Arg& x, const std::string& name, int64_t units, const LinearO
 Value embedding(const Arg& ids, const std::string& name, int64_t count, int64_t width, const Initializer& weights) {
   const Composite scope("embedding", ids);
   if (ids.type().kind != Kind::integer) scope.fail(ids, " must hold integers; to_integer converts reals");
-  return gather(ids.graph().parameter(name + ".weights", {count, width}, weights), ids);
+  const Value table = ids.graph().parameter(name + ".weights", {count, width}, weights);
+  // To `gather`, a negative id would count from the end.
+  return gather(table, checked_integer(ids, 0, count - 1));
 }
 
 Value conv(const Arg& images, const std::string& name, int64_t maps, Extent window, const ConvLayerOptions& options) {

@@ -6,6 +6,7 @@
 
 #include "plait/ops/elementwise/arithmetic.h"
 #include "plait/ops/elementwise/comparison.h"
+#include "plait/ops/elementwise/integer.h"
 #include "plait/ops/layout/layout.h"
 #include "plait/ops/loss/softmax.h"
 #include "plait/ops/matmul/matmul.h"
@@ -52,6 +53,23 @@ Value like_scores(const Composite& call, const Value& x, const Value& scores) {
   return reshape(x.type().kind == Kind::real ? x : to_real(x), shape);
 }
 
+/// Gives 1 where the mask shows a key, and 0 elsewhere. A mask of 0 and minus infinity, which is meant to be added,
+/// would show just the wrong keys. So negative numbers are refused: at once in a constant, and otherwise by the run.
+Value shown_by(const Composite& call, const Value& mask, const Value& scores) {
+  constexpr const char* kRefusal =
+      "the mask has a negative number; give one that is to be added to the scores as .bias";
+  const Value reals = like_scores(call, mask, scores);
+  Value shown = not_equal(reals, 0.0);
+  if (!mask.is(constant_op())) {
+    return to_real(checked_integer(where(reals < 0.0, -1.0, shown), 0, 1, Fractions::refused, kRefusal));
+  }
+  const auto& numbers = mask.attributes().get<Tensor>("values");
+  for (int64_t i = 0; i < numbers.size(); ++i) {
+    if (numbers.at(i) < 0) call.fail(kRefusal);
+  }
+  return shown;
+}
+
 }  // namespace
 
 Value attention(const Arg& q, const Value& k, const Value& v, const AttentionOptions& options) {
@@ -65,7 +83,7 @@ Value attention(const Arg& q, const Value& k, const Value& v, const AttentionOpt
   Value visible;
   const auto restrict_to = [&](const Value& mask) { visible = visible ? visible * mask : mask; };
   if (options.causal) restrict_to(causal_mask(q.graph(), q.shape().fixed(1), k.shape().fixed(1)));
-  if (options.mask) restrict_to(not_equal(like_scores(call, options.mask, scores), 0.0));
+  if (options.mask) restrict_to(shown_by(call, options.mask, scores));
   if (options.bias) {
     const Value bias = like_scores(call, options.bias, scores);
     restrict_to(not_equal(bias, kHiddenScore));

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <functional>
 
 #include "plait/graph/base/loop_nest.h"
 #include "plait/graph/op.h"
@@ -131,10 +132,12 @@ class CheckedInteger : public Op {
   Kernel kernel(const KernelSpec& spec) const override {
     const Attributes& attributes = spec.node.attributes();
     const Conversion conversion{attributes.get<int64_t>("min"), attributes.get<int64_t>("max"),
-                                attributes.flag("truncate")};
+                                attributes.flag("truncate"),
+                                attributes.contains("refusal") ? attributes.get<std::string>("refusal") : ""};
     return visit(spec.node.input(0).type().dtype(spec.precision), [&]<class T>(T) {
       return Kernel{.run = [conversion, shape = spec.node.shape()](const Call& call) {
-        std::transform(call.in<T>(0), call.in<T>(0) + shape.count(call.rows), call.out<int64_t>(), conversion);
+        std::transform(call.in<T>(0), call.in<T>(0) + shape.count(call.rows), call.out<int64_t>(),
+                       std::cref(conversion));
       }};
     });
   }
@@ -144,14 +147,15 @@ class CheckedInteger : public Op {
     int64_t min;
     int64_t max;
     bool truncates;
+    std::string refusal;
 
     template <class T>
     int64_t operator()(T x) const {
       bool fits = true;
       if constexpr (std::is_floating_point_v<T>) fits = x >= -0x1p63 && x < 0x1p63 && (truncates || x == std::trunc(x));
       const int64_t integer = fits ? static_cast<int64_t>(x) : 0;
-      if (!fits || integer < min || integer > max) fail(+x, " is not an integer from ", min, " to ", max);
-      return integer;
+      if (fits && integer >= min && integer <= max) return integer;
+      fail(refusal.empty() ? text(+x, " is not an integer from ", min, " to ", max) : refusal);
     }
   };
 };
@@ -164,9 +168,11 @@ Value integer_binary(IntegerFunction function, const Arg& a, const Value& b) {
   return apply(kIntegerBinary, a, {b}, {{"function", static_cast<int64_t>(function)}});
 }
 
-Value checked_integer(const Arg& x, int64_t min, int64_t max, Fractions fractions) {
+Value checked_integer(const Arg& x, int64_t min, int64_t max, Fractions fractions, const std::string& refusal) {
   const int64_t truncate = fractions == Fractions::truncated ? 1 : 0;
-  return apply(kCheckedInteger, x, {}, {{"min", min}, {"max", max}, {"truncate", truncate}});
+  Attributes attributes{{"min", min}, {"max", max}, {"truncate", truncate}};
+  if (!refusal.empty()) attributes.emplace("refusal", refusal);
+  return apply(kCheckedInteger, x, {}, std::move(attributes));
 }
 
 }  // namespace plait

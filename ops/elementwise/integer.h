@@ -27,7 +27,9 @@ Value integer_binary(IntegerFunction function, const Arg& a, const Value& b);
 /// What `checked_integer` does with a real that is not whole.
 enum class Fractions { refused, truncated };
 
-/// The reals or integers of `x` as integers. A run throws if one is NaN or lies outside `min` to `max`.
-Value checked_integer(const Arg& x, int64_t min, int64_t max, Fractions fractions = Fractions::refused);
+/// The reals or integers of `x` as integers. A run throws if one is NaN or lies outside `min` to `max`. A
+/// `refusal` takes the place of the usual message.
+Value checked_integer(const Arg& x, int64_t min, int64_t max, Fractions fractions = Fractions::refused,
+                      const std::string& refusal = "");
 
 }  // namespace plait

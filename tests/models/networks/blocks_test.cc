@@ -74,6 +74,8 @@ TEST(Layers, AnEmbeddingLooksUpRows) {
   EXPECT_TRUE(agree(
       Model(g).eval({rows, uses}, {{ids, Tensor::of<int64_t>({2, 2}, {2, 0, 2, 2})}}),
       {Tensor::of<float>({2, 2, 2}, {5, 6, 1, 2, 5, 6, 5, 6}), Tensor::of<float>({3, 2}, {1, 1, 0, 0, 3, 3})}, 0));
+  EXPECT_REFUSED(Model(g).eval(rows, {{ids, Tensor::of<int64_t>({1, 2}, {0, -1})}}),
+                 "-1 is not an integer from 0 to 2");
 }
 
 TEST(Layers, LinearActsOnTheLastAxis) {

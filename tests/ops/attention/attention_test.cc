@@ -1,3 +1,5 @@
+#include <limits>
+
 #include "plait/graph/program.h"
 #include "plait/ops/ops.h"
 #include "tests/checks.h"
@@ -34,6 +36,19 @@ TEST(Attention, BlamesTheCaller) {
   EXPECT_BLAMED(attention(x, x, y), "attention: the keys x [batch, 5, 6] and the values y [batch, 3, 4] differ");
   EXPECT_BLAMED(attention(x, x, x, {.mask = keys}), "attention: keys [batch, 5] does not broadcast to");
   EXPECT_BLAMED(attention(x, x, x, {.dropout = 1}), "attention: ");
+}
+
+TEST(Attention, RefusesAMaskThatIsMeantToBeAdded) {
+  Graph graph;
+  const Value x = graph.input("x", {batch, 2, 1});
+  const Tensor added = Tensor::of<float>({2}, {0, -std::numeric_limits<float>::infinity()});
+  const Value constant = graph.constant(added);
+  EXPECT_BLAMED(attention(x, x, x, {.mask = constant}), "attention: the mask has a negative number");
+  const Value y = attention(x * 0, x, x, {.mask = graph.input("mask", {2})});
+  const Tensor rows = Tensor::of<float>({1, 2, 1}, {3, 5});
+  const Model model(graph);
+  EXPECT_REFUSED(model.eval(y, {{x, rows}, {"mask", added}}), "as .bias");
+  EXPECT_EQ(model.eval(y, {{x, rows}, {"mask", Tensor::of<float>({2}, {0, 0.5})}}), Tensor::full({1, 2, 1}, 5));
 }
 
 }  // namespace
