@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 #include <set>
 #include <utility>
 
@@ -83,6 +84,16 @@ ModelObjective::ModelObjective(Model model, const ObjectiveOptions& options)
     frozen_weights_.push_back(model_[state]);
     reads_updated_state_ = reads_updated_state_ || std::ranges::count(updated, state) > 0;
   }
+  // A layer that is applied twice updates its states twice.
+  std::map<std::string, double> shares;
+  for (const Value& update : updates_) {
+    double& share = shares[state_of(update).name()];
+    share += (1 - share) * update.attributes().get<double>("rate");
+  }
+  for (const Value& statistic : optim::batch_statistics(loss_)) {
+    const Value state = chosen_branch(statistic, false);
+    if (const auto entry = shares.extract(state.name())) running_statistics_.push_back({model_[state], entry.mapped()});
+  }
 }
 
 ModelObjective::~ModelObjective() = default;
@@ -163,7 +174,16 @@ double ModelObjective::checked_loss(const std::vector<Tensor>& outputs) const {
 
 bool ModelObjective::commit() {
   if (evaluated_ == nullptr) fail("commit needs a call of evaluate before it");
+  // A line search moves the weights too far for a moving average to follow, and on all rows it needs none. An average
+  // that starts from zero holds only its share of the new values.
+  const std::span exact(running_statistics_.data(), is_held() && selected_.empty() ? running_statistics_.size() : 0);
+  for (const auto& [stored, share] : exact) {
+    for (int64_t i = 0; i < stored.size(); ++i) stored.set(i, 0);
+  }
   evaluated_->commit();
+  for (const auto& [stored, share] : exact) {
+    for (int64_t i = 0; i < stored.size(); ++i) stored.set(i, stored.at(i) / share);
+  }
   return reads_updated_state_;
 }
 

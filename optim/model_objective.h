@@ -54,6 +54,7 @@ class ModelObjective : public Objective {
   void stream_gradient(FunctionRef<void(const GradientPiece&)> consume) override;
   double evaluate_sparsely(bool decays) override;
   std::span<const SparseTable> sparse_tables() const override;
+  /// After a line search on all rows, running statistics become those of the rows, and keep nothing of earlier steps.
   bool commit() override;
   void set_step(int64_t step) override;
   int64_t step() const override { return step_; }
@@ -69,6 +70,12 @@ class ModelObjective : public Objective {
   struct Slot {
     int64_t offset;
     bool is_decayed;
+  };
+
+  /// A state that is a moving average of a statistic of the batch.
+  struct RunningStatistic {
+    Tensor stored;
+    double share;  ///< The weight that one commit gives to the new values.
   };
 
   /// This rank's part of a feed that the loss reads.
@@ -93,6 +100,7 @@ class ModelObjective : public Objective {
   std::vector<Value> trained_;
   std::vector<Value> updates_;
   bool reads_updated_state_ = false;
+  std::vector<RunningStatistic> running_statistics_;
   std::vector<Slot> slots_;
   std::vector<Tensor> frozen_weights_;  ///< The frozen parameters and the states that the loss reads.
   Tensor point_;

@@ -100,7 +100,8 @@ Value batch_norm(const Arg& x, const Value& scale, const Value& shift, const Val
   Value y = used.normalized(scale, shift, options.epsilon);
 
   if (options.momentum > 0) {
-    const UpdateOptions running{.rate = options.momentum, .with = y};
+    // A derivative of `y` is computed from the deviations, but not from `y` itself.
+    const UpdateOptions running{.rate = options.momentum, .with = of_batch.deviations};
     x.graph().update(running_mean, pivot + of_batch.offset, running);
     x.graph().update(running_variance, unbiased(of_batch.variance, x, running_variance), running);
   }

@@ -1,14 +1,31 @@
+#include <algorithm>
 #include <cmath>
 
 #include "plait/graph/base/machine.h"
+#include "plait/graph/builtins/state.h"
 #include "plait/optim/checkpoint/run_identity.h"
 #include "plait/optim/loop/loops.h"
 #include "plait/optim/loop/training_run.h"
+#include "plait/optim/loss/loss_graph.h"
 #include "plait/optim/range.h"
 #include "plait/optim/steppers/stochastic.h"
 
 namespace plait::optim {
 namespace {
+
+/// Refuses a batch norm to which a row gives one element for each channel. For a batch of one row its result is a
+/// constant, so nothing before it would learn.
+void check_norms_for_one_row(const Value& loss) {
+  const std::vector<Value> statistics = batch_statistics(loss);
+  for (const Value& value : live_ancestors({loss}, true)) {
+    for (const Value& input : value.inputs()) {
+      if (std::ranges::count(statistics, input) == 0) continue;
+      if (value.shape().has_rows() && value.shape().count() == input.shape().count()) {
+        fail(Setting{"batch"}, " must be at least 2 for the batch norm that keeps ", chosen_branch(input, false));
+      }
+    }
+  }
+}
 
 /// A run's way through the data: which batch comes next, and the mean loss of the epoch so far.
 class Epochs {
@@ -20,6 +37,7 @@ class Epochs {
         batch_size_(method.batch),
         sampling_(method.sampling),
         first_step_(round_up(objective.step(), steps_per_epoch())) {
+    if (batch_size_ == 1) check_norms_for_one_row(objective.loss());
     objective.set_step(first_step_);
     if (__builtin_mul_overflow(kNotNegative.check(Setting{"epochs"}, method.epochs), steps_per_epoch(), &steps_)) {
       fail(method.epochs, " epochs are too many steps to count");

@@ -28,6 +28,20 @@ std::vector<Value> states_of(const Value& loss) { return leaves_of(loss, paramet
 
 std::vector<Value> inputs_of(const Value& loss) { return leaves_of(loss, input_op()); }
 
+std::vector<Value> batch_statistics(const Value& loss) {
+  std::vector<Value> statistics;
+  std::vector<bool> reads_rows(loss.graph().size());
+  for (const Value& value : live_ancestors({loss}, true)) {
+    if (!value.shape().batched() &&
+        std::ranges::none_of(value.node().inputs, [&](int input) { return reads_rows[input]; })) {
+      continue;
+    }
+    reads_rows[value.node().id] = true;
+    if (value.is(if_training_op()) && is_state(chosen_branch(value, false))) statistics.push_back(value);
+  }
+  return statistics;
+}
+
 Value in_own_graph(const Value& value) { return value.graph().clone().at(value.node().id); }
 
 std::vector<Value> with_gradients(const Value& loss, const std::vector<Value>& parameters,

@@ -13,6 +13,9 @@ std::vector<Value> parameters_of(const Value& loss);
 std::vector<Value> states_of(const Value& loss);
 std::vector<Value> inputs_of(const Value& loss);
 
+/// The `if_training` nodes of `loss` in which a state stands in for a statistic of the batch, as in batch norm.
+std::vector<Value> batch_statistics(const Value& loss);
+
 /// The same value in a copy of its graph, to which nodes can be added.
 Value in_own_graph(const Value& value);
 

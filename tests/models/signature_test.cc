@@ -127,7 +127,7 @@ TEST(Signature, TrainsNormalizedAndRecurrentLayers) {
 TEST(Signature, RefusesTheBatchNormOfOneRow) {
   const Settings settings{{"model", {"F:4,bn F"}}, {"batch", {"1"}}};
   EXPECT_THAT([&] { run_named("train", blob_table(), settings); },
-              fails_with("at least 2 for the batch norm of 'F:4,bn'"));
+              fails_with("at least 2 for the batch norm that keeps f1."));
 }
 
 TEST(Signature, DropoutActsOnlyInTraining) {

@@ -1,3 +1,4 @@
+#include "plait/graph/autodiff.h"
 #include "tests/checks.h"
 #include "tests/optim/support.h"
 #include "tests/temporary_folder.h"
@@ -150,6 +151,36 @@ TEST(TrainedState, IsTheSameWithFrozenLayersCached) {
     return model.weights();
   };
   EXPECT_TRUE(agree(train(1 << 20), train(0), 1e-10));
+}
+
+TEST(TrainedState, HasTheStatisticsOfAllRowsAfterALineSearchOnThem) {
+  const NormalizedNet net;
+  for (const Method& method : {Method(Lbfgs{.iterations = 3}), Method(Cg{.iterations = 3})}) {
+    const Model model(net.graph);
+    minimize(model, net.feeds, method);
+    const Value h = matmul(net.x, net.graph["first"]);
+    EXPECT_TRUE(agree(model["norm.running_mean"], model.eval(mean(h, {0}), net.feeds), 1e-5));
+    const Value variance = sum(square(h - mean(h, {0})), {0}) / 24;
+    EXPECT_TRUE(agree(model["norm.running_variance"], model.eval(variance, net.feeds), 1e-5));
+  }
+}
+
+TEST(TrainedState, NeedsTwoElementsForEachChannelOfABatchNorm) {
+  const NormalizedNet net;
+  EXPECT_REFUSED(minimize(Model(net.graph), net.feeds, Sgd{.batch = 1}),
+                 "at least 2 for the batch norm that keeps norm.");
+  const Value loss = mean(square(with_batch_norm(reshape(net.x, {batch, 10, 4}), "wide") - 1));
+  EXPECT_EQ(minimize(Model(net.graph), net.feeds, Sgd{.epochs = 1, .batch = 1}, {.loss = loss}).steps, 25);
+}
+
+TEST(TrainedState, IsUpdatedForALossThatReadsOnlyADerivative) {
+  Graph graph;
+  const Value x = graph.input("x", {batch, 3});
+  graph.loss(mean(square(jvp(with_batch_norm(x, "norm"), x, square(x)) - 1)));
+  const Model model(graph);
+  const Feeds feeds{{x, normal_tensor({6, 3}, 1)}};
+  minimize(model, feeds, Sgd{.epochs = 1, .batch = 6});
+  EXPECT_TRUE(agree(model["norm.running_mean"], model.eval(0.1 * mean(x, {0}), feeds), 1e-5));
 }
 
 }  // namespace
