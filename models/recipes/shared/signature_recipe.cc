@@ -4,6 +4,7 @@
 #include <ranges>
 
 #include "plait/graph/base/machine.h"
+#include "plait/graph/builtins/state.h"
 #include "plait/models/preprocess.h"
 #include "plait/models/recipes/shared/update_options.h"
 #include "plait/models/signature.h"
@@ -35,7 +36,8 @@ Options training_options() {
       text_option("momentum", "0.5,0.95@20", "For sgd: a number, then any later ones, each with its first step",
                   [](const std::string& value) { const Momentum checked(value); }),
       decay,
-      text_option("freeze", "", "Parameters of a model file that are not to be trained, as in c1.weights,c1.bias", {}),
+      text_option("freeze", "", "Layers or parameters of a model file that are not to be trained, as in c1,f2.bias",
+                  {}),
       count_option("shift", 0, "Move each training image at random by up to so many pixels", 0),
       real_option("sparsity-weight", RectifiedAutoencoderOptions().sparsity_weight,
                   "The weight of an A layer's sparsity penalty"),
@@ -130,20 +132,24 @@ void show_first_layer(Context& context, const Model& model, const Layer& layer, 
   show_filters(context, weights, example, "The weights of each unit of the first layer");
 }
 
-/// The batch norm of one row is a constant, so nothing before it would learn.
-void check_batch_for_norms(Context& context, const Signature& signature) {
-  const std::string optimizer = context.word("optimizer");
-  if (optimizer == "lbfgs" || optimizer == "cg") return;
-  for (const Layer& layer : signature.layers()) {
-    if (layer.type == Layer::Type::dense && layer.batch_norm && context.integer("batch") == 1) {
-      fail(Setting{"batch"}, " must be at least 2 for the batch norm of ", in_quotes(layer.word));
-    }
+/// Splits the data and scales it. Sequences that are not pixels have each feature standardized, alike at all times.
+Split scaled_split(Context& context, const Signature& signature) {
+  const Dataset data = context.data();
+  const Layer::Type first = signature.layers().front().type;
+  const bool is_recurrent = first == Layer::Type::lstm || first == Layer::Type::gru;
+  if (!is_recurrent || data.train.empty() || data.train.x.rank() < 3 || data.train.x.is_pixels() ||
+      data.scale.pixel_range) {
+    return context.split(data);
   }
+  const Split raw = context.raw_split(data);
+  Dims positions = raw.example();
+  positions[0] *= raw.train.rows();
+  return context.prepare("standardization", raw,
+                         column_standardizer(raw.train.x.reshaped(positions), context.session().execution));
 }
 
 Model train_signature(Context& context, const Signature& signature) {
-  check_batch_for_norms(context, signature);
-  const Split data = context.split();
+  const Split data = scaled_split(context, signature);
   const std::vector<EncoderLayer> encoders = signature.encoders();
   const Model model(
       signature.supervised()
@@ -162,10 +168,10 @@ std::vector<Value> frozen_parameters(Context& context, const Model& model) {
   std::vector<Value> frozen;
   if (!context.given("freeze")) return frozen;
   for (const std::string& name : split(context.word("freeze"), ',')) {
-    frozen.push_back(model.graph().find(name));
-    if (!frozen.back() || !frozen.back().is(parameter_op())) {
-      fail(Setting{"freeze"}, ": the model has no parameter ", in_quotes(name));
-    }
+    const Value named = model.graph().find(name);
+    const std::vector<Value> members =
+        named && is_state(named) ? std::vector{named} : parameters_named(model, name, "freeze");
+    frozen.insert(frozen.end(), members.begin(), members.end());
   }
   return frozen;
 }

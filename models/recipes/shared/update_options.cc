@@ -1,5 +1,8 @@
 #include "plait/models/recipes/shared/update_options.h"
 
+#include <algorithm>
+#include <iterator>
+
 namespace plait {
 namespace {
 
@@ -36,19 +39,20 @@ Options update_options(double decoupled_decay, double clip_norm) {
                       [](const std::string& value) { parse_group_rates(value); })};
 }
 
+std::vector<Value> parameters_named(const Model& model, const std::string& name, const char* option) {
+  std::vector<Value> parameters = model.parameters();
+  std::erase_if(parameters, [&](const Value& parameter) { return !(parameter.name() + ".").starts_with(name + "."); });
+  if (parameters.empty()) fail(Setting{option}, ": the model has no layer or parameter ", in_quotes(name));
+  return parameters;
+}
+
 std::vector<ParameterGroup> parameter_groups(Context& context, const Model& model) {
   std::vector<ParameterGroup> groups;
   if (context.values().at("group-rates").empty()) return groups;
   for (const auto& [names, rate] : parse_group_rates(context.word("group-rates"))) {
     std::vector<Value> members;
     for (const std::string& name : names) {
-      const size_t count_before = members.size();
-      for (const Value& parameter : model.parameters()) {
-        if (parameter.name() == name || parameter.name().starts_with(name + ".")) members.push_back(parameter);
-      }
-      if (members.size() == count_before) {
-        fail(Setting{"group-rates"}, ": the model has no layer or parameter ", in_quotes(name));
-      }
+      std::ranges::copy(parameters_named(model, name, "group-rates"), std::back_inserter(members));
     }
     groups.push_back({std::move(members), rate});
   }

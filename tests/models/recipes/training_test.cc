@@ -168,13 +168,37 @@ TEST(Training, AGroupMayNameLayersThatAPhaseLacks) {
 TEST(Training, FrozenParametersKeepTheirWeights) {
   const Model first = run_named("train", blob_table(), {{"model", {"F:4 F"}}, {"epochs", {"1"}}}).model;
   for (const char* optimizer : {"sgd", "lbfgs"}) {
-    const Settings settings{{"freeze", {"f1.weights,f2.bias"}}, {"optimizer", {optimizer}}, {"iterations", {"3"}}};
+    const Settings settings{{"freeze", {"f1,f2.bias"}}, {"optimizer", {optimizer}}, {"iterations", {"3"}}};
     const Model second = train_file(first, blob_table(), settings).model;
     EXPECT_EQ(second["f1.weights"], first["f1.weights"]);
+    EXPECT_EQ(second["f1.bias"], first["f1.bias"]);
     EXPECT_EQ(second["f2.bias"], first["f2.bias"]);
     EXPECT_NE(second["f2.weights"], first["f2.weights"]);
   }
-  EXPECT_THAT([&] { train_file(first, blob_table(), {{"freeze", {"f1"}}}); }, fails_with("no parameter 'f1'"));
+  EXPECT_THAT([&] { train_file(first, blob_table(), {{"freeze", {"f"}}}); }, fails_with("no layer or parameter 'f'"));
+}
+
+TEST(Training, ASavedBatchNormRefusesBatchesOfOneRow) {
+  const Model saved = run_named("train", blob_table(), {{"model", {"F:4,bn F"}}, {"epochs", {"1"}}}).model;
+  EXPECT_THAT(
+      [&] {
+        train_file(saved, blob_table(), {{"batch", {"1"}}});
+      },
+      fails_with("at least 2 for the batch norm"));
+}
+
+TEST(Training, ARecurrentNetStandardizesEachFeatureOfASequence) {
+  // The first feature tells the class, and the second has a large offset.
+  const Examples rows{normal_tensor({60, 5, 2, 1}), Tensor({60}, DType::int64)};
+  for (int64_t i = 0; i < rows.x.size(); ++i) {
+    const auto label = static_cast<double>(i / 10 % 2);
+    rows.y.set(i / 10, label);
+    rows.x.set(i, rows.x.at(i) + (i % 2 == 0 ? 3 * label : 1000));
+  }
+  const Dataset data{.form = Form::images, .train = rows, .classes = {"a", "b"}};
+  const Settings settings{{"model", {"LSTM:4 F"}}, {"optimizer", {"adam"}}, {"rate", {"0.05"}}, {"epochs", {"20"}}};
+  EXPECT_GT(score(run_named("train", data, settings).model, rows).accuracy, 0.9);
+  expect_same_on_workers(training_recipe(), data, {{"model", {"LSTM:4 F"}}, {"epochs", {"2"}}});
 }
 
 }  // namespace
