@@ -33,7 +33,7 @@ Model train_adamw(Context& context, const Graph& graph, const Split& data) {
 Model new_network(Context& context, const Graph& graph) {
   const Model model(graph, context.model_options());
   for (const Value& parameter : model.parameters()) {
-    const std::string name = parameter.name();
+    const std::string& name = parameter.name();
     const std::string layer = name.substr(0, name.rfind('.'));
     // A recurrent layer draws its biases itself.
     if (name != layer + ".bias" || graph.find(layer + ".recurrent_weights")) continue;
