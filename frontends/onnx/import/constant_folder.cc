@@ -91,7 +91,9 @@ Shape ConstantFolder::sizes(const Value& value) {
   for (int axis = 0; axis < shape.rank(); ++axis) {
     shape[axis].batched = probes.back().at(axis) != probes[0].at(axis);
     for (size_t i = 1; i < probes.size(); ++i) {
-      if (probes[i].at(axis) != static_cast<double>(shape[axis].at(kProbedBatches[i]))) {
+      // The size has not been checked yet, so the product is taken in doubles, which cannot overflow.
+      const double rows = shape[axis].batched ? static_cast<double>(kProbedBatches[i]) : 1;
+      if (probes[i].at(axis) != probes[0].at(axis) * rows) {
         fail("a size depends on the batch size, but is not a multiple of it");
       }
     }

@@ -108,5 +108,15 @@ TEST(OnnxIntegers, AFileThatComputesInFloat64KeepsItsDigits) {
   EXPECT_EQ(on_integers("d = Cast <to = 11> (a) s = Add(d, d) y = Cast <to = 7> (s)", {1700000001}), Dims{3400000002});
 }
 
+TEST(OnnxSizes, AHugeMultipleOfTheBatchIsRefused) {
+  EXPECT_REFUSED(imported(onnx_model(R"((float[N, 1] x) => (float y) {
+    sizes = Shape(x)
+    factors = Constant<value = int64[2] {3026418949592973313, 1}>()
+    huge = Mul(sizes, factors)
+    y = Expand(x, huge)
+  })")),
+                 "size");
+}
+
 }  // namespace
 }  // namespace plait
