@@ -37,13 +37,17 @@ class PendingFile {
     const auto old = std::filesystem::status(target_, error);
     // Renaming would replace a device such as /dev/null, instead of writing to it.
     if (exists(old) && !is_regular_file(old)) refuse("it exists and is not a regular file");
-    temporary_ = target_.parent_path() / text(kTemporaryPrefix, getpid(), '-', std::random_device()(), ".tmp");
     // An unnamed file can be given its name only through /proc.
     if (access("/proc/self/fd", X_OK) == 0) {
       descriptor_ = open(target_.parent_path().c_str(), O_WRONLY | O_TMPFILE | O_CLOEXEC, 0666);
     }
     unnamed_ = descriptor_ >= 0;
-    if (!unnamed_) {
+    if (unnamed_) {
+      // The name follows from the target's, so the next save finds it if this process is killed between link and
+      // rename.
+      temporary_ = temporary_path(text(std::hash<std::string>()(target_.filename().string())));
+    } else {
+      temporary_ = temporary_path(text(getpid(), '-', std::random_device()()));
       remove_abandoned_files(target_.parent_path());
       descriptor_ = open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
     }
@@ -56,7 +60,7 @@ class PendingFile {
 
   ~PendingFile() {
     close(descriptor_);
-    unlink(temporary_.c_str());
+    if (!unnamed_) unlink(temporary_.c_str());
   }
 
   void append(std::string_view bytes) const {
@@ -73,9 +77,14 @@ class PendingFile {
     if (unnamed_) {
       // A link cannot replace a file, so it takes a temporary name first.
       const std::string self = text("/proc/self/fd/", descriptor_);
-      check(linkat(AT_FDCWD, self.c_str(), AT_FDCWD, temporary_.c_str(), AT_SYMLINK_FOLLOW));
+      while (linkat(AT_FDCWD, self.c_str(), AT_FDCWD, temporary_.c_str(), AT_SYMLINK_FOLLOW) < 0) {
+        if (errno != EEXIST) check(-1);
+        rename_linked_file();  // That file is another writer's, and whole.
+      }
+      rename_linked_file();
+    } else {
+      check(rename(temporary_.c_str(), target_.c_str()));
     }
-    check(rename(temporary_.c_str(), target_.c_str()));
     // The new name is durable once its folder is. Some file systems cannot sync one, and the file is whole anyway.
     if (const int folder = open(target_.parent_path().c_str(), O_RDONLY | O_CLOEXEC); folder >= 0) {
       fsync(folder);
@@ -84,6 +93,18 @@ class PendingFile {
   }
 
  private:
+  std::filesystem::path temporary_path(const std::string& tag) const {
+    return target_.parent_path() / text(kTemporaryPrefix, tag, ".tmp");
+  }
+
+  /// If the file is gone, another writer of the same target has renamed it for us.
+  void rename_linked_file() const {
+    if (rename(temporary_.c_str(), target_.c_str()) == 0 || errno == ENOENT) return;
+    const int cause = errno;
+    unlink(temporary_.c_str());
+    refuse(std::generic_category().message(cause));
+  }
+
   [[noreturn]] void refuse(const std::string& reason) const { fail("cannot write ", path_.string(), ": ", reason); }
 
   void check(ssize_t result) const {

@@ -1,10 +1,16 @@
 #include "plait/graph/io/atomic_file.h"
 
 #include <fcntl.h>
+#include <gmock/gmock.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 
 #include <csignal>
+#include <thread>
 
 #include "tests/checks.h"
 #include "tests/temporary_folder.h"
@@ -33,6 +39,29 @@ class SmallDisk {
   void (*handler_)(int);
   rlimit old_{};
 };
+
+bool has_unnamed_files(const TemporaryFolder& folder) {
+  const int unnamed = open(folder.path().c_str(), O_WRONLY | O_TMPFILE | O_CLOEXEC, 0600);
+  return unnamed >= 0 && close(unnamed) == 0;
+}
+
+/// Has the kernel kill this process when it next renames a file.
+void die_at_rename() {
+#ifdef SYS_rename
+  constexpr uint32_t kRename = SYS_rename;
+#else
+  constexpr uint32_t kRename = SYS_renameat;
+#endif
+  sock_filter rules[] = {BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr)),
+                         BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, kRename, 0, 1),
+                         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS),
+                         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)};
+  const sock_fprog filter{std::size(rules), rules};
+  const rlimit no_core_file{0, 0};
+  setrlimit(RLIMIT_CORE, &no_core_file);
+  prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
+  prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter);
+}
 
 TEST(AtomicFile, ReplacesContentsAndKeepsPermissions) {
   const TemporaryFolder folder;
@@ -67,9 +96,34 @@ TEST(AtomicFile, AKillInMidWriteLeavesOnlyTheOldFile) {
   };
   EXPECT_EXIT(die_writing(), testing::KilledBySignal(SIGKILL), "");
   EXPECT_EQ(contents_of(path), "old");
-  const int unnamed = open(folder.path().c_str(), O_WRONLY | O_TMPFILE | O_CLOEXEC, 0600);
-  if (unnamed < 0) GTEST_SKIP() << "this file system has no unnamed files";
-  close(unnamed);
+  if (!has_unnamed_files(folder)) GTEST_SKIP() << "this file system has no unnamed files";
+  EXPECT_EQ(files_in(folder), 1);
+}
+
+TEST(AtomicFile, TheNextSaveClearsUpAfterAKillAtTheLastMoment) {
+  const TemporaryFolder folder;
+  if (!has_unnamed_files(folder) || prctl(PR_GET_SECCOMP) < 0) GTEST_SKIP() << "no unnamed files, or no seccomp";
+  const auto path = folder.write("a", "old");
+  EXPECT_EXIT((die_at_rename(), replace_file(path, "lost")), testing::KilledBySignal(SIGSYS), "");
+  EXPECT_EQ(contents_of(path), "old");
+  EXPECT_EQ(files_in(folder), 2);
+  replace_file(path, "new");
+  EXPECT_EQ(contents_of(path), "new");
+  EXPECT_EQ(files_in(folder), 1);
+}
+
+TEST(AtomicFile, WritersOfOneFileAllSucceedAndLeaveAWholeOne) {
+  const TemporaryFolder folder;
+  const auto path = folder.write("a", "old");
+  {
+    std::vector<std::jthread> writers;
+    for (const char letter : {'x', 'y', 'z'}) {
+      writers.emplace_back([&, letter] {
+        for (int i = 0; i < 30; ++i) replace_file(path, std::string(3, letter));
+      });
+    }
+  }
+  EXPECT_THAT(contents_of(path), testing::AnyOf("xxx", "yyy", "zzz"));
   EXPECT_EQ(files_in(folder), 1);
 }
 
