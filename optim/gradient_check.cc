@@ -1,6 +1,7 @@
 #include "plait/optim/gradient_check.h"
 
 #include <algorithm>
+#include <cmath>
 #include <limits>
 #include <numbers>
 #include <ostream>

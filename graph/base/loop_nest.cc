@@ -35,8 +35,9 @@ template <class T>
 HWY_INLINE void transpose_registers([[maybe_unused]] Vec<T>* square) {
 #if HWY_TARGET != HWY_SCALAR
   constexpr int kHalf = kLanes<T> / 2;
+  constexpr int kRounds = std::countr_zero(uint64_t{kLanes<T>});
 #pragma GCC unroll 4
-  for (int round = 0; round < std::countr_zero(uint64_t{kLanes<T>}); ++round) {
+  for (int round = 0; round < kRounds; ++round) {
     Vec<T> dealt[kLanes<T>];
 #pragma GCC unroll 8
     for (int64_t i = 0; i < kHalf; ++i) {

@@ -193,8 +193,9 @@ template <class T, int Count>
 HWY_INLINE void store_sums_of_lanes(Vec<T>* vectors, T* sums) {
   int count = Count;
 #if HWY_TARGET != HWY_SCALAR
+  constexpr int kRounds = std::countr_zero(uint64_t{kLanes<T>});
   PLAIT_UNROLLED
-  for (int round = 0; round < std::countr_zero(uint64_t{kLanes<T>}); ++round) {
+  for (int round = 0; round < kRounds; ++round) {
     PLAIT_UNROLLED
     for (int i = 0; i < Count; i += 2) {
       if (i >= count) break;

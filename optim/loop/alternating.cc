@@ -1,3 +1,5 @@
+#include <cmath>
+
 #include "plait/optim/checkpoint/run_identity.h"
 #include "plait/optim/loop/loops.h"
 #include "plait/optim/loop/training_run.h"

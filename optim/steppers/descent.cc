@@ -1,6 +1,7 @@
 #include "plait/optim/steppers/descent.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "plait/optim/range.h"
 #include "plait/optim/steppers/line_search.h"

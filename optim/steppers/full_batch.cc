@@ -1,5 +1,6 @@
 #include "plait/optim/steppers/full_batch.h"
 
+#include <cmath>
 #include <limits>
 #include <utility>
 

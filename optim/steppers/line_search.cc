@@ -1,6 +1,7 @@
 #include "plait/optim/steppers/line_search.h"
 
 #include <algorithm>
+#include <cmath>
 #include <optional>
 
 namespace plait::optim {

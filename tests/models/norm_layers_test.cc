@@ -1,3 +1,4 @@
+#include <cmath>
 #include <sstream>
 
 #include "plait/graph/autodiff.h"

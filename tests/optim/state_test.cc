@@ -1,3 +1,5 @@
+#include <cmath>
+
 #include "plait/graph/autodiff.h"
 #include "tests/checks.h"
 #include "tests/optim/support.h"

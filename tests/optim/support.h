@@ -2,6 +2,8 @@
 
 #include <gmock/gmock.h>
 
+#include <cmath>
+
 #include "plait/graph/autodiff.h"
 #include "plait/ops/ops.h"
 #include "plait/optim/optim.h"

@@ -1,5 +1,7 @@
 // Equal terms are the worst case for a running sum in float32, since all their rounding errors have one sign.
 
+#include <cmath>
+
 #include "plait/graph/model.h"
 #include "tests/checks.h"
 #include "tests/ops/table.h"

@@ -1,5 +1,7 @@
 // The steppers that remember a gradient must notice when the user changes the weights or the data between steps.
 
+#include <cmath>
+
 #include "tests/optim/support.h"
 #include "tests/thread_workers.h"
 

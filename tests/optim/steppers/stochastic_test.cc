@@ -1,3 +1,5 @@
+#include <cmath>
+
 #include "tests/optim/support.h"
 
 namespace plait {

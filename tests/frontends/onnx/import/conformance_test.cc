@@ -1,5 +1,6 @@
 // ONNX's own test cases, for every op that plait claims: as they are, and damaged.
 
+#include <cmath>
 #include <cstring>
 #include <set>
 

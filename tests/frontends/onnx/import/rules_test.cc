@@ -1,5 +1,6 @@
 // The edge cases in which bench/onnx_peers/operators.py found differences. The expected numbers are ONNX Runtime's.
 
+#include <cmath>
 #include <limits>
 
 #include "tests/frontends/onnx/models.h"

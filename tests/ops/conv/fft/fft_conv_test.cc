@@ -1,5 +1,6 @@
 // These tests compare convolutions by FFT with the direct ones, which the table checks.
 
+#include <cmath>
 #include <functional>
 #include <limits>
 
