@@ -60,6 +60,7 @@ int run(int argc, char** argv) {
       ("seconds", po::value(&seconds)->default_value(seconds), "the time to spend on each line")  //
       ("threads", po::value(&execution.threads), "by default, all")                               //
       ("tile-rows", po::value(&execution.tile_rows), "by default, what fits the cache")           //
+      ("disable", po::value(&execution.disabled), "a kernel or a rewrite rule to rule out")       //
       ("peer", po::value<std::vector<std::string>>(), "accepted as the peers accept it")          //
       ("profile", "print where the time goes, on standard error")                                 //
       ("peak", "measure the processor's float32 FMA peak instead")                                //

@@ -3,58 +3,25 @@
 #include <algorithm>
 #include <map>
 #include <memory>
+#include <regex>
 #include <sstream>
+
+#include "networks.h"
 
 namespace plait::bench {
 namespace {
 
-constexpr int64_t kClasses = 10;
 constexpr double kDeviation = 0.05;
 
-/// A specification's settings, and what every kind of workload is built with.
-class Specification {
- public:
-  Specification(std::istream& pairs, const Examples& all_digits, const Execution& execution)
-      : digits(all_digits), execution_(execution) {
-    for (std::string pair; pairs >> pair;) {
-      const size_t equals = pair.find('=');
-      if (equals == std::string::npos) fail("'", pair, "' is not of the form name=value");
-      values_[pair.substr(0, equals)] = pair.substr(equals + 1);
-    }
-  }
+/// The data of today's networks holds so many batches, and one call goes through them once.
+constexpr int64_t kBatches = 8;
 
-  int64_t operator[](const std::string& name) const {
-    int64_t number = 0;
-    if (!(std::istringstream(word(name)) >> number) || number < 0) fail(name, "=", word(name), " is not a count");
-    return number;
-  }
-
-  bool flag(const std::string& name) const { return values_.contains(name) && (*this)[name] != 0; }
-
-  Signature signature() const {
-    std::string layers = word("model");
-    std::ranges::replace(layers, '/', ' ');
-    return Signature(layers);
-  }
-
-  /// With weights drawn as the peers draw them.
-  Model model(const Graph& graph, int64_t rows = 0) const {
-    Model made(graph, {.rows = rows, .execution = execution_});
-    init::normal(kDeviation)(made.weights(), Random(1));
-    return made;
-  }
-
-  const Examples& digits;
-
- private:
-  const std::string& word(const std::string& name) const {
-    if (!values_.contains(name)) fail("the specification lacks ", name, "=");
-    return values_.at(name);
-  }
-
-  const Execution& execution_;
-  std::map<std::string, std::string> values_;
-};
+/// A model with weights drawn as the peers of the classic workloads draw them.
+Model classic_model(const Specification& spec, const Graph& graph, int64_t rows = 0) {
+  Model made(graph, {.rows = rows, .execution = spec.execution});
+  init::normal(kDeviation)(made.weights(), Random(1));
+  return made;
+}
 
 Tensor noise(Dims dims, double deviation = kDeviation, double mean = 0) {
   Tensor tensor = Tensor::uninitialized(std::move(dims));
@@ -62,10 +29,17 @@ Tensor noise(Dims dims, double deviation = kDeviation, double mean = 0) {
   return tensor;
 }
 
+Tensor random_integers(Dims dims, int64_t bound, const Random& random) {
+  Tensor tensor(std::move(dims), DType::int64);
+  for (int64_t i = 0; i < tensor.size(); ++i) tensor.data<int64_t>()[i] = random.below(bound, i);
+  return tensor;
+}
+
 double dense_flops(const std::vector<Value>& values, int64_t rows) {
+  static const std::regex products("matmul|conv2d|attention|scan");
   double flops = 0;
   for (const Value& node : ancestors(values)) {
-    if (node.op().name() == "matmul" || node.op().name().starts_with("conv2d")) flops += node.op().flops(node, rows);
+    if (std::regex_search(node.op().name(), products)) flops += node.op().flops(node, rows);
   }
   return flops;
 }
@@ -90,7 +64,7 @@ Job autoencoder_job(const Specification& spec) {
   Graph g;
   const Value x = g.input("x", {batch, visible});
   g.loss(sparse_autoencoder(x, {.hidden = spec["hidden"], .sparsity = 0.1, .decay = 3e-3, .output = output}).loss);
-  return evaluation(spec.model(g), {{x, data}});
+  return evaluation(classic_model(spec, g), {{x, data}});
 }
 
 Value cross_entropy(Graph& g, const Specification& spec) {
@@ -103,7 +77,7 @@ Job fullbatch_job(const Specification& spec) {
   const Value error = cross_entropy(g, spec);
   g.loss(error + 1e-4 * l2(g[spec.signature().layers().back().name + ".weights"]));
   const Examples data = spec.digits.slice(0, spec["n"]);
-  return evaluation(spec.model(g), {{"x", data.x}, {"y", data.y}});
+  return evaluation(classic_model(spec, g), {{"x", data.x}, {"y", data.y}});
 }
 
 Job coding_job(const Specification& spec) {
@@ -111,37 +85,40 @@ Job coding_job(const Specification& spec) {
   const Value x = g.input("x", {batch, spec["visible"]});
   const SparseCoding coding = sparse_coding(x, {.bases = spec["side"] * spec["side"], .neighbourhood = 3});
   g.loss(coding.loss);
-  return evaluation(spec.model(g, spec["n"]), {{x, noise({spec["n"], spec["visible"]})}}, {.trained = {coding.codes}});
+  return evaluation(classic_model(spec, g, spec["n"]), {{x, noise({spec["n"], spec["visible"]})}},
+                    {.trained = {coding.codes}});
 }
 
 Job ica_job(const Specification& spec) {
   Graph g;
   const Value x = g.input("x", {batch, spec["visible"]});
   g.loss(ica(x, spec["features"]).loss);
-  return evaluation(spec.model(g), {{x, noise({spec["n"], spec["visible"]})}});
+  return evaluation(classic_model(spec, g), {{x, noise({spec["n"], spec["visible"]})}});
 }
 
-Job sgd_steps(const Specification& spec, const Graph& graph, const Feeds& feeds, const Sgd& method) {
-  const auto objective = std::make_shared<ModelObjective>(spec.model(graph));
+template <class Method>
+Job training_steps(const Model& model, const Feeds& feeds, const Method& method, int64_t steps) {
+  const auto objective = std::make_shared<ModelObjective>(model);
   objective->bind(feeds);
   // Whole batches only, so that every step is of the size asked for.
-  const int64_t size = spec["batch"];
+  const int64_t size = method.batch;
   const auto sampler = std::make_shared<Sampler>(objective->rows() / std::max<int64_t>(size, 1) * size, size);
-  const std::shared_ptr<Stepper> sgd = make_stepper(*objective, method, sampler->steps_per_epoch());
-  const auto run = [=, steps = spec["steps"]] {
+  const std::shared_ptr<Stepper> stepper = make_stepper(*objective, method, sampler->steps_per_epoch());
+  const auto run = [=] {
     for (int64_t i = 0; i < steps; ++i) {
-      objective->select(sampler->rows_of(sgd->summary().steps));
-      if (!sgd->step()) fail("training diverged: ", sgd->summary().divergence);
+      objective->select(sampler->rows_of(stepper->summary().steps));
+      if (!stepper->step()) fail("training diverged: ", stepper->summary().divergence);
     }
   };
-  return {run, spec["steps"], gradient_flops(*objective, size)};
+  return {run, steps, gradient_flops(*objective, size)};
 }
 
 Job sgd_job(const Specification& spec) {
   Graph g;
   g.loss(cross_entropy(g, spec));
-  return sgd_steps(spec, g, {{"x", spec.digits.x}, {"y", spec.digits.y}},
-                   {.rate = 0.01, .momentum = 0.9, .weight_decay = 1e-4});
+  return training_steps(classic_model(spec, g), {{"x", spec.digits.x}, {"y", spec.digits.y}},
+                        Sgd{.batch = spec["batch"], .rate = 0.01, .momentum = 0.9, .weight_decay = 1e-4},
+                        spec["steps"]);
 }
 
 /// Plain SGD on a classifier of the mean of some random rows of a table.
@@ -152,9 +129,10 @@ Job embedding_job(const Specification& spec) {
   const Value table = g.parameter("table", {rows, spec["width"]}, init::zeros);
   const Value words = g.input("x", {batch, spec["lookups"]}, Kind::integer);
   g.loss(softmax_cross_entropy(dense(mean(gather(table, words), {1}), "classes", kClasses), g.labels("y")));
-  const Tensor indices({spec.digits.rows(), spec["lookups"]}, DType::int64);
-  for (int64_t i = 0; i < indices.size(); ++i) indices.data<int64_t>()[i] = Random(2).below(rows, i);
-  return sgd_steps(spec, g, {{"x", indices}, {"y", spec.digits.y}}, {.rate = 0.01, .momentum = 0});
+  const Feeds feeds{{"x", random_integers({spec.digits.rows(), spec["lookups"]}, rows, Random(2))},
+                    {"y", spec.digits.y}};
+  return training_steps(classic_model(spec, g), feeds, Sgd{.batch = spec["batch"], .rate = 0.01, .momentum = 0},
+                        spec["steps"]);
 }
 
 Job inference(const Model& model, const Value& output, const Tensor& data, int64_t calls) {
@@ -173,14 +151,14 @@ Job features_job(const Specification& spec) {
       g.parameter("filters", {spec["kernel"], spec["kernel"], spec["channels"], spec["filters"]}, init::zeros);
   const Value bias = g.parameter("bias", {spec["filters"]}, init::zeros);
   const Value features = convolved_features(g.input("x", Shape::batch_like(images)), filters, bias, spec["pool"]);
-  return inference(spec.model(g), features, images, 1);
+  return inference(classic_model(spec, g), features, images, 1);
 }
 
 /// `Model::eval` of a classifier's logits, called `steps` times.
 Job predict_job(const Specification& spec) {
   Graph g;
   const Value logits = spec.signature().apply(g.input("x", Shape::batch_like(spec.digits.x)), kClasses);
-  return inference(spec.model(g), logits, spec.digits.x.slice(0, spec["n"]), spec["steps"]);
+  return inference(classic_model(spec, g), logits, spec.digits.x.slice(0, spec["n"]), spec["steps"]);
 }
 
 /// Runs a classifier on every batch size from 1 to `n`, and stays on each for `repeats` calls. With `gradient` it runs
@@ -189,7 +167,7 @@ Job sizes_job(const Specification& spec) {
   Graph g;
   const Value logits = spec.signature().apply(g.input("x", Shape::batch_like(spec.digits.x)), kClasses);
   const std::vector<Value> gradients = grad(l2(logits), g.parameters());
-  const Model model = spec.model(g);
+  const Model model = classic_model(spec, g);
   const auto program = std::make_shared<Program>(model, gradients, ProgramOptions{.training = true});
   std::vector<Feeds> batches;
   for (int64_t rows = 1; rows <= spec["n"]; ++rows) batches.push_back({{"x", spec.digits.x.slice(0, rows)}});
@@ -233,6 +211,47 @@ Job compile_job(const Specification& spec) {
   }};
 }
 
+/// An AdamW step on noise, in training mode. With `predict`, it is `Model::eval` on one batch instead.
+Job network_job(const Specification& spec, Network (*build)(Graph&, const Specification&)) {
+  Graph g;
+  const Network network = build(g, spec);
+  const int64_t rows = spec["batch"] * (spec.flag("predict") ? 1 : kBatches);
+  Feeds feeds;
+  for (const Value& input : g.inputs()) {
+    const Dims dims = input.shape().at(rows);
+    const bool integer = input.type().kind == Kind::integer;
+    feeds.emplace_back(input, integer ? random_integers(dims, network.vocabulary, Random(2)) : noise(dims, 1));
+  }
+  if (spec.flag("predict")) {
+    const Model model(g, {.execution = spec.execution});
+    return {[=] { model.eval(network.output, feeds); }, 1, dense_flops({network.output}, rows)};
+  }
+
+  Dims dims = network.output.shape().at(rows);
+  Tensor targets;
+  if (network.regresses) {
+    targets = noise(dims, 1);
+    g.loss(mean(square(network.output - g.input("y", Shape::batch_like(targets)))));
+  } else {
+    const int64_t classes = dims.back();
+    dims.pop_back();
+    targets = random_integers(dims, classes, Random(3));
+    g.loss(cross_entropy(network.output, g.input("y", Shape::batch_like(targets), Kind::integer)));
+  }
+  feeds.emplace_back("y", targets);
+  return training_steps(Model(g, {.execution = spec.execution}), feeds,
+                        Adam{.batch = spec["batch"], .decoupled_decay = 0.01}, kBatches);
+}
+
+Job pinn_job(const Specification& spec) {
+  const DType precision = spec["bits"] == 64 ? DType::float64 : DType::float32;
+  Graph g;
+  g.loss(burgers_residual(g.input("x", {batch, 2}), spec["layers"], spec["width"]));
+  const Tensor points({spec["n"], 2}, precision);
+  init::uniform(0, 1)(points, Random(2));
+  return evaluation(Model(g, {.precision = precision, .execution = spec.execution}), {{"x", points}});
+}
+
 }  // namespace
 
 const std::vector<std::pair<std::string, std::string>>& named_workloads() {
@@ -252,6 +271,17 @@ const std::vector<std::pair<std::string, std::string>>& named_workloads() {
       {"sgd-embedding", "embedding rows=1000000 width=32 lookups=8 batch=256 steps=1024"},
       {"features-stl", "features filters=400 kernel=8 channels=3 side=64 pool=19 n=64"},
       {"features-mnist", "features filters=100 kernel=15 channels=1 side=28 pool=7 n=5000"},
+      {"resnet", "resnet side=32 channels=3 widths=16/32/64 blocks=3 batch=64"},
+      {"mobilenet", "mobilenet side=96 channels=3 stem=16 widths=24/24/32/32/64/64 expansion=4 batch=32"},
+      {"unet", "unet side=64 channels=1 widths=16/32/64 batch=8"},
+      {"signal", "signal length=128 channels=9 widths=64/128/64 windows=7/5/3 batch=64"},
+      {"gpt", "gpt letters=65 length=64 width=128 layers=4 heads=4 batch=12"},
+      {"vit", "vit side=28 channels=1 patch=4 width=64 layers=4 heads=4 batch=128"},
+      {"lstm", "lstm length=28 channels=28 width=128 layers=2 batch=100"},
+      {"gru", "gru length=200 channels=8 width=64 layers=1 batch=32"},
+      {"tabular", "tabular tables=8 categories=40 embedding=8 numbers=6 widths=200/100 batch=256"},
+      {"pinn", "pinn layers=8 width=20 n=10000 bits=32"},
+      {"pinn64", "pinn layers=8 width=20 n=10000 bits=64"},
   };
   return workloads;
 }
@@ -269,13 +299,18 @@ Job make_job(const std::string& workload, const Examples& digits, const Executio
       {"sizes", sizes_job},
       {"recurrent", recurrent_job},
       {"compile", compile_job},
+      {"pinn", pinn_job},
   };
-  const auto named = std::ranges::find(named_workloads(), workload, &std::pair<std::string, std::string>::first);
-  std::istringstream words(named != named_workloads().end() ? named->second : workload);
+  // Settings after a name replace the named workload's own.
+  const std::string name = workload.substr(0, workload.find(' '));
+  const auto named = std::ranges::find(named_workloads(), name, &std::pair<std::string, std::string>::first);
+  std::istringstream words(named != named_workloads().end() ? named->second + workload.substr(name.size()) : workload);
   std::string kind;
   words >> kind;
+  const Specification spec(words, digits, execution);
+  if (network_kinds().contains(kind)) return network_job(spec, network_kinds().at(kind));
   if (!kinds.contains(kind)) fail("'", kind, "' is neither a workload nor a kind of specification");
-  return kinds.at(kind)(Specification(words, digits, execution));
+  return kinds.at(kind)(spec);
 }
 
 }  // namespace plait::bench
