@@ -1,5 +1,7 @@
 #include "plait/ops/common/conv_sizes.h"
 
+#include <algorithm>
+
 #include "plait/graph/base/loop_nest.h"
 
 namespace plait {
@@ -12,6 +14,20 @@ std::vector<int32_t> offsets_visited(const LoopNest& loops) {
 }
 
 }  // namespace
+
+bool ConvSizes::has_narrow_padding() const {
+  return std::ranges::all_of(std::initializer_list<Extent>{before, after}, [&](Extent side) {
+    return side.height >= 0 && side.height <= (filter.height - 1) * dilation.height && side.width >= 0 &&
+           side.width <= (filter.width - 1) * dilation.width;
+  });
+}
+
+ConvSizes ConvSizes::on_padded_images() const {
+  ConvSizes sizes = *this;
+  sizes.image = padded_image();
+  sizes.before = sizes.after = 0;
+  return sizes;
+}
 
 std::vector<int32_t> patch_corners(const ConvSizes& sizes) {
   return offsets_visited({{sizes.map.height, sizes.stride.height * sizes.image.width * sizes.inputs},

@@ -57,17 +57,25 @@ ConvSizes conv_sizes(ConvResult result, const std::vector<Value>& inputs, const 
     fail(sizes.inputs, " inputs and ", sizes.outputs, " outputs cannot be cut into ", sizes.groups, " groups");
   }
 
-  sizes.map = window_count(sizes.image, sizes.filter, sizes.stride, sizes.dilation);
+  if (attributes.contains("padding")) {
+    const auto& widths = attributes.get<Dims>("padding");
+    if (widths.size() != 4) fail("the padding must be four numbers, not ", to_string(widths));
+    sizes.before = {widths[0], widths[1]};
+    sizes.after = {widths[2], widths[3]};
+    window_count(std::numeric_limits<int32_t>::max(), sizes.filter, 1, sizes.dilation);  // The span cannot overflow.
+    if (!sizes.has_narrow_padding()) fail("the padding ", to_string(widths), " is negative or spans a whole filter");
+  }
+  const Extent padded = sizes.padded_image();
+  sizes.map = window_count(padded, sizes.filter, sizes.stride, sizes.dilation);
   const Shape map_shape{sizes.count, sizes.map.height, sizes.map.width, sizes.outputs};
   const Value& maps = result == ConvResult::images ? first : second;
   if (result != ConvResult::maps && maps.shape() != map_shape)
     fail("the maps must have the shape ", map_shape, ", unlike ", maps);
   // The kernels address an image with 32 bits, and keep a table of its positions.
   constexpr int64_t kMaxPixels = 1 << 26;
-  const int64_t largest = element_count({sizes.image.height, sizes.image.width, std::max(sizes.inputs, sizes.outputs)});
-  if (sizes.image.area() > kMaxPixels || largest > std::numeric_limits<int32_t>::max()) {
-    fail("an image may have 2^26 pixels, and it or its maps 2^31 numbers; this has ", sizes.image.area(), " and ",
-         largest);
+  const int64_t largest = element_count({padded.height, padded.width, std::max(sizes.inputs, sizes.outputs)});
+  if (padded.area() > kMaxPixels || largest > std::numeric_limits<int32_t>::max()) {
+    fail("an image may have 2^26 pixels, and it or its maps 2^31 numbers; this has ", padded.area(), " and ", largest);
   }
   return sizes;
 }
@@ -129,7 +137,7 @@ const RewriteRule kConvWithBias("conv-with-bias", [](const Value& node, Rewriter
 Attributes conv_attributes(const ConvSizes& sizes, std::optional<Extent> size = {}) {
   Attributes attributes{{"stride", sizes.stride.dims()}, {"dilation", sizes.dilation.dims()}, {"groups", sizes.groups}};
   if (size) attributes["size"] = size->dims();
-  return attributes;
+  return with_padding(std::move(attributes), sizes);
 }
 
 Value maps_of(const Value& images, const Value& filters, const ConvSizes& sizes) {
@@ -169,6 +177,12 @@ const Op& conv_op(ConvResult result) {
 ConvResult conv_result(const Value& node) { return dynamic_cast<const Conv&>(node.op()).result(); }
 
 ConvSizes conv_sizes(const Value& node) { return conv_sizes(conv_result(node), node.inputs(), node.attributes()); }
+
+Attributes with_padding(Attributes attributes, const ConvSizes& sizes) {
+  if (sizes.is_padded())
+    attributes["padding"] = Dims{sizes.before.height, sizes.before.width, sizes.after.height, sizes.after.width};
+  return attributes;
+}
 
 Value conv2d(const Arg& images, const Value& filters, const ConvOptions& options) {
   const Composite call("conv2d", images);

@@ -6,6 +6,7 @@
 #include "plait/ops/conv/fft/fft_plan.h"
 #include "plait/ops/conv/gemm_conv.h"
 #include "plait/ops/conv/onednn_conv.h"
+#include "plait/ops/conv/padded_copy.h"
 #include "plait/ops/conv/widened_conv.h"
 
 namespace plait {
@@ -50,7 +51,10 @@ bool has_bias(const Value& node) { return node.input_count() == 3; }
 }  // namespace
 
 Kernel conv_kernel(const KernelSpec& spec) {
-  return gemm_conv_kernel(conv_result(spec.node), conv_sizes(spec.node), spec.precision, has_bias(spec.node));
+  const ConvResult result = conv_result(spec.node);
+  const ConvSizes sizes = conv_sizes(spec.node);
+  return with_padded_copy(gemm_conv_kernel(result, sizes.on_padded_images(), spec.precision, has_bias(spec.node)),
+                          result, sizes, spec);
 }
 
 TileRows conv_tile_rows(const Value& node) {
@@ -62,6 +66,8 @@ TileRows conv_tile_rows(const Value& node) {
 std::vector<KernelCandidate> conv_candidates(const KernelSpec& spec, const Target& target) {
   const ConvResult result = conv_result(spec.node);
   const ConvSizes sizes = conv_sizes(spec.node);
+  const ConvSizes of_copy = sizes.on_padded_images();
+  const auto on_copy = [=](Kernel kernel) { return with_padded_copy(std::move(kernel), result, sizes, spec); };
   const DType dtype = spec.precision;
   const bool bias = has_bias(spec.node);
   const double peak = target.machine.compute_cycles(sizes.flops(target.batch), dtype);
@@ -72,7 +78,7 @@ std::vector<KernelCandidate> conv_candidates(const KernelSpec& spec, const Targe
 
   if (const int64_t positions = positions_to_join(sizes, target); positions > 1 && !transposed) {
     candidates.push_back({"widened", peak / gemm_speed(sizes, positions, target),
-                          [=] { return widened_conv_kernel(result, sizes, dtype, bias, positions); }});
+                          [=] { return on_copy(widened_conv_kernel(result, of_copy, dtype, bias, positions)); }});
   }
 
   const int64_t filter_bytes = sizes.taps() * sizes.outputs * size_of(dtype);
@@ -83,9 +89,10 @@ std::vector<KernelCandidate> conv_candidates(const KernelSpec& spec, const Targe
         {"onednn", tuning::kOneDnnTimeFraction * peak, [=] { return onednn::conv_kernel(result, sizes, bias); }});
   }
 
-  if (const std::optional<double> cycles = fft_cycles(result, sizes, target, spec.parts)) {
-    candidates.push_back(
-        {kFftCandidate, *cycles, [=, machine = target.machine] { return fft_kernel(result, sizes, spec, machine); }});
+  if (const std::optional<double> cycles = fft_cycles(result, of_copy, target, spec.parts)) {
+    candidates.push_back({kFftCandidate, *cycles, [=, machine = target.machine] {
+                            return on_copy(fft_kernel(result, of_copy, spec, machine));
+                          }});
   }
   return candidates;
 }

@@ -17,4 +17,8 @@ ConvSizes conv_sizes(ConvResult result, const std::vector<Value>& inputs, const 
 /// The sizes of a node of any of the three ops.
 ConvSizes conv_sizes(const Value& node);
 
+/// Sets the attribute "padding" to [top, left, bottom, right], if there is any. Only rewrite rules add padding to a
+/// node.
+Attributes with_padding(Attributes attributes, const ConvSizes& sizes);
+
 }  // namespace plait

@@ -4,6 +4,7 @@
 #include "plait/ops/conv/conv_op.h"
 #include "plait/ops/conv/fft/fft_conv.h"
 #include "plait/ops/conv/fft/fft_plan.h"
+#include "plait/ops/conv/padded_copy.h"
 #include "plait/ops/elementwise/activations.h"
 #include "plait/ops/pool/pool_kernels.h"
 
@@ -31,10 +32,15 @@ MapsConsumer activating_and_pooling(const ConvPoolSizes& sizes, DType dtype) {
   return {consume, pooling.pooled_elements() * size_of(dtype)};
 }
 
-Attributes unit_strides() { return {{"stride", Dims{1, 1}}, {"dilation", Dims{1, 1}}, {"groups", int64_t{1}}}; }
+/// The attributes of the convolution within a joined node.
+Attributes attributes_of_conv(const Attributes& joined) {
+  Attributes attributes{{"stride", Dims{1, 1}}, {"dilation", Dims{1, 1}}, {"groups", int64_t{1}}};
+  if (joined.contains("conv_padding")) attributes["padding"] = joined.get<Dims>("conv_padding");
+  return attributes;
+}
 
 /// Computes pool(activation(conv2d(images, filters, bias))) by FFT, so that the full maps never leave the cache. Its
-/// attributes are the pool's and the flag "max".
+/// attributes are the pool's, the flag "max" and, if there is any, the "conv_padding".
 class ConvPoolOp : public Op {
  public:
   ConvPoolOp(std::string name, const ElementwiseOp* activation) : Op(std::move(name)), activation_(activation) {}
@@ -42,14 +48,15 @@ class ConvPoolOp : public Op {
   const ElementwiseOp* activation() const { return activation_; }
 
   Type infer(const Application& application) const override {
-    conv_op(ConvResult::maps).infer({application.inputs, unit_strides()});
+    conv_op(ConvResult::maps).infer({application.inputs, attributes_of_conv(application.attributes)});
     const ConvPoolSizes sizes = sizes_of(application.inputs, application.attributes);
     return {{sizes.conv.count, sizes.pool.pooled.height, sizes.pool.pooled.width, sizes.conv.outputs}};
   }
 
   Value gradient(const Value& node, const Value& upstream, size_t index) const override {
     const ConvPoolSizes sizes = sizes_of(node.inputs(), node.attributes());
-    const Value maps = node.graph().apply(conv_op(ConvResult::maps), node.inputs(), unit_strides());
+    const Value maps =
+        node.graph().apply(conv_op(ConvResult::maps), node.inputs(), attributes_of_conv(node.attributes()));
     const Value activated = sizes.activation != nullptr ? apply(*sizes.activation, maps) : maps;
     const Value pooled = apply(pool_op(sizes.by_maximum), activated, {}, node.attributes());
     Value g = pooled.op().gradient(pooled, upstream, 0);
@@ -62,7 +69,7 @@ class ConvPoolOp : public Op {
   Kernel kernel(const KernelSpec& spec) const override { return kernel_for(spec, MachineModel::host()); }
 
   std::vector<KernelCandidate> candidates(const KernelSpec& spec, const Target& target) const override {
-    const ConvSizes sizes = sizes_of(spec.node.inputs(), spec.node.attributes()).conv;
+    const ConvSizes sizes = sizes_of(spec.node.inputs(), spec.node.attributes()).conv.on_padded_images();
     const std::optional<double> cycles = fft_cycles(ConvResult::maps, sizes, target, spec.parts);
     if (!cycles) return {};
     return {{kFftCandidate, *cycles, [this, spec, machine = target.machine] { return kernel_for(spec, machine); }}};
@@ -74,13 +81,15 @@ class ConvPoolOp : public Op {
 
  private:
   ConvPoolSizes sizes_of(const std::vector<Value>& inputs, const Attributes& attributes) const {
-    const ConvSizes conv = conv_sizes(ConvResult::maps, inputs, unit_strides());
+    const ConvSizes conv = conv_sizes(ConvResult::maps, inputs, attributes_of_conv(attributes));
     return {conv, pool_sizes(conv.map, conv.outputs, attributes), attributes.flag("max"), activation_};
   }
 
   Kernel kernel_for(const KernelSpec& spec, const MachineModel& machine) const {
     const ConvPoolSizes sizes = sizes_of(spec.node.inputs(), spec.node.attributes());
-    return fft_kernel(ConvResult::maps, sizes.conv, spec, machine, activating_and_pooling(sizes, spec.precision));
+    const MapsConsumer consumer = activating_and_pooling(sizes, spec.precision);
+    return with_padded_copy(fft_kernel(ConvResult::maps, sizes.conv.on_padded_images(), spec, machine, consumer),
+                            ConvResult::maps, sizes.conv, spec);
   }
 
   const ElementwiseOp* activation_;
@@ -110,6 +119,7 @@ Value join_conv_and_pool(const Value& node, Rewriter& rewriter) {
   if (!kernel || kernel->name != kFftCandidate) return {};
   Attributes attributes = node.attributes();
   attributes["max"] = int64_t{node.is(pool_op(true))};
+  if (maps.attributes().contains("padding")) attributes["conv_padding"] = maps.attributes().get<Dims>("padding");
   return rewriter.graph().apply(fused, rewriter.inputs(maps), attributes);
 }
 

@@ -71,7 +71,7 @@ class ImageByImage {
         dnnl::memory::format_tag::any);
     const auto direct = std::tuple(dnnl::algorithm::convolution_direct);
     const auto geometry = std::tuple(sizes.stride.dims(), Dims{sizes.dilation.height - 1, sizes.dilation.width - 1},
-                                     Dims{0, 0}, Dims{0, 0});
+                                     sizes.before.dims(), sizes.after.dims());
     const auto forward = describe<dnnl::convolution_forward>(
         engine_, std::tuple_cat(std::tuple(dnnl::prop_kind::forward_training), direct,
                                 std::tuple(images_, any, bias_, maps_), geometry));

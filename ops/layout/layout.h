@@ -47,7 +47,9 @@ Value to_real(const Arg& x);
 Value to_integer(const Arg& x);
 
 // Code that looks for these nodes in a graph asks `node.is(op)`.
+const Op& pad_op();
 const Op& reshape_op();
+const Op& slice_op();
 const Op& transpose_op();
 
 }  // namespace plait

@@ -134,6 +134,8 @@ const RewriteRule kDropEmptyPad("drop-empty-pad", [](const Value& node, Rewriter
 
 }  // namespace
 
+const Op& pad_op() { return kPad; }
+
 Value pad(const Arg& x, const Dims& before, const Dims& after, double fill) {
   return apply(kPad, x, {}, {{"before", before}, {"after", after}, {"fill", fill}});
 }

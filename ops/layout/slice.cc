@@ -57,6 +57,8 @@ const RewriteRule kDropFullSlice("drop-full-slice", [](const Value& node, Rewrit
 
 }  // namespace
 
+const Op& slice_op() { return kSlice; }
+
 Value slice(const Arg& x, int64_t axis, int64_t begin, int64_t end) {
   const Composite composite("slice", x);
   axis = composite.axis(x, axis);

@@ -40,6 +40,7 @@ std::vector<std::string> conv_operands(const Value& node, const Dims& order, Exp
 
 Attributes conv_settings(const Value& node, const Dims& window) {
   const Attributes& own = node.attributes();
+  if (own.contains("padding")) fail("a convolution's padding must be a pad node before it, or a slice after it");
   return {{"kernel_shape", window},
           {"strides", own.get<Dims>("stride")},
           {"dilations", own.get<Dims>("dilation")},

@@ -163,6 +163,8 @@ void add_conv_rows(Table& table) {
            {"one_position", {3, 4, 2}, {3, 4, 2, 3}},
            {"strided", {8, 9, 2}, {3, 2, 2, 3}, {.stride = {2, 3}}},
            {"padded", {4, 5, 2}, {3, 3, 2, 3}, {.padding = {1, 2}}},
+           {"padded_and_strided", {8, 7, 2}, {3, 3, 2, 3}, {.stride = 2, .padding = 1}},
+           {"padded_beyond_the_filters", {3, 3, 2}, {2, 2, 2, 3}, {.padding = {2, 1}}},
            {"dilated", {8, 9, 2}, {3, 2, 2, 3}, {.dilation = {2, 3}}},
            {"grouped", {5, 5, 6}, {2, 2, 2, 9}, {.groups = 3}},
            {"depthwise", {5, 5, 4}, {3, 3, 1, 4}, {.groups = 4}},

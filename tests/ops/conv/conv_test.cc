@@ -58,6 +58,30 @@ TEST(Conv, JoinsAPoolOnlyWhereItGoesByFft) {
   EXPECT_THAT(profile_of(pooled, x, 16, {.disabled = {"fft"}}), testing::HasSubstr("mean_pool"));
 }
 
+TEST(Conv, AbsorbsPaddingAndItsGradient) {
+  using testing::HasSubstr;
+  Graph graph;
+  const Value images = graph.input("images", {batch, 12, 13, 2});
+  const Value sequences = graph.input("sequences", {batch, 9, 2});
+  const Value w = graph.parameter("w", {9, 9, 2, 32}, init::glorot);
+  const Value taps = graph.parameter("taps", {3, 2, 4}, init::glorot);
+  const Value uneven = conv2d(pad(images, {0, 1, 0, 0}, {0, 2, 3, 0}), w, {.padding = 4});
+  const Value causal = conv1d(pad(sequences, {0, 2, 0}, {0, 0, 0}), taps);
+  const Value of_ones = conv1d(pad(sequences, {0, 2, 0}, {0, 0, 0}, 1), taps);
+  const Feeds feeds{{images, uniform_tensor({3, 12, 13, 2}, Random(1))},
+                    {sequences, uniform_tensor({3, 9, 2}, Random(2))}};
+  const auto profile_for = [&](const std::vector<Value>& outputs) {
+    const auto profile = std::make_shared<Profile>();
+    EXPECT_TRUE(agree(Program(Model(graph, {.execution = {.threads = 2, .profile = profile}}), outputs)(feeds),
+                      Program(Model(graph, {.execution = {.plain = true}}), outputs)(feeds), 1e-5));
+    return text(*profile);
+  };
+  const auto copies = testing::AnyOf(HasSubstr(" pad ["), HasSubstr(" slice ["));
+  EXPECT_THAT(profile_for(grad(l2(uneven) + l2(causal), {images, sequences, w, taps})), testing::Not(copies));
+  EXPECT_THAT(profile_for({max_pool(uneven, 2)}), testing::Not(copies));
+  EXPECT_THAT(profile_for({of_ones}), copies);
+}
+
 TEST(Conv, SavesNoChoiceOfKernelAndIgnoresThoseInOldFiles) {
   Graph graph;
   const Value x = graph.input("x", {batch, 9, 9, 2});
