@@ -73,6 +73,9 @@ struct Kernel {
   bool divisible = false;
   /// Whether a summed op's `Call::output` holds doubles, whatever the precision.
   bool sums_in_double = false;
+  /// If the threads' and ranks' doubles cannot simply be added, this merges `count` of them into those of earlier rows.
+  /// Zeros stand for no rows.
+  void (*merge)(double* into, const double* from, int64_t count) = nullptr;
 };
 
 /// How the threads split the work of a node.

@@ -78,6 +78,9 @@ class Op {
   /// Whether the output is the first input's memory, unchanged.
   virtual bool is_view() const { return false; }
 
+  /// Whether every kernel of the op stays right if its output takes the memory of this input, which has its size.
+  virtual bool may_overwrite(const Value& /*node*/, size_t /*input*/) const { return false; }
+
   /// Whether the output depends on `Call::random` or `Call::first_row`. Where rows are spread among ranks, only such
   /// an op is told their places in the whole batch.
   virtual bool is_random() const { return false; }

@@ -11,7 +11,7 @@ namespace plait {
 /// What a rewrite rule sees of the pass that calls it. The pass builds a new graph from an old one, node by node.
 class Rewriter {
  public:
-  /// `nodes` are the ancestors of `outputs`. The target must outlive the rewriter.
+  /// `nodes` are the ancestors of `outputs`. They and the target must outlive the rewriter.
   Rewriter(const Target& target, const std::vector<Value>& nodes, const std::vector<Value>& outputs);
 
   const Target& target() const { return target_; }
@@ -36,7 +36,8 @@ class Rewriter {
   Graph graph_;
   std::vector<Value> copies_;
   std::vector<int> uses_;
-  int64_t activations_;
+  const std::vector<Value>& nodes_;
+  mutable std::optional<int64_t> activations_;  // Few passes need this count.
 };
 
 /// A cheaper way to compute some nodes. Constructing a rule registers it, so define each as a global constant.

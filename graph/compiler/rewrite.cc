@@ -18,10 +18,7 @@ std::vector<const RewriteRule*>& rule_registry() {
 }  // namespace
 
 Rewriter::Rewriter(const Target& target, const std::vector<Value>& nodes, const std::vector<Value>& outputs)
-    : target_(target),
-      copies_(nodes.empty() ? 0 : nodes.back().id() + 1),
-      uses_(copies_.size()),
-      activations_(count_activations(nodes, target.batch)) {
+    : target_(target), copies_(nodes.empty() ? 0 : nodes.back().id() + 1), uses_(copies_.size()), nodes_(nodes) {
   for (const Value& output : outputs) ++uses_[output.id()];
   for (const Value& node : nodes) {
     for (const int input : node.node().inputs) ++uses_[input];
@@ -36,7 +33,8 @@ std::vector<Value> Rewriter::inputs(const Value& old) const {
 }
 
 std::optional<KernelCandidate> Rewriter::likely_kernel(const Value& old) const {
-  const Partition partition = choose_partition(old, target_, activations_);
+  if (!activations_) activations_ = count_activations(nodes_, target_.batch);
+  const Partition partition = choose_partition(old, target_, *activations_);
   std::vector<KernelCandidate> candidates =
       rank_candidates(spec_before_tiling(old, target_, partition), target_, partition);
   return candidates.empty() ? std::nullopt : std::optional(std::move(candidates.front()));
