@@ -86,7 +86,7 @@ std::vector<Value> gradients_or_zeros(const Arg& y, const std::vector<Value>& ou
     if (is_inside_cell(sources[i]) && !is_inside_cell(y)) {
       call.fail(sources[i], " is inside a cell; for its gradient, add a sequence of zeros to it and take that one's");
     }
-    gradients[i] = broadcast_to(y.graph().constant(0.0), sources[i].shape());
+    gradients[i] = zeros_like(sources[i]);
   }
   return gradients;
 }
@@ -156,7 +156,7 @@ std::vector<Value> vjp(const Arg& y, const std::vector<Value>& x, const Value& u
 Value jvp(const Arg& y, const std::vector<Value>& x, const std::vector<Value>& tangent) {
   const std::vector<Value> directions = checked_directions("jvp", y, x, x, tangent);
   // The vjp is linear in its upstream u, so its own vjp with respect to u is the transposed map, whatever u holds.
-  const Value u = broadcast_to({y.graph().constant(0.0, y.site), y.site}, y.shape());
+  const Value u = zeros_like(y);
   return gradients_or_zeros(y, gradients_or_zeros(y, {y}, {u}, x), directions, {u}).front();
 }
 

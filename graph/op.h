@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -33,6 +34,12 @@ struct Application {
 struct TileRows {
   int64_t within_cache = 1;  ///< A tile gets as many of these as fit the cache.
   int64_t beyond_cache = 1;  ///< A tile gets these even if it then leaves the cache.
+};
+
+/// Where a part of an array starts, if it is narrower than the array along just one axis.
+struct PartStart {
+  int axis = 0;
+  int64_t begin = 0;
 };
 
 /// One kind of node. An op has no state of its own: what differs between nodes is in their attributes.
@@ -80,6 +87,12 @@ class Op {
 
   /// Whether every kernel of the op stays right if its output takes the memory of this input, which has its size.
   virtual bool may_overwrite(const Value& /*node*/, size_t /*input*/) const { return false; }
+
+  /// If the output is a copy of a part of the first input, this says which. A fused loop reads that part where it lies.
+  virtual std::optional<PartStart> copied_part(const Value& /*node*/) const { return {}; }
+
+  /// If the output is the inputs side by side, this says along which axis. A fused loop writes each into its place.
+  virtual std::optional<int> joined_axis(const Value& /*node*/) const { return {}; }
 
   /// Whether the output depends on `Call::random` or `Call::first_row`. Where rows are spread among ranks, only such
   /// an op is told their places in the whole batch.
@@ -137,10 +150,13 @@ ElementwiseTraits traits_of(const Value& node);
 template <size_t Arity, auto Formula>
 Loops scalar_loops() {
   constexpr auto loop = []<class T, size_t... Index>(T, std::index_sequence<Index...>) -> Loop {
-    return [](const LoopOperand* operands, void* output, int64_t count) {
-      for (int64_t i = 0; i < count; ++i) {
-        static_cast<T*>(output)[i] =
-            static_cast<T>(Formula(static_cast<const T*>(operands[Index].data)[i & operands[Index].position_mask]...));
+    return [](const LoopOperand* operands, void* output, const LoopSize& size) {
+      for (int64_t row = 0; row < size.rows; ++row) {
+        const T* const from[] = {static_cast<const T*>(operands[Index].data) + row * operands[Index].row_stride...};
+        T* const to = static_cast<T*>(output) + row * size.output_stride;
+        for (int64_t i = 0; i < size.count; ++i) {
+          to[i] = static_cast<T>(Formula(from[Index][i & operands[Index].position_mask]...));
+        }
       }
     };
   };

@@ -23,6 +23,8 @@ class Rewriter {
   std::vector<Value> inputs(const Value& old) const;
   /// Whether an old node has just one reader, so that absorbing it into that reader repeats no work.
   bool used_once(const Value& old) const { return uses_[old.id()] == 1; }
+  /// The old nodes that read an old node, once for each use. An empty Value stands for its use as an output.
+  const std::vector<Value>& readers(const Value& old) const;
 
   /// The candidate that an old node would probably get if it were left as it is, if its op offers any.
   std::optional<KernelCandidate> likely_kernel(const Value& old) const;
@@ -37,7 +39,8 @@ class Rewriter {
   std::vector<Value> copies_;
   std::vector<int> uses_;
   const std::vector<Value>& nodes_;
-  mutable std::optional<int64_t> activations_;  // Few passes need this count.
+  mutable std::optional<int64_t> activations_;       // Few passes need this count.
+  mutable std::vector<std::vector<Value>> readers_;  // Few need these either.
 };
 
 /// A cheaper way to compute some nodes. Constructing a rule registers it, so define each as a global constant.

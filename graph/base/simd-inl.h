@@ -114,13 +114,17 @@ HWY_INLINE void for_each_vector(int64_t count, const Body& body) {
 }
 
 template <class T, class Formula, size_t... Operand>
-HWY_FLATTEN void apply_formula(const LoopOperand* operands, void* output, int64_t count) {
-  const T* const from[] = {static_cast<const T*>(operands[Operand].data)...};
-  const int64_t masks[] = {operands[Operand].position_mask...};
-  T* const to = static_cast<T*>(output);
-  for_each_vector<T>(count, [=](int64_t i, auto lanes) HWY_ATTR {
-    lanes.store(Formula()(Tag<T>(), lanes.load(from[Operand] + (i & masks[Operand]))...), to + i);
-  });
+HWY_FLATTEN void apply_formula(const LoopOperand* operands, void* output, const LoopSize& size) {
+  // A vector's store may alias anything, so the loops work on copies of their settings.
+  const LoopOperand from[] = {operands[Operand]...};
+  const auto [count, rows, stride] = size;
+  for (int64_t row = 0; row < rows; ++row) {
+    const T* const starts[] = {static_cast<const T*>(from[Operand].data) + row * from[Operand].row_stride...};
+    T* const to = static_cast<T*>(output) + row * stride;
+    for_each_vector<T>(count, [=](int64_t i, auto lanes) HWY_ATTR {
+      lanes.store(Formula()(Tag<T>(), lanes.load(starts[Operand] + (i & from[Operand].position_mask))...), to + i);
+    });
+  }
 }
 
 template <class Formula, size_t... Operand>

@@ -80,5 +80,10 @@ Value broadcast_to(const Arg& x, const Shape& shape) {
   return x && x.shape() == shape ? Value(x) : apply(kBroadcastTo, x, {}, {{"shape", shape}});
 }
 
+Value zeros_like(const Arg& x) {
+  const Composite call("zeros_like", x);
+  return broadcast_to(x.graph().constant(0.0), x.shape());
+}
+
 }  // namespace plait
 #endif

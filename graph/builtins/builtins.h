@@ -34,6 +34,9 @@ Value operator+(const Operand& a, const Operand& b);
 /// `x` repeated to fill `shape`, by NumPy's rules.
 Value broadcast_to(const Arg& x, const Shape& shape);
 
+/// Zeros in the shape of `x`. They do not depend on `x`, so a program need not compute it.
+Value zeros_like(const Arg& x);
+
 /// `x` summed over the axes along which `shape` would be broadcast to give the shape of `x`.
 Value sum_to(const Arg& x, const Shape& shape);
 

@@ -32,6 +32,17 @@ std::vector<Value> Rewriter::inputs(const Value& old) const {
   return values;
 }
 
+const std::vector<Value>& Rewriter::readers(const Value& old) const {
+  if (readers_.empty()) {
+    readers_.resize(uses_.size());
+    for (const Value& node : nodes_) {
+      for (const int input : node.node().inputs) readers_[input].push_back(node);
+    }
+    for (size_t id = 0; id < uses_.size(); ++id) readers_[id].resize(uses_[id]);
+  }
+  return readers_[old.id()];
+}
+
 std::optional<KernelCandidate> Rewriter::likely_kernel(const Value& old) const {
   if (!activations_) activations_ = count_activations(nodes_, target_.batch);
   const Partition partition = choose_partition(old, target_, *activations_);

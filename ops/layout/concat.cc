@@ -36,6 +36,8 @@ class Concat : public Op {
 
   BatchRule batch_rule(const Value& /*node*/) const override { return BatchRule::row_wise; }
 
+  std::optional<int> joined_axis(const Value& node) const override { return axis_of(node); }
+
   Kernel kernel(const KernelSpec& spec) const override {
     const int axis = axis_of(spec.node);
     Dims sizes;

@@ -35,6 +35,10 @@ class Slice : public Op {
 
   BatchRule batch_rule(const Value& /*node*/) const override { return BatchRule::row_wise; }
 
+  std::optional<PartStart> copied_part(const Value& node) const override {
+    return PartStart{axis_of(node), node.attributes().get<int64_t>("begin")};
+  }
+
   Kernel kernel(const KernelSpec& spec) const override {
     const int axis = axis_of(spec.node);
     const auto run = [axis, dtype = spec.dtype(), shape = spec.node.input(0).shape(),

@@ -88,7 +88,7 @@ Value cross_entropy(const Arg& logits, const Value& targets, const CrossEntropyO
   if (logits.rank() == 2 && options.class_weights.empty() && options.label_smoothing == 0 && !options.ignored_label) {
     return binary_cross_entropy(logits, targets);
   }
-  const Value both = concat({broadcast_to(logits.graph().constant(0.0), logits.shape()), logits}, -1);
+  const Value both = concat({zeros_like(logits), logits}, -1);
   if (!has_labels) return entropy_against_probabilities(both, concat({1 - targets, targets}, -1), options);
   const bool is_column = targets.shape() == logits.shape();
   return entropy_against_labels(both, is_column ? reshape(targets, positions_of(logits)) : targets, options);

@@ -55,8 +55,6 @@ class BackwardLoop {
   }
 
  private:
-  static Value zeros_like(const Value& value) { return broadcast_to(value.graph().constant(0.0), value.shape()); }
-
   Value in_cell(const Value& of_body) const { return cell_.at(of_body.id()); }
 
   Value placeholder(const Value& like) { return cell_.input(text("upstream", cell_.size()), like.shape()); }
