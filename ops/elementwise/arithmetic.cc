@@ -131,6 +131,14 @@ const RewriteRule kDoubleTheNumber("double-the-number", [](const Value& node, Re
 
 }  // namespace
 
+const ElementwiseOp& subtract_op() { return kSubtract; }
+const ElementwiseOp& multiply_op() { return kMultiply; }
+const ElementwiseOp& divide_op() { return kDivide; }
+const ElementwiseOp& square_op() { return kSquare; }
+const ElementwiseOp& sqrt_op() { return kSqrt; }
+const ElementwiseOp& minimum_op() { return kMinimum; }
+const ElementwiseOp& maximum_op() { return kMaximum; }
+
 Value operator-(const Operand& a, const Operand& b) { return apply_mixed(kSubtract, {a, b}); }
 Value operator*(const Operand& a, const Operand& b) { return apply_mixed(kMultiply, {a, b}); }
 Value operator/(const Operand& a, const Operand& b) { return apply_mixed(kDivide, {a, b}); }

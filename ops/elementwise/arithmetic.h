@@ -24,4 +24,13 @@ Value maximum(const Operand& a, const Operand& b);
 /// Limits `x` to the range from `low` to `high`.
 Value clip(const Arg& x, const Operand& low, const Operand& high);
 
+// Code that looks for these nodes in a graph asks `node.is(op)`.
+const ElementwiseOp& subtract_op();
+const ElementwiseOp& multiply_op();
+const ElementwiseOp& divide_op();
+const ElementwiseOp& square_op();
+const ElementwiseOp& sqrt_op();
+const ElementwiseOp& minimum_op();
+const ElementwiseOp& maximum_op();
+
 }  // namespace plait

@@ -49,6 +49,9 @@ const ElementwiseOp kWhere("where", 3, PLAIT_LOOPS(where_loops), [](const Value&
 
 }  // namespace
 
+const ElementwiseOp& less_equal_op() { return kLessEqual; }
+const ElementwiseOp& where_op() { return kWhere; }
+
 Value operator<(const Operand& a, const Operand& b) { return apply_mixed(kLess, {a, b}); }
 Value operator<=(const Operand& a, const Operand& b) { return apply_mixed(kLessEqual, {a, b}); }
 Value operator>(const Operand& a, const Operand& b) { return b < a; }

@@ -16,4 +16,8 @@ Value not_equal(const Operand& a, const Operand& b);
 /// Gives `a` where `condition` is not zero, and `b` elsewhere.
 Value where(const Operand& condition, const Operand& a, const Operand& b);
 
+// Code that looks for these nodes in a graph asks `node.is(op)`.
+const ElementwiseOp& less_equal_op();
+const ElementwiseOp& where_op();
+
 }  // namespace plait

@@ -50,6 +50,7 @@ Value to_integer(const Arg& x);
 const Op& pad_op();
 const Op& reshape_op();
 const Op& slice_op();
+const Op& stop_gradient_op();
 const Op& transpose_op();
 
 }  // namespace plait

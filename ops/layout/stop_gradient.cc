@@ -27,6 +27,8 @@ const RewriteRule kDropStopGradient("drop-stop-gradient", [](const Value& node, 
 
 }  // namespace
 
+const Op& stop_gradient_op() { return kStopGradient; }
+
 Value stop_gradient(const Arg& x) { return apply(kStopGradient, x); }
 
 }  // namespace plait
