@@ -17,8 +17,26 @@ class Op;
 class GraphData;
 struct NodeEntry;
 
-/// The line that built a node. A node read from a file has none.
-using Site = std::source_location;
+/// The line that built a node, in C++ or in another language. A node read from a file has none.
+class Site {
+ public:
+  constexpr Site() = default;
+  /// The file's name must last as long as the process.
+  constexpr Site(const char* file_name, uint32_t line) : file_name_(file_name), line_(line) {}
+  constexpr Site(std::source_location place) : Site(place.file_name(), place.line()) {}
+
+  /// As a default argument, this gives the caller's line.
+  static constexpr Site current(const char* file_name = __builtin_FILE(), uint32_t line = __builtin_LINE()) {
+    return {file_name, line};
+  }
+
+  constexpr const char* file_name() const { return file_name_; }
+  constexpr uint32_t line() const { return line_; }
+
+ private:
+  const char* file_name_ = "";
+  uint32_t line_ = 0;
+};
 
 /// One application of an op. Its inputs are nodes of the same graph with lower ids, so ids are a topological order.
 struct Node {
