@@ -150,9 +150,20 @@ void ContainerWriter::encode(const Tensor& tensor, proto::Tensor& message) {
   }
 }
 
-void ContainerWriter::write() { names_text_file(path_) ? write_text() : write_binary(); }
+void ContainerWriter::write() {
+  if (names_text_file(path_)) return write_text();
+  write_binary([&](const std::vector<std::string_view>& pieces) { replace_file(path_, pieces); });
+}
 
-void ContainerWriter::write_binary() const {
+std::string ContainerWriter::to_bytes() const {
+  std::string bytes;
+  write_binary([&](const std::vector<std::string_view>& pieces) {
+    for (const std::string_view piece : pieces) bytes += piece;
+  });
+  return bytes;
+}
+
+void ContainerWriter::write_binary(FunctionRef<void(const std::vector<std::string_view>&)> consume) const {
   if (file_.ByteSizeLong() > kMaxMessageBytes) fail("cannot write ", path_.string(), ": its text exceeds 2 GiB");
   const std::string contents = file_.SerializeAsString();
   uint8_t field[kMaxTagAndLengthBytes] = {kElementsTag};
@@ -163,7 +174,7 @@ void ContainerWriter::write_binary() const {
   pieces.emplace_back(contents);
   const std::string header = header_for(pieces, kFormatVersion);
   pieces.insert(pieces.begin(), header);
-  replace_file(path_, pieces);
+  consume(pieces);
 }
 
 void ContainerWriter::write_text() {

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "plait/graph/base/function_ref.h"
 #include "plait/graph/graph.pb.h"
 #include "plait/graph/tensor.h"
 
@@ -21,9 +22,12 @@ class ContainerWriter {
   /// The tensor must not change until `write`.
   void encode(const Tensor& tensor, proto::Tensor& message);
   void write();
+  /// The binary form, in place of a file.
+  std::string to_bytes() const;
 
  private:
-  void write_binary() const;
+  /// Hands the pieces of the binary form to `consume`.
+  void write_binary(FunctionRef<void(const std::vector<std::string_view>&)> consume) const;
   void write_text();
 
   std::filesystem::path path_;

@@ -79,6 +79,19 @@ void encode_graph(const Model& model, proto::Model& message, ContainerWriter& wr
   }
 }
 
+void encode_model(const Model& model, ContainerWriter& writer) {
+  proto::Model& message = *writer.file().mutable_model();
+  message.set_seed(model.options().seed);
+  message.set_precision(encode_dtype(model.precision()));
+  if (model.options().rows != 0) message.set_rows(model.options().rows);
+  for (const auto& [key, values] : model.metadata()) {
+    auto& note = *message.add_metadata();
+    note.set_key(key);
+    for (const std::string& value : values) note.add_values(value);
+  }
+  encode_graph(model, message, writer);
+}
+
 Shape decode_shape(const proto::Shape& message) {
   if (message.sizes_size() > kMaxAxes) fail("a shape has ", message.sizes_size(), " axes; the limit is ", kMaxAxes);
   Shape shape(Dims(message.sizes().begin(), message.sizes().end()));
@@ -242,17 +255,14 @@ void save(const Model& model, const std::filesystem::path& path) {
     fail("cannot write ", path.string(), ": a model's name must end in .plait or .txtpb");
   }
   ContainerWriter writer(path);
-  proto::Model& message = *writer.file().mutable_model();
-  message.set_seed(model.options().seed);
-  message.set_precision(encode_dtype(model.precision()));
-  if (model.options().rows != 0) message.set_rows(model.options().rows);
-  for (const auto& [key, values] : model.metadata()) {
-    auto& note = *message.add_metadata();
-    note.set_key(key);
-    for (const std::string& value : values) note.add_values(value);
-  }
-  encode_graph(model, message, writer);
+  encode_model(model, writer);
   writer.write();
+}
+
+std::string to_bytes(const Model& model) {
+  ContainerWriter writer("the model in memory");
+  encode_model(model, writer);
+  return writer.to_bytes();
 }
 
 Model load(const std::filesystem::path& path, const Execution& execution) {
