@@ -17,6 +17,8 @@ struct Lbfgs {
   int64_t iterations = 100;
   int64_t history = 20;  ///< How many past steps shape a direction. Each takes twice the parameters' memory.
   double tolerance = 0;  ///< The run ends when the gradient's norm is no more than this.
+  /// It also ends when no element of the gradient is larger than this.
+  double element_tolerance = 0;
 };
 
 /// Polak-Ribière conjugate gradients on the whole batch, with the same line search.
@@ -52,6 +54,10 @@ struct Sgd {
   double decoupled_decay = 0;  ///< Each step first multiplies the decayed weights by 1 − rate·decoupled_decay.
   double clip_norm = 0;        ///< Unless it is 0, a longer gradient is scaled down to this norm.
   std::vector<ParameterGroup> groups;
+  /// Nesterov's momentum looks ahead: W moves by what the same gradient would make of v in one more step.
+  bool nesterov = false;
+  /// PyTorch's form, in which a new rate acts at once: v ← momentum·v + gradient + weight_decay·W; W ← W − rate·v.
+  bool rate_outside = false;
 };
 
 struct Adam {
@@ -67,6 +73,8 @@ struct Adam {
   double decoupled_decay = 0;
   double clip_norm = 0;
   std::vector<ParameterGroup> groups;
+  /// Adds `epsilon` to the root mean square before its bias is corrected, as scikit-learn does, and not after.
+  bool uncorrected_epsilon = false;
 };
 
 /// A few iterations of conjugate gradients on each batch.

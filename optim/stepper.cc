@@ -17,6 +17,10 @@ bool Stepper::step() {
   return take_step();
 }
 
+void Stepper::adjust(const Adjustment& /*adjustment*/, const std::vector<Value>& /*parameters*/) {
+  fail("only SGD and Adam have settings to adjust");
+}
+
 Archive Stepper::state() {
   Archive state;
   optim::Serializer serializer = optim::Serializer::saving_to(state);

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <memory>
+#include <optional>
+#include <span>
 
 #include "plait/graph/io/archive.h"
 #include "plait/optim/methods.h"
@@ -12,6 +14,20 @@ namespace plait {
 namespace optim {
 class Serializer;
 }
+
+/// Settings of SGD or Adam that a loop changes between steps. Those that are left out stay as they are.
+struct Adjustment {
+  std::optional<double> rate;  ///< It takes the place of the schedule.
+  std::optional<double> weight_decay;
+  std::optional<double> decoupled_decay;
+  std::optional<double> momentum;   ///< For Adam, this is `beta1`.
+  std::optional<double> dampening;  ///< SGD adds only 1 − dampening of the gradient to its velocity.
+  std::optional<bool> nesterov;
+  std::optional<double> beta2;
+  std::optional<double> epsilon;
+  /// How many updates Adam's moments have had so far, for the correction of their bias. The count goes on from there.
+  std::optional<int64_t> updates;
+};
 
 /// An optimizer taken one step at a time, for a loop of one's own. A steady step allocates nothing.
 class Stepper {
@@ -27,6 +43,12 @@ class Stepper {
 
   /// Forgets what earlier steps have taught (momentum, curvature), but not the counts.
   virtual void restart() = 0;
+
+  /// Changes settings of SGD or Adam from the next step on, for some parameters or by default for all. They belong to
+  /// the caller's loop, so `state` does not hold them.
+  virtual void adjust(const Adjustment& adjustment, const std::vector<Value>& parameters = {});
+  /// SGD's velocity, or Adam's mean and mean square, each laid out like the point. The caller may write to them.
+  virtual std::span<const Tensor> moments() const { return {}; }
 
   /// The counts, and how the last step ended. The loss is that after the last line search, or before the last update.
   const Summary& summary() const { return summary_; }

@@ -17,7 +17,7 @@ Descent::Descent(Objective& objective, std::string method, double tolerance, dou
 
 bool Descent::search() {
   const double norm = std::sqrt(squared_norm_);
-  if (norm <= tolerance_) return stop(StopReason::converged);
+  if (norm <= tolerance_ || elements_are_within_tolerance()) return stop(StopReason::converged);
 
   if (const std::optional<Direction> learned = choose_direction(); learned && learned->slope < 0) {
     if (search_along(*learned)) return true;
@@ -27,6 +27,14 @@ bool Descent::search() {
   const Term downhill[] = {{-1, &gradient_}};
   return search_along({.terms = downhill, .slope = -squared_norm_, .first_length = 1 / std::max(norm, 1.0)}) ||
          give_up(last_);
+}
+
+bool Descent::elements_are_within_tolerance() const {
+  // The norm rules out most gradients without a pass over them.
+  if (squared_norm_ > element_tolerance_ * element_tolerance_ * static_cast<double>(gradient_.size())) return false;
+  return visit_real(gradient_.dtype(), [&]<class T>(T) {
+    return std::ranges::all_of(gradient_.span<T>(), [&](T element) { return std::abs(element) <= element_tolerance_; });
+  });
 }
 
 bool Descent::search_along(const Direction& direction) {

@@ -34,9 +34,11 @@ class Descent : public FullBatchStepper {
   virtual void learn(const Move& move) = 0;
 
   Tensor direction_;
+  double element_tolerance_ = 0;
 
  private:
   bool search() final;
+  bool elements_are_within_tolerance() const;
   /// Runs a line search. If that fails, the point is left at the last trial, which `last_` describes.
   bool search_along(const Direction& direction);
   /// Computes `direction_`, saves the point in `origin_`, and moves to the first trial.

@@ -37,6 +37,7 @@ class LbfgsStepper : public Descent {
         pairs_(history_ + 1),
         s_factors_(history_),
         y_factors_(history_) {
+    element_tolerance_ = kNotNegative.check(Setting{"element_tolerance"}, method.element_tolerance);
     // The history is one allocation, so that one beyond the machine's memory is refused at once.
     const int64_t size = point_.size();
     const int64_t stride = round_up(size, kCacheLine);

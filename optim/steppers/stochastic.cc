@@ -20,7 +20,33 @@ double largest_magnitude(const Tensor& tensor) {
   return largest;
 }
 
+void overwrite(Adjustment& settings, const Adjustment& changes) {
+  const auto take = [&](auto... fields) {
+    ((settings.*fields = changes.*fields ? changes.*fields : settings.*fields), ...);
+  };
+  take(&Adjustment::rate, &Adjustment::weight_decay, &Adjustment::decoupled_decay, &Adjustment::momentum,
+       &Adjustment::dampening, &Adjustment::nesterov, &Adjustment::beta2, &Adjustment::epsilon, &Adjustment::updates);
+}
+
 }  // namespace
+
+void StochasticStepper::adjust(const Adjustment& adjustment, const std::vector<Value>& parameters) {
+  kNotNegative.check(Setting{"rate"}, adjustment.rate.value_or(0));
+  kNotNegative.check(Setting{"weight_decay"}, adjustment.weight_decay.value_or(0));
+  kNotNegative.check(Setting{"decoupled_decay"}, adjustment.decoupled_decay.value_or(0));
+  check(adjustment);
+  Adjustment changes = adjustment;
+  if (changes.updates) *changes.updates -= summary_.steps;
+  if (parameters.empty()) {
+    for (Adjustment& settings : adjustments_) overwrite(settings, changes);
+  }
+  for (const Value& parameter : parameters) {
+    const std::optional<size_t> output = objective_.output_of(parameter);
+    if (!output) continue;
+    if (*output + 1 >= adjustments_.size()) adjustments_.resize(*output + 2, Adjustment(adjustments_.front()));
+    overwrite(adjustments_[*output + 1], changes);
+  }
+}
 
 void StochasticStepper::allocate_state(int moment_count) {
   if (objective_.state().defined()) state_snapshot_ = zeros_like(objective_.state());
@@ -72,7 +98,9 @@ double StochasticStepper::evaluate() {
   ++summary_.evaluations;
   // Moments move a weight even where its gradient is zero.
   if (!moments_.empty()) return objective_.evaluate();
-  return objective_.evaluate_sparsely(weight_decay_ > 0 || decoupled_decay_ > 0);
+  return objective_.evaluate_sparsely(std::ranges::any_of(adjustments_, [&](const Adjustment& adjusted) {
+    return adjusted.weight_decay.value_or(weight_decay_) > 0 || adjusted.decoupled_decay.value_or(decoupled_decay_) > 0;
+  }));
 }
 
 bool StochasticStepper::clip() {
@@ -83,11 +111,12 @@ bool StochasticStepper::clip() {
 }
 
 UpdateFactors StochasticStepper::factors_for(const GradientPiece& piece) const {
-  const double rate = rates_.of(piece);
+  const Adjustment& adjusted = adjustments_[adjustment_of(piece)];
+  const double rate = adjusted.rate.value_or(rates_.of(piece));
   return {.rate = rate,
           .gradient_scale = gradient_scale_,
-          .weight_decay = piece.is_decayed ? weight_decay_ : 0,
-          .weight_scale = piece.is_decayed ? 1 - rate * decoupled_decay_ : 1,
+          .weight_decay = piece.is_decayed ? adjusted.weight_decay.value_or(weight_decay_) : 0,
+          .weight_scale = piece.is_decayed ? 1 - rate * adjusted.decoupled_decay.value_or(decoupled_decay_) : 1,
           .max_gradient = max_gradient_};
 }
 
@@ -118,13 +147,13 @@ bool StochasticStepper::undo_update() {
         return double{static_cast<T>(factors.gradient_scale) * static_cast<const T*>(piece.data)[i]};
       });
       const double gradient = std::abs(element) <= max_gradient_ ? element : 0;
-      const auto [move, share] = decrease_of(position, gradient, factors);
+      const auto [move, share] = decrease_of(position, gradient, factors, piece);
       const double kept = factors.weight_scale - share;
       const double weight = (point.at(position) + move) / kept;
       // A move or a decay out of all proportion has rounded the old weight's digits away.
       if (!(std::abs(move) <= kMaxGrowth * std::max(std::abs(weight), 1.0)) || kMaxGrowth * kept < 1) return false;
       point.set(position, weight);
-      restore_moments(position, gradient + factors.weight_decay * weight, factors.rate);
+      restore_moments(position, gradient + factors.weight_decay * weight, factors, piece);
     }
     return true;
   });
@@ -159,6 +188,7 @@ bool StochasticStepper::roll_back() {
 void StochasticStepper::restart() {
   for (const Tensor& moment : moments_) std::fill_n(moment.bytes(), moment.byte_size(), std::byte{0});
   restart_step_ = summary_.steps;
+  for (Adjustment& adjusted : adjustments_) adjusted.updates.reset();
   snapshot_step_.reset();
 }
 

@@ -20,6 +20,8 @@ namespace plait::optim {
 class StochasticStepper : public Stepper {
  public:
   void restart() final;
+  void adjust(const Adjustment& adjustment, const std::vector<Value>& parameters) final;
+  std::span<const Tensor> moments() const final { return moments_; }
   void serialize(Serializer& serializer) final;
 
   /// Goes back to the snapshot, whose weights gave a finite loss. It returns false if there is none yet.
@@ -53,6 +55,13 @@ class StochasticStepper : public Stepper {
   /// Moves the point and the moments. If that fails, it returns the result of `undo_update`.
   virtual bool update() = 0;
   virtual void serialize_settings(Serializer& serializer) = 0;
+  /// Throws for a setting that the method lacks, or a value that it cannot take.
+  virtual void check(const Adjustment& adjustment) const = 0;
+
+  /// The position in `adjustments_` of a piece's settings.
+  size_t adjustment_of(const GradientPiece& piece) const {
+    return piece.output + 1 < adjustments_.size() ? piece.output + 1 : 0;
+  }
 
   /// Streams the gradient, and returns whether `consume(factors, piece)` returned true for every piece.
   template <class Consume>
@@ -72,11 +81,16 @@ class StochasticStepper : public Stepper {
     double move;
     double share = 0;
   };
-  virtual Decrease decrease_of(int64_t i, double gradient, const UpdateFactors& factors) const = 0;
+  virtual Decrease decrease_of(int64_t i, double gradient, const UpdateFactors& factors,
+                               const GradientPiece& piece) const = 0;
   /// Takes back what the update has added to the moments of weight i, for a `slope` that includes the weight decay.
-  virtual void restore_moments(int64_t i, double slope, double rate) const = 0;
+  virtual void restore_moments(int64_t i, double slope, const UpdateFactors& factors,
+                               const GradientPiece& piece) const = 0;
 
   std::vector<Tensor> moments_;
+  /// What was adjusted for all parameters, and then for each output up to the last that was named. Their `updates` are
+  /// kept less the steps of the stepper.
+  std::vector<Adjustment> adjustments_ = std::vector<Adjustment>(1);
   double weight_decay_;
   int64_t restart_step_ = 0;
 

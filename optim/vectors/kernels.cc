@@ -135,8 +135,10 @@ bool sgd_typed(const optim::SgdUpdate& update, const UpdateFactors& factors, con
   const auto* const gradient = static_cast<const T*>(piece.data);
   const T* const weights = update.point.data<T>() + piece.begin;
   T* const velocities = HasVelocity ? update.velocity->data<T>() + piece.begin : nullptr;
-  const Vec<T> rate = splat_as<T>(factors.rate);
   const Vec<T> momentum = splat_as<T>(update.momentum);
+  const Vec<T> slope_in_velocity = splat_as<T>(update.slope_in_velocity);
+  const Vec<T> velocity_in_move = splat_as<T>(update.velocity_in_move);
+  const Vec<T> slope_in_move = splat_as<T>(HasVelocity ? update.slope_in_move : factors.rate);
   const Vec<T> decay = splat_as<T>(factors.weight_decay);
   const Vec<T> gradient_scale = splat_as<T>(factors.gradient_scale);
   const Vec<T> weight_scale = splat_as<T>(factors.weight_scale);
@@ -144,12 +146,13 @@ bool sgd_typed(const optim::SgdUpdate& update, const UpdateFactors& factors, con
   for_each_vector<T>(piece.count, [=, &guard](int64_t i, auto lanes) HWY_ATTR {
     const Vec<T> weight = lanes.load(weights + i);
     const Vec<T> slope = hn::MulAdd(decay, weight, guard.usable(hn::Mul(gradient_scale, lanes.load(gradient + i))));
-    Vec<T> velocity = hn::Mul(rate, slope);
+    Vec<T> move = hn::Mul(slope_in_move, slope);
     if constexpr (HasVelocity) {
-      velocity = hn::MulAdd(momentum, lanes.load(velocities + i), velocity);
+      const Vec<T> velocity = hn::MulAdd(momentum, lanes.load(velocities + i), hn::Mul(slope_in_velocity, slope));
       lanes.store(velocity, velocities + i);
+      move = hn::MulAdd(velocity_in_move, velocity, move);
     }
-    const Vec<T> moved = hn::MulSub(weight_scale, weight, velocity);
+    const Vec<T> moved = hn::MulSub(weight_scale, weight, move);
     lanes.store(moved, moved_weights + i);
     guard.expect_finite(moved);
   });

@@ -33,10 +33,15 @@ struct UpdateFactors {
   double max_gradient;
 };
 
+/// Without a velocity, W moves by rate·slope. With one, v ← momentum·v + slope_in_velocity·slope, and W moves by
+/// velocity_in_move·v + slope_in_move·slope.
 struct SgdUpdate {
   const Tensor& point;
   const Tensor* velocity;  ///< It is null for a method that never has momentum.
   double momentum;
+  double slope_in_velocity;
+  double velocity_in_move;
+  double slope_in_move;
 };
 
 struct AdamUpdate {

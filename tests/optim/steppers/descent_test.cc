@@ -192,5 +192,20 @@ TEST(FullBatch, NoIterationsGiveTheLossAtTheStart) {
   EXPECT_EQ(minimize(objective, Lbfgs{.iterations = 0}).loss, 3);
 }
 
+TEST(Lbfgs, EndsWhenNoElementOfTheGradientIsLarge) {
+  const auto half_square = [](const Tensor& point, const Tensor& gradient) {
+    gradient.copy_from(point);
+    double loss = 0;
+    for (const double element : point.span<double>()) loss += element * element / 2;
+    return loss;
+  };
+  for (const double first : {0.4, 0.6}) {
+    FunctionObjective objective(half_square, Tensor::of<double>({4}, {first, 0.4, -0.4, 0.4}));
+    const Summary summary = minimize(objective, Lbfgs{.element_tolerance = 0.5});
+    EXPECT_EQ(summary.stop_reason, StopReason::converged);
+    EXPECT_EQ(summary.steps > 0, first > 0.5);
+  }
+}
+
 }  // namespace
 }  // namespace plait

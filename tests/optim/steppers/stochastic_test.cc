@@ -45,6 +45,92 @@ TEST(Sgd, FollowsItsFormula) {
   expect_weights(net, Sgd{3, 10, "0.1,0.5@2", "0.5,0.9@5", 0.01, Sampling::in_order}, expected);
 }
 
+TEST(Sgd, FollowsTheFormulasOfNesterovAndOfPyTorch) {
+  const SmallNet net;
+  for (const bool nesterov : {false, true}) {
+    for (const bool outside : {false, true}) {
+      std::map<int64_t, double> velocity;
+      const Tensor expected = train_by_formula(net, 18, 0.01, [&](int64_t step, int64_t i, double slope) {
+        const double rate = step < 12 ? 0.1 : 0.05;
+        const double added = outside ? slope : rate * slope;
+        velocity[i] = 0.9 * velocity[i] + added;
+        return -(outside ? rate : 1) * (nesterov ? 0.9 * velocity[i] + added : velocity[i]);
+      });
+      Sgd method{3, 10, "0.1,0.5@2", 0.9, 0.01, Sampling::in_order};
+      method.nesterov = nesterov;
+      method.rate_outside = outside;
+      expect_weights(net, method, expected);
+    }
+  }
+}
+
+/// Takes 12 steps on the batches of `train_by_formula`, each after a call of `before`.
+Tensor train_by_stepper(const SmallNet& net, const auto& method, const std::function<void(Stepper&, int64_t)>& before) {
+  const Model model(net.graph, {.precision = DType::float64});
+  ModelObjective objective(model);
+  objective.bind(net.feeds);
+  const std::unique_ptr<Stepper> stepper = make_stepper(objective, method, 6);
+  Sampler sampler(53, 10, 1, Sampling::in_order);
+  for (int64_t step = 0; step < 12; ++step) {
+    before(*stepper, step);
+    objective.select(sampler.rows_of(step));
+    EXPECT_TRUE(stepper->step());
+  }
+  return model.weights();
+}
+
+TEST(Sgd, TakesNewSettingsAtEachStepAndForSomeParameters) {
+  const SmallNet net;
+  const int64_t first_of_w2 = Model(net.graph).offset(net.w2);
+  std::map<int64_t, double> velocity;
+  const Tensor expected = train_by_formula(net, 12, 0.01, [&](int64_t step, int64_t i, double slope) {
+    velocity[i] = i < first_of_w2 ? 0.9 * velocity[i] + slope : 0.5 * velocity[i] + 0.75 * slope;
+    return -0.1 / (step + 1.0) * velocity[i];
+  });
+  const auto before = [&](Stepper& stepper, int64_t step) {
+    if (step == 0) stepper.adjust({.momentum = 0.5, .dampening = 0.25}, {net.w2, net.b2});
+    stepper.adjust({.rate = 0.1 / (step + 1.0), .weight_decay = 0.01});
+  };
+  EXPECT_LT(largest_difference(train_by_stepper(net, Sgd{.momentum = 0.9, .rate_outside = true}, before), expected),
+            1e-12);
+}
+
+TEST(Adam, GoesOnFromMomentsThatTheCallerWrote) {
+  const SmallNet net;
+  std::map<int64_t, double> mean;
+  std::map<int64_t, double> square;
+  const Tensor expected = train_by_formula(net, 12, 0, [&](int64_t step, int64_t i, double slope) {
+    mean[i] = 0.8 * (step == 2 ? 0.25 : mean[i]) + 0.2 * slope;
+    square[i] = 0.99 * (step == 2 ? 0.25 : square[i]) + 0.01 * slope * slope;
+    const int64_t updates = step + (step < 2 ? 1 : 6);
+    const double correction = std::sqrt(1 - std::pow(0.99, updates)) / (1 - std::pow(0.8, updates));
+    return -0.01 * correction * mean[i] / (std::sqrt(square[i]) + 1e-3);
+  });
+  const auto before = [&](Stepper& stepper, int64_t step) {
+    if (step == 0) stepper.adjust({.momentum = 0.8, .beta2 = 0.99, .epsilon = 1e-3});
+    if (step != 2) return;
+    for (const Tensor& moment : stepper.moments()) std::ranges::fill(moment.span<double>(), 0.25);
+    stepper.adjust({.updates = 7});
+  };
+  EXPECT_LT(
+      largest_difference(train_by_stepper(net, Adam{.rate = 0.01, .uncorrected_epsilon = true}, before), expected),
+      1e-12);
+}
+
+TEST(Steppers, RefuseSettingsThatTheyLack) {
+  const SmallNet net;
+  ModelObjective objective((Model(net.graph)));
+  const auto refusal_of = [](const std::unique_ptr<Stepper>& stepper, const Adjustment& adjustment) {
+    return refusal([&] { stepper->adjust(adjustment); });
+  };
+  EXPECT_THAT(refusal_of(make_stepper(objective, Lbfgs{}), {.rate = 1}), testing::HasSubstr("only SGD and Adam"));
+  EXPECT_THAT(refusal_of(make_stepper(objective, Sgd{}, 1), {.beta2 = 0.9}), testing::HasSubstr("belong to Adam"));
+  EXPECT_THAT(refusal_of(make_stepper(objective, Sgd{.momentum = 0}, 1), {.momentum = 0.9}),
+              testing::HasSubstr("no velocity"));
+  EXPECT_THAT(refusal_of(make_stepper(objective, Adam{}, 1), {.nesterov = true}), testing::HasSubstr("belong to SGD"));
+  EXPECT_THAT(refusal_of(make_stepper(objective, Adam{}, 1), {.rate = -1}), testing::HasSubstr("`rate` must be"));
+}
+
 TEST(Adam, FollowsItsFormula) {
   const SmallNet net;
   std::map<int64_t, double> mean;
