@@ -61,23 +61,19 @@ inline constexpr int64_t kLoopBlockBytes = 4096;
 
 // Matrix products.
 
-/// Transposing or repacking a matrix takes as long as multiplying this many rows by it.
-inline constexpr double kRowsPerRepacking = 16;
+/// Packing a matrix, or transposing it, takes as long as multiplying this many rows by it.
+inline constexpr double kRowsPerPacking = 8;
+inline constexpr double kRowsPerTransposition = 16;
 /// A product is turned around only for this much gain, because the estimates are rough.
 inline constexpr double kMinGainToTranspose = 1.05;
-inline constexpr double kMinGainToSwap = 1.03;
-/// Skipping the zeros of a sparse operand gains at least this much.
-inline constexpr double kGainBySkippingZeros = 1.2;
+inline constexpr double kMinGainToSwap = 1.02;
 /// Adding up a vector's lanes takes as long as this many multiply-adds.
 inline constexpr double kVectorsPerLaneSum = 3;
-/// A GEMM slows by this factor when the rows of B do not start on a vector's boundary.
+/// Unless B is packed, a GEMM slows by these factors when B's rows do not start on a vector's boundary, or when they
+/// are longer than this many vectors.
 inline constexpr double kMisalignedSlowdown = 1.12;
-/// Dot products take the last columns of a GEMM if they fill the lanes this many times as well.
-inline constexpr double kMinGainForDots = 1.6;
-/// oneDNN takes this fraction of our kernel's time, on dense matrices that are at least as large as follows.
-inline constexpr double kOneDnnTimeFraction = 0.95;
-inline constexpr int64_t kMinOneDnnMultiplications = 1 << 20;
-inline constexpr int64_t kMinOneDnnTransposedSize = 64;
+inline constexpr double kStridedSlowdown = 1.03;
+inline constexpr int64_t kMaxUnstridedVectors = 4;
 
 // The cache of frozen layers.
 
@@ -92,6 +88,11 @@ inline constexpr double kFlopsPerElementRead = 32;
 inline constexpr int64_t kMaxGemmColumns = 448;
 inline constexpr double kGemmBlockCaches = 1.0 / 3;
 inline constexpr double kDotBlockCaches = 0.25;
+/// A block of B has this many rows, however small the cache is.
+inline constexpr int64_t kMinGemmBlockRows = 32;
+/// This many register tiles use a panel of B in turn, and this many rows of B are packed side by side.
+inline constexpr int64_t kGemmTilesAtOnce = 16;
+inline constexpr int64_t kRowsPackedAtOnce = 8;
 /// A register tile with fewer vectors of sums than this waits for its loads.
 inline constexpr int64_t kMinRegisterTileSums = 12;
 /// For each column of A, a register tile takes at least as long as this many multiply-adds.
@@ -104,6 +105,10 @@ inline constexpr float kMaxScanTimeFraction = 0.95F;
 /// A is scanned only if it has this many columns, and a scan would pay even when it keeps this fraction of them.
 inline constexpr int64_t kMinScannedColumns = 16;
 inline constexpr float kMinKeptFraction = 0.6F;
+/// After a scan that kept nearly all columns, this many blocks of rows go without one.
+inline constexpr int64_t kBlocksAfterDenseScan = 32;
+/// Folding the ragged columns pays with this many terms in each sum.
+inline constexpr int64_t kMinFoldedTerms = 16;
 
 // Direct convolutions. Their estimates are about a tenth low, since they may skip zeros and need less of the cache.
 
@@ -120,6 +125,8 @@ inline constexpr double kNarrowPatchSlowdown = 1.5;
 inline constexpr int64_t kMaxJoinedPositions = 8;
 inline constexpr double kMinGainToWiden = 1.1;
 inline constexpr int64_t kMinPositionsToWiden = 512;
+/// Where oneDNN is a candidate, it takes this fraction of the time at the peak.
+inline constexpr double kOneDnnTimeFraction = 0.95;
 /// oneDNN is the faster forward through filters that are larger than this many caches.
 inline constexpr int64_t kMinOneDnnFilterCaches = 2;
 

@@ -1,7 +1,5 @@
 #include "plait/ops/kernels/gemm.h"
 
-#include <array>
-#include <bit>
 #include <limits>
 
 #include "plait/graph/base/loop_nest.h"
@@ -14,96 +12,11 @@
 #define HWY_TARGET_INCLUDE "plait/ops/kernels/gemm.cc"
 #include <hwy/foreach_target.h>
 
+#include "plait/ops/kernels/dot_tile-inl.h"
 #include "plait/ops/kernels/zero_skipping-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace plait::HWY_NAMESPACE {
-
-/// Computes `Rows` rows of C, from `column` on, in `Vectors` vectors of which the last holds `last_lanes` columns.
-template <class T, int Rows, int Vectors>
-void register_tile(const RowBlock<T>& block, const KList& list, int64_t column, int64_t last_lanes) {
-  // With few sums, each addition would wait for the one before it; so the terms take turns at several sets of sums.
-  constexpr int kSets = std::clamp(8 / (Rows * Vectors), 1, 4);
-  const Partial<T> last(last_lanes);
-  const auto load = [&](const T* from, int v) PLAIT_INLINE_LAMBDA {
-    return v + 1 < Vectors ? Whole<T>().load(from + v * kLanes<T>) : last.load(from + v * kLanes<T>);
-  };
-
-  Vec<T> sums[kSets][Rows][Vectors];
-  const T* a[Rows];
-  PLAIT_UNROLLED
-  for (int r = 0; r < Rows; ++r) a[r] = block.a[r];
-  PLAIT_UNROLLED
-  for (int v = 0; v < Vectors; ++v) {
-    const Vec<T> start = block.bias != nullptr ? load(block.bias + column, v) : splat<T>(0);
-    PLAIT_UNROLLED
-    for (int i = 0; i < kSets * Rows; ++i) sums[i / Rows][i % Rows][v] = i < Rows ? start : splat<T>(0);
-  }
-
-  const T* const b = block.b + column;
-  const T* const next_a = block.next_a;
-  const auto add_term = [&](int64_t index, int set) PLAIT_INLINE_LAMBDA {
-    const int64_t a_offset = list.a[index];
-    // A may be the data in main memory, whose short rows the processor does not fetch ahead by itself.
-    if constexpr (Rows * Vectors >= 12) __builtin_prefetch(next_a + index * kMaxRows);
-    const T* const b_row = b + list.b[index];
-    Vec<T> from_b[Vectors];
-    PLAIT_UNROLLED
-    for (int v = 0; v < Vectors; ++v) from_b[v] = load(b_row, v);
-    PLAIT_UNROLLED
-    for (int r = 0; r < Rows; ++r) {
-      const Vec<T> from_a = splat(a[r][a_offset]);
-      PLAIT_UNROLLED
-      for (int v = 0; v < Vectors; ++v) sums[set][r][v] = hn::MulAdd(from_a, from_b[v], sums[set][r][v]);
-    }
-  };
-  int64_t index = 0;
-  for (const int64_t end = list.count - kSets; index <= end; index += kSets) {
-    PLAIT_UNROLLED
-    for (int set = 0; set < kSets; ++set) add_term(index + set, set);
-  }
-  if constexpr (kSets > 1) {
-    for (; index < list.count; ++index) add_term(index, 0);
-  }
-
-  const bool accumulate = block.accumulate;
-  PLAIT_UNROLLED
-  for (int r = 0; r < Rows; ++r) {
-    T* const c = block.c[r] + column;
-    Vec<T> totals[Vectors];
-    PLAIT_UNROLLED
-    for (int v = 0; v < Vectors; ++v) {
-      totals[v] = accumulate ? hn::Add(sums[0][r][v], load(c, v)) : sums[0][r][v];
-      PLAIT_UNROLLED
-      for (int set = 0; set < kSets - 1; ++set) totals[v] = hn::Add(totals[v], sums[set + 1][r][v]);
-    }
-    PLAIT_UNROLLED
-    for (int v = 0; v < Vectors - 1; ++v) Whole<T>().store(totals[v], c + v * kLanes<T>);
-    last.store(totals[Vectors - 1], c + (Vectors - 1) * kLanes<T>);
-  }
-}
-
-template <class T>
-using RegisterTile = void (*)(const RowBlock<T>&, const KList&, int64_t, int64_t);
-
-/// The kernel for r rows and v vectors is at (v - 1) · kMaxRows + r - 1.
-template <class T, int... Index>
-constexpr auto register_tiles(std::integer_sequence<int, Index...> /*indices*/) {
-  return std::array<RegisterTile<T>, sizeof...(Index)>{
-      register_tile<T, std::min(Index % kMaxRows + 1, rows_for(Index / kMaxRows + 1)), Index / kMaxRows + 1>...};
-}
-
-/// `count` things cut into the fewest pieces of at most `limit`, whose sizes differ by at most one.
-struct EvenPieces {
-  EvenPieces(int64_t count, int64_t limit)
-      : pieces(ceil_div(count, limit)), small(count / pieces), large_ones(count % pieces) {}
-
-  int64_t size(int64_t piece) const { return small + (piece < large_ones ? 1 : 0); }
-
-  int64_t pieces;
-  int64_t small;
-  int64_t large_ones;
-};
 
 /// The number of rows in a register tile. A few rows less are worth it if then each tile lies within one run of
 /// adjacent rows, since one load can tell whether all of those are zero.
@@ -133,131 +46,165 @@ void outer_product(const Gemm& product) {
   });
 }
 
-/// Computes some columns of the product, few enough that a useful part of B stays in the cache while A goes by.
+/// The most rows of B in a block of so many columns, which should stay in the cache while A goes by.
 template <class T>
-void gemm_columns(const Gemm& product, int64_t first_column, int64_t columns) {
-  static constexpr auto kTiles = register_tiles<T>(std::make_integer_sequence<int, kMaxRows * kMaxVectors>());
-  const int64_t vectors = ceil_div(columns, kLanes<T>);
-  const EvenPieces panels(vectors, kMaxVectors);
-  const EvenPieces blocks(product.m, block_height(product, panels.size(0)));
-  ZeroSkipper skipper(product, blocks.size(0), vectors);
-
-  const int64_t fitting_cache = elements_in_cache<T>(tuning::kGemmBlockCaches) / columns;
-  const int64_t fitting_offsets =
-      std::numeric_limits<int32_t>::max() / std::max({product.a_columns.stride, product.b_stride, int64_t{1}});
-  const int64_t max_k = std::clamp<int64_t>(std::min(fitting_cache, fitting_offsets), 1, kMaxK);
-  const int64_t k_block = skipper.whole_runs(product.k <= max_k ? max_k : EvenPieces(product.k, max_k).size(0));
-
-  KList all;
-  for (int64_t first_k = 0; first_k < product.k; first_k += k_block) {
-    list_k(product, first_k, std::min(k_block, product.k - first_k), all);
-    const T* const a = static_cast<const T*>(product.a) + first_k * product.a_columns.stride;
-    RowBlock<T> block;
-    block.b = static_cast<const T*>(product.b) + first_k * product.b_stride;
-    block.bias = first_k == 0 ? static_cast<const T*>(product.bias) : nullptr;
-    block.accumulate = product.accumulate || first_k > 0;
-    for (int64_t piece = 0, row = 0; piece < blocks.pieces; ++piece) {
-      const int64_t rows = blocks.size(piece);
-      for (int64_t r = 0; r < rows; ++r, ++row) {
-        block.a[r] = a + product.a_rows[row];
-        block.c[r] = static_cast<T*>(product.c) + product.c_rows[row];
-      }
-      block.next_a = product.a_columns.stride == 1 && row < product.m ? a + product.a_rows[row] : block.b;
-      const KList& list = skipper.needed(block, rows, all);
-      if (list.count == 0 && block.accumulate && block.bias == nullptr) continue;
-      for (int64_t panel = 0, column = 0; panel < panels.pieces; ++panel) {
-        const int64_t width = panels.size(panel);
-        const int64_t last_lanes = std::min(kLanes<T>, columns - column - (width - 1) * kLanes<T>);
-        kTiles[(width - 1) * kMaxRows + rows - 1](block, list, first_column + column, last_lanes);
-        column += width * kLanes<T>;
-      }
-    }
-  }
+int64_t rows_of_block(const Gemm& product, int64_t columns) {
+  const int64_t fitting_cache = elements_in_cache<T>(tuning::kGemmBlockCaches) / round_up(columns, kLanes<T>);
+  const int64_t fitting_offsets = std::numeric_limits<int32_t>::max() / std::max<int64_t>(product.a_columns.stride, 1);
+  const int64_t max_k =
+      std::clamp<int64_t>(std::min(std::max(fitting_cache, tuning::kMinGemmBlockRows), fitting_offsets), 1, kMaxK);
+  return product.k <= max_k ? max_k : EvenPieces(product.k, max_k).size(0);
 }
 
-void gemm_in_tiles(const Gemm& product) {
+/// Computes some columns of a product, one block of B after another. A block is cut into panels of one register tile's
+/// width, and a packed block holds those one after another, and then the folded columns.
+template <class T>
+class GemmColumns {
+ public:
+  GemmColumns(const Gemm& product, const Packing* packing, int64_t first_column, int64_t columns)
+      : product_(product),
+        packing_(packing),
+        first_column_(first_column),
+        columns_(columns),
+        folded_(packing != nullptr && product.a_columns.stride == 1
+                    ? folded_vectors(dtype_of<T>, kLanes<T>, product.k, columns)
+                    : 0),
+        vectors_(folded_ > 0 ? columns / kLanes<T> : ceil_div(columns, kLanes<T>)),
+        panels_(std::max<int64_t>(vectors_, 1), kMaxVectors),
+        blocks_(product.m, block_height(product, panels_.size(0))),
+        skipper_(product, blocks_.size(0), vectors_) {}
+
+  /// Packs B at `packed`, if at all, and returns the place for the next columns.
+  T* run(T* packed) {
+    const int64_t k_block = skipper_.whole_runs(rows_of_block<T>(product_, columns_));
+    for (int64_t first_k = 0; first_k < product_.k; first_k += k_block) {
+      const int64_t k = std::min(k_block, product_.k - first_k);
+      if (packing_ != nullptr && packing_->mode != Packing::Mode::reuse) pack(first_k, k, packed);
+      multiply(first_k, k, packed);
+      if (packing_ != nullptr && packing_->mode != Packing::Mode::by_block) {
+        packed += (k * vectors_ + ceil_div(k, kFoldedTerms<T>) * folded_) * kLanes<T>;
+      }
+    }
+    return packed;
+  }
+
+ private:
+  /// Calls `visit(column, vectors)` for each panel but the folded one.
+  template <class Visit>
+  HWY_INLINE void for_each_panel(const Visit& visit) const {
+    for (int64_t panel = 0, vector = 0; vector < vectors_; vector += panels_.size(panel++)) {
+      visit(vector * kLanes<T>, panels_.size(panel));
+    }
+  }
+
+  void pack(int64_t first_k, int64_t k, T* packed) const {
+    const int64_t k_stride = packing_->transposed ? 1 : product_.b_stride;
+    const int64_t column_stride = packing_->transposed ? product_.b_stride : 1;
+    const T* const b = static_cast<const T*>(product_.b) + first_k * k_stride + first_column_ * column_stride;
+    // A few rows go through all panels before the next do, since the processor prefetches only along rows.
+    const int64_t rows_at_once = packing_->transposed ? k : tuning::kRowsPackedAtOnce;
+    for (int64_t row = 0; row < k; row += rows_at_once) {
+      const int64_t rows = std::min(rows_at_once, k - row);
+      for_each_panel([&](int64_t column, int64_t vectors) HWY_ATTR {
+        const int64_t width = vectors * kLanes<T>;
+        const int64_t count = std::min(width, columns_ - column);
+        const T* from = b + row * k_stride + column * column_stride;
+        T* to = packed + column * k + row * width;
+        if (packing_->transposed)
+          return LoopNest{{rows, 1, width}, {count, column_stride, 1}}.copy(dtype_of<T>, from, to);
+        for (int64_t r = 0; r < rows; ++r, from += k_stride, to += width) {
+          for_each_vector<T>(count,
+                             [=](int64_t i, auto lanes) HWY_ATTR { Whole<T>().store(lanes.load(from + i), to + i); });
+        }
+      });
+    }
+    const int64_t column = vectors_ * kLanes<T>;
+    if (folded_ > 0)
+      fold_columns(b + column * column_stride, k_stride, column_stride, k, columns_ - column, folded_,
+                   packed + column * k);
+  }
+
+  int64_t first_row_of(int64_t block) const { return block * blocks_.small + std::min(block, blocks_.large_ones); }
+
+  /// The first panel prefetches the next rows of A, which may be the data in main memory. The others prefetch the next
+  /// panel of B, since weights seldom stay in the cache from one call to the next.
+  HWY_INLINE void look_ahead(Panel<T>& panel, bool is_first, int64_t k, int64_t row, int64_t rows) const {
+    if (is_first && product_.a_columns.stride == 1) {
+      panel.ahead_per_tile = rows * product_.a_rows.stride;
+      panel.ahead_per_term = kMaxRows;
+      panel.ahead = panel.a + product_.a_rows[row] + panel.ahead_per_tile;
+    } else {
+      panel.ahead_per_tile = kCacheLine / sizeof(T);
+      panel.ahead_per_term = panel.b_stride;
+      panel.ahead = panel.b + (packing_ != nullptr ? k * panel.b_stride : panel.columns);
+    }
+  }
+
+  /// Takes a few blocks of A's rows at a time through all panels, so that both stay in the cache.
+  void multiply(int64_t first_k, int64_t k, const T* packed) {
+    KList all;
+    list_k(product_, first_k, k, all);
+    const T* const b = static_cast<const T*>(product_.b) + first_k * product_.b_stride + first_column_;
+    const T* const bias = first_k == 0 ? static_cast<const T*>(product_.bias) : nullptr;
+    Panel<T> panel{.a = static_cast<const T*>(product_.a) + first_k * product_.a_columns.stride,
+                   .a_rows = product_.a_rows,
+                   .c_rows = product_.c_rows,
+                   .accumulate = product_.accumulate || first_k > 0};
+    const auto move_to = [&](int64_t column, int64_t width) HWY_ATTR {
+      panel.b = packing_ != nullptr ? packed + column * k : b + column;
+      panel.b_stride = packing_ != nullptr ? width : product_.b_stride;
+      panel.c = static_cast<T*>(product_.c) + first_column_ + column;
+      panel.columns = std::min(width, columns_ - column);
+      panel.bias = bias != nullptr ? bias + first_column_ + column : nullptr;
+    };
+
+    for (int64_t block = 0, end_block = 0; block < blocks_.pieces; block = end_block) {
+      const int64_t row = first_row_of(block);
+      const ZeroSkipper::Needed needed = skipper_.needed(panel, row, blocks_.size(block), all);
+      end_block = std::min(block + std::min(needed.blocks, tuning::kGemmTilesAtOnce), blocks_.pieces);
+      const int64_t end = first_row_of(end_block);
+      const int64_t first_small = first_row_of(std::clamp(blocks_.large_ones, block, end_block));
+      if (needed.list.count == 0 && panel.accumulate && bias == nullptr) continue;
+      for_each_panel([&](int64_t column, int64_t vectors) HWY_ATTR {
+        move_to(column, vectors * kLanes<T>);
+        const auto run_tiles = [&](int64_t rows, int64_t from, int64_t to) HWY_ATTR {
+          if (from == to) return;
+          look_ahead(panel, column == 0, k, from, rows);
+          register_tiles_of<T>(rows, vectors)(panel, needed.list, from, to);
+        };
+        run_tiles(blocks_.small + 1, row, first_small);
+        run_tiles(blocks_.small, first_small, end);
+      });
+    }
+    if (folded_ == 0) return;
+    move_to(vectors_ * kLanes<T>, kLanes<T>);
+    folded_tiles_of<T>(folded_)(panel, k, 0, product_.m);
+  }
+
+  const Gemm& product_;
+  const Packing* packing_;
+  int64_t first_column_;
+  int64_t columns_;
+  int64_t folded_;   ///< The vectors of the folded panel.
+  int64_t vectors_;  ///< Those of all other panels.
+  EvenPieces panels_;
+  EvenPieces blocks_;
+  ZeroSkipper skipper_;
+};
+
+void gemm_in_tiles(const Gemm& product, const Packing* packing) {
   visit_real(product.dtype, [&]<class T>(T) HWY_ATTR {
-    if (product.k == 1 && product.n <= kMaxVectors * kLanes<T> && product.a_rows.table == nullptr &&
-        product.c_rows.table == nullptr && product.bias == nullptr && !product.accumulate) {
+    if (product.k == 1 && product.n <= kMaxVectors * kLanes<T> && packing == nullptr &&
+        product.a_rows.table == nullptr && product.c_rows.table == nullptr && product.bias == nullptr &&
+        !product.accumulate) {
       return outer_product<T>(product);
     }
     const int64_t width = round_up(EvenPieces(product.n, tuning::kMaxGemmColumns).size(0), kMaxVectors * kLanes<T>);
+    T* packed = packing != nullptr ? static_cast<T*>(packing->memory) : nullptr;
     for (int64_t column = 0; column < product.n; column += width) {
-      gemm_columns<T>(product, column, std::min(width, product.n - column));
+      packed = GemmColumns<T>(product, packing, column, std::min(width, product.n - column)).run(packed);
     }
   });
-}
-
-/// Writes the sum of each vector's lanes, and may write up to a vector more. Each round joins two vectors into one.
-template <class T, int Count>
-HWY_INLINE void store_sums_of_lanes(Vec<T>* vectors, T* sums) {
-  int count = Count;
-#if HWY_TARGET != HWY_SCALAR
-  constexpr int kRounds = std::countr_zero(uint64_t{kLanes<T>});
-  PLAIT_UNROLLED
-  for (int round = 0; round < kRounds; ++round) {
-    PLAIT_UNROLLED
-    for (int i = 0; i < Count; i += 2) {
-      if (i >= count) break;
-      const Vec<T> next = vectors[std::min(i + 1, count - 1)];
-      vectors[i / 2] = hn::Add(hn::ConcatEven(Tag<T>(), next, vectors[i]), hn::ConcatOdd(Tag<T>(), next, vectors[i]));
-    }
-    count = (count + 1) / 2;
-  }
-#endif
-  PLAIT_UNROLLED
-  for (int i = 0; i < count; ++i) Whole<T>().store(vectors[i], sums + i * kLanes<T>);
-}
-
-/// Computes the dot products of `Rows` rows of A, from `row` on, with `Columns` rows of B, from `column` on.
-template <class T, int Rows, int Columns>
-void dot_tile(const Gemm& product, int64_t row, int64_t column) {
-  const T* a[Rows];
-  const T* b[Columns];
-  Vec<T> sums[Rows * Columns];
-  PLAIT_UNROLLED
-  for (int r = 0; r < Rows; ++r) a[r] = static_cast<const T*>(product.a) + product.a_rows[row + r];
-  PLAIT_UNROLLED
-  for (int j = 0; j < Columns; ++j) b[j] = static_cast<const T*>(product.b) + (column + j) * product.b_stride;
-  PLAIT_UNROLLED
-  for (int i = 0; i < Rows * Columns; ++i) sums[i] = splat<T>(0);
-  for_each_vector<T>(product.k, [&](int64_t index, auto lanes) PLAIT_INLINE_LAMBDA {
-    Vec<T> from_a[Rows];
-    PLAIT_UNROLLED
-    for (int r = 0; r < Rows; ++r) from_a[r] = lanes.load(a[r] + index);
-    PLAIT_UNROLLED
-    for (int j = 0; j < Columns; ++j) {
-      const Vec<T> from_b = lanes.load(b[j] + index);
-      PLAIT_UNROLLED
-      for (int r = 0; r < Rows; ++r) sums[r * Columns + j] = hn::MulAdd(from_a[r], from_b, sums[r * Columns + j]);
-    }
-  });
-  T totals[Rows * Columns + kLanes<T>];
-  store_sums_of_lanes<T, Rows * Columns>(sums, totals);
-  const T* const bias = static_cast<const T*>(product.bias);
-  const bool accumulate = product.accumulate;
-  PLAIT_UNROLLED
-  for (int r = 0; r < Rows; ++r) {
-    T* const c = static_cast<T*>(product.c) + product.c_rows[row + r] + column;
-    for_each_vector<T>(Columns, [&](int64_t j, auto lanes) PLAIT_INLINE_LAMBDA {
-      Vec<T> total = Whole<T>().load(totals + r * Columns + j);
-      if (bias != nullptr) total = hn::Add(total, lanes.load(bias + column + j));
-      lanes.store(accumulate ? hn::Add(total, lanes.load(c + j)) : total, c + j);
-    });
-  }
-}
-
-constexpr int kDotRows = Isa::kRegisters >= 32 ? 4 : 2;
-constexpr int kDotColumns = 5;
-
-template <class T, int Rows, int... Columns>
-void dot_rows(const Gemm& product, int64_t row, int64_t first_column, int64_t columns,
-              std::integer_sequence<int, Columns...> /*widths*/) {
-  static constexpr std::array kTiles{dot_tile<T, Rows, Columns + 1>...};
-  const EvenPieces panels(columns, kDotColumns);
-  for (int64_t panel = 0, column = first_column; panel < panels.pieces; column += panels.size(panel++)) {
-    kTiles[panels.size(panel) - 1](product, row, column);
-  }
 }
 
 void gemm_by_dots(const Gemm& product) {
@@ -288,7 +235,30 @@ HWY_EXPORT(gemm_by_dots);
 }  // namespace
 
 void gemm(const Gemm& product) {
-  if (product.m > 0 && product.n > 0) HWY_DYNAMIC_DISPATCH(gemm_in_tiles)(product);
+  if (product.m > 0 && product.n > 0) HWY_DYNAMIC_DISPATCH(gemm_in_tiles)(product, nullptr);
+}
+
+void gemm_packed(const Gemm& product, const Packing& packing) {
+  if (product.m > 0 && product.n > 0) HWY_DYNAMIC_DISPATCH(gemm_in_tiles)(product, &packing);
+}
+
+int64_t folded_vectors(DType dtype, int64_t lanes, int64_t k, int64_t n) {
+  const int64_t terms = kFoldBytes / size_of(dtype);
+  if (lanes < terms || k < tuning::kMinFoldedTerms) return 0;
+  const int64_t vectors = ceil_div(n % lanes, lanes / terms);
+  return vectors < terms ? vectors : 0;
+}
+
+// Folding rounds a block's rows up, but takes less room for each than a whole vector would. Only a short last block may
+// not make up for the rounding.
+int64_t packed_bytes(DType dtype, int64_t k, int64_t n) {
+  return k * round_up(n * size_of(dtype), kCacheLine) + kFoldBytes * kCacheLine;
+}
+
+int64_t packed_block_bytes(DType dtype, int64_t k, int64_t n) {
+  const auto largest = static_cast<int64_t>(tuning::kGemmBlockCaches * static_cast<double>(core_cache_size()));
+  return std::min(packed_bytes(dtype, k, n),
+                  largest + packed_bytes(dtype, tuning::kMinGemmBlockRows, tuning::kMaxGemmColumns));
 }
 
 void gemm_transposed(const Gemm& product) {

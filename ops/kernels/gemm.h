@@ -46,6 +46,31 @@ struct Gemm {
 /// in B may count as zero.
 void gemm(const Gemm& product);
 
+/// Where and when `gemm_packed` copies B. The copy holds B in the order in which the register tiles read it.
+struct Packing {
+  enum class Mode : uint8_t {
+    by_block,  ///< Each block of B replaces the one before. The memory holds `packed_block_bytes`.
+    keep,      ///< All blocks stay. The memory holds `packed_bytes`.
+    reuse,     ///< The memory holds what a call with `keep` made of the same B.
+  };
+
+  void* memory = nullptr;  ///< It starts on a cache line.
+  Mode mode = Mode::by_block;
+  bool transposed = false;  ///< Whether B is stored as [n, k].
+};
+
+int64_t packed_bytes(DType dtype, int64_t k, int64_t n);
+int64_t packed_block_bytes(DType dtype, int64_t k, int64_t n);
+
+/// Computes the product as `gemm` does, from a packed copy of B. A's offsets along k must be a stride.
+void gemm_packed(const Gemm& product, const Packing& packing);
+
+/// The ragged columns of B are the last ones, which do not fill a vector. Packing *folds* them if A's rows are
+/// contiguous: each 16 bytes of a vector then hold neighbouring terms of one column. This is the number of vectors that
+/// hold 16 bytes of each ragged column, or zero if folding gains nothing.
+int64_t folded_vectors(DType dtype, int64_t lanes, int64_t k, int64_t n);
+inline constexpr int64_t kFoldBytes = 16;
+
 /// Computes C = A·Bᵀ, where B is [n, k], as dot products of contiguous rows. This wastes no lanes when n is small, but
 /// it pays only when k is large.
 void gemm_transposed(const Gemm& product);

@@ -3,7 +3,6 @@
 #include <hwy/targets.h>
 #include <omp.h>
 
-#include <algorithm>
 #include <cstdlib>
 #include <oneapi/dnnl/dnnl.hpp>
 
@@ -31,21 +30,6 @@ Guard::Guard() : threads_(omp_get_max_threads()) {
 Guard::~Guard() {
   pthread_sigmask(SIG_SETMASK, &signals_, nullptr);
   omp_set_num_threads(threads_);
-}
-
-void gemm(const Gemm& product, bool transpose_a, bool transpose_b) {
-  auto* c = static_cast<float*>(product.c);
-  const auto* bias = static_cast<const float*>(product.bias);
-  for (int64_t row = 0; bias != nullptr && row < product.m; ++row)
-    std::copy_n(bias, product.n, c + product.c_rows[row]);
-
-  const Guard guard;
-  dnnl::error::wrap_c_api(
-      dnnl_sgemm(transpose_a ? 'T' : 'N', transpose_b ? 'T' : 'N', product.m, product.n, product.k, 1,
-                 static_cast<const float*>(product.a), transpose_a ? product.a_columns.stride : product.a_rows.stride,
-                 static_cast<const float*>(product.b), product.b_stride, product.accumulate || bias != nullptr ? 1 : 0,
-                 c, product.c_rows.stride),
-      "oneDNN could not multiply two matrices");
 }
 
 }  // namespace plait::onednn

@@ -1,5 +1,4 @@
-// This file lists the indices along k that a GEMM's register tile visits: all of them, or only those at which its rows
-// of A are not all zero.
+// This file finds the indices along k at which a register tile's rows of A are not all zero.
 #if defined(PLAIT_OPS_KERNELS_ZERO_SKIPPING_INL_H) == defined(HWY_TARGET_TOGGLE)
 #ifdef PLAIT_OPS_KERNELS_ZERO_SKIPPING_INL_H
 #undef PLAIT_OPS_KERNELS_ZERO_SKIPPING_INL_H
@@ -8,53 +7,15 @@
 #endif
 
 #include <array>
+#include <limits>
 
 #include "plait/graph/base/machine.h"
 #include "plait/graph/base/simd-inl.h"
 #include "plait/graph/base/tuning.h"
-#include "plait/ops/kernels/gemm.h"
+#include "plait/ops/kernels/register_tile-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace plait::HWY_NAMESPACE {
-
-// A register tile holds as many sums as leave room for its operands.
-constexpr int kMaxVectors = Isa::kRegisters >= 32 ? 4 : 2;
-constexpr int kMaxRows = HWY_TARGET == HWY_SCALAR ? 2 : 8;
-constexpr int rows_for(int64_t vectors) { return std::min(kMaxRows, vectors < kMaxVectors ? 8 : 6); }
-
-constexpr int64_t kMaxK = 1024;
-
-/// The indices along k that a register tile visits, as offsets into A and B.
-struct KList {
-  int64_t count = 0;
-  // Both arrays have room to write a whole vector past the end.
-  alignas(kCacheLine) int32_t a[kMaxK + kLanes<int32_t>];
-  alignas(kCacheLine) int32_t b[kMaxK + kLanes<int32_t>];
-};
-
-/// A few rows of A and C.
-template <class T>
-struct RowBlock {
-  const T* a[kMaxRows];
-  T* c[kMaxRows];
-  const T* next_a;  ///< The start of the next block's rows of A, for prefetching.
-  const T* b;
-  const T* bias;
-  bool accumulate;
-};
-
-/// Lists `count` indices from `first` on. The offsets are relative to that row of B and, without a table, to that
-/// column of A.
-inline void list_k(const Gemm& product, int64_t first, int64_t count, KList& list) {
-  const Tag<int32_t> d;
-  list.count = count;
-  for (int64_t i = 0; i < count; i += kLanes<int32_t>) {
-    const auto indices = hn::Min(hn::Iota(d, static_cast<int32_t>(i)), hn::Set(d, static_cast<int32_t>(count - 1)));
-    hn::Store(hn::Mul(indices, hn::Set(d, static_cast<int32_t>(product.a_columns.stride))), d, list.a + i);
-    hn::Store(hn::Mul(indices, hn::Set(d, static_cast<int32_t>(product.b_stride))), d, list.b + i);
-  }
-  if (product.a_columns.table != nullptr) std::copy_n(product.a_columns.table + first, count, list.a);
-}
 
 /// The lanes that `keep` selects, moved to the front. Without AVX-512, Highway 1.0 rebuilds its table at every call.
 template <class V, class D = hn::DFromV<V>>
@@ -107,22 +68,26 @@ class ZeroSkipper {
     return limit;
   }
 
+  /// The indices that the next blocks of rows need, and how many blocks that holds for.
+  struct Needed {
+    const KList& list;
+    int64_t blocks;
+  };
+
+  /// Looks at the block of `rows` rows from `row` on.
   template <class T>
-  const KList& needed(const RowBlock<T>& block, int64_t rows, const KList& all) {
+  Needed needed(const Panel<T>& panel, int64_t row, int64_t rows, const KList& all) {
     if constexpr (std::is_same_v<T, float>) {
-      if (!enabled_ || skips_left_-- > 0) return all;
-      if (run_ > 1) {
-        scan_along_rows(block, rows, all);
-      } else {
-        scan_across_rows(block, rows, all);
+      if (enabled_) {
+        run_ > 1 ? scan_along_rows(panel, row, rows, all) : scan_across_rows(panel.a + panel.a_rows[row], rows, all);
+        const float kept = static_cast<float>(kept_.count) / static_cast<float>(all.count);
+        // Each time that a scan does not pay, the wait before the next one grows.
+        wait_ = kept <= max_kept_ ? 0 : std::min(2 * wait_ + 1, kMaxK);
+        if (kept > tuning::kMaxScanTimeFraction) wait_ = std::max(wait_, tuning::kBlocksAfterDenseScan);
+        return wait_ <= 1 ? Needed{kept_, 1} : Needed{all, wait_};
       }
-      // Each time that a scan does not pay, the wait before the next one doubles.
-      const bool paid = static_cast<float>(kept_.count) <= max_kept_ * static_cast<float>(all.count);
-      skips_left_ = paid ? 0 : backoff_;
-      backoff_ = paid ? 0 : 2 * backoff_ + 1;
-      return kept_;
     }
-    return all;
+    return {all, std::numeric_limits<int32_t>::max()};
   }
 
  private:
@@ -138,14 +103,14 @@ class ZeroSkipper {
     return count + static_cast<int64_t>(hn::CountTrue(d, selected));
   }
 
-  void scan_along_rows(const RowBlock<float>& block, int64_t rows, const KList& all) {
+  void scan_along_rows(const Panel<float>& panel, int64_t row, int64_t rows, const KList& all) {
     const Tag<int32_t> d;
     const int64_t run = run_;
     const int64_t total = all.count;
     // The first row stands in for those that a short block lacks, so that the loop over them can be unrolled.
     const float* a[kMaxRows];
     PLAIT_UNROLLED
-    for (int r = 0; r < kMaxRows; ++r) a[r] = block.a[r < rows ? r : 0];
+    for (int r = 0; r < kMaxRows; ++r) a[r] = panel.a + panel.a_rows[r < rows ? row + r : row];
     int64_t count = 0;
     for (int64_t start = 0; start < total; start += run) {
       const int64_t end = std::min(start + run, total);
@@ -163,10 +128,9 @@ class ZeroSkipper {
     kept_.count = count;
   }
 
-  void scan_across_rows(const RowBlock<float>& block, int64_t rows, const KList& all) {
+  void scan_across_rows(const float* a, int64_t rows, const KList& all) {
     const Tag<int32_t> d;
     const Partial<float> lanes(rows);
-    const float* const a = block.a[0];
     const int64_t total = all.count;
     // This takes two passes, because appending indices one by one would make each wait for the one before.
     uint8_t nonzero_rows[kMaxK + kLanes<int32_t> + 8];
@@ -186,8 +150,7 @@ class ZeroSkipper {
   int64_t run_;
   float max_kept_;
   bool enabled_;
-  int64_t skips_left_ = 0;
-  int64_t backoff_ = 0;
+  int64_t wait_ = 0;
   KList kept_;
 };
 

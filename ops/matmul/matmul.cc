@@ -77,17 +77,18 @@ const RewriteRule kMatmulWithBias("matmul-with-bias", [](const Value& node, Rewr
 });
 
 /// Vectors run along n, or with a transposed `b` along k. This turns the product to the way that wastes fewer lanes,
-/// if there are enough rows to pay for transposing the weights once.
+/// if there are enough rows to pay for transposing the weights once, and packing does not transpose them anyway.
 Value transpose_to_fill_lanes(const Value& node, Rewriter& rewriter) {
   if (!node.is(kMatmul) || batch_rule_of(node) == BatchRule::whole) return {};
   const MatmulSizes sizes(node);
-  if (sizes.transpose_a) return {};
   const Target& target = rewriter.target();
-  const double along_n = target.machine.lane_use(sizes.n.at(target.batch), target.precision);
-  const double along_k = use_in_dots(target.machine, sizes.k.at(target.batch), target.precision);
+  if (sizes.transpose_a || (sizes.transpose_b && keeps_packed_copy(sizes, target))) return {};
+  const int64_t k = sizes.k.at(target.batch);
+  const double along_n = use_when_packed(target.machine, k, sizes.n.at(target.batch), target.precision);
+  const double along_k = use_in_dots(target.machine, k, target.precision);
   const double gain = sizes.transpose_b ? along_n / along_k : along_k / along_n;
   const auto rows = static_cast<double>(sizes.m.at(target.batch));
-  if (gain < tuning::kMinGainToTranspose + tuning::kRowsPerRepacking / rows) return {};
+  if (gain < tuning::kMinGainToTranspose + tuning::kRowsPerTransposition / rows) return {};
   // Threads that split the weights must each keep to the share that they update.
   const std::optional<KernelCandidate> kernel = rewriter.likely_kernel(node);
   if (kernel && kernel->partition != Partition::rows) return {};

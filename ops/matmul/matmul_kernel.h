@@ -27,6 +27,12 @@ struct MatmulSizes {
 /// The fraction of the processor's multiplications that dot products of length `k` make use of.
 double use_in_dots(const MachineModel& machine, int64_t k, DType dtype);
 
+/// The same for the register tiles of a packed [k, n] matrix.
+double use_when_packed(const MachineModel& machine, int64_t k, int64_t n, DType dtype);
+
+/// Whether a kernel may keep a packed copy of B from one tile to the next.
+bool keeps_packed_copy(const MatmulSizes& sizes, const Target& target);
+
 /// The kernel that calls our own GEMM, or our dot products if B is transposed.
 Kernel matmul_kernel(const KernelSpec& spec);
 

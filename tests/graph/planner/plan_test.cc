@@ -107,13 +107,13 @@ TEST_F(Planning, OnlyWhatCrossesStagesLeavesItsTile) {
 }
 
 TEST_F(Planning, TheKernelIsTheCheapestCandidateThatIsNotDisabled) {
-  const Value product = matmul(graph.input("wide", {batch, 512}), graph.parameter("w", {512, 512}, init::zeros));
+  const Value product = matmul(graph.input("wide", {batch, 512}), graph.parameter("w", {512, 500}, init::zeros));
   const auto kernel = [&](const Target& target) {
     return make_plan({product}, 0, target, {}).stages.at(0).launches.back().candidates.at(0).name;
   };
-  EXPECT_EQ(kernel({.batch = 256}), "onednn");
-  EXPECT_EQ(kernel({.batch = 256, .disabled = {"onednn"}}), "gemm");
-  EXPECT_EQ(kernel({.precision = DType::float64, .batch = 256}), "gemm");
+  EXPECT_EQ(kernel({.batch = 256}), "packed");
+  EXPECT_EQ(kernel({.batch = 256, .disabled = {"packed"}}), "gemm");
+  EXPECT_EQ(kernel({.batch = 1}), "gemm");
 }
 
 TEST_F(Planning, FourMillionWeightsFitInLittleMemoryOnAnyNumberOfThreads) {

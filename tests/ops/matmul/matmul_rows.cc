@@ -72,6 +72,7 @@ void add_matmul_rows(Table& table) {
                    matmul_row("dense", reals({batch, 67}), reals({67, 65}), 70),
                    matmul_row("one_column", reals({batch, 130}), reals({130, 1}), 70),
                    matmul_row("narrow", reals({batch, 130}), reals({130, 3}), 30),
+                   matmul_row("ragged", reals({batch, 21}), reals({21, 20}), 11),
                    matmul_row("sparse", {{batch, 70}, -2, 2, Kind::real, 0.95}, reals({70, 67}), 30),
                    matmul_row("all_zeros", {{batch, 40}, -2, 2, Kind::real, 1}, reals({40, 67}), 13),
                    matmul_row("stacked", reals({batch, 3, 5}), reals({5, 4}), 7),

@@ -1,7 +1,4 @@
-#include <sys/time.h>
-
-#include <atomic>
-#include <csignal>
+#include <cmath>
 #include <numeric>
 
 #include <gmock/gmock.h>
@@ -58,27 +55,9 @@ void expect_exact_products(int64_t rows, int64_t steps, int64_t columns, const s
   }
 }
 
-TEST(Products, SurviveSignalHandlers) {
-  static std::atomic<int> signals = 0;
-  const auto old_handler = std::signal(SIGALRM, [](int) {
-    volatile char frame[16384];
-    for (volatile char& byte : frame) byte = 0x7f;
-    ++signals;
-  });
-  Graph graph;
-  const Value x = graph.input("x", {batch, 700});
-  const Value product = matmul(x, graph.parameter("w", {700, 200}, init::constant(1)));
-  const Model model(graph, {.execution = {.threads = 1}});
-  const Feeds feeds = {{x, Tensor::full({96, 700}, 1)}};
-  const Tensor expected = Tensor::full({96, 200}, 700);
-  itimerval timer{{0, 200}, {0, 200}};
-  setitimer(ITIMER_REAL, &timer, nullptr);
-  bool right = true;
-  while (right && signals < 200) right = model.eval(product, feeds) == expected;
-  timer = {};
-  setitimer(ITIMER_REAL, &timer, nullptr);
-  std::signal(SIGALRM, old_handler);
-  EXPECT_TRUE(right);
+ModelOptions packed(DType precision = DType::float32) {
+  return {.precision = precision,
+          .execution = {.threads = 1, .disabled = {"gemm", "dots", "swapped", "transpose-to-fill-lanes"}}};
 }
 
 TEST(Products, AreExactInEveryRegisterTile) {
@@ -92,8 +71,7 @@ TEST(Products, AreExactInEveryRegisterTile) {
 }
 
 TEST(Products, AreExactWhenCutIntoBlocksAndSharedAmongThreads) {
-  const std::vector<ModelOptions> settings = {{.execution = {.plain = true}}, {.execution = {.threads = 3}}};
-  // In float32, oneDNN gets the large dense ones, and our own kernel those whose zeros it can skip.
+  const std::vector<ModelOptions> settings = {{.execution = {.plain = true}}, {.execution = {.threads = 3}}, packed()};
   for (const bool sparse : {false, true}) {
     expect_exact_products(30, 2100, 10, settings, sparse);
     expect_exact_products(1, 1100, 1000, settings, sparse);
@@ -114,22 +92,49 @@ TEST(Products, AreExactWithRaggedColumns) {
   }
 }
 
-TEST(Products, AreExactWithWeightsRepackedOnceForAllTiles) {
+TEST(Products, AreExactWithFoldedColumns) {
+  for (int64_t columns = 1; columns <= 31; columns += columns < 14 ? 1 : 3) {
+    expect_exact_products(5 + columns, 16 + columns % 5, columns, {packed(), packed(DType::float64)});
+  }
+}
+
+TEST(Products, KeepAnInfinityThatFoldingLoadsTwice) {
   Graph graph;
-  const Value a = graph.input("a", {batch, 150});
-  const Value product = matmul(a, graph.parameter("b", {150, 35}, init::zeros));
-  const Feeds feeds{{a, integer_tensor({1000, 150}, Random(1), -3, 4)}};
-  const Model tiled(graph, {.execution = {.threads = 2, .tile_rows = 96}});
-  const Model plain(graph, {.execution = {.plain = true}});
-  for (const uint64_t seed : {2, 3}) {
-    const Tensor weights = integer_tensor({150, 35}, Random(seed), -3, 4).to(DType::float32);
-    for (const Model& model : {tiled, plain}) model[graph["b"]].copy_from(weights);
-    EXPECT_EQ(tiled.eval(product, feeds), plain.eval(product, feeds));
+  const Value a = graph.input("a", {batch, 17});
+  const Value product = matmul(a, graph.parameter("b", {17, 2}, init::constant(1)));
+  const Tensor row = Tensor::full({1, 17}, 1);
+  row.set(15, HUGE_VAL);
+  for (const DType precision : {DType::float32, DType::float64}) {
+    EXPECT_EQ(Model(graph, packed(precision)).eval(product, {{a, row}}).at(1), HUGE_VAL);
+  }
+}
+
+TEST(Products, AreExactWithWeightsPackedOnceForAllTiles) {
+  // The larger weights have several blocks of rows, or of columns.
+  for (const auto& [depth, columns] : {std::pair<int64_t, int64_t>{150, 35}, {1030, 20}, {21, 468}}) {
+    for (const bool transposed : {false, true}) {
+      Graph graph;
+      const Value a = graph.input("a", {batch, depth});
+      const Dims dims = transposed ? Dims{columns, depth} : Dims{depth, columns};
+      const Value product =
+          matmul(a, graph.parameter("b", {dims[0], dims[1]}, init::zeros), {.transpose_b = transposed});
+      const Feeds feeds{{a, integer_tensor({50, depth}, Random(1), -3, 4)}};
+      ModelOptions options = packed();
+      options.execution.threads = 2;
+      options.execution.tile_rows = 11;
+      const Model tiled(graph, options);
+      const Model plain(graph, {.execution = {.plain = true}});
+      for (const uint64_t seed : {2, 3}) {
+        const Tensor weights = integer_tensor(dims, Random(seed), -3, 4).to(DType::float32);
+        for (const Model& model : {tiled, plain}) model[graph["b"]].copy_from(weights);
+        EXPECT_EQ(tiled.eval(product, feeds), plain.eval(product, feeds)) << product;
+      }
+    }
   }
 }
 
 TEST(Products, AreExactWhenTheirSumsOverTilesAreTurned) {
-  for (const int64_t columns : {3, 10, 60}) {
+  for (const int64_t columns : {3, 10, 20, 60, 101}) {
     Graph graph;
     const Value a = graph.input("a", {batch, 64});
     const Value b = graph.input("b", {batch, columns});

@@ -1,0 +1,177 @@
+// This file holds the innermost loops of our GEMM, which keep a few rows and vectors of C in registers.
+#if defined(PLAIT_OPS_KERNELS_REGISTER_TILE_INL_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef PLAIT_OPS_KERNELS_REGISTER_TILE_INL_H
+#undef PLAIT_OPS_KERNELS_REGISTER_TILE_INL_H
+#else
+#define PLAIT_OPS_KERNELS_REGISTER_TILE_INL_H
+#endif
+
+#include <array>
+#include <utility>
+
+#include "plait/graph/base/machine.h"
+#include "plait/graph/base/simd-inl.h"
+#include "plait/ops/kernels/gemm.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace plait::HWY_NAMESPACE {
+
+// A register tile holds as many sums as leave room for its operands.
+constexpr int kMaxVectors = Isa::kRegisters >= 32 ? 4 : 2;
+constexpr int kMaxRows = HWY_TARGET == HWY_SCALAR ? 2 : 8;
+constexpr int rows_for(int64_t vectors) { return std::min(kMaxRows, vectors < kMaxVectors ? 8 : 6); }
+
+constexpr int64_t kMaxK = 1024;
+
+/// `count` things cut into the fewest pieces of at most `limit`, whose sizes differ by at most one.
+struct EvenPieces {
+  EvenPieces(int64_t count, int64_t limit)
+      : pieces(ceil_div(count, limit)), small(count / pieces), large_ones(count % pieces) {}
+
+  int64_t size(int64_t piece) const { return small + (piece < large_ones ? 1 : 0); }
+
+  int64_t pieces;
+  int64_t small;
+  int64_t large_ones;
+};
+
+/// The indices along k that a register tile visits, as offsets into A and as rows of B.
+struct KList {
+  int64_t count = 0;
+  // Both arrays have room to write a whole vector past the end.
+  alignas(kCacheLine) int32_t a[kMaxK + kLanes<int32_t>];
+  alignas(kCacheLine) int32_t b[kMaxK + kLanes<int32_t>];
+};
+
+/// Lists `count` indices from `first` on. They are relative to that row of B and, without a table, to that column of A.
+inline void list_k(const Gemm& product, int64_t first, int64_t count, KList& list) {
+  const Tag<int32_t> d;
+  list.count = count;
+  for (int64_t i = 0; i < count; i += kLanes<int32_t>) {
+    const auto indices = hn::Min(hn::Iota(d, static_cast<int32_t>(i)), hn::Set(d, static_cast<int32_t>(count - 1)));
+    hn::Store(hn::Mul(indices, hn::Set(d, static_cast<int32_t>(product.a_columns.stride))), d, list.a + i);
+    hn::Store(indices, d, list.b + i);
+  }
+  if (product.a_columns.table != nullptr) std::copy_n(product.a_columns.table + first, count, list.a);
+}
+
+/// The part of a product that has one register tile's columns, and one block of k.
+template <class T>
+struct Panel {
+  const T* a;
+  Offsets a_rows;
+  const T* b;
+  int64_t b_stride;
+  T* c;
+  Offsets c_rows;
+  int64_t columns;
+  const T* bias;
+  bool accumulate;
+  /// With each term, a tile prefetches one cache line of what later tiles read. This is the first of those lines.
+  const T* ahead;
+  int64_t ahead_per_term;
+  int64_t ahead_per_tile;
+};
+
+template <class T, int Rows>
+HWY_INLINE void find_rows(T* matrix, const Offsets& offsets, int64_t row, T* (&rows)[Rows]) {
+  if (offsets.table != nullptr) {
+    PLAIT_UNROLLED
+    for (int r = 0; r < Rows; ++r) rows[r] = matrix + offsets.table[row + r];
+  } else {
+    rows[0] = matrix + row * offsets.stride;
+    PLAIT_UNROLLED
+    for (int r = 1; r < Rows; ++r) rows[r] = rows[r - 1] + offsets.stride;
+  }
+}
+
+/// Computes the rows of a panel from `row` to `end`, in tiles of `Rows` rows and `Vectors` vectors.
+template <class T, int Rows, int Vectors>
+void register_tiles(const Panel<T>& panel, const KList& list, int64_t row, int64_t end) {
+  // With few sums, each addition would wait for the one before it; so the terms take turns at several sets of sums.
+  constexpr int kSets = std::clamp(8 / (Rows * Vectors), 1, 4);
+  const Partial<T> last(panel.columns - (Vectors - 1) * kLanes<T>);
+  const auto load = [&](const T* from, int v) PLAIT_INLINE_LAMBDA {
+    return v + 1 < Vectors ? Whole<T>().load(from + v * kLanes<T>) : last.load(from + v * kLanes<T>);
+  };
+
+  for (const T* tile_ahead = panel.ahead; row < end; row += Rows, tile_ahead += panel.ahead_per_tile) {
+    Vec<T> sums[kSets][Rows][Vectors];
+    const T* a[Rows];
+    T* c[Rows];
+    find_rows(panel.a, panel.a_rows, row, a);
+    find_rows(panel.c, panel.c_rows, row, c);
+    // C may have left the cache, as the gradient of large weights does between tiles.
+    if constexpr (Rows * Vectors >= 12) {
+      PLAIT_UNROLLED
+      for (int i = 0; i < Rows * Vectors; i += kCacheLine / sizeof(Vec<T>))
+        __builtin_prefetch(c[i / Vectors] + i % Vectors * kLanes<T>, 1);
+    }
+    PLAIT_UNROLLED
+    for (int v = 0; v < Vectors; ++v) {
+      const Vec<T> start = panel.bias != nullptr ? load(panel.bias, v) : splat<T>(0);
+      PLAIT_UNROLLED
+      for (int i = 0; i < kSets * Rows; ++i) sums[i / Rows][i % Rows][v] = i < Rows ? start : splat<T>(0);
+    }
+
+    const T* const b = panel.b;
+    const int64_t b_stride = panel.b_stride;
+    const int64_t ahead_per_term = panel.ahead_per_term;
+    const T* ahead = tile_ahead;
+    const auto add_term = [&](int64_t index, int set) PLAIT_INLINE_LAMBDA {
+      const int64_t a_offset = list.a[index];
+      if constexpr (Rows * Vectors >= 12) __builtin_prefetch(std::exchange(ahead, ahead + ahead_per_term));
+      const T* const b_row = b + list.b[index] * b_stride;
+      Vec<T> from_b[Vectors];
+      PLAIT_UNROLLED
+      for (int v = 0; v < Vectors; ++v) from_b[v] = load(b_row, v);
+      PLAIT_UNROLLED
+      for (int r = 0; r < Rows; ++r) {
+        const Vec<T> from_a = splat(a[r][a_offset]);
+        PLAIT_UNROLLED
+        for (int v = 0; v < Vectors; ++v) sums[set][r][v] = hn::MulAdd(from_a, from_b[v], sums[set][r][v]);
+      }
+    };
+    int64_t index = 0;
+    for (const int64_t last_index = list.count - kSets; index <= last_index; index += kSets) {
+      PLAIT_UNROLLED
+      for (int set = 0; set < kSets; ++set) add_term(index + set, set);
+    }
+    if constexpr (kSets > 1) {
+      for (; index < list.count; ++index) add_term(index, 0);
+    }
+
+    const bool accumulate = panel.accumulate;
+    PLAIT_UNROLLED
+    for (int r = 0; r < Rows; ++r) {
+      Vec<T> totals[Vectors];
+      PLAIT_UNROLLED
+      for (int v = 0; v < Vectors; ++v) {
+        totals[v] = accumulate ? hn::Add(sums[0][r][v], load(c[r], v)) : sums[0][r][v];
+        PLAIT_UNROLLED
+        for (int set = 0; set < kSets - 1; ++set) totals[v] = hn::Add(totals[v], sums[set + 1][r][v]);
+      }
+      PLAIT_UNROLLED
+      for (int v = 0; v < Vectors - 1; ++v) Whole<T>().store(totals[v], c[r] + v * kLanes<T>);
+      last.store(totals[Vectors - 1], c[r] + (Vectors - 1) * kLanes<T>);
+    }
+  }
+}
+
+/// The kernel for r rows and v vectors is at (v - 1) · kMaxRows + r - 1.
+template <class T, int... Index>
+constexpr auto list_register_tiles(std::integer_sequence<int, Index...> /*indices*/) {
+  return std::array{
+      register_tiles<T, std::min(Index % kMaxRows + 1, rows_for(Index / kMaxRows + 1)), Index / kMaxRows + 1>...};
+}
+
+template <class T>
+HWY_INLINE auto register_tiles_of(int64_t rows, int64_t vectors) {
+  static constexpr auto kTiles = list_register_tiles<T>(std::make_integer_sequence<int, kMaxRows * kMaxVectors>());
+  return kTiles[(vectors - 1) * kMaxRows + rows - 1];
+}
+
+}  // namespace plait::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif
