@@ -9,6 +9,7 @@
 
 #include "plait/graph/base/error.h"
 #include "plait/graph/base/random.h"
+#include "plait/graph/workers.h"
 
 namespace plait {
 namespace {
@@ -67,6 +68,40 @@ Examples renumbered_rows(const Examples& examples, const std::vector<int64_t>& n
   return kept;
 }
 
+int64_t rows_for_share(const Dataset& data, double share) {
+  if (!(share > 0 && share < 1)) fail("the share of rows to hold out must lie between 0 and 1, not ", share);
+  return std::max<int64_t>(std::llround(share * static_cast<double>(data.train.rows())), 1);
+}
+
+/// Drops the categories that the `kept` rows of `x` lack, and renumbers those of all its rows.
+void keep_categories_of(const Tensor& kept, TableColumn& column, int64_t at, const Tensor& x) {
+  std::vector<double> new_codes(column.categories.size(), kUnseenCategory);
+  for (int64_t i = at; i < kept.size(); i += kept.row_size()) {
+    if (const double code = kept.at(i); code >= 0) new_codes.at(static_cast<size_t>(code)) = 0;
+  }
+  std::vector<std::string> categories;
+  for (size_t code = 0; code < new_codes.size(); ++code) {
+    if (new_codes[code] == kUnseenCategory) continue;
+    new_codes[code] = static_cast<double>(categories.size());
+    categories.push_back(std::move(column.categories[code]));
+  }
+  column.categories = std::move(categories);
+  for (int64_t i = at; i < x.size(); i += x.row_size()) {
+    if (const double code = x.at(i); code >= 0) x.set(i, new_codes.at(static_cast<size_t>(code)));
+  }
+}
+
+/// Gives the rows the codes that they will get when they are read for the model, so that it knows them by checksum.
+void forget_held_categories(Dataset& data, const HeldOut& held, const Execution& execution) {
+  const Tensor kept = gathered(data.train.x.take(held.train_rows()), execution);
+  data.train.x = data.train.x.clone();
+  int64_t at = 0;
+  for (TableColumn& column : data.table) {
+    if (column.kind == ColumnKind::category) keep_categories_of(kept, column, at, data.train.x.held());
+    at += column.width();
+  }
+}
+
 }  // namespace
 
 DType Examples::precision() const {
@@ -94,9 +129,8 @@ std::vector<int64_t> HeldOut::test_rows() const { return rows_on_side(*this, tru
 std::vector<int64_t> HeldOut::train_rows() const { return rows_on_side(*this, false); }
 
 Dataset hold_out(Dataset data, double share, uint64_t seed, const Execution& execution) {
-  if (!(share > 0 && share < 1)) fail("the share of rows to hold out must lie between 0 and 1, not ", share);
   const int64_t rows = data.train.rows();
-  HeldOut held = draw_held_rows(data, std::max<int64_t>(std::llround(share * static_cast<double>(rows)), 1), seed);
+  HeldOut held = draw_held_rows(data, rows_for_share(data, share), seed);
   if (held.count == 0) fail(data.name, ": too few rows (", rows, ") to hold any out; give ", Setting{"test_data"});
   const bool recorded = execution.workers || !data.train.x.is_spread();
   if (recorded) held.checksum = checksum(data.train.x, execution);
@@ -109,9 +143,12 @@ Dataset hold_out(Dataset data, double share, uint64_t seed, const Execution& exe
   return data;
 }
 
-Dataset with_test_part(Dataset data, uint64_t seed, const Execution& execution) {
+Dataset with_test_part(Dataset data, uint64_t seed, const Execution& execution, double share) {
   if (!data.test.empty()) return data;
-  data = hold_out(std::move(data), 0.2, seed, execution);
+  if (!data.table_is_fitted && std::ranges::count(data.table, ColumnKind::category, &TableColumn::kind) > 0) {
+    forget_held_categories(data, draw_held_rows(data, rows_for_share(data, share), seed), execution);
+  }
+  data = hold_out(std::move(data), share, seed, execution);
   data.notes.back().insert(0, "There is no test data. ");
   return data;
 }

@@ -9,13 +9,14 @@
 
 #include "plait/graph/model.h"
 #include "plait/graph/tensor.h"
+#include "plait/models/table.h"
 
 namespace plait {
 
 /// What kind of thing an example is.
 enum class Form {
   array,   ///< Numbers as the file has them. A new model standardizes each element, as it does a table's columns.
-  table,   ///< [n, columns], as the file has them. A new model standardizes each column.
+  table,   ///< [n, numbers], as `ColumnKind` says. A new model starts with a `TableEncoding`.
   images,  ///< [n, height, width, channels], scaled as `Scale` says.
 };
 
@@ -79,7 +80,7 @@ struct Dataset {
   Examples train;
   Examples test;                     ///< Empty when the data has no test part; see `hold_out`.
   std::vector<std::string> classes;  ///< The labels as the user spelt them: numbers by value, words alphabetically.
-  std::vector<std::string> columns;  ///< The names of the columns of `x`, for a table with a header.
+  std::vector<std::string> columns;  ///< The names of the columns that make up `x`, for a table with a header.
   std::string target;                ///< The name of a table's label column, or its position if there is no header.
   std::vector<std::string> notes;    ///< How the data was understood, a sentence each, to be shown to the user.
   /// What had to be assumed because the model does not record it. The user must always be shown these sentences.
@@ -89,6 +90,9 @@ struct Dataset {
   HeldOut held_out;
   /// The rows of the table behind `scored` that are no examples, such as empty ones, by position among all its rows.
   std::vector<int64_t> skipped_rows;
+  /// Every column of a table, in the file's order. It is empty unless the examples come from a table and are no images.
+  std::vector<TableColumn> table;
+  bool table_is_fitted = false;  ///< Whether `table` is a model's, whose categories must stay as they are.
 
   /// The test part if there is one, else every row.
   const Examples& scored() const { return test.empty() ? train : test; }
@@ -101,8 +105,9 @@ struct Dataset {
 /// need their `execution`, or the split is not recorded.
 Dataset hold_out(Dataset data, double share, uint64_t seed, const Execution& execution = {});
 
-/// `data` itself if it has a test part, else `hold_out` of a fifth.
-Dataset with_test_part(Dataset data, uint64_t seed, const Execution& execution = {});
+/// `data` itself if it has a test part, else `hold_out` of a `share`. A table then forgets the categories that only
+/// the test part has.
+Dataset with_test_part(Dataset data, uint64_t seed, const Execution& execution = {}, double share = 0.2);
 
 /// The rows of the named classes, in both parts, with their labels renumbered in the order of `classes`.
 Dataset select_classes(Dataset data, const std::vector<std::string>& classes);
@@ -125,6 +130,9 @@ struct Schema {
   bool from_graph = false;
   int64_t outputs = 0;     ///< The width of such a model's first output, or 0 if that is not a row of numbers.
   double graph_white = 0;  ///< The white, such as 255, of the pixels that such a model's graph scales itself, or 0.
+
+  /// The columns of the training table. Without them, a table must hold a number in each cell that the model reads.
+  std::vector<TableColumn> table;
 };
 
 Schema schema_of(const Dataset& data);

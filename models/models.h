@@ -16,4 +16,5 @@
 #include "plait/models/signature.h"
 #include "plait/models/sparse_coding.h"
 #include "plait/models/supervised.h"
+#include "plait/models/table.h"
 #include "plait/models/text/language_model.h"

@@ -56,9 +56,19 @@ Split Context::raw_split(const Dataset& data) {
 
 Split Context::split(const Dataset& data, std::optional<Form> scale_as) {
   Split raw = raw_split(data);
+  if (!raw.schema.table.empty()) return encode(raw);
   if (data.form != Form::table && store_.standardizes_only_tables()) return raw;
   const Formula standardizer = standardizer_for(scale_as.value_or(data.form), raw.train.x, session_.execution);
   return standardizer ? prepare("standardization", raw, standardizer) : raw;
+}
+
+Split Context::encode(const Split& raw, const EncodingOptions& options) {
+  const TableEncoding encoding = fit_encoding(raw.schema.table, raw.train.x, options, session_.execution);
+  // The trials of a sweep share a phase by its name, so the name tells encodings apart.
+  const std::string phase = text("encoding-", options.robust, options.embeds, options.max_one_hot);
+  Split data = prepare(phase, raw, encoding.prepare);
+  data.encoding = encoding;
+  return data;
 }
 
 Split Context::split_without_test(Dataset data) {

@@ -48,6 +48,8 @@ class Context : public Choices {
   /// `scale_as` replaces the data's own form in that choice.
   Split split(const Dataset& data, std::optional<Form> scale_as = std::nullopt);
   Split split() { return split(data()); }
+  /// Learns a table's encoding from the training rows of `raw`, and prepares every part with it.
+  Split encode(const Split& raw, const EncodingOptions& options = {});
   /// Uses all rows for training, except for the validation rows of a sweep.
   Split split_without_test(Dataset data);
   /// Applies `transform` to every part of `data`, as a phase.

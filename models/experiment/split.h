@@ -11,9 +11,10 @@ struct Split {
   Examples validation;  ///< Only a sweep has validation rows.
   Examples test;        ///< Patches have no test rows.
 
-  Schema schema;        ///< The schema of the raw examples.
-  Tensor raw;           ///< Some raw examples, which give the sizes and the type of the final model's input.
-  Formula preparation;  ///< This turns raw examples into the rows above. It is null while those are raw.
+  Schema schema;           ///< The schema of the raw examples.
+  Tensor raw;              ///< Some raw examples, which give the sizes and the type of the final model's input.
+  Formula preparation;     ///< This turns raw examples into the rows above. It is null while those are raw.
+  TableEncoding encoding;  ///< What `Context::encode` learned. A network starts with its `embed`.
 
   int64_t classes() const { return std::ssize(schema.classes); }
   /// The sizes of one example.

@@ -65,8 +65,8 @@ Dataset with_training_rows(Context& context, const Dataset& data) {
   context.prefer("train-rows", std::max<int64_t>(rows * 400 / 506, 1));
   context.limit("train-rows", rows - 1, "a row must be left to test on");
   const int64_t held = rows - context.integer("train-rows");
-  const Dataset cut = hold_out(data, static_cast<double>(held) / static_cast<double>(rows), context.session().seed,
-                               context.session().execution);
+  const Dataset cut = with_test_part(data, context.session().seed, context.session().execution,
+                                     static_cast<double>(held) / static_cast<double>(rows));
   context.note(cut.notes.back());
   return cut;
 }

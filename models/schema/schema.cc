@@ -20,6 +20,11 @@ using Entry = std::vector<std::string>;
 
 constexpr std::array<std::string_view, 3> kFormNames = {"array", "table", "images"};
 
+/// The form of a table that has more than numbers. Earlier releases would misread its codes, and refuse this word.
+constexpr std::string_view kTypedTable = "typed table";
+constexpr std::array<std::string_view, 5> kNotationNames = {"-", "day-first", "month-first", "point", "comma"};
+constexpr std::string_view kTablePrefix = "table.";
+
 /// The types that an imported input may have had, with their limits.
 constexpr std::array<std::tuple<const char*, double, double>, 5> kNarrowTypes = {{{"uint8", 0, UINT8_MAX},
                                                                                   {"int8", INT8_MIN, INT8_MAX},
@@ -85,6 +90,46 @@ Entry held_out_entry(const HeldOut& held) {
   return {text(held.rows), text(held.checksum), text(held.seed), text(held.count)};
 }
 
+std::string categories_key(size_t column) { return text(kTablePrefix, "categories.", column + 1); }
+
+std::vector<TableColumn> read_table_columns(const Model& model, const Dims& example) {
+  const Entry names = entry_of(model, "table.names");
+  const Entry kinds = entry_of(model, "table.kinds");
+  const Entry notations = entry_of(model, "table.notations");
+  if (kinds.size() != names.size()) refuse_entry("table.kinds", text(kinds.size(), " kinds"));
+  if (notations.size() != names.size()) refuse_entry("table.notations", text(notations.size(), " notations"));
+  std::vector<TableColumn> table;
+  int64_t width = 0;
+  for (size_t i = 0; i < names.size(); ++i) {
+    TableColumn& column = table.emplace_back(TableColumn{.name = names[i]});
+    while (to_string(column.kind) != kinds[i]) {
+      if (column.kind == ColumnKind::unused) refuse_entry("table.kinds", kinds[i]);
+      column.kind = static_cast<ColumnKind>(static_cast<int>(column.kind) + 1);
+    }
+    const auto* notation = std::ranges::find(kNotationNames, notations[i]);
+    if (notation == kNotationNames.end()) refuse_entry("table.notations", notations[i]);
+    column.notation = static_cast<Notation>(notation - kNotationNames.begin());
+    if (column.kind == ColumnKind::category) column.categories = entry_of(model, categories_key(i));
+    width += column.width();
+  }
+  if (!table.empty() && example != Dims{width}) refuse_entry("example", to_string(example));
+  return table;
+}
+
+void keep_table_columns(const Model& model, const std::vector<TableColumn>& table) {
+  auto& metadata = model.metadata();
+  std::erase_if(metadata, [](const auto& entry) { return entry.first.starts_with(kTablePrefix); });
+  for (size_t i = 0; i < table.size(); ++i) {
+    const TableColumn& column = table[i];
+    metadata["table.names"].push_back(column.name);
+    metadata["table.kinds"].emplace_back(to_string(column.kind));
+    metadata["table.notations"].emplace_back(kNotationNames.at(static_cast<size_t>(column.notation)));
+    if (!column.categories.empty()) metadata[categories_key(i)] = column.categories;
+    const bool plain = column.width() == 0 || column.kind == ColumnKind::number || column.kind == ColumnKind::truth;
+    if (!plain) metadata["form"] = {std::string(kTypedTable)};
+  }
+}
+
 /// Fills in what the metadata leaves open, from the input that takes the examples and from the first output.
 void complete_from_graph(Schema& schema, const Model& model) {
   const Graph graph = model.graph();
@@ -121,7 +166,8 @@ Schema schema_of(const Dataset& data) {
           .regression = data.is_regression(),
           .scale = data.scale,
           .dtype = x.dtype() == DType::float64 ? DType::float64 : DType::float32,
-          .held_out = data.held_out};
+          .held_out = data.held_out,
+          .table = data.table};
 }
 
 Schema schema_of(const Model& model) {
@@ -135,10 +181,11 @@ Schema schema_of(const Model& model) {
                 .from_graph = entry_of(model, "form").empty()};
   for (const std::string& target : entry_of(model, "target")) schema.target = target;
   for (const std::string& form : entry_of(model, "form")) {
-    const auto* found = std::ranges::find(kFormNames, form);
+    const auto* found = std::ranges::find(kFormNames, form == kTypedTable ? "table" : form);
     if (found == kFormNames.end()) refuse_entry("form", form);
     schema.form = static_cast<Form>(found - kFormNames.begin());
   }
+  schema.table = read_table_columns(model, schema.example);
   complete_from_graph(schema, model);
   return schema;
 }
@@ -164,6 +211,7 @@ void set_schema(const Model& model, const Schema& schema) {
   keep("dtype", schema.dtype == DType::float64 ? Entry{"float64"} : Entry());
   keep("held_out", held_out_entry(schema.held_out));
   keep("held_out_spared", entry_with(schema.held_out.spared));
+  keep_table_columns(model, schema.table);
 }
 
 Schema after_fine_tuning(const Schema& model, const Schema& data) {

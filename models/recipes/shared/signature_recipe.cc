@@ -89,8 +89,8 @@ Graph supervised_graph(const Signature& signature, const Split& data, int64_t sh
   const Value x = input_like(train.x);
   if (shift > 0 && x.rank() != 4) fail(Setting{"shift"}, " needs images");
   const int64_t outputs = data.classes() > 0 ? data.classes() : train.y.row_size();
-  const Value y =
-      signature.apply(shift > 0 ? random_shift(x, shift) : x, outputs, Random(options.seed).fork("connections"));
+  const Value y = signature.apply(shift > 0 ? random_shift(x, shift) : data.encoding.embed(x), outputs,
+                                  Random(options.seed).fork("connections"));
   if (data.classes() == 0) return regression_graph(y, train.y, options.execution);
   return mark_classifier({y, softmax_cross_entropy(y, labels_for(x))});
 }
@@ -135,6 +135,9 @@ void show_first_layer(Context& context, const Model& model, const Layer& layer, 
 /// Splits the data and scales it. Sequences that are not pixels have each feature standardized, alike at all times.
 Split scaled_split(Context& context, const Signature& signature) {
   const Dataset data = context.data();
+  if (!data.table.empty() && signature.encoders().empty()) {
+    return context.encode(context.raw_split(data), {.embeds = true, .max_one_hot = 16});
+  }
   const Layer::Type first = signature.layers().front().type;
   const bool is_recurrent = first == Layer::Type::lstm || first == Layer::Type::gru;
   if (!is_recurrent || data.train.empty() || data.train.x.rank() < 3 || data.train.x.is_pixels() ||
@@ -222,7 +225,8 @@ Split rows_to_check(const Signature& signature, uint64_t seed, const Dataset* da
   if (data != nullptr) {
     const Examples& all = data->train.empty() ? data->test : data->train;
     const Split rows{.train = all.slice(0, std::min(all.rows(), kCheckedRows)), .schema = schema_of(*data)};
-    const Formula standardizer = standardizer_for(data->form, all.x);
+    const Formula standardizer =
+        data->table.empty() ? standardizer_for(data->form, all.x) : fit_encoding(data->table, all.x).prepare;
     return standardizer ? rows.prepared(standardizer, {.precision = DType::float64}) : rows;
   }
   const Dims image = small_image_for(signature);
