@@ -14,7 +14,7 @@ inline constexpr int64_t kClasses = 10;
 /// A workload's settings, written as name=value, and what every kind of workload is built with.
 class Specification {
  public:
-  Specification(std::istream& pairs, const Examples& all_digits, const Execution& execution);
+  Specification(std::istream& pairs, const Examples& all_digits, const Execution& how);
 
   /// A count.
   int64_t operator[](const std::string& name) const;
