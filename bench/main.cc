@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <boost/program_options.hpp>
 #include <chrono>
+#include <fstream>
 #include <iomanip>
 #include <iostream>
 #include <numeric>
@@ -38,11 +39,22 @@ void print_peak(int threads, double budget) {
   std::cout << R"({"peak_gflops": )" << 1e-9 * flops / seconds << R"(, "threads": )" << team.size() << "}\n";
 }
 
+double peak_megabytes() {
+  std::ifstream status("/proc/self/status");
+  double kibibytes = 0;
+  for (std::string word; status >> word && word != "VmHWM:";) {
+  }
+  status >> kibibytes;
+  return kibibytes * 1024 / 1e6;
+}
+
 void print_timing(const std::string& workload, const Examples& digits, const Execution& execution, double budget) {
+  std::ofstream("/proc/self/clear_refs") << 5;  // This resets the peak to the memory now in use.
+  const double idle = peak_megabytes();
   const Job job = make_job(workload, digits, execution);
   const double ms = 1e3 * median(time_calls(job.run, budget)) / static_cast<double>(job.steps);
   std::cout << R"({"workload": )" << std::quoted(workload) << R"(, "peer": "plait", "ms": )" << ms << R"(, "gflop": )"
-            << 1e-9 * job.flops << "}\n"
+            << 1e-9 * job.flops << R"(, "mb": )" << peak_megabytes() - idle << "}\n"
             << std::flush;
   if (execution.profile) std::cerr << *execution.profile;
 }
