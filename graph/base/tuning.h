@@ -117,6 +117,8 @@ inline constexpr int64_t kMaxPositionsPerGemm = 512;
 inline constexpr int64_t kMaxElementsPerGemm = 1 << 20;
 /// A register tile that is one vector wide waits for its loads. It reaches this fraction of the peak.
 inline constexpr double kOneVectorSpeed = 0.65;
+/// In a depthwise convolution, each multiplication needs a load of its own.
+inline constexpr double kDepthwiseSlowdown = 2.5;
 /// In a transposed convolution, adding a vector to the images takes as long as this many multiply-adds, and a patch
 /// whose rows fit one vector is slower by this factor.
 inline constexpr double kVectorsPerImageUpdate = 5;

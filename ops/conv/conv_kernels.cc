@@ -2,6 +2,7 @@
 
 #include "plait/graph/base/tuning.h"
 #include "plait/ops/conv/conv_op.h"
+#include "plait/ops/conv/depthwise_conv.h"
 #include "plait/ops/conv/fft/fft_conv.h"
 #include "plait/ops/conv/fft/fft_plan.h"
 #include "plait/ops/conv/gemm_conv.h"
@@ -81,10 +82,15 @@ std::vector<KernelCandidate> conv_candidates(const KernelSpec& spec, const Targe
                           [=] { return on_copy(widened_conv_kernel(result, of_copy, dtype, bias, positions)); }});
   }
 
+  if (is_depthwise(sizes)) {
+    const double cycles = peak * tuning::kDepthwiseSlowdown / target.machine.lane_use(sizes.inputs, dtype);
+    candidates.push_back({"depthwise", cycles, [=] { return depthwise_conv_kernel(result, sizes, dtype, bias); }});
+  }
+
   const int64_t filter_bytes = sizes.taps() * sizes.outputs * size_of(dtype);
   const bool is_large =
       result == ConvResult::maps && filter_bytes > tuning::kMinOneDnnFilterCaches * target.machine.cache_bytes;
-  if ((sizes.groups > 1 || is_large) && onednn::can_convolve(result, sizes, dtype)) {
+  if ((sizes.groups > 1 || is_large) && !is_depthwise(sizes) && onednn::can_convolve(result, sizes, dtype)) {
     candidates.push_back(
         {"onednn", tuning::kOneDnnTimeFraction * peak, [=] { return onednn::conv_kernel(result, sizes, bias); }});
   }
