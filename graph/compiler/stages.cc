@@ -124,8 +124,45 @@ void assign_stages(Staging& staging) {
   }
 }
 
+/// Marks the tasks that are quicker to compute again than to hold: short elementwise chains from one value that is held
+/// anyway, such as the activation of a batch norm. Reading that value costs no more than reading their result would.
+std::vector<bool> find_cheap_chains(const Staging& staging) {
+  constexpr int kMaxLength = 8;
+  constexpr TaskId kNone = -1;
+  const std::vector<Task>& tasks = staging.tasks;
+  std::vector<bool> crosses(tasks.size());
+  for (const Task& task : tasks) {
+    for (const TaskId input : task.inputs) crosses[input] = crosses[input] || tasks[input].stage != task.stage;
+  }
+  std::vector<TaskId> starts(tasks.size(), kNone);
+  std::vector<int> lengths(tasks.size());
+  std::vector<bool> cheap(tasks.size());
+  for (TaskId id = 0; id < std::ssize(tasks); ++id) {
+    const Task& task = tasks[id];
+    if (task.rule != BatchRule::row_wise || task.action != Task::Action::compute) continue;
+    TaskId start = kNone;
+    int length = 1;
+    bool continues = is_elementwise(task.node) || task.node.op().may_overwrite(task.node, 0);
+    for (const TaskId input : task.inputs) {
+      if (!tasks[input].node.shape().batched() && tasks[input].node.type().results.empty()) continue;
+      continues = continues && starts[input] != kNone && (start == kNone || start == starts[input]);
+      start = starts[input];
+      length = std::max(length, lengths[input] + 1);
+    }
+    if (continues && start != kNone && length <= kMaxLength) {
+      cheap[id] = true;
+      starts[id] = start;
+      lengths[id] = length;
+    } else if (crosses[id] && task.node.type().results.empty()) {
+      starts[id] = id;
+    }
+  }
+  return cheap;
+}
+
 /// The stages in which each task runs, if at most `budget` elements are kept that could be computed again.
-std::vector<std::set<int>> choose_repeats(const Staging& staging, int64_t batch_size, int64_t budget) {
+std::vector<std::set<int>> choose_repeats(const Staging& staging, const std::vector<bool>& cheap, int64_t batch_size,
+                                          int64_t budget) {
   const std::vector<Task>& tasks = staging.tasks;
   std::vector<std::set<int>> readers(tasks.size());
   std::vector<std::set<int>> runs(tasks.size());
@@ -140,7 +177,7 @@ std::vector<std::set<int>> choose_repeats(const Staging& staging, int64_t batch_
       runs[id] = {latest_stage(task, *readers[id].begin())};
       if (readers[id].size() > 1 && std::ranges::all_of(readers[id], is_tiled)) {
         const int64_t elements = task.node.shape().count(batch_size);
-        if (elements <= budget) {
+        if (elements <= budget && !cheap[id]) {
           budget -= elements;
         } else {
           runs[id] = readers[id];
@@ -169,46 +206,67 @@ void prepare_in_each_thread(Staging& staging) {
   }
 }
 
+/// Builds the final list, with a task for each stage in which one of `once` runs, and one for each result that is read.
+class Instances {
+ public:
+  Instances(const Staging& once, std::vector<std::set<int>> runs)
+      : once_(once), runs_(std::move(runs)), staging_{.stages = once.stages} {}
+
+  /// A cheap task that is repeated waits for its first reader, so that its result is fresh in the cache.
+  Staging build(const std::vector<bool>& cheap) && {
+    for (TaskId id = 0; id < std::ssize(once_.tasks); ++id) {
+      if (cheap[id] && runs_[id].size() > 1) continue;
+      for (const int stage : runs_[id]) instance_for(id, stage);
+    }
+    for (const TaskId output : once_.outputs) staging_.outputs.push_back(instance_for(output, staging_.stages));
+    return std::move(staging_);
+  }
+
+ private:
+  TaskId append(Task task) {
+    staging_.tasks.push_back(std::move(task));
+    return static_cast<TaskId>(staging_.tasks.size()) - 1;
+  }
+
+  /// The last instance of a task that runs no later than the stage `reader`.
+  TaskId instance_for(TaskId id, int reader) {
+    const int stage = *std::prev(runs_[id].upper_bound(reader));
+    if (const auto found = instances_.find({id, stage}); found != instances_.end()) return found->second;
+    Task task = once_.tasks[id];
+    task.stage = stage;
+    for (size_t i = 0; i < task.inputs.size(); ++i) {
+      TaskId& input = task.inputs[i];
+      input = instance_for(input, stage);
+      if (staging_.tasks[input].node.type().results.empty()) continue;
+      input = result_for(input, viewed(task.is_output_copy ? task.node : task.node.input(i)));
+    }
+    return instances_[{id, stage}] = append(std::move(task));
+  }
+
+  TaskId result_for(TaskId source, const Value& node) {
+    const auto [found, is_new] = results_.try_emplace({source, result_index(node)});
+    if (is_new) {
+      const Task& writer = staging_.tasks[source];
+      found->second = append({node, Task::Action::result, writer.rule, {source}, Partition::rows, writer.stage});
+    }
+    return found->second;
+  }
+
+  const Staging& once_;
+  std::vector<std::set<int>> runs_;
+  Staging staging_;
+  std::map<std::pair<TaskId, int>, TaskId> instances_;
+  std::map<std::pair<TaskId, size_t>, TaskId> results_;
+};
+
 }  // namespace
 
 Staging stage(const std::vector<Value>& outputs, const Target& target, int64_t budget) {
   Staging once = list_tasks(outputs, target);
   assign_stages(once);
-  const std::vector<std::set<int>> runs = choose_repeats(once, target.batch, budget / size_of(target.precision));
-
-  Staging staging{.stages = once.stages};
-  std::vector<std::map<int, int>> instances(once.tasks.size());
-  const auto instance_for = [&](int task, int reader) {
-    return std::prev(instances[task].upper_bound(reader))->second;
-  };
-  std::map<std::pair<TaskId, size_t>, TaskId> results;
-  const auto result_for = [&](TaskId source, const Value& node) {
-    const auto [found, is_new] = results.try_emplace({source, result_index(node)}, std::ssize(staging.tasks));
-    if (is_new) {
-      staging.tasks.push_back({node,
-                               Task::Action::result,
-                               staging.tasks[source].rule,
-                               {source},
-                               Partition::rows,
-                               staging.tasks[source].stage});
-    }
-    return found->second;
-  };
-  for (size_t id = 0; id < once.tasks.size(); ++id) {
-    for (const int stage : runs[id]) {
-      Task task = once.tasks[id];
-      task.stage = stage;
-      for (size_t i = 0; i < task.inputs.size(); ++i) {
-        TaskId& input = task.inputs[i];
-        input = instance_for(input, stage);
-        if (staging.tasks[input].node.type().results.empty()) continue;
-        input = result_for(input, viewed(task.is_output_copy ? task.node : task.node.input(i)));
-      }
-      instances[id][stage] = static_cast<int>(staging.tasks.size());
-      staging.tasks.push_back(std::move(task));
-    }
-  }
-  for (const int output : once.outputs) staging.outputs.push_back(instance_for(output, staging.stages));
+  const std::vector<bool> cheap = find_cheap_chains(once);
+  Staging staging =
+      Instances(once, choose_repeats(once, cheap, target.batch, budget / size_of(target.precision))).build(cheap);
   prepare_in_each_thread(staging);
   return staging;
 }

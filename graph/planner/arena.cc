@@ -23,16 +23,25 @@ struct TileBuffers {
   std::vector<Lifetime> lifetimes;
 };
 
-/// Lets a loop's outputs overwrite the inputs that it is the last to read, which are in the cache already.
-void work_in_place(const Launch& launch, const FusedLoop& loop, int now, TileBuffers& buffers) {
+/// Whether the result of one of a launch's tasks may take the memory of one of its inputs.
+bool may_overwrite(const Plan& plan, const Launch& launch, size_t member, size_t input) {
+  if (std::ranges::count(launch.inputs, launch.inputs[input]) > 1) return false;
+  if (launch.loop) return launch.loop->may_overwrite(member, input);
+  const Task& task = plan.task_of(launch);
+  return task.action == Task::Action::compute && launch.tasks.size() == 1 &&
+         task.node.op().may_overwrite(task.node, input);
+}
+
+/// Lets a launch's outputs overwrite the inputs that it is the last to read, which are in the cache already.
+void work_in_place(const Plan& plan, const Launch& launch, int now, TileBuffers& buffers) {
   const auto none = buffers.of_task.end();
   std::set<int> taken;
   for (size_t member = 0; member < launch.tasks.size(); ++member) {
     const auto heir = buffers.of_task.find(launch.tasks[member]);
     for (size_t input = 0; input < launch.inputs.size() && heir != none; ++input) {
       const auto dying = buffers.of_task.find(launch.inputs[input]);
-      if (dying == none || buffers.lifetimes[dying->second].last != now || !loop.may_overwrite(member, input) ||
-          std::ranges::count(launch.inputs, dying->first) > 1 || !taken.insert(dying->second).second) {
+      if (dying == none || buffers.lifetimes[dying->second].last != now ||
+          !may_overwrite(plan, launch, member, input) || !taken.insert(dying->second).second) {
         continue;
       }
       buffers.lifetimes[heir->second].inherits = dying->second;
@@ -60,10 +69,7 @@ TileBuffers tile_buffers(const Plan& plan, const Stage& stage, int64_t rows, boo
           {plan.bytes_of(output, rows), launch.preparation ? -1 : now, launch.preparation ? end : now});
     }
   }
-  for (int now = 0; now < end && in_place; ++now) {
-    const Launch& launch = stage.launches[now];
-    if (launch.loop) work_in_place(launch, *launch.loop, now, buffers);
-  }
+  for (int now = 0; now < end && in_place; ++now) work_in_place(plan, stage.launches[now], now, buffers);
   return buffers;
 }
 
@@ -80,13 +86,44 @@ std::vector<Lifetime> slot_lifetimes(const Plan& plan) {
       if (launch.sum) lifetimes[launch.sum->copies] = lifetimes[launch.sum->buckets] = {.first = now, .last = now};
     }
   }
-  for (const Sum& stream : plan.streams) lifetimes[stream.copies].last = lifetimes[stream.buckets].last = now;
+  for (const Sum& stream : plan.streams) lifetimes[stream.copies].last = lifetimes[stream.buckets].last = now + 1;
   return lifetimes;
 }
 
+/// Lets each value that a tiled stage leaves for later ones overwrite a held value with rows of the same size, which
+/// the stage has read for the last time. A tile then writes to lines that it has just brought into the cache.
+void overwrite_dead_rows(const Plan& plan, const Stage& stage, std::vector<Lifetime>& lifetimes) {
+  const auto holds_rows = [&](TaskId id) {
+    return plan.slots[id].home == Slot::Home::shared && plan.slots[id].row_bytes > 0 && plan.slots[id].copies == 1;
+  };
+  std::map<TaskId, const Launch*> last_readers;
+  for (const Launch& launch : stage.launches) {
+    for (const TaskId input : launch.inputs) last_readers[input] = &launch;
+  }
+  std::map<int64_t, std::vector<TaskId>> dead_by_row_bytes;
+  for (const Launch& launch : stage.launches) {
+    for (const TaskId output : launch.outputs) {
+      std::vector<TaskId>& dead = dead_by_row_bytes[plan.slots[output].row_bytes];
+      if (!holds_rows(output) || dead.empty()) continue;
+      lifetimes[output].inherits = dead.back();
+      dead.pop_back();
+    }
+    const int now = lifetimes[launch.outputs.front()].first;
+    for (const TaskId input : launch.inputs) {
+      const bool dies = lifetimes[input].first < now && lifetimes[input].last == now && last_readers[input] == &launch;
+      if (!dies || !holds_rows(input)) continue;
+      dead_by_row_bytes[plan.slots[input].row_bytes].push_back(input);
+      last_readers[input] = nullptr;
+    }
+  }
+}
+
 /// Places the shared slots at the start of the arena, and returns their bytes.
-int64_t place_shared(Plan& plan) {
+int64_t place_shared(Plan& plan, bool in_place) {
   std::vector<Lifetime> lifetimes = slot_lifetimes(plan);
+  for (const Stage& stage : plan.stages) {
+    if (stage.tiled && in_place) overwrite_dead_rows(plan, stage, lifetimes);
+  }
   for (size_t id = 0; id < plan.slots.size(); ++id) {
     Slot& slot = plan.slots[id];
     if (slot.copies > 1) slot.copy_bytes = spaced_apart(slot.bytes);
@@ -150,7 +187,7 @@ int64_t tile_bytes(const Plan& plan, const Stage& stage, int64_t rows) {
 
 void lay_out_arena(Plan& plan, const Execution& execution) {
   ArenaLayout& arena = plan.arena;
-  arena.shared_bytes = place_shared(plan);
+  arena.shared_bytes = place_shared(plan, !execution.plain);
   const int64_t tiles_offset = spaced_apart(arena.shared_bytes);
   arena.workspaces_offset = tiles_offset + place_tiles(plan, tiles_offset, !execution.plain);
   arena.workspace_bytes = spaced_apart(lay_out_workspace(plan));

@@ -82,7 +82,9 @@ void list_prefetched(const Plan& plan, Launch& launch, const Tiling& tiling) {
         slot.home == Slot::Home::parameter && slot.row_bytes == 0 && plan.target.training && tiling.groups > 1;
     const bool is_computed_by_all = reads_own_columns(launch) && slot.row_bytes > 0 && input != launch.inputs.front();
     const bool fits = plan.bytes_of(input, plan.target.batch) <= plan.target.machine.cache_bytes;
-    if ((is_updated_by_all || is_computed_by_all) && fits) launch.prefetched.push_back(input);
+    const bool is_read_whole = touched_elements(plan.task_of(launch), plan.tasks[input], plan.target) ==
+                               plan.tasks[input].node.shape().count(plan.target.batch);
+    if ((is_updated_by_all || is_computed_by_all) && fits && is_read_whole) launch.prefetched.push_back(input);
   }
 }
 

@@ -44,6 +44,7 @@ struct Sum {
   int copy_count = 1;
   Shape shape;
   DType dtype = DType::float32;  ///< The element type of the copies.
+  decltype(Kernel::merge) merge = nullptr;
 };
 
 /// The calls of one kernel: one for each tile and each part.
@@ -71,6 +72,8 @@ struct Stage {
   Tiling tiling;            ///< An untiled stage has one group of all the threads, and one tile of all the rows.
   std::vector<Sum> sums;    ///< These are finished when the tiles are done.
   int64_t all_reduced = 0;  ///< The elements of those sums, if they are then summed over the ranks.
+  std::vector<Sum> merged;  ///< These are finished then too, each by its `Kernel::merge`.
+  bool descending = false;  ///< Whether each group starts with its last rows.
   int64_t tile_bytes = 0;   ///< The memory for one group's tile.
 };
 

@@ -13,7 +13,8 @@ const Sum& give_copies(Plan& plan, Launch& launch, int count, bool single_writer
   Sum sum{.total = launch.outputs.front(),
           .copy_count = count,
           .shape = plan.task_of(launch).node.shape(),
-          .dtype = launch.kernel.sums_in_double ? DType::float64 : plan.target.precision};
+          .dtype = launch.kernel.sums_in_double ? DType::float64 : plan.target.precision,
+          .merge = launch.kernel.merge};
   const int64_t bytes = sum.shape.count(plan.target.batch) * size_of(sum.dtype);
   const auto add_slot = [&] {
     plan.slots.push_back({.home = Slot::Home::shared, .bytes = bytes, .copies = count});
@@ -60,6 +61,10 @@ void plan_sums(Plan& plan) {
       // A single group adds straight to the result, unless that must first be rounded or summed over the ranks.
       const bool must_finish = launch.kernel.sums_in_double || plan.target.shard_rows;
       if (!launch.summed || (tiling.groups == 1 && !must_finish)) continue;
+      if (launch.kernel.merge != nullptr) {
+        stage.merged.push_back(give_copies(plan, launch, tiling.groups, false));
+        continue;
+      }
       const Sum& sum = give_copies(plan, launch, tiling.groups, tiling.group_size == 1);
       if (plan.target.shard_rows) stage.all_reduced += sum.shape.count();
       if (must_finish || streams[sum.total] == nullptr) {

@@ -1,7 +1,7 @@
 #include "plait/graph/planner/tiling.h"
 
 #include <algorithm>
-#include <set>
+#include <map>
 
 #include "plait/graph/base/machine.h"
 #include "plait/graph/base/tuning.h"
@@ -13,7 +13,13 @@ namespace {
 /// The size of the tiles that cut `rows` about evenly into as few as `fitting` rows each would.
 int64_t even_tile_rows(int64_t rows, int64_t fitting) {
   const int64_t even = ceil_div(rows, ceil_div(rows, fitting));
-  return std::min(rows, even > tuning::kTileRowUnit ? round_up(even, tuning::kTileRowUnit) : even);
+  for (const int64_t unit : {tuning::kTileRowUnit, tuning::kTileRowUnit / 2, tuning::kTileRowUnit / 4}) {
+    // Rounding up must leave the last tile at least half full.
+    const int64_t rounded = round_up(even, unit);
+    const int64_t last = rows - (ceil_div(rows, rounded) - 1) * rounded;
+    if (even > tuning::kTileRowUnit && 2 * last >= rounded) return std::min(rows, rounded);
+  }
+  return even;
 }
 
 /// Puts as many of `threads` to work as possible in at most `max_groups` groups of one size.
@@ -46,19 +52,23 @@ StageCost cost_of(const Plan& plan, const Stage& stage) {
   constexpr int64_t kTrialRows = 16;
   StageCost cost{.row_bytes =
                      (tile_bytes(plan, stage, 2 * kTrialRows) - tile_bytes(plan, stage, kTrialRows)) / kTrialRows};
-  std::set<TaskId> operands;
+  std::map<TaskId, int64_t> touched;
   for (const Launch& launch : stage.launches) {
     cost.cycles += cycles_of(launch, plan.tasks, plan.target);
-    operands.insert(launch.operands.begin(), launch.operands.end());
+    for (const TaskId id : launch.operands) {
+      touched[id] = std::max(touched[id], touched_elements(plan.task_of(launch), plan.tasks[id], plan.target));
+    }
     const Value& node = plan.task_of(launch).node;
     const TileRows wanted = node.op().wanted_tile_rows(node);
     cost.wanted_rows = {std::max(cost.wanted_rows.within_cache, wanted.within_cache),
                         std::max(cost.wanted_rows.beyond_cache, wanted.beyond_cache)};
     if (launch.summed) cost.sum_bytes += plan.bytes_of(launch.outputs.front(), 1);
   }
-  for (const TaskId id : operands) {
+  for (const auto& [id, elements] : touched) {
+    const Type& type = plan.tasks[id].node.type();
     cost.row_bytes += plan.slots[id].row_bytes;
-    if (!plan.tasks[id].node.shape().batched()) cost.weight_bytes += plan.bytes_of(id, 1);
+    if (plan.slots[id].home == Slot::Home::shared) cost.held_bytes += plan.slots[id].row_bytes * plan.target.batch;
+    if (!type.shape.batched()) cost.weight_bytes += elements * size_of(type.dtype(plan.target.precision));
   }
   return cost;
 }
@@ -70,12 +80,18 @@ int64_t Tiling::tile_rows(int64_t rows) const {
   return share <= max_rows ? max_rows : std::min(max_rows, even_tile_rows(share, max_rows));
 }
 
+int64_t touched_elements(const Task& task, const Task& operand, const Target& target) {
+  const int64_t elements = operand.node.shape().count(target.batch);
+  if (task.action != Task::Action::compute || operand.action != Task::Action::given) return elements;
+  return static_cast<int64_t>(std::min(static_cast<double>(elements), task.node.op().flops(task.node, target.batch)));
+}
+
 double cycles_of(const Fusion& fusion, const std::vector<Task>& tasks, const Target& target) {
   double flops = 0;
   for (const TaskId task : fusion.tasks) flops += tasks[task].node.op().flops(tasks[task].node, target.batch);
   int64_t elements = 0;
   for (const std::vector<TaskId>* operands : {&fusion.inputs, &fusion.outputs}) {
-    for (const TaskId task : *operands) elements += tasks[task].node.shape().count(target.batch);
+    for (const TaskId task : *operands) elements += touched_elements(tasks[fusion.tasks.front()], tasks[task], target);
   }
   return target.machine.compute_cycles(flops, target.precision) +
          target.machine.move_cycles(elements, target.precision);
@@ -112,9 +128,22 @@ Tiling choose_tiling(const StageCost& cost, const Target& target, const Executio
 }
 
 void choose_tilings(Plan& plan, const Execution& execution) {
+  std::vector<std::pair<Stage*, StageCost>> tiled;
+  int most_groups = 1;
   for (Stage& stage : plan.stages) {
-    stage.tiling = stage.tiled ? choose_tiling(cost_of(plan, stage), plan.target, execution)
-                               : Tiling{.max_rows = plan.target.batch, .group_size = plan.target.threads};
+    stage.tiling = {.max_rows = plan.target.batch, .group_size = plan.target.threads};
+    if (!stage.tiled) continue;
+    // A stage starts with the rows that the one before it ended with, which are still in the cache.
+    stage.descending = tiled.size() % 2 == 1;
+    stage.tiling = choose_tiling(tiled.emplace_back(&stage, cost_of(plan, stage)).second, plan.target, execution);
+    most_groups = std::max(most_groups, stage.tiling.groups);
+  }
+  // With fewer groups than the others, a stage would also have to fetch its held values from other cores.
+  for (auto& [stage, cost] : tiled) {
+    if (stage->tiling.groups == most_groups) continue;
+    cost.cycles += MachineModel::exchange_cycles(cost.held_bytes);
+    const Tiling wider = choose_tiling(cost, plan.target, execution);
+    if (wider.groups <= most_groups) stage->tiling = wider;
   }
 }
 

@@ -24,11 +24,15 @@ struct StageCost {
   int64_t row_bytes = 0;     ///< The memory that is in use at once for each row of a tile.
   int64_t weight_bytes = 0;  ///< The memory without rows that each tile reads or adds to.
   int64_t sum_bytes = 0;     ///< The part of the weights' memory that it adds to.
+  int64_t held_bytes = 0;    ///< The rows of the whole batch that it takes from earlier stages or leaves to later ones.
   TileRows wanted_rows;      ///< The most rows that any op of the stage asks for.
 };
 
 /// A rough time for a fusion on the whole batch and one core, from its operations and the sizes of its operands.
 double cycles_of(const Fusion& fusion, const std::vector<Task>& tasks, const Target& target);
+
+/// The elements of an operand that a task touches. A gather reads no more of its table than it computes with.
+int64_t touched_elements(const Task& task, const Task& operand, const Target& target);
 
 /// How many of `threads` it pays to use for work that takes one of them this long.
 int threads_worth(double cycles, int threads);

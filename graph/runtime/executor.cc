@@ -76,7 +76,7 @@ void Executor::run_tiled(const Stage& stage) {
   } else {
     run_in_lockstep(stage, tile_rows);
   }
-  if (stage.sums.empty()) return;
+  if (stage.sums.empty() && stage.merged.empty()) return;
   const Stopwatch watch = profiler_.time_finish(stage);
   reducer_.finish(stage);
 }
@@ -119,8 +119,9 @@ void Executor::run_in_lockstep(const Stage& stage, int64_t tile_rows) {
 
 Executor::Tile Executor::tile_of(const Stage& stage, int group, int64_t number, int64_t tile_rows) const {
   const auto [begin, end] = Call{.part = group, .parts = stage.tiling.groups}.share(batch_.rows);
-  const int64_t first_row = begin + number * tile_rows;
-  return {group, first_row, std::min(tile_rows, end - first_row), number == 0, first_row + tile_rows >= end};
+  const int64_t left = end - begin - number * tile_rows;
+  const int64_t rows = std::min(tile_rows, left);
+  return {group, stage.descending ? begin + left - rows : end - left, rows, number == 0, left <= tile_rows};
 }
 
 void Executor::call_kernel(const Stage& stage, const Launch& launch, const Tile& tile, int part) {

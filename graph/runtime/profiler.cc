@@ -62,7 +62,7 @@ Profiler::Profiler(const Plan& plan, std::shared_ptr<Profile> profile) : plan_(p
     if (stage.all_reduced > 0) {
       add_line(&stage.sums,
                {text("add up the ranks' sums, ", stage.all_reduced * size_of(target.precision), " bytes")});
-    } else if (!stage.sums.empty()) {
+    } else if (!stage.sums.empty() || !stage.merged.empty()) {
       add_line(&stage.sums, {"add up the groups' sums"});
     }
   }

@@ -14,6 +14,12 @@ Reducer::Reducer(const Plan& plan, const Addresses& addresses, const Model& mode
   int64_t largest = 0;
   for (const Stage& stage : plan.stages) largest = std::max(largest, stage.all_reduced);
   if (largest > 0) packed_ = allocate(largest * size_of(plan.target.precision));
+  if (!plan.target.shard_rows) return;
+  for (const Stage& stage : plan.stages) {
+    for (const Sum& sum : stage.merged) {
+      of_ranks_.resize(std::max<size_t>(of_ranks_.size(), workers_->size() * sum.shape.count()));
+    }
+  }
 }
 
 std::pair<int64_t, int64_t> Reducer::range_of(const Sum& sum, int reducer) const {
@@ -85,8 +91,25 @@ void Reducer::all_reduce(const Stage& stage) {
   }
 }
 
+void Reducer::merge(const Sum& sum) {
+  const int64_t count = sum.shape.count();
+  const auto copy_of = [&](int copy) { return reinterpret_cast<double*>(addresses_.of(sum.copies, copy)); };
+  double* total = copy_of(0);
+  for (int copy = 1; copy < sum.copy_count; ++copy) sum.merge(total, copy_of(copy), count);
+  if (plan_.target.shard_rows) {
+    // A sum with the other ranks' zeros is a gather that allocates nothing.
+    std::fill_n(of_ranks_.data(), workers_->size() * count, 0.0);
+    std::copy_n(total, count, of_ranks_.data() + workers_->rank() * count);
+    total = of_ranks_.data();
+    workers_->sum(total, DType::float64, workers_->size() * count);
+    for (int rank = 1; rank < workers_->size(); ++rank) sum.merge(total, total + rank * count, count);
+  }
+  convert(total, DType::float64, addresses_.of(sum.total), plan_.target.precision, count);
+}
+
 void Reducer::finish(const Stage& stage) {
-  add_up(stage.sums, threads_for(stage.sums));
+  for (const Sum& sum : stage.merged) merge(sum);
+  if (!stage.sums.empty()) add_up(stage.sums, threads_for(stage.sums));
   if (stage.all_reduced > 0) all_reduce(stage);
 }
 

@@ -36,12 +36,14 @@ class Reducer {
   void for_each_chunk(std::span<const Sum> sums, int threads, FunctionRef<void(const Chunk&)> consume);
   void add_up(std::span<const Sum> sums, int threads);
   void all_reduce(const Stage& stage);
+  void merge(const Sum& sum);
 
   const Plan& plan_;
   const Addresses& addresses_;
   Team& team_;
   std::shared_ptr<Workers> workers_;
   std::shared_ptr<std::byte> packed_;  // A stage's totals lie here side by side, so that one all-reduce covers them.
+  std::vector<double> of_ranks_;       // Each rank's copy of a merged sum lies here, in the order of the ranks.
   int64_t rows_ = 0;
 };
 

@@ -125,6 +125,10 @@ class Gather : public Op {
     return node.input(0).shape()[axis_of(node)].batched ? BatchRule::whole : BatchRule::row_wise;
   }
 
+  double flops(const Value& node, int64_t batch_size) const override {
+    return static_cast<double>(node.shape().count(batch_size));
+  }
+
   Kernel kernel(const KernelSpec& spec) const override {
     return {.run = [table = spec.node.input(0).shape(), indices = spec.node.input(1).shape(), axis = axis_of(spec.node),
                     size = size_of(spec.dtype())](const Call& call) {

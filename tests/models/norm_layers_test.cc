@@ -55,7 +55,7 @@ TEST(BatchNorm, LearnsNoVarianceFromOneElement) {
   EXPECT_EQ(model["n.running_mean"], Tensor::full({2}, 0.5));
 }
 
-TEST(BatchNorm, TakesThreeStagesInTrainingAndNoneInInference) {
+TEST(BatchNorm, TakesTwoStagesInTrainingAndNoneInInference) {
   const auto tiled_stages = [](int layers, bool training) {
     Graph graph;
     Value h = graph.input("x", {batch, 4, 4, 2});
@@ -68,7 +68,7 @@ TEST(BatchNorm, TakesThreeStagesInTrainingAndNoneInInference) {
     for (std::string line; std::getline(lines, line);) count += line.find("stage: tiles") != std::string::npos ? 1 : 0;
     return count;
   };
-  EXPECT_EQ(tiled_stages(3, true), 1 + 3 * 3);
+  EXPECT_EQ(tiled_stages(3, true), 1 + 3 * 2);
   EXPECT_EQ(tiled_stages(3, false), 1);
 }
 

@@ -48,6 +48,7 @@ void add_attention_rows(Table& table);
 void add_conv_rows(Table& table);
 void add_pool_rows(Table& table);
 void add_norm_rows(Table& table);
+void add_batch_norm_rows(Table& table);
 void add_sampling_rows(Table& table);
 void add_scan_rows(Table& table);
 

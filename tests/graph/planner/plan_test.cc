@@ -80,6 +80,32 @@ TEST_F(Planning, AValueBeyondTheBudgetIsComputedAgain) {
   EXPECT_EQ(times_computed(9'999), 2);
 }
 
+TEST_F(Planning, AShortChainFromAHeldValueIsComputedAgain) {
+  const Value product = matmul(x, w1);
+  const Value activated = tanh(product - mean(product, {0}));
+  const Value later = (activated - mean(activated, {0})) * product;
+  const std::vector<Task> tasks = stage({sum(later)}, {.batch = 100}, 1 << 30).tasks;
+  EXPECT_EQ(std::ranges::count(tasks, product, &Task::node), 1);
+  EXPECT_EQ(std::ranges::count(tasks, activated, &Task::node), 2);
+}
+
+TEST_F(Planning, HeldRowsTakeThePlaceOfThoseThatTheirStageIsDoneWith) {
+  Value h = hidden;
+  for (int i = 0; i < 3; ++i) h = matmul(h - mean(h, {0}), graph.parameter(text("v", i), {25, 25}, init::glorot));
+  const Plan plan = make_plan({sum(h)}, 0, {.batch = 10'000}, {});
+  EXPECT_LT(plan.arena.shared_bytes, 1.1 * 10'000 * 25 * sizeof(float));
+}
+
+TEST_F(Planning, ALookupDoesNotCountAsReadingItsWholeTable) {
+  const auto tiling = [&](int64_t entries) {
+    const Value table = graph.parameter(text("table", entries), {entries, 64}, init::zeros);
+    const Value y = matmul(gather(table, graph.input(text("ids", entries), {batch}, Kind::integer)), w1);
+    const Tiling chosen = make_plan({y}, 0, {.batch = 512, .threads = 2}, {}).stages.at(0).tiling;
+    return std::tuple(chosen.max_rows, chosen.groups, chosen.group_size);
+  };
+  EXPECT_EQ(tiling(1'000'000), tiling(1000));
+}
+
 TEST_F(Planning, ARunOfElementwiseOpsIsOneLoopThatWritesOnlyWhatIsRead) {
   const Staging staging = stage({tanh(square(x) + exp(x * x))}, {.batch = 100}, 0);
   const auto loops = [&](bool join) {

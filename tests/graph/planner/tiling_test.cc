@@ -46,6 +46,14 @@ TEST(Tilings, GroupTheThreadsWhenTheRowsOrTheMemoryForSumsRunOut) {
   EXPECT_EQ(shape(1, 1 << 20), std::pair(1, 64));
 }
 
+TEST(Tilings, LeaveNoSliverForTheLastTile) {
+  for (int64_t rows = 25; rows < 400; ++rows) {
+    const StageCost cost{.cycles = 1e9, .row_bytes = (400 << 10) / (rows - 1)};
+    const int64_t tile = choose_tiling(cost, {.batch = rows, .machine = {}}, {}).max_rows;
+    EXPECT_TRUE(rows % tile == 0 || 2 * (rows % tile) >= tile) << rows << " rows in tiles of " << tile;
+  }
+}
+
 TEST(Tilings, NeverExceedTheirPlannedRows) {
   const Tiling tiling{.max_rows = 50, .groups = 3};
   for (int64_t rows = 0; rows < 1000; ++rows) {

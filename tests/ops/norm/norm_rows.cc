@@ -75,6 +75,7 @@ void add_state_rows(Table& table) {
 
 void add_norm_rows(Table& table) {
   add_state_rows(table);
+  add_batch_norm_rows(table);
   table.push_back({"standardize",
                    "over_rows",
                    {reals({batch, 3, 4})},
