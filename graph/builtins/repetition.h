@@ -15,13 +15,11 @@ class Repetition {
 
   int64_t run(int64_t rows) const { return run_.at(rows); }
   int64_t times(int64_t rows) const { return times_.at(rows); }
-  /// Whether there is one block: the large array is the whole small one over and over.
-  bool periodic() const { return grid_.empty(); }
 
   /// Calls `visit(small_offset, large_offset)` for each block, with `rows` rows in the batch.
   template <class Visit>
   void for_each_block(int64_t rows, const Visit& visit) const {
-    if (periodic()) return visit(0, 0);
+    if (grid_.empty()) return visit(0, 0);
     std::array<StridedLoop, kMaxAxes> loops;
     int64_t small_stride = run(rows);
     int64_t large_stride = run(rows) * times(rows);

@@ -1,96 +1,121 @@
 #include "plait/graph/compiler/fusion.h"
 
 #include <algorithm>
+#include <iterator>
+#include <set>
+#include <utility>
+
+#include "plait/graph/compiler/loop_writer.h"
+#include "plait/graph/compiler/task_groups.h"
 
 namespace plait {
 namespace {
 
 constexpr size_t kMaxLoopOps = 64;
+/// All of a loop's inputs must be there at once, so a long sum is cut into several loops.
+constexpr size_t kMaxLoopArrays = 16;
 
-bool is_fusible(const Task& task) { return task.action == Task::Action::compute && is_elementwise(task.node); }
+/// Merges the groups of tasks that can share a loop.
+class LoopFinder {
+ public:
+  LoopFinder(const std::vector<Task>& tasks, TaskGroups& groups) : tasks_(tasks), groups_(groups) {
+    for (const Task& task : tasks) shapes_.push_back(loop_shape(task));
+  }
 
-size_t position_in(const std::vector<int>& list, int task) { return std::ranges::find(list, task) - list.begin(); }
-
-/// Writes the fusion's loop, and lists its inputs.
-void write_loop(Fusion& fusion, const std::vector<Task>& tasks) {
-  FusedLoop loop{.shape = tasks[fusion.tasks[0]].node.shape()};
-  // An input is a task seen in some shape: through views, one task may come in several.
-  const auto find_input = [&](int task, const Shape& shape) {
-    size_t input = 0;
-    while (input < fusion.inputs.size() && (fusion.inputs[input] != task || loop.inputs[input] != shape)) ++input;
-    return input;
-  };
-  for (const int id : fusion.tasks) {
-    for (size_t i = 0; i < tasks[id].inputs.size(); ++i) {
-      const int source = tasks[id].inputs[i];
-      const Shape& shape = tasks[id].node.input(i).shape();
-      if (position_in(fusion.tasks, source) < fusion.tasks.size() || find_input(source, shape) < fusion.inputs.size())
-        continue;
-      fusion.inputs.push_back(source);
-      loop.inputs.push_back(shape);
+  void merge_all() {
+    // Going backwards, a task joins its reader before its source. So what only a backward pass reads is not kept.
+    for (auto id = static_cast<TaskId>(tasks_.size()); id-- > 0;) {
+      for (const TaskId reader : groups_.readers(id)) {
+        if (may_share(id, reader)) try_to_merge(id, reader);
+      }
+    }
+    // Loops that read the same array need fetch it only once if they are one.
+    std::vector<TaskId> last_reader(tasks_.size(), -1);
+    for (TaskId id = 0; id < std::ssize(tasks_); ++id) {
+      if (shapes_[id] == nullptr || !is_elementwise(tasks_[id].node)) continue;
+      for (const TaskId input : tasks_[id].inputs) {
+        if (!is_array_for(input, id)) continue;
+        const TaskId sibling = std::exchange(last_reader[input], id);
+        if (sibling >= 0 && fit_one_loop(sibling, id)) try_to_merge(sibling, id);
+      }
     }
   }
-  for (const int id : fusion.tasks) {
-    FusedLoop::Instruction instruction{dynamic_cast<const ElementwiseOp*>(&tasks[id].node.op())};
-    for (size_t i = 0; i < tasks[id].inputs.size(); ++i) {
-      const size_t member = position_in(fusion.tasks, tasks[id].inputs[i]);
-      instruction.operands.push_back(member < fusion.tasks.size()
-                                         ? fusion.inputs.size() + member
-                                         : find_input(tasks[id].inputs[i], tasks[id].node.input(i).shape()));
-    }
-    instruction.is_output = position_in(fusion.outputs, id) < fusion.outputs.size();
-    loop.instructions.push_back(std::move(instruction));
-  }
-  fusion.loop = std::move(loop);
-}
 
-/// The fusion that a task can join, or -1: the last that makes one of its inputs, since all others are ready by then.
-int fusion_to_join(const Task& task, const std::vector<Task>& tasks, const std::vector<Fusion>& fusions,
-                   const std::vector<int>& fusion_of) {
-  int last = -1;
-  for (const int input : task.inputs) {
-    if (tasks[input].stage == task.stage) last = std::max(last, fusion_of[input]);
+ private:
+  bool fit_one_loop(TaskId a, TaskId b) const {
+    return shapes_[a] != nullptr && shapes_[b] != nullptr && *shapes_[a] == *shapes_[b] &&
+           tasks_[a].stage == tasks_[b].stage;
   }
-  if (last < 0 || !is_fusible(task) || fusions[last].tasks.size() >= kMaxLoopOps) return -1;
-  const Task& leader = tasks[fusions[last].tasks[0]];
-  // A member that the task reads through a view has as many elements as the task, so its order is the same too.
-  return is_fusible(leader) && leader.node.shape() == task.node.shape() ? last : -1;
+
+  /// A source that is read through a view has as many elements as its reader, so their order is the same too.
+  bool may_share(TaskId source, TaskId reader) const {
+    const Value& made = tasks_[source].node;
+    const Value& read = tasks_[reader].node;
+    return fit_one_loop(source, reader) && !made.op().joined_axis(made) && !read.op().copied_part(read);
+  }
+
+  /// Whether a task's input is as large as its loop, and so is not broadcast.
+  bool is_array_for(TaskId input, TaskId task) const {
+    return tasks_[input].node.shape().count(2) == shapes_[task]->count(2);
+  }
+
+  void try_to_merge(TaskId a, TaskId b) {
+    if (groups_.together(a, b) || groups_.members(a).size() + groups_.members(b).size() > kMaxLoopOps) return;
+    std::set<TaskId> arrays;
+    for (const TaskId side : {a, b}) {
+      for (const TaskId member : groups_.members(side)) {
+        if (tasks_[member].inputs.size() > kMaxLoopArrays) return;
+        for (const TaskId input : tasks_[member].inputs) {
+          if (!groups_.together(input, a) && !groups_.together(input, b) && is_array_for(input, a))
+            arrays.insert(input);
+        }
+      }
+    }
+    if (arrays.size() > kMaxLoopArrays) return;
+    groups_.try_to_merge(a, b, [this](TaskId source, TaskId reader) { return may_share(source, reader); });
+  }
+
+  const std::vector<Task>& tasks_;
+  TaskGroups& groups_;
+  std::vector<const Shape*> shapes_;
+};
+
+/// The tasks outside a loop that it reads, each once.
+std::vector<TaskId> inputs_of_loop(const std::vector<TaskId>& members, const std::vector<Task>& tasks) {
+  std::vector<TaskId> inputs;
+  for (const TaskId member : members) {
+    for (const TaskId input : tasks[member].inputs) {
+      if (!std::ranges::binary_search(members, input) && std::ranges::count(inputs, input) == 0)
+        inputs.push_back(input);
+    }
+  }
+  return inputs;
 }
 
 }  // namespace
 
 std::vector<std::vector<Fusion>> fuse(const Staging& staging, bool join) {
   const std::vector<Task>& tasks = staging.tasks;
-  std::vector<std::vector<Fusion>> stages(staging.stages);
-  std::vector<int> fusion_of(tasks.size(), -1);
-  std::vector<bool> read_outside(tasks.size());
-  for (const int output : staging.outputs) read_outside[output] = true;
+  TaskGroups groups(tasks);
+  if (join) LoopFinder(tasks, groups).merge_all();
 
-  for (int id = 0; id < std::ssize(tasks); ++id) {
-    const Task& task = tasks[id];
-    if (task.action == Task::Action::given) continue;
-    std::vector<Fusion>& fusions = stages[task.stage];
-    fusion_of[id] = join ? fusion_to_join(task, tasks, fusions, fusion_of) : -1;
-    if (task.action == Task::Action::result) fusion_of[id] = fusion_of[task.inputs.front()];
-    if (fusion_of[id] < 0) {
-      fusion_of[id] = static_cast<int>(fusions.size());
-      fusions.emplace_back();
-    }
-    fusions[fusion_of[id]].tasks.push_back(id);
-    for (const int input : task.inputs) {
-      if (tasks[input].stage != task.stage || fusion_of[input] != fusion_of[id]) read_outside[input] = true;
-    }
+  std::vector<bool> read_outside(tasks.size());
+  for (const TaskId output : staging.outputs) read_outside[output] = true;
+  for (TaskId id = 0; id < std::ssize(tasks); ++id) {
+    for (const TaskId input : tasks[id].inputs)
+      read_outside[input] = read_outside[input] || !groups.together(id, input);
   }
 
-  for (std::vector<Fusion>& fusions : stages) {
-    for (Fusion& fusion : fusions) {
-      std::ranges::copy_if(fusion.tasks, std::back_inserter(fusion.outputs), [&](int id) { return read_outside[id]; });
-      if (is_fusible(tasks[fusion.tasks[0]])) {
-        write_loop(fusion, tasks);
-      } else {
-        fusion.inputs = tasks[fusion.tasks[0]].inputs;
-      }
-    }
+  const std::vector<CompoundLoop> compounds = CompoundLoops::all();
+  std::vector<std::vector<Fusion>> stages(staging.stages);
+  for (std::vector<TaskId>& members : groups.in_order()) {
+    const Task& first = tasks[members.front()];
+    Fusion& fusion = stages[first.stage].emplace_back(Fusion{std::move(members), first.inputs});
+    std::ranges::copy_if(fusion.tasks, std::back_inserter(fusion.outputs), [&](TaskId id) { return read_outside[id]; });
+    // A slice or a concat that stays alone has a kernel of its own.
+    if (loop_shape(first) == nullptr || (fusion.tasks.size() == 1 && !is_elementwise(first.node))) continue;
+    fusion.inputs = inputs_of_loop(fusion.tasks, tasks);
+    fusion.loop = write_loop(fusion, tasks, compounds);
   }
   return stages;
 }

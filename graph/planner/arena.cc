@@ -23,10 +23,10 @@ struct TileBuffers {
   std::vector<Lifetime> lifetimes;
 };
 
-/// Whether the result of one of a launch's tasks may take the memory of one of its inputs.
-bool may_overwrite(const Plan& plan, const Launch& launch, size_t member, size_t input) {
+/// Whether an output of a launch may take the memory of an input. Both are positions among its operands.
+bool may_overwrite(const Plan& plan, const Launch& launch, size_t output, size_t input) {
   if (std::ranges::count(launch.inputs, launch.inputs[input]) > 1) return false;
-  if (launch.loop) return launch.loop->may_overwrite(member, input);
+  if (launch.loop) return launch.loop->may_overwrite(output, input);
   const Task& task = plan.task_of(launch);
   return task.action == Task::Action::compute && launch.tasks.size() == 1 &&
          task.node.op().may_overwrite(task.node, input);
@@ -36,12 +36,12 @@ bool may_overwrite(const Plan& plan, const Launch& launch, size_t member, size_t
 void work_in_place(const Plan& plan, const Launch& launch, int now, TileBuffers& buffers) {
   const auto none = buffers.of_task.end();
   std::set<int> taken;
-  for (size_t member = 0; member < launch.tasks.size(); ++member) {
-    const auto heir = buffers.of_task.find(launch.tasks[member]);
+  for (size_t output = launch.inputs.size(); output < launch.operands.size(); ++output) {
+    const auto heir = buffers.of_task.find(launch.operands[output]);
     for (size_t input = 0; input < launch.inputs.size() && heir != none; ++input) {
       const auto dying = buffers.of_task.find(launch.inputs[input]);
       if (dying == none || buffers.lifetimes[dying->second].last != now ||
-          !may_overwrite(plan, launch, member, input) || !taken.insert(dying->second).second) {
+          !may_overwrite(plan, launch, output, input) || !taken.insert(dying->second).second) {
         continue;
       }
       buffers.lifetimes[heir->second].inherits = dying->second;

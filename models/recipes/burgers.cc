@@ -48,12 +48,13 @@ Graph burgers_graph(int64_t layers, int64_t units, const Examples& conditions) {
     return glorot_normal_layer(h, "output", 1);
   });
 
-  // The rows are independent, so the gradient of their sum holds each row's own derivatives.
+  const auto derivative = [&](const Value& of, double along_x, double along_t) {
+    return jvp(of, points, graph.constant(Tensor::of<double>({2}, {along_x, along_t})));
+  };
   const Value u = solution(points);
-  const Value slopes = grad(sum(u), points);
-  const Value u_x = slice(slopes, 1, 0, 1);
-  const Value u_t = slice(slopes, 1, 1, 2);
-  const Value u_xx = slice(grad(sum(u_x), points), 1, 0, 1);
+  const Value u_x = derivative(u, 1, 0);
+  const Value u_xx = derivative(u_x, 1, 0);
+  const Value u_t = derivative(u, 0, 1);
   const Value residual = u_t + u * u_x - kBurgersViscosity * u_xx;
   const Value misfit = solution(graph.constant(conditions.x)) - graph.constant(conditions.y);
   return mark_regression(u, mean(square(residual)) + mean(square(misfit)));

@@ -10,7 +10,7 @@
 #define HWY_TARGET_INCLUDE "plait/ops/elementwise/activations.cc"
 #include <hwy/foreach_target.h>
 
-#include "plait/ops/kernels/math-inl.h"
+#include "plait/ops/elementwise/formulas-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace plait::HWY_NAMESPACE {
@@ -21,20 +21,15 @@ namespace plait::HWY_NAMESPACE {
 template <class T>
 struct ExpParts {
   static constexpr int kDegree = sizeof(T) == 4 ? 3 : 6;
-  static constexpr int kFractionBits = std::numeric_limits<T>::digits - 1;
   static constexpr int kBias = std::numeric_limits<T>::max_exponent - 1;
   static constexpr T kLowest = -kBias * std::numbers::ln2_v<T>;
   static constexpr T kSaturated = 40;  // Both activations round to 1 from here on.
 
   HWY_INLINE explicit ExpParts(Vec<T> x) {
-    constexpr T kLn2High = 0.693359375;  // It has so few bits that its product with `twos` is exact.
-    constexpr T kLn2Low = static_cast<T>(std::numbers::ln2_v<long double> - kLn2High);
-    // Adding this leaves twos + bias in the lowest bits, ready to become an exponent.
-    const Vec<T> rounder = splat<T>(T{1.5} * (uint64_t{1} << kFractionBits) + kBias);
+    const Vec<T> rounder = splat(kExponentRounder<T>);
     const Vec<T> rounded = hn::MulAdd(x, splat<T>(std::numbers::log2e_v<T>), rounder);
-    const Vec<T> twos = hn::Sub(rounded, rounder);
-    power = hn::BitCast(Tag<T>(), hn::ShiftLeft<kFractionBits>(hn::BitCast(hn::RebindToUnsigned<Tag<T>>(), rounded)));
-    const Vec<T> rest = hn::NegMulAdd(twos, splat(kLn2Low), hn::NegMulAdd(twos, splat(kLn2High), x));
+    power = power_of_two(Tag<T>(), rounded);
+    const Vec<T> rest = less_twos(Tag<T>(), x, hn::Sub(rounded, rounder));
 
     // The polynomial is scaled so that the leading coefficient is 1, which makes the others whole numbers and spares a
     // multiplication.
@@ -77,9 +72,7 @@ Loops tanh_loops() {
   });
 }
 
-Loops relu_loops() {
-  return loops_of<1>([](auto d, auto x) HWY_ATTR { return at_least(x, hn::Zero(d)); });
-}
+Loops relu_loops() { return loops_of<1>(formulas::Relu()); }
 
 Loops softplus_loops() {
   return loops_of<1>([](auto d, auto x) HWY_ATTR {
@@ -87,17 +80,13 @@ Loops softplus_loops() {
   });
 }
 
-Loops sigmoid_backward_loops() {
-  return loops_of<2>([](auto, auto g, auto y) HWY_ATTR { return hn::Mul(g, hn::NegMulAdd(y, y, y)); });
-}
+Loops sigmoid_backward_loops() { return loops_of<2>(formulas::SigmoidBackward()); }
 
-Loops tanh_backward_loops() {
-  return loops_of<2>([](auto d, auto g, auto y) HWY_ATTR { return hn::Mul(g, hn::NegMulAdd(y, y, hn::Set(d, 1))); });
-}
+Loops tanh_backward_loops() { return loops_of<2>(formulas::TanhBackward()); }
 
-Loops relu_backward_loops() {
-  return loops_of<2>([](auto d, auto g, auto y) HWY_ATTR { return hn::IfThenZeroElse(hn::Le(y, hn::Zero(d)), g); });
-}
+Loops tanh_curvature_loops() { return loops_of<3>(formulas::TanhCurvature()); }
+
+Loops relu_backward_loops() { return loops_of<2>(formulas::ReluBackward()); }
 
 }  // namespace plait::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
@@ -112,6 +101,7 @@ HWY_EXPORT(relu_loops);
 HWY_EXPORT(softplus_loops);
 HWY_EXPORT(sigmoid_backward_loops);
 HWY_EXPORT(tanh_backward_loops);
+HWY_EXPORT(tanh_curvature_loops);
 HWY_EXPORT(relu_backward_loops);
 
 // A backward op multiplies its first input by an activation's slope, which it computes from the activation's output,
@@ -125,9 +115,16 @@ const ElementwiseOp kSigmoidBackward("sigmoid_backward", 2, PLAIT_LOOPS(sigmoid_
                                                          : g * node.input(0) * (1 - 2 * node.input(1));
                                      });
 
+/// It is -2·a·b·y, the gradient of tanh_backward for y. As one op, it leaves no partial products to be kept, and all
+/// its own gradients are the same op again.
+const ElementwiseOp kTanhCurvature(
+    "tanh_curvature", 3, PLAIT_LOOPS(tanh_curvature_loops), [](const Value& node, const Value& g, size_t index) {
+      return apply(node.op(), g, {node.input(index == 0 ? 1 : 0), node.input(index == 2 ? 1 : 2)});
+    });
+
 const ElementwiseOp kTanhBackward("tanh_backward", 2, PLAIT_LOOPS(tanh_backward_loops),
                                   [](const Value& node, const Value& g, size_t index) {
-                                    return index == 0 ? same_slope(node, g) : -2 * g * node.input(0) * node.input(1);
+                                    return index == 0 ? same_slope(node, g) : apply(kTanhCurvature, g, node.inputs());
                                   });
 
 const ElementwiseOp kReluBackward("relu_backward", 2, PLAIT_LOOPS(relu_backward_loops),
@@ -170,14 +167,6 @@ Value leaky_relu(const Arg& x, double slope) {
 Value silu(const Arg& x) {
   const Composite composite("silu", x);
   return x * sigmoid(x);
-}
-
-Value gelu(const Arg& x, Gelu form) {
-  const Composite composite("gelu", x);
-  if (form == Gelu::exact) return 0.5 * x * (1 + erf(x * (1 / std::numbers::sqrt2)));
-  // (1 + tanh(u)) / 2 is sigmoid(2u), in which nothing cancels.
-  constexpr double kScale = 2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
-  return x * sigmoid(x * (kScale + kScale * 0.044715 * square(x)));
 }
 
 }  // namespace plait

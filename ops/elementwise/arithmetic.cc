@@ -7,18 +7,14 @@
 #define HWY_TARGET_INCLUDE "plait/ops/elementwise/arithmetic.cc"
 #include <hwy/foreach_target.h>
 
-#include "plait/ops/kernels/math-inl.h"
+#include "plait/ops/elementwise/formulas-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace plait::HWY_NAMESPACE {
 
-Loops subtract_loops() {
-  return loops_of<2>([](auto, auto a, auto b) HWY_ATTR { return hn::Sub(a, b); });
-}
+Loops subtract_loops() { return loops_of<2>(formulas::Subtract()); }
 
-Loops multiply_loops() {
-  return loops_of<2>([](auto, auto a, auto b) HWY_ATTR { return hn::Mul(a, b); });
-}
+Loops multiply_loops() { return loops_of<2>(formulas::Multiply()); }
 
 Loops divide_loops() {
   return loops_of<2>([](auto, auto a, auto b) HWY_ATTR { return hn::Div(a, b); });
@@ -28,9 +24,7 @@ Loops negate_loops() {
   return loops_of<1>([](auto, auto x) HWY_ATTR { return hn::Neg(x); });
 }
 
-Loops square_loops() {
-  return loops_of<1>([](auto, auto x) HWY_ATTR { return hn::Mul(x, x); });
-}
+Loops square_loops() { return loops_of<1>(formulas::Square()); }
 
 Loops sqrt_loops() {
   return loops_of<1>([](auto, auto x) HWY_ATTR { return hn::Sqrt(x); });
@@ -46,13 +40,9 @@ Loops sign_loops() {
   });
 }
 
-Loops minimum_loops() {
-  return loops_of<2>([](auto, auto a, auto b) HWY_ATTR { return keeping_nan(b, at_most(a, b)); });
-}
+Loops minimum_loops() { return loops_of<2>(formulas::Minimum()); }
 
-Loops maximum_loops() {
-  return loops_of<2>([](auto, auto a, auto b) HWY_ATTR { return keeping_nan(b, at_least(a, b)); });
-}
+Loops maximum_loops() { return loops_of<2>(formulas::Maximum()); }
 
 }  // namespace plait::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

@@ -1,10 +1,13 @@
 #include "plait/ops/elementwise/comparison.h"
 
+#include "plait/graph/rewrite.h"
+#include "plait/ops/elementwise/arithmetic.h"
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "plait/ops/elementwise/comparison.cc"
 #include <hwy/foreach_target.h>
 
-#include "plait/graph/base/simd-inl.h"
+#include "plait/ops/elementwise/formulas-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace plait::HWY_NAMESPACE {
@@ -13,18 +16,13 @@ Loops less_loops() {
   return loops_of<2>([](auto d, auto a, auto b) HWY_ATTR { return hn::IfThenElseZero(hn::Lt(a, b), hn::Set(d, 1)); });
 }
 
-Loops less_equal_loops() {
-  return loops_of<2>([](auto d, auto a, auto b) HWY_ATTR { return hn::IfThenElseZero(hn::Le(a, b), hn::Set(d, 1)); });
-}
+Loops less_equal_loops() { return loops_of<2>(formulas::LessEqual()); }
 
 Loops equal_loops() {
   return loops_of<2>([](auto d, auto a, auto b) HWY_ATTR { return hn::IfThenElseZero(hn::Eq(a, b), hn::Set(d, 1)); });
 }
 
-Loops where_loops() {
-  return loops_of<3>([](auto d, auto condition, auto a, auto b)
-                         HWY_ATTR { return hn::IfThenElse(hn::Eq(condition, hn::Zero(d)), b, a); });
-}
+Loops where_loops() { return loops_of<3>(formulas::Where()); }
 
 }  // namespace plait::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
@@ -45,6 +43,17 @@ const ElementwiseOp kEqual("equal", 2, PLAIT_LOOPS(equal_loops), nullptr);
 const ElementwiseOp kWhere("where", 3, PLAIT_LOOPS(where_loops), [](const Value& y, const Value& g, size_t index) {
   if (index == 0) return Value();
   return index == 1 ? where(y.input(0), g, 0.0) : where(y.input(0), 0.0, g);
+});
+
+/// The gradient of a clip asks whether max(x, low) ≤ high. Asking that of x spares keeping the maximum.
+const RewriteRule kCompareUnclipped("compare-unclipped", [](const Value& node, Rewriter& rewriter) {
+  if (!node.is(kLessEqual)) return Value();
+  const Value raised = rewriter[node.input(0)];
+  const Value high = rewriter[node.input(1)];
+  if (!raised.is(maximum_op())) return Value();
+  const std::optional<double> lowest = constant_number(raised.input(1));
+  const std::optional<double> highest = constant_number(high);
+  return lowest && highest && *lowest <= *highest ? broadcast_to(raised.input(0) <= high, node.shape()) : Value();
 });
 
 }  // namespace

@@ -1,6 +1,5 @@
 #include "plait/ops/elementwise/exponential.h"
 
-#include <cmath>
 #include <numbers>
 
 #include "plait/graph/rewrite.h"
@@ -35,27 +34,32 @@ Loops log1p_loops() {
   });
 }
 
-/// In float32, erf is x·P(x²) / Q(x²), fitted to a relative error of 3.5e-7. From 3.92 on, the result rounds to 1.
-Loops fitted_erf_loops() {
-  return loops_of<1>([](auto d, auto signed_x) HWY_ATTR {
-    constexpr int kTerms = 6;
-    constexpr float kP[kTerms] = {2.05008305e-6F, 2.84883912e-4F, 3.76565886e-3F,
-                                  0.0527488523F,  0.19040741F,    1.12837915F};
-    constexpr float kQ[kTerms] = {3.80917337e-5F, 1.16254615e-3F, 0.0149692999F, 0.114109506F, 0.502076914F, 1};
-    const auto x = hn::Abs(signed_x);
-    const auto squared = hn::Mul(x, x);
-    auto p = hn::Set(d, kP[0]);
-    auto q = hn::Set(d, kQ[0]);
-    PLAIT_UNROLLED
-    for (int i = 1; i < kTerms; ++i) {
-      p = hn::MulAdd(p, squared, hn::Set(d, kP[i]));
-      q = hn::MulAdd(q, squared, hn::Set(d, kQ[i]));
-    }
-    // The limit must be exactly 1, because gelu multiplies what is missing by x.
-    const auto one = hn::Set(d, 1);
-    const auto size = hn::IfThenElse(hn::Ge(x, hn::Set(d, 3.92F)), one, at_most(hn::Div(hn::Mul(x, p), q), one));
-    return hn::CopySignToAbs(size, signed_x);
-  });
+/// erf(x) for x ≥ 0.
+template <class D, class V>
+HWY_INLINE V erf_of_size(D d, V x) {
+  const V one = hn::Set(d, 1);
+  const V squared = hn::Mul(x, x);
+  if constexpr (sizeof(hn::TFromD<D>) == 4) {
+    // This is x·P(x²) / Q(x²), fitted to a relative error of 3.5e-7. From 3.92 on, the result rounds to 1.
+    constexpr float kP[] = {2.05008305e-6F, 2.84883912e-4F, 3.76565886e-3F, 0.0527488523F, 0.19040741F, 1.12837915F};
+    constexpr float kQ[] = {3.80917337e-5F, 1.16254615e-3F, 0.0149692999F, 0.114109506F, 0.502076914F, 1};
+    const V quotient = hn::Div(hn::Mul(x, polynomial(d, squared, kP)), polynomial(d, squared, kQ));
+    return hn::IfThenElse(hn::Ge(x, hn::Set(d, 3.92F)), one, at_most(quotient, one));
+  } else {
+    // Below 1, the difference from 1 would lose digits.
+    constexpr double kTerms[] = {-7.795898827002142e-10, 1.3720064546777686e-08, -1.6208483801871705e-07,
+                                 1.6447424703317362e-06, -1.492473690741966e-05, 0.00012055294904839707,
+                                 -0.0008548325975389692, 0.0052239776071164225,  -0.02686617064323777,
+                                 0.11283791670945006,    -0.37612638903183543,   1.1283791670955126};
+    const V a = at_most(hn::Mul(x, hn::Set(d, std::numbers::sqrt2)), hn::Set(d, kMillsRatioReach));
+    const V tail = hn::Mul(exp_of(d, hn::Neg(squared)), scaled_mills_ratio(d, a));
+    return hn::IfThenElse(hn::Lt(x, one), hn::Mul(x, polynomial(d, squared, kTerms)),
+                          hn::NegMulAdd(tail, hn::Set(d, 2), one));
+  }
+}
+
+Loops erf_loops() {
+  return loops_of<1>([](auto d, auto x) HWY_ATTR { return hn::CopySign(erf_of_size(d, hn::Abs(x)), x); });
 }
 
 Loops pow_loops() {
@@ -80,7 +84,7 @@ namespace {
 HWY_EXPORT(exp_loops);
 HWY_EXPORT(log_loops);
 HWY_EXPORT(log1p_loops);
-HWY_EXPORT(fitted_erf_loops);
+HWY_EXPORT(erf_loops);
 HWY_EXPORT(pow_loops);
 
 const ElementwiseOp kExp("exp", 1, PLAIT_LOOPS(exp_loops),
@@ -100,12 +104,7 @@ const ElementwiseOp kPow("pow", 2, PLAIT_LOOPS(pow_loops), [](const Value& y, co
   return g * exponent * pow(base, where(not_equal(exponent, 0.0) + not_equal(base, 0.0), exponent - 1, 0.0));
 });
 
-Loops erf_loops() {
-  const Loops exact = scalar_loops<1, [](auto x) { return std::erf(x); }>();
-  return {HWY_DYNAMIC_DISPATCH(fitted_erf_loops)().float32, exact.float64};
-}
-
-const ElementwiseOp kErf("erf", 1, erf_loops, [](const Value& y, const Value& g, size_t) {
+const ElementwiseOp kErf("erf", 1, PLAIT_LOOPS(erf_loops), [](const Value& y, const Value& g, size_t) {
   return 2 * std::numbers::inv_sqrtpi * g * exp(-square(y.input(0)));
 });
 

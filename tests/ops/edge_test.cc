@@ -62,7 +62,8 @@ TEST_P(Edges, ElementwiseOpsTreatSpecialNumbersAsTheStandardLibraryDoes) {
     special.insert(special.end(), {size, -size});
   }
   for (const Formula& formula : formulas()) {
-    if (formula.op.ends_with("_backward")) continue;  // These only ever get an activation's output.
+    // These only ever get an activation's output.
+    if (formula.op.ends_with("_backward") || formula.op == "tanh_curvature") continue;
     std::vector<std::vector<double>> operands(formula.arity);
     for_each_index(Dims(std::min<size_t>(formula.arity, 2), std::ssize(special)), [&](const Dims& index) {
       for (size_t i = 0; i < formula.arity; ++i) operands[i].push_back(special[index[i % index.size()]]);
@@ -99,6 +100,30 @@ TEST_P(Edges, GatedActivationsBecomeReluFarOut) {
     EXPECT_TRUE(gives(grad(sum(y), x), {0, 0, 0.5, 1}));
   }
   EXPECT_TRUE(gives(grad(sum(leaky_relu(x, 0.2)), x), {0.2, 0.2, 0.2, 1}));
+}
+
+TEST_P(Edges, GeluErfAndExpAreAccurateToTheLastBits) {
+  std::vector<double> numbers;
+  for (int step = -2560; step <= 2560; ++step) numbers.push_back(step / 256.0);
+  const Value x = given(numbers);
+  const Tensor values = eval(gelu(x));
+  const Tensor slopes = eval(grad(sum(gelu(x)), x));
+  const Tensor erfs = eval(erf(x));
+  const Tensor exps = eval(exp(x));
+  const double unit = GetParam() == DType::float32 ? 0x1p-23 : 0x1p-52;
+  for (int64_t i = 0; i < std::ssize(numbers); ++i) {
+    const double at = numbers[i];
+    const double distribution = std::erfc(-at / std::numbers::sqrt2) / 2;
+    const double density = std::exp(-at * at / 2) / std::sqrt(2 * std::numbers::pi);
+    ASSERT_NEAR(values.at(i), at * distribution, 3 * unit * std::abs(at)) << at;
+    ASSERT_NEAR(slopes.at(i), distribution + at * density, 3 * unit) << at;
+    ASSERT_NEAR(erfs.at(i), std::erf(at), 4 * unit * std::abs(std::erf(at))) << at;
+    ASSERT_NEAR(exps.at(i), std::exp(at), 2 * unit * std::exp(at)) << at;
+  }
+}
+
+TEST_P(Edges, GeluKeepsNanAndInfinity) {
+  EXPECT_TRUE(gives(gelu(given({kNan, kInfinity, -kInfinity})), {kNan, kInfinity, 0}));
 }
 
 TEST_P(Edges, LogSumExpTakesHugeAndInfiniteTerms) {

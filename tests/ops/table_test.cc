@@ -165,7 +165,7 @@ TEST_P(OpTable, UsesTheOpThatItNames) {
                                          "conv1d",
                                          "cross_entropy",
                                          "flatten",
-                                         "gelu",
+                                         "gelu_by_tanh",
                                          "global_max_pool",
                                          "global_mean_pool",
                                          "greater",

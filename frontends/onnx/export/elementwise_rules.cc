@@ -1,6 +1,7 @@
 // Arithmetic, comparisons and activations, which work in whichever layout their operands have.
 
 #include <algorithm>
+#include <numbers>
 
 #include "plait/frontends/onnx/export/exporter.h"
 #include "plait/ops/elementwise/integer.h"
@@ -92,9 +93,30 @@ std::string write_tanh_backward(const Names& x, Exporter& out) {
   return out.emit("Mul", {x[0], out.emit("Sub", {out.number(1), out.emit("Mul", {x[1], x[1]})})});
 }
 
+std::string write_tanh_curvature(const Names& x, Exporter& out) {
+  return out.emit("Mul", {out.emit("Mul", {x[0], x[1]}), out.emit("Mul", {x[2], out.number(-2)})});
+}
+
 std::string write_relu_backward(const Names& x, Exporter& out) {
   const std::string zero = out.number(0);
   return out.emit("Where", {out.emit("LessOrEqual", {x[1], zero}), zero, x[0]});
+}
+
+/// The standard normal distribution function. ONNX has Gelu itself only from opset 20 on.
+std::string write_normal_distribution(const std::string& x, Exporter& out) {
+  const std::string erf = out.emit("Erf", {out.emit("Mul", {x, out.number(1 / std::numbers::sqrt2)})});
+  return out.emit("Mul", {out.emit("Add", {erf, out.number(1)}), out.number(0.5)});
+}
+
+std::string write_gelu(const Names& x, Exporter& out) {
+  return out.emit("Mul", {x[0], write_normal_distribution(x[0], out)});
+}
+
+std::string write_gelu_backward(const Names& x, Exporter& out) {
+  const std::string bell = out.emit("Exp", {out.emit("Mul", {out.emit("Mul", {x[1], x[1]}), out.number(-0.5)})});
+  const std::string density = out.emit("Mul", {bell, out.number(std::numbers::inv_sqrtpi / std::numbers::sqrt2)});
+  const std::string distribution = write_normal_distribution(x[1], out);
+  return out.emit("Mul", {x[0], out.emit("Add", {distribution, out.emit("Mul", {density, x[1]})})});
 }
 
 }  // namespace
@@ -110,6 +132,8 @@ ExportRules elementwise_exports() {
       {"erf", as_op("Erf")},
       {"exp", as_op("Exp")},
       {"fmod", by_formula(write_fmod)},
+      {"gelu", by_formula(write_gelu)},
+      {"gelu_backward", by_formula(write_gelu_backward)},
       {"integer_binary", export_integer_binary},
       {"less", as_comparison("Less")},
       {"less_equal", as_comparison("LessOrEqual")},
@@ -134,6 +158,7 @@ ExportRules elementwise_exports() {
       {"subtract", as_op("Sub")},
       {"tanh", as_op("Tanh")},
       {"tanh_backward", by_formula(write_tanh_backward)},
+      {"tanh_curvature", by_formula(write_tanh_curvature)},
       {"to_integer", by_formula(write_to_integer)},
       {"to_real", as_cast(Kind::real)},
       {"where", by_formula(write_where)},

@@ -30,9 +30,15 @@ void add_gated_rows(Table& table) {
                              [](E x) { return x[0] / (1 + std::exp(-x[0])); }, -6};
   const Formula exact{"gelu", 1, [](X x) { return gelu(x[0]); },
                       [](E x) { return x[0] / 2 * std::erfc(-x[0] / std::numbers::sqrt2); }, -6};
-  const Formula approximate{"gelu", 1, [](X x) { return gelu(x[0], Gelu::tanh); }, by_tanh, -6};
+  const Formula approximate{"gelu_by_tanh", 1, [](X x) { return gelu(x[0], Gelu::tanh); }, by_tanh, -6};
+  const auto by_slope = [](E x) {
+    const double density = std::exp(-x[0] * x[0] / 2) / std::sqrt(2 * std::numbers::pi);
+    return x[1] * (std::erfc(-x[0] / std::numbers::sqrt2) / 2 + x[0] * density);
+  };
+  const Formula backward{"gelu_backward", 2, [](X x) { return pull_back(gelu(x[0]), x[1], x[0]); }, by_slope, -6};
+  table.push_back(formula_row(backward, "", {{batch, 37}}));
   table.insert(table.end(), {formula_row(silu_formula, "", {{batch, 37}}), formula_row(exact, "exact", {{batch, 37}}),
-                             formula_row(approximate, "tanh", {{batch, 37}})});
+                             formula_row(approximate, "", {{batch, 37}})});
 }
 
 }  // namespace
@@ -75,6 +81,11 @@ const std::vector<Formula>& formulas() {
        [](E x) { return x[0] * (x[1] - x[1] * x[1]); }},
       {"tanh_backward", 2, [](X x) { return apply(*find_op("tanh_backward"), x[0], {x[1]}); },
        [](E x) { return x[0] * (1 - x[1] * x[1]); }},
+      {"tanh_curvature", 3,
+       [](X x) {
+         return apply(*find_op("tanh_curvature"), x[0], {x[1], x[2]});
+       },
+       [](E x) { return -2 * x[0] * x[1] * x[2]; }},
       {"relu_backward", 2, [](X x) { return apply(*find_op("relu_backward"), x[0], {x[1]}); },
        [](E x) { return x[1] <= 0 ? 0 : x[0]; }},
       {"softplus", 1, [](X x) { return softplus(x[0]); },
