@@ -5,6 +5,7 @@
 
 #include "plait/graph/builtins/branch_guard.h"
 #include "plait/graph/builtins/builtins.h"
+#include "plait/graph/idiom.h"
 
 namespace plait {
 namespace {
@@ -37,13 +38,18 @@ class Adjoint {
   std::vector<Value> waiting_;  // These are all of one op, whose adder sums them at once.
 };
 
+/// Whether a node holds reals, and reads one of the nodes whose ids are marked.
+bool reads_any(const Value& node, const std::vector<bool>& marked) {
+  return node.type().kind == Kind::real &&
+         std::ranges::any_of(node.node().inputs, [&](int input) { return marked[input]; });
+}
+
 /// Which nodes change with the sources, by id. The other nodes need no gradient.
 std::vector<bool> influenced_by(const std::vector<Value>& sources, const std::vector<Value>& nodes, int graph_size) {
   std::vector<bool> influenced(graph_size);
   for (const Value& source : sources) influenced[source.node().id] = true;
   for (const Value& node : nodes) {
-    const bool reads_one = std::ranges::any_of(node.node().inputs, [&](int input) { return influenced[input]; });
-    if (reads_one && node.type().kind == Kind::real) influenced[node.node().id] = true;
+    if (reads_any(node, influenced)) influenced[node.node().id] = true;
   }
   return influenced;
 }
@@ -54,6 +60,86 @@ Value fitted(const Value& gradient, const Value& input, const Composite& rule) {
   if (!both) rule.fail("its gradient rule gives the shape ", gradient.shape(), " for ", input);
   return sum_to(broadcast_to(gradient, *both), input.shape());
 }
+
+/// Passes gradients from the outputs back to the sources.
+class ReverseWalk {
+ public:
+  ReverseWalk(const std::vector<Value>& outputs, const std::vector<Value>& sources)
+      : outputs_(outputs),
+        sources_(sources),
+        graph_(outputs.front().graph()),
+        nodes_(ancestors(outputs)),
+        influenced_(influenced_by(sources, nodes_, graph_.size())),
+        is_source_(influenced_by(sources, {}, graph_.size())),
+        guard_(outputs),
+        adjoints_(graph_.size()) {}
+
+  std::vector<Value> run(const std::vector<Value>& upstreams) {
+    for (size_t i = 0; i < outputs_.size(); ++i) adjoint(outputs_[i]).add(upstreams[i]);
+    for (const Value& node : std::views::reverse(nodes_)) {
+      if (!influenced_[node.node().id]) continue;
+      const Composite rule(node.op().name(), graph_, node.node().site);
+      const std::vector<Value> stand_in = stand_in_for(node);
+      if (stand_in.empty()) pass_back(node, node, rule);
+      for (const Value& part : std::views::reverse(stand_in)) pass_back(part, node, rule);
+    }
+    std::vector<Value> gradients;
+    gradients.reserve(sources_.size());
+    for (const Value& source : sources_) gradients.push_back(adjoint(source).total());
+    return gradients;
+  }
+
+ private:
+  Adjoint& adjoint(const Value& node) { return adjoints_[node.node().id]; }
+
+  /// If an idiom ends at `node`, this gives the node's gradient to the faster form, and returns the nodes of that form.
+  std::vector<Value> stand_in_for(const Value& node) {
+    const Value upstream = adjoint(node).total();
+    if (!upstream) return {};
+    std::vector<Value> parts =
+        Idiom::stand_in_for(node, [&](const Value& inner) -> bool { return is_source_[inner.node().id]; });
+    if (parts.empty()) return {};
+    adjoints_.resize(std::max<size_t>(adjoints_.size(), parts.back().node().id + 1));
+    influenced_.resize(std::max(influenced_.size(), adjoints_.size()));
+    for (const Value& part : parts) {
+      adjoint(part) = {};
+      influenced_[part.node().id] = reads_any(part, influenced_);
+    }
+    adjoint(parts.back()).add(upstream);
+    return parts;
+  }
+
+  /// Gives the inputs of `node` their shares. The node is `original`, or a part of what stands in for it.
+  void pass_back(const Value& node, const Value& original, const Composite& rule) {
+    const std::vector<Value> arrived =
+        node.type().results.empty() ? std::vector{adjoint(node).total()} : adjoint(node).of_results;
+    if (std::ranges::count(arrived, Value()) == std::ssize(arrived)) return;
+    if (node.is(result_op())) {
+      std::vector<Value>& of_results = adjoint(node.input(0)).of_results;
+      of_results.resize(node.input(0).type().results.size());
+      Value& total = of_results[result_index(node)];
+      total = total ? total + arrived[0] : arrived[0];
+      return;
+    }
+    std::vector<bool> needed;
+    for (const int input : node.node().inputs) needed.push_back(influenced_[input]);
+    if (std::ranges::count(needed, true) == 0) return;
+    const std::vector<Value> shares = node.op().gradients(node, arrived, needed);
+    for (size_t index = 0; index < shares.size(); ++index) {
+      if (!shares[index]) continue;
+      adjoint(node.input(index)).add(guard_(original, fitted(shares[index], node.input(index), rule)));
+    }
+  }
+
+  const std::vector<Value>& outputs_;
+  const std::vector<Value>& sources_;
+  Graph graph_;
+  std::vector<Value> nodes_;
+  std::vector<bool> influenced_;  // This and the other lists are indexed by id.
+  std::vector<bool> is_source_;
+  BranchGuard guard_;
+  std::vector<Adjoint> adjoints_;
+};
 
 void check_differentiable(const Composite& call, const Value& y, const std::vector<Value>& values) {
   for (const Value& value : values) {
@@ -104,40 +190,7 @@ std::vector<Value> checked_directions(std::string_view name, const Arg& y, const
 std::vector<Value> backpropagate(const std::vector<Value>& outputs, const std::vector<Value>& upstreams,
                                  const std::vector<Value>& sources) {
   if (outputs.empty()) return std::vector<Value>(sources.size());
-  const Graph graph = outputs.front().graph();
-  const std::vector<Value> nodes = ancestors(outputs);
-  const std::vector<bool> influenced = influenced_by(sources, nodes, graph.size());
-  const BranchGuard guard(outputs);
-
-  std::vector<Adjoint> adjoints(graph.size());
-  for (size_t i = 0; i < outputs.size(); ++i) adjoints[outputs[i].node().id].add(upstreams[i]);
-  for (const Value& node : std::views::reverse(nodes)) {
-    if (!influenced[node.node().id]) continue;
-    const Composite rule(node.op().name(), graph, node.node().site);
-    Adjoint& adjoint = adjoints[node.node().id];
-    const std::vector<Value> arrived = node.type().results.empty() ? std::vector{adjoint.total()} : adjoint.of_results;
-    if (std::ranges::count(arrived, Value()) == std::ssize(arrived)) continue;
-    if (node.is(result_op())) {
-      std::vector<Value>& of_results = adjoints[node.node().inputs[0]].of_results;
-      of_results.resize(node.input(0).type().results.size());
-      Value& total = of_results[result_index(node)];
-      total = total ? total + arrived[0] : arrived[0];
-      continue;
-    }
-    std::vector<bool> needed;
-    for (const int input : node.node().inputs) needed.push_back(influenced[input]);
-    if (std::ranges::count(needed, true) == 0) continue;
-    const std::vector<Value> shares = node.op().gradients(node, arrived, needed);
-    for (size_t index = 0; index < shares.size(); ++index) {
-      if (!shares[index]) continue;
-      adjoints[node.node().inputs[index]].add(guard(node, fitted(shares[index], node.input(index), rule)));
-    }
-  }
-
-  std::vector<Value> gradients;
-  gradients.reserve(sources.size());
-  for (const Value& source : sources) gradients.push_back(adjoints[source.node().id].total());
-  return gradients;
+  return ReverseWalk(outputs, sources).run(upstreams);
 }
 
 std::vector<Value> grad(const Arg& loss, const std::vector<Value>& with_respect_to) {

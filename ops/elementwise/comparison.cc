@@ -59,6 +59,7 @@ const RewriteRule kCompareUnclipped("compare-unclipped", [](const Value& node, R
 }  // namespace
 
 const ElementwiseOp& less_equal_op() { return kLessEqual; }
+const ElementwiseOp& equal_op() { return kEqual; }
 const ElementwiseOp& where_op() { return kWhere; }
 
 Value operator<(const Operand& a, const Operand& b) { return apply_mixed(kLess, {a, b}); }

@@ -18,6 +18,7 @@ Value where(const Operand& condition, const Operand& a, const Operand& b);
 
 // Code that looks for these nodes in a graph asks `node.is(op)`.
 const ElementwiseOp& less_equal_op();
+const ElementwiseOp& equal_op();
 const ElementwiseOp& where_op();
 
 }  // namespace plait

@@ -120,6 +120,8 @@ const RewriteRule kPowerByProducts("power-by-products", [](const Value& node, Re
 
 }  // namespace
 
+const Op& pow_op() { return kPow; }
+const Op& erf_op() { return kErf; }
 const Op& exp_op() { return kExp; }
 
 Value exp(const Arg& x) { return apply(kExp, x); }

@@ -12,7 +12,9 @@ Value pow(const Operand& base, const Operand& exponent);
 /// Gauss's error function.
 Value erf(const Arg& x);
 
-/// The op of `exp`, for code that looks for its nodes with `node.is(op)`.
+// Code that looks for these nodes in a graph asks `node.is(op)`.
 const Op& exp_op();
+const Op& pow_op();
+const Op& erf_op();
 
 }  // namespace plait

@@ -104,6 +104,8 @@ const BatchedMatmul kBatchedMatmul;
 
 }  // namespace
 
+const Op& batched_matmul_op() { return kBatchedMatmul; }
+
 Value transpose_matrices(const Arg& x) {
   Dims order(x.rank());
   std::iota(order.begin(), order.end(), 0);

@@ -11,5 +11,6 @@ Value transpose_matrices(const Arg& x);
 /// "transpose_a". There is none for `b`, whose rows our GEMM wants contiguous: a transposition of `b` is a node of its
 /// own, which often merges with the one that split the heads of an attention.
 Value batched_matmul(const Arg& a, const Value& b, bool transpose_a = false);
+const Op& batched_matmul_op();
 
 }  // namespace plait

@@ -1,3 +1,5 @@
+#include "plait/ops/noise/dropout.h"
+
 #include <cmath>
 
 #include "plait/graph/base/loop_nest.h"
@@ -68,27 +70,15 @@ class Dropout : public NoiseOp {
 
  private:
   void check(const Value& /*x*/, const Attributes& attributes) const override {
-    const auto probability = attributes.get<double>("probability");
-    if (!(probability >= 0 && probability < 1))
-      fail("the probability must be at least 0 and below 1, not ", probability);
+    check_drop_probability(attributes.get<double>("probability"));
   }
 
   Kernel training_kernel(const KernelSpec& spec) const override {
     const auto run = [dtype = spec.precision, shape = spec.node.shape(),
                       probability = spec.node.attributes().get<double>("probability")](const Call& call) {
-      // The elements of the whole batch are numbered, and each page of them has its own key.
-      constexpr int64_t kPage = 1 << 16;
-      const int64_t first = call.first_row * shape.count();
-      auto [at, end] = call.share(shape.count(call.rows), 16);
-      while (at < end) {
-        const int64_t counter = (first + at) % kPage;
-        const int64_t count = std::min(kPage - counter, end - at);
-        const uint64_t key = call.random.bits((first + at) / kPage);
-        const auto drop = HWY_DYNAMIC_DISPATCH(drop_reals);
-        drop(dtype, advance(call.inputs[0], dtype, at), advance(call.output, dtype, at), count, probability, key,
-             counter);
-        at += count;
-      }
+      const auto [begin, end] = call.share(shape.count(call.rows), 16);
+      drop_elements(dtype, advance(call.inputs[0], dtype, begin), advance(call.output, dtype, begin),
+                    call.first_row * shape.count() + begin, end - begin, probability, call.random);
     };
     return {.run = run, .divisible = true};
   }
@@ -97,6 +87,26 @@ class Dropout : public NoiseOp {
 const Dropout kDropout;
 
 }  // namespace
+
+const Op& dropout_op() { return kDropout; }
+
+void check_drop_probability(double probability) {
+  if (!(probability >= 0 && probability < 1)) fail("the probability must be at least 0 and below 1, not ", probability);
+}
+
+void drop_elements(DType dtype, const void* from, void* to, int64_t first, int64_t count, double probability,
+                   Random random) {
+  // The elements of the whole batch are numbered, and each page of them has its own key.
+  constexpr int64_t kPage = 1 << 16;
+  const auto drop = HWY_DYNAMIC_DISPATCH(drop_reals);
+  for (int64_t at = 0; at < count;) {
+    const int64_t counter = (first + at) % kPage;
+    const int64_t run = std::min(kPage - counter, count - at);
+    drop(dtype, advance(from, dtype, at), advance(to, dtype, at), run, probability, random.bits((first + at) / kPage),
+         counter);
+    at += run;
+  }
+}
 
 Value dropout(const Arg& x, double probability) { return kDropout.disturb(x, {{"probability", probability}}); }
 

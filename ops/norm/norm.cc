@@ -8,6 +8,7 @@
 #include "plait/ops/elementwise/arithmetic.h"
 #include "plait/ops/elementwise/comparison.h"
 #include "plait/ops/layout/layout.h"
+#include "plait/ops/norm/row_norm.h"
 #include "plait/ops/reduce/reduce.h"
 
 namespace plait {
@@ -73,6 +74,15 @@ Value unbiased(const Value& variance, const Value& x, const Value& fallback) {
   return where(count > 1, variance * (count / maximum(count - 1, 1)), fallback);
 }
 
+/// Normalizes over as many of the last axes as `scale` has, by joining them.
+Value normalize_trailing(const Value& x, const Value& scale, const Value& shift, double epsilon) {
+  if (scale.rank() == 1) return normalize_rows(x, scale, shift, epsilon);
+  Shape joined(x.shape().begin(), x.shape().end() - scale.rank());
+  joined.emplace_back(scale.shape().count());
+  const Value y = normalize_rows(reshape(x, joined), reshape(scale, {-1}), shift ? reshape(shift, {-1}) : shift, epsilon);
+  return reshape(y, x.shape());
+}
+
 }  // namespace
 
 Value standardize(const Arg& x, const Dims& axes, double epsilon) {
@@ -110,9 +120,10 @@ Value batch_norm(const Arg& x, const Value& scale, const Value& shift, const Val
 
 Value layer_norm(const Arg& x, const Value& scale, const Value& shift, double epsilon) {
   const Composite composite("layer_norm", x);
+  check_epsilon(composite, epsilon);
   const int count = scale ? scale.rank() : 0;
   check_trailing(composite, x, count, {scale, shift});
-  return standardize(x, axes_between(-count, 0), epsilon) * scale + shift;
+  return normalize_trailing(x, scale, shift, epsilon);
 }
 
 Value group_norm(const Arg& x, const Value& scale, const Value& shift, int64_t groups, double epsilon) {
@@ -136,7 +147,7 @@ Value rms_norm(const Arg& x, const Value& scale, double epsilon) {
   check_epsilon(composite, epsilon);
   const int count = scale ? scale.rank() : 0;
   check_trailing(composite, x, count, {scale});
-  return x * (1 / sqrt(mean(square(x), axes_between(-count, 0), true) + epsilon)) * scale;
+  return normalize_trailing(x, scale, {}, epsilon);
 }
 
 }  // namespace plait

@@ -7,6 +7,7 @@
 #include "plait/frontends/onnx/onnx.h"
 #include "plait/graph/io/atomic_file.h"
 #include "plait/graph/io/input_file.h"
+#include "plait/ops/common/composed_op.h"
 #include "plait/ops/layout/layout.h"
 
 namespace plait::onnx_files {
@@ -25,10 +26,13 @@ const ExportRules& export_rules() {
   return all;
 }
 
+const ComposedOp* composed_op_of(const Value& node) { return dynamic_cast<const ComposedOp*>(&node.op()); }
+
 void refuse_unknown_ops(const std::vector<Value>& values) {
   std::set<std::string> unknown;
   for (const Value& value : values) {
-    if (!is_leaf(value) && !export_rules().contains(value.op().name())) unknown.insert(value.op().name());
+    if (is_leaf(value) || composed_op_of(value) != nullptr) continue;
+    if (!export_rules().contains(value.op().name())) unknown.insert(value.op().name());
   }
   std::string list;
   for (const std::string& name : unknown) list += (list.empty() ? "" : ", ") + name;
@@ -90,7 +94,7 @@ Values Exporter::survey(const Values& results) {
   for (const Value& result : results) ++scope_.readers[result.id()];
   for (const Value& value : needed) {
     for (const int input : value.node().inputs) ++scope_.readers[input];
-    if (value.is(result_op())) scope_.scan_results[value.input(0).id()][result_index(value)];
+    if (value.is(result_op())) scope_.results[value.input(0).id()][result_index(value)];
   }
   return needed;
 }
@@ -115,8 +119,31 @@ void Exporter::write_output(const std::string& name, const Value& value) {
     rename_last(cast_outputs_.contains(name) ? cast(written, type) : emit("Identity", {written}), name);
 }
 
+Exported Exporter::write_composed(const Value& node) {
+  if (!scope_.expanded) scope_.expanded = node.graph().clone();
+  const Graph graph = *scope_.expanded;
+  Values inputs;
+  for (const Value& input : node.inputs()) {
+    plain(input);
+    inputs.push_back(graph.at(input.id()));
+  }
+  const int first_new = graph.size();
+  const Values all = composed_op_of(node)->composed(inputs, node.attributes());
+  // A node with one result has no "result" node to say that it is read.
+  std::map<size_t, std::string>& names = scope_.results[node.id()];
+  if (node.type().results.empty()) names[0];
+  Values read;
+  for (const auto& [index, name] : names) read.push_back(all[index]);
+  for (const Value& part : ancestors(read)) {
+    if (part.id() >= first_new && !is_leaf(part)) write_node(part);
+  }
+  for (auto& [index, name] : names) name = plain(all[index]);
+  return node.type().results.empty() ? names[0] : std::string();
+}
+
 void Exporter::write_node(const Value& value) {
-  Exported result = export_rules().at(value.op().name())(value, *this);
+  Exported result =
+      composed_op_of(value) != nullptr ? write_composed(value) : export_rules().at(value.op().name())(value, *this);
   const auto is_result = [&](const auto& written, int id) {
     return written.contains(id) && written.at(id) == result.name;
   };

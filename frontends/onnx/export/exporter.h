@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <map>
+#include <optional>
 #include <set>
 #include <string>
 #include <vector>
@@ -55,8 +56,8 @@ class Exporter {
 
   /// Writes a scan node as a Scan, with the results that are read.
   void write_scan(const Value& node);
-  /// The name that `write_scan` gave to what a "result" node stands for.
-  std::string scan_result(const Value& result) const;
+  /// The name of what a "result" node stands for.
+  std::string result_name(const Value& result) const;
 
   bool is_channels_first(const Value& value) const;
   /// The name of a value that has been written, with plait's order of axes.
@@ -76,8 +77,10 @@ class Exporter {
     std::map<int, int> readers;
     std::map<int, std::string> plain;
     std::map<int, std::string> channels_first;
-    /// The names of those results of each scan that are read, by their positions.
-    std::map<int, std::map<size_t, std::string>> scan_results;
+    /// For each node with several results, these are the names of those that are read, by their positions.
+    std::map<int, std::map<size_t, std::string>> results;
+    /// A copy of the graph that is being written, to which composed forms are added.
+    std::optional<Graph> expanded;
   };
 
   /// Lists what `results` need, and counts the readers of each value.
@@ -92,6 +95,8 @@ class Exporter {
   void write_input(const Value& input);
   void write_output(const std::string& name, const Value& value);
   void write_node(const Value& value);
+  /// Writes a node of a ComposedOp as the simpler ops that it stands for.
+  Exported write_composed(const Value& node);
   std::string write_leaf(const Value& leaf, const Tensor& values);
   Tensor values_of(const Value& leaf) const;
   /// Renames a value if the last node gives it, and returns the name that it has then.

@@ -58,7 +58,7 @@ void Exporter::write_scan(const Value& node) {
   if (scan.sequences == 0) inputs.push_back(integers(sequence(scan.length)));
 
   // It also gives every last state, whether or not that is read.
-  std::map<size_t, std::string> outputs = scope_.scan_results[node.id()];
+  std::map<size_t, std::string> outputs = scope_.results[node.id()];
   for (size_t i = 0; i < scan.states; ++i) outputs[i];
   const Values stacked = scan.stacked_nodes();
   Values results;
@@ -91,11 +91,11 @@ void Exporter::write_scan(const Value& node) {
   attribute.set_name("body");
   attribute.set_type(::onnx::AttributeProto::GRAPH);
   *attribute.mutable_g() = std::move(body);
-  scope_.scan_results[node.id()] = outputs;
+  scope_.results[node.id()] = outputs;
 }
 
-std::string Exporter::scan_result(const Value& result) const {
-  return scope_.scan_results.at(result.input(0).id()).at(result_index(result));
+std::string Exporter::result_name(const Value& result) const {
+  return scope_.results.at(result.input(0).id()).at(result_index(result));
 }
 
 ExportRules scan_exports() {
@@ -105,7 +105,7 @@ ExportRules scan_exports() {
   };
   // The Identity can take the node's name, which an output of the Scan that other nodes share could not.
   const auto export_result = [](const Value& node, Exporter& out) {
-    return out.emit("Identity", {out.scan_result(node)});
+    return out.emit("Identity", {out.result_name(node)});
   };
   return {{"result", export_result}, {"scan", export_scan}};
 }

@@ -181,12 +181,29 @@ Results import_layer_normalization(const ImportNode& node) {
   const int axis = x.shape().axis(node.integer("axis", -1));
   const Moments moments = moments_over(x, sequence(x.rank() - axis, axis));
   const Value inverse = inverse_deviation(node, moments.variance);
-  Values operands{x, moments.mean, inverse, node.real(1)};
-  if (node.has(2)) operands.push_back(node.real(2));
-  const Value y = elementwise(operands, [](const Values& v) {
-    const Value scaled = (v[0] - v[1]) * v[2] * v[3];
-    return v.size() > 4 ? scaled + v[4] : scaled;
-  });
+  const Shape features(x.shape().begin() + axis, x.shape().end());
+  const Value scale = node.real(1);
+  const Value shift = node.has(2) ? node.real(2) : Value();
+  const auto fits = [&](const Value& vector) { return !vector || broadcast(vector.shape(), features) == features; };
+  // A scale or a shift that differs between the rows is applied afterwards.
+  const bool absorbs = !features.batched() && fits(scale) && fits(shift);
+  const auto absorbed = [&](const Value& given, double otherwise) {
+    return broadcast_to(absorbs && given ? given : x.graph().constant(otherwise), features);
+  };
+  // The other axes may stay in the order in which they are stored.
+  const Stored stored(x);
+  const bool is_last = std::ranges::equal(std::span(stored.order).subspan(axis), sequence(features.rank(), axis));
+  const auto normalized = [&](const Value& rows) {
+    return layer_norm(rows, absorbed(scale, 1), absorbed(shift, 0), node.number("epsilon", 1e-5));
+  };
+  Value y;
+  if (features.batched()) {
+    y = (x - moments.mean) * inverse;
+  } else {
+    y = is_last ? stored.logical(normalized(stored.value)) : normalized(x);
+  }
+  if (!absorbs) y = combine(Operation::multiply, y, scale);
+  if (!absorbs && shift) y = combine(Operation::add, y, shift);
   // The statistics have the "stash type", which is float32 unless the node says otherwise.
   const ElementType stash = find_element_type(node.integer("stash_type", 1)).value_or(ElementType::float32);
   return Results({y, moments.mean, inverse}, {node.type(), stash, stash});
