@@ -33,7 +33,8 @@ class Idiom {
   ~Idiom();
 
   /// If an idiom ends at `node`, this appends the faster form to the node's graph, and returns its nodes in topological
-  /// order. It returns none if a value inside the formula `is_source`, because the faster form would pass that value by.
+  /// order. It returns none if a value inside the formula `is_source`, because the faster form would pass that value
+  /// by.
   static std::vector<Value> stand_in_for(const Value& node, FunctionRef<bool(const Value&)> is_source);
 
  private:

@@ -1,6 +1,5 @@
 #include "plait/graph/base/loop_nest.h"
 
-#include <bit>
 #include <span>
 
 #include "plait/graph/base/machine.h"
@@ -9,7 +8,7 @@
 #define HWY_TARGET_INCLUDE "plait/graph/base/loop_nest.cc"
 #include <hwy/foreach_target.h>
 
-#include "plait/graph/base/simd-inl.h"
+#include "plait/graph/base/transpose-inl.h"
 #include "plait/graph/kernel.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -27,27 +26,6 @@ void copy_typed_runs(const T* from, T* to, StridedLoop runs, int64_t length) {
     for_each_vector<T>(length,
                        [=](int64_t i, auto lanes) HWY_ATTR { lanes.store(lanes.load(source + i), target + i); });
   }
-}
-
-/// Each round deals the elements out into even and odd ones, which rotates the bits of their positions by one. After
-/// log2(lanes) rounds, the bits of the row and those of the column have changed places.
-template <class T>
-HWY_INLINE void transpose_registers([[maybe_unused]] Vec<T>* square) {
-#if HWY_TARGET != HWY_SCALAR
-  constexpr int kHalf = kLanes<T> / 2;
-  constexpr int kRounds = std::countr_zero(uint64_t{kLanes<T>});
-#pragma GCC unroll 4
-  for (int round = 0; round < kRounds; ++round) {
-    Vec<T> dealt[kLanes<T>];
-#pragma GCC unroll 8
-    for (int64_t i = 0; i < kHalf; ++i) {
-      dealt[i] = hn::ConcatEven(Tag<T>(), square[2 * i + 1], square[2 * i]);
-      dealt[i + kHalf] = hn::ConcatOdd(Tag<T>(), square[2 * i + 1], square[2 * i]);
-    }
-#pragma GCC unroll 16
-    for (int i = 0; i < kLanes<T>; ++i) square[i] = dealt[i];
-  }
-#endif
 }
 
 /// Reads `reads.size` vectors and writes `writes.size` vectors, both at most as many as a vector has lanes.

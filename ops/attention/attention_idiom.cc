@@ -1,4 +1,5 @@
-// Recognizes attention where it is written with products and a softmax, and has the op read its operands where they lie.
+// Recognizes attention where it is written with products and a softmax, and has the op read its operands where they
+// lie.
 
 #include <algorithm>
 #include <cmath>
@@ -175,7 +176,8 @@ struct WrittenScores {
     const bool alone = biases.size() + choices.size() == 1;
     const auto hides = [&](double score) { return alone ? always_hides(score) : score == kHiddenScore; };
     const auto is_causal_bias = [&](const Value& bias) {
-      return follows_the_diagonal(bias, product.shape(), [&](float x, bool later) { return later ? hides(x) : x == 0; });
+      return follows_the_diagonal(bias, product.shape(),
+                                  [&](float x, bool later) { return later ? hides(x) : x == 0; });
     };
     const auto is_causal_choice = [&](const Choice& choice) {
       return hides(choice.fill) && follows_the_diagonal(choice.condition, product.shape(), [&](float x, bool later) {
@@ -248,9 +250,10 @@ Value recognize_attention(const Value& node, Idiom::Operands operand) {
   for (const Value& term : scores->biases) bias = bias ? bias + like_scores(term) : like_scores(term);
   settings.heads = with_heads(node.shape()).fixed(1);
   settings.scale = scores->scale;
-  const std::array<HeadColumns, 3> operands{find_columns(stacks[0], with_heads(stacks[0].shape()), {0, 2, 1, 3}, true),
-                                            find_columns(stacks[1], with_heads(stacks[1].shape()), {0, 3, 1, 2}, true),
-                                            find_columns(stacks[2], with_heads(stacks[2].shape()), {0, 2, 1, 3}, false)};
+  const std::array<HeadColumns, 3> operands{
+      find_columns(stacks[0], with_heads(stacks[0].shape()), {0, 2, 1, 3}, true),
+      find_columns(stacks[1], with_heads(stacks[1].shape()), {0, 3, 1, 2}, true),
+      find_columns(stacks[2], with_heads(stacks[2].shape()), {0, 2, 1, 3}, false)};
   const std::vector<Value> sources = build_sources(operands, settings, operand);
   const Value mixed = attention_node(sources, mask, bias, settings);
   return node.rank() == 3 ? mixed : split_heads(mixed, settings.heads);
@@ -264,7 +267,8 @@ Value join_attention_sources(const Value& node, Idiom::Operands operand) {
   const AttentionNode old(node.inputs(), node.attributes());
   if (old.parts.size() < 3) return {};
   const auto columns = [&](const AttentionNode::Operand& of, bool may_scale) {
-    return find_columns(node.input(of.source), {old.rows, of.length, old.heads, of.head_width}, {0, 1, 2, 3}, may_scale);
+    return find_columns(node.input(of.source), {old.rows, of.length, old.heads, of.head_width}, {0, 1, 2, 3},
+                        may_scale);
   };
   const std::array<HeadColumns, 3> operands{columns(old.q, true), columns(old.k, true), columns(old.v, false)};
   if (parts_of(operands).size() == 3) return {};

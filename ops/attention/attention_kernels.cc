@@ -14,6 +14,7 @@
 #define HWY_TARGET_INCLUDE "plait/ops/attention/attention_kernels.cc"
 #include <hwy/foreach_target.h>
 
+#include "plait/graph/base/transpose-inl.h"
 #include "plait/ops/attention/small_product-inl.h"
 #include "plait/ops/kernels/row_sums-inl.h"
 
@@ -200,7 +201,8 @@ class AttentionRun {
     dot_with_block(buffers_.keys, buffers_.queries, plan_.k, buffers_.scores);
   }
 
-  /// Calls `body(first_key, keys, first_query)` for the keys that all bands see, and for those that only the second does.
+  /// Calls `body(first_key, keys, first_query)` for the keys that all bands see, and for those that only the second
+  /// does.
   template <class Body>
   HWY_INLINE void for_each_span(const Body& body) const {
     for (int64_t band = 0, key = 0; band < bands_; key = seen_[band++]) {
@@ -209,12 +211,22 @@ class AttentionRun {
   }
 
   /// Computes to[key, query] = by_key[key]·by_query[query].
-  void dot_with_block(const T* by_key, const T* by_query, const Operand& operand, T* to) const {
+  HWY_NOINLINE void dot_with_block(const T* by_key, const T* by_query, const Operand& operand, T* to) const {
     const int64_t stride = padded(operand);
-    LoopNest{{stride, 1, kBlock}, {bands_ * kBand, stride, 1}}.copy(dtype_of<T>, by_query, buffers_.transposed);
+    T* const transposed = buffers_.transposed;
+    for (int64_t query = 0; query < count_; query += kBand) {
+      for (int64_t column = 0; column < stride; column += kLanes<T>) {
+        Vec<T> square[kBand];
+        PLAIT_UNROLLED
+        for (int64_t i = 0; i < kBand; ++i) square[i] = load(by_query + (query + i) * stride + column);
+        transpose_registers<T>(square);
+        PLAIT_UNROLLED
+        for (int64_t i = 0; i < kBand; ++i) store(square[i], transposed + (column + i) * kBlock + query);
+      }
+    }
     for_each_span([&](int64_t key, int64_t keys, int64_t query) HWY_ATTR {
       multiply_small<T>({keys, bands_ - query / kBand, operand.head_width, by_key + key * stride, stride, 1,
-                         buffers_.transposed + query, kBlock, to + key * kBlock + query, kBlock, false});
+                         transposed + query, kBlock, to + key * kBlock + query, kBlock, false});
     });
   }
 

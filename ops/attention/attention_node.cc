@@ -22,8 +22,9 @@ AttentionSettings AttentionSettings::read(const Attributes& attributes) {
 }
 
 Attributes AttentionSettings::attributes() const {
-  Attributes all{{"heads", heads}, {"width", width},           {"parts", parts},
-                 {"scale", scale}, {"causal", int64_t{causal}}, {"biased", int64_t{biased}}};
+  Attributes all{
+      {"heads", heads},           {"width", width}, {"parts", parts}, {"scale", scale}, {"causal", int64_t{causal}},
+      {"biased", int64_t{biased}}};
   if (masked) all["fill"] = fill;
   if (probability != 0) all.insert({{"probability", probability}, {"stream", stream}});
   return all;
@@ -52,7 +53,8 @@ AttentionNode::AttentionNode(const std::vector<Value>& inputs, const Attributes&
       Operand* const operand = operands[next++];
       const int64_t columns = operand == &v ? left : width;
       const bool fits = part + 1 < parts[source] ? columns < left : columns == left;
-      if (!fits || columns % heads != 0) fail("the width of ", x, " does not suit ", heads, " heads of ", width, " in all");
+      if (!fits || columns % heads != 0)
+        fail("the width of ", x, " does not suit ", heads, " heads of ", width, " in all");
       *operand = {source, shape.fixed(1), shape.fixed(2) - left, columns / heads, shape.fixed(2)};
       left -= columns;
     }

@@ -21,8 +21,8 @@ struct AttentionSettings {
   Attributes attributes() const;
 
   int64_t heads = 1;
-  int64_t width = 1;     ///< The columns of the queries, and of the keys, over all heads.
-  Dims parts{1, 1, 1};   ///< How many of the three each source holds.
+  int64_t width = 1;    ///< The columns of the queries, and of the keys, over all heads.
+  Dims parts{1, 1, 1};  ///< How many of the three each source holds.
   double scale = 1;
   bool causal = false;
   bool masked = false;

@@ -67,7 +67,8 @@ class ComposedAttention {
   Value heads_of(const std::vector<Value>& inputs, const AttentionNode::Operand& operand) const {
     const int64_t end = operand.begin + node_.heads * operand.head_width;
     const Value& source = inputs[operand.source];
-    return split_heads(end - operand.begin == operand.stride ? source : slice(source, 2, operand.begin, end), node_.heads);
+    return split_heads(end - operand.begin == operand.stride ? source : slice(source, 2, operand.begin, end),
+                       node_.heads);
   }
 
   Value dropped(const Value& x) const {

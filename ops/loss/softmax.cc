@@ -28,7 +28,8 @@ Shape check_labelled_logits(const Value& logits, const Value& labels) {
   check_logits(logits);
   logits.shape().fixed(-1);
   Shape rows = all_but_last(logits.shape());
-  if (labels.type() != Type{rows, Kind::integer}) fail(logits, " needs integer labels of shape ", rows, ", not ", labels);
+  if (labels.type() != Type{rows, Kind::integer})
+    fail(logits, " needs integer labels of shape ", rows, ", not ", labels);
   return rows;
 }
 
@@ -61,7 +62,8 @@ class SoftmaxBackward : public OverClasses<ComposedOp> {
     application.expect_real_inputs(2);
     const Value& upstream = application.inputs[0];
     check_logits(upstream);
-    if (application.inputs[1].shape() != upstream.shape()) fail(application.inputs[1], " is not shaped like ", upstream);
+    if (application.inputs[1].shape() != upstream.shape())
+      fail(application.inputs[1], " is not shaped like ", upstream);
     return upstream.type();
   }
 

@@ -79,7 +79,8 @@ Value normalize_trailing(const Value& x, const Value& scale, const Value& shift,
   if (scale.rank() == 1) return normalize_rows(x, scale, shift, epsilon);
   Shape joined(x.shape().begin(), x.shape().end() - scale.rank());
   joined.emplace_back(scale.shape().count());
-  const Value y = normalize_rows(reshape(x, joined), reshape(scale, {-1}), shift ? reshape(shift, {-1}) : shift, epsilon);
+  const Value y =
+      normalize_rows(reshape(x, joined), reshape(scale, {-1}), shift ? reshape(shift, {-1}) : shift, epsilon);
   return reshape(y, x.shape());
 }
 

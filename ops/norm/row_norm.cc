@@ -99,7 +99,8 @@ class RowNormBackward : public OverFeatures {
   }
 
   Kernel kernel(const KernelSpec& spec) const override {
-    const auto run = [norm = settings(spec), shape = spec.node.input(0).shape(), read = spec.results](const Call& call) {
+    const auto run = [norm = settings(spec), shape = spec.node.input(0).shape(),
+                      read = spec.results](const Call& call) {
       std::array<void*, 3> results{};
       for (size_t i = 0; i < read.size(); ++i) results[read[i]] = call.outputs[i];
       const int64_t rows = shape.count(call.rows) / norm.width;
@@ -113,7 +114,8 @@ class RowNormBackward : public OverFeatures {
 
 class RowNorm : public OverFeatures {
  public:
-  RowNorm(const std::string& name, bool centred) : OverFeatures(name, centred), backward_(name + "_backward", centred) {}
+  RowNorm(const std::string& name, bool centred)
+      : OverFeatures(name, centred), backward_(name + "_backward", centred) {}
 
   Type infer(const Application& application) const override {
     check_operands(application, centred() ? 3 : 2);

@@ -77,7 +77,8 @@ std::optional<WrittenNorm> as_standardized(const Value& node) {
   return as_quotient(node.input(side), under_inverse_root(node.input(1 - side)));
 }
 
-/// Reads `op(inner, vector)` in either order, where the vector has one element for each feature, and sets `member` to it.
+/// Reads `op(inner, vector)` in either order, where the vector has one element for each feature, and sets `member` to
+/// it.
 std::optional<WrittenNorm> with_vector(const Value& node, const Op& op,
                                        std::optional<WrittenNorm> (*read_inner)(const Value&),
                                        Value WrittenNorm::*member) {

@@ -9,8 +9,8 @@
 HWY_BEFORE_NAMESPACE();
 namespace plait::HWY_NAMESPACE {
 
-// The statistics follow the corrected two-pass algorithm. The first pass gives a pivot near the mean, and subtracting it
-// loses no digits. The second finds the mean and the variance of the deviations from it.
+// The statistics follow the corrected two-pass algorithm. The first pass gives a pivot near the mean, and subtracting
+// it loses no digits. The second finds the mean and the variance of the deviations from it.
 
 template <class T>
 HWY_INLINE Vec<T> pivots_of(const NormRows& norm, const T* x, int64_t rows) {

@@ -158,8 +158,7 @@ TEST_P(OpTable, SurvivesSavingAndLoading) {
 }
 
 TEST_P(OpTable, UsesTheOpThatItNames) {
-  const std::set<std::string> composites{"attention",
-                                         "batch_norm",
+  const std::set<std::string> composites{"batch_norm",
                                          "binary_cross_entropy",
                                          "clip",
                                          "conv1d",
@@ -175,13 +174,11 @@ TEST_P(OpTable, UsesTheOpThatItNames) {
                                          "kl_sparsity",
                                          "l1",
                                          "l2",
-                                         "layer_norm",
                                          "leaky_relu",
                                          "logsumexp",
                                          "mean",
                                          "min",
                                          "not_equal",
-                                         "rms_norm",
                                          "silu",
                                          "smooth_l1",
                                          "softmax_cross_entropy",

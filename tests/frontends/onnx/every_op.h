@@ -35,6 +35,12 @@ inline Graph network_of_every_op() {
   g.output("normalized", batch_norm(group_norm(maps, "group", 2), "batch"));
   g.output("slope", grad(sum(sigmoid(tanh(relu(z)))), z));
   g.output("waves", cumsum(sin(z), 1, true) + cos(z) * log1p(square(z)));
+  const Value tokens = reshape(z, {batch, 1, -1}) * g.constant(Tensor::of<float>({3, 1}, {1, -0.5, 2}));
+  const Value normed = rms_norm(layer_norm(tokens, "layer") + tokens, "rms");
+  const Value attended = attention(tokens, normed, normed, {.causal = true}) +
+                         attention(normed, tokens, tokens, {.mask = slice(softmax(z), 1, 0, 1) < 2, .dropout = 0.5});
+  g.output("attended", attended);
+  g.output("attended_slope", grad(sum(log_softmax(softmax(attended)) * tokens) + sum(label_surprise(z, best)), z));
   // Another program draws other samples, so this output needs them without depending on their values.
   g.output("sampled", (random_uniform_like(z) < 1) + (abs(random_normal_like(z)) < 100));
   const Value lines = reshape(rows, {batch, 6, 8});

@@ -46,20 +46,46 @@ Row attention_row(const std::string& variant, const std::vector<Sample>& operand
   return {.op = "attention", .variant = variant, .operands = operands, .build = build, .expect = expect};
 }
 
+Row naming(const std::string& op, Row row) {
+  row.op = op;
+  return row;
+}
+
+/// The queries, the keys and the values are slices of one operand, whose gradient the backward op writes whole.
+Row projection_row() {
+  const AttentionOptions options{.heads = 2, .causal = true};
+  const auto build = [=](const Values& x) {
+    const Values parts = split(x[0], {4, 4, 6}, 2);
+    return attention(parts[0], parts[1], parts[2], options);
+  };
+  const auto expect = [=](const Arrays& x) {
+    const auto part = [&](int64_t begin, int64_t width) {
+      return tabulate({7, 5, width}, [&](const Dims& at) { return x[0][{at[0], at[1], begin + at[2]}]; });
+    };
+    return attended({part(0, 4), part(4, 4), part(8, 6)}, options, [](const Dims&) { return 0.0; });
+  };
+  return {"attention_backward", "of_one_projection", {reals({batch, 5, 14}, -1, 1)}, build, expect};
+}
+
 }  // namespace
 
 void add_attention_rows(Table& table) {
   const Sample q = reals({batch, 4, 6}, -1, 1);
   const Sample k = reals({batch, 3, 6}, -1, 1);
   const Sample v = reals({batch, 3, 4}, -1, 1);
-  table.insert(table.end(),
-               {
-                   attention_row("shared_queries", {reals({1, 2, 6}), k, v}, {.scale = 0.3}),
-                   attention_row("causal_heads", {q, k, v}, {.heads = 2, .causal = true}),
-                   // Half of these masks is zero, so some queries see no key at all.
-                   attention_row("masked", {q, k, v, integers({batch, 1, 1, 3}, 0, 2)}, {.heads = 2, .causal = true}),
-                   attention_row("biased", {q, k, v, reals({2, 4, 3}), integers({batch, 1, 4, 3}, 0, 2)}, {.heads = 2}),
-               });
+  table.insert(
+      table.end(),
+      {
+          attention_row("shared_queries", {reals({1, 2, 6}), k, v}, {.scale = 0.3}),
+          attention_row("causal_heads", {q, k, v}, {.heads = 2, .causal = true}),
+          // Half of these masks is zero, so some queries see no key at all.
+          attention_row("masked", {q, k, v, integers({batch, 1, 1, 3}, 0, 2)}, {.heads = 2, .causal = true}),
+          attention_row("biased", {q, k, v, reals({2, 4, 3}), integers({batch, 1, 4, 3}, 0, 2)}, {.heads = 2}),
+          projection_row(),
+          naming("attention_with_dropout", attention_row("", {q, k, v}, {.heads = 2, .dropout = 0.3})),
+          naming("attention_with_dropout_backward",
+                 attention_row("", {q, k, v, integers({batch, 1, 4, 1}, 0, 2)}, {.causal = true, .dropout = 0.3})),
+      });
 }
 
 }  // namespace plait

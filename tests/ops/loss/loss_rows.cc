@@ -81,6 +81,36 @@ void add_softmax_rows(Table& table, const std::string& variant, const Shape& sha
       });
 }
 
+void add_softmax_backward_rows(Table& table) {
+  const Sample wide = reals({batch, 2, 19});
+  const auto row_sums = [](const Array& x) { return add_up_to(x, with_last(x.dims, 1)); };
+  table.push_back({"softmax_backward",
+                   "",
+                   {wide, wide},
+                   [](const Values& x) { return vjp(softmax(x[0]), x[0], x[1]); },
+                   [=](const Arrays& x) {
+                     const Array p = probabilities(x);
+                     const Array mean = row_sums(map_elements({p, x[1]}, [](const double* e) { return e[0] * e[1]; }));
+                     return map_elements({p, x[1], mean}, [](const double* e) { return e[0] * (e[1] - e[2]); });
+                   }});
+  table.push_back({"log_softmax_backward",
+                   "",
+                   {wide, wide},
+                   [](const Values& x) { return vjp(log_softmax(x[0]), x[0], x[1]); },
+                   [=](const Arrays& x) {
+                     return map_elements({probabilities(x), x[1], row_sums(x[1])},
+                                         [](const double* e) { return e[1] - e[0] * e[2]; });
+                   }});
+  table.push_back({"label_surprise_backward",
+                   "",
+                   {wide, integers({batch, 2}, 0, 19), reals({batch, 2})},
+                   [](const Values& x) { return vjp(label_surprise(x[0], x[1]), x[0], x[2]); },
+                   [](const Arrays& x) {
+                     return map_elements({probabilities(x), indicators(x[1], 19), x[2].reshaped({7, 2, 1})},
+                                         [](const double* e) { return (e[0] - e[1]) * e[2]; });
+                   }});
+}
+
 /// PyTorch's formula. Labels are first made into rows of probabilities, and a single logit into two.
 Array weighted_entropy(const Arrays& x, bool has_labels, const CrossEntropyOptions& options) {
   const int64_t columns = x[0].dims.back();
@@ -144,6 +174,7 @@ Row huber_row() {
 
 void add_loss_rows(Table& table) {
   add_cross_entropy_rows(table);
+  add_softmax_backward_rows(table);
   table.push_back(huber_row());
   add_softmax_rows(table, "ten", {batch, 10});
   add_softmax_rows(table, "wide", {batch, 53});

@@ -31,6 +31,20 @@ double distance_from(const Tensor& samples, double (*distribution)(double)) {
   return largest * std::sqrt(count);
 }
 
+TEST_F(Sampling, DrawsTheNumbersOfItsStream) {
+  const Random random(5);
+  for (const Value& node : {uniform, normal}) {
+    const Random stream = random.fork(node.attributes().get<int64_t>("stream"));
+    Tensor drawn({1, 100}, DType::float64);
+    node.op()
+        .kernel({node, DType::float64, 1})
+        .run({.output = drawn.bytes(), .rows = 1, .first_row = 3, .random = random});
+    for (int64_t i = 0; i < 100; ++i) {
+      EXPECT_NEAR(drawn.at(i), node == normal ? stream.normal(300 + i) : stream.uniform(300 + i), 1e-14);
+    }
+  }
+}
+
 TEST_F(Sampling, FollowsItsDistributionsAndEachNodeIsIndependent) {
   for (const DType precision : {DType::float32, DType::float64}) {
     const Value mixed = (normal + random_normal_like(x)) / std::numbers::sqrt2;

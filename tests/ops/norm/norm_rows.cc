@@ -98,6 +98,21 @@ void add_norm_rows(Table& table) {
   }
   table.push_back(group_norm_row("of_rows", {batch, 12}, 2));
   table.push_back(group_norm_row("of_images", {batch, 2, 3, 6}, 3));
+  // An example's rows straddle the kernel's blocks, or each is an example of its own.
+  table.push_back({"layer_norm_backward",
+                   "",
+                   {reals({batch, 5, 19}), reals({19}), reals({19})},
+                   [](const Values& x) { return layer_norm(x[0], x[1], x[2]); },
+                   [](const Arrays& x) {
+                     return scaled_and_shifted(standardized(x[0], {7, 5, 1}), x[1], x[2]);
+                   }});
+  table.push_back({"rms_norm_backward",
+                   "",
+                   {reals({batch, 33}), reals({33})},
+                   [](const Values& x) { return rms_norm(x[0], x[1], 0); },
+                   [](const Arrays& x) {
+                     return scaled_and_shifted(over_root_mean_square(x[0], {7, 1}, 0), x[1], Array({1}));
+                   }});
   table.push_back({"rms_norm",
                    "",
                    {reals({batch, 3, 5}), reals({5})},
