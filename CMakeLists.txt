@@ -4,6 +4,7 @@ project(plait VERSION 0.1.0 LANGUAGES C CXX
 
 option(PLAIT_BUILD_TESTS "Build the tests, the examples and the benchmark" ${PROJECT_IS_TOP_LEVEL})
 option(PLAIT_FRONTENDS "Build the data readers, ONNX, MPI and the plait program, and not only plait::core" ON)
+option(PLAIT_PYTHON "Build the Python package into python/ in the build folder" OFF)
 option(PLAIT_WERROR "Treat compiler warnings as errors" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -22,6 +23,9 @@ foreach(entry IN ITEMS graph ops optim models frontends plait.h)
   file(CREATE_LINK ${PROJECT_SOURCE_DIR}/${entry} ${PLAIT_INCLUDE_DIR}/plait/${entry} SYMBOLIC)
 endforeach()
 
+if(PLAIT_PYTHON)
+  include(cmake/Python.cmake)
+endif()
 include(cmake/Dependencies.cmake)
 include(cmake/Targets.cmake)
 
@@ -32,7 +36,7 @@ add_subdirectory(optim)
 add_subdirectory(models)
 
 if(PLAIT_FRONTENDS)
-  plait_add_library(frontends CLIENTS frontends/cli frontends/mpi/module bench)
+  plait_add_library(frontends CLIENTS frontends/cli frontends/mpi/module frontends/python bench)
   target_link_libraries(plait_frontends PUBLIC plait_core)
   target_link_libraries(plait_frontends_unhidden PUBLIC plait_core_unhidden)
   set_target_properties(plait_frontends PROPERTIES EXPORT_NAME plait)
@@ -41,7 +45,11 @@ if(PLAIT_FRONTENDS)
 endif()
 add_library(plait::core ALIAS plait_core)
 
-include(cmake/Install.cmake)
+if(SKBUILD)
+  include(cmake/Wheel.cmake)
+else()
+  include(cmake/Install.cmake)
+endif()
 
 if(PLAIT_BUILD_TESTS)
   enable_testing()
