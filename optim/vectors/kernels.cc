@@ -108,107 +108,108 @@ double typed_sum_of_squares(const T* elements, int64_t count) {
   return sum;
 }
 
-/// Notices bad numbers in an update without a branch.
-template <class T>
-class Guard {
- public:
-  HWY_INLINE explicit Guard(double max_gradient) : max_gradient_(splat_as<T>(max_gradient)), faults_(splat<T>(0)) {}
-
-  /// Replaces the elements that are NaN or too large by zero.
-  HWY_INLINE Vec<T> usable(Vec<T> gradient) {
-    const Vec<T> kept = hn::IfThenElseZero(hn::Le(hn::Abs(gradient), max_gradient_), gradient);
-    faults_ = hn::Or(faults_, hn::Xor(kept, gradient));
-    return kept;
-  }
-  /// This relies on x - x being zero for every finite x, and only for those.
-  HWY_INLINE void expect_finite(Vec<T> vector) { faults_ = hn::Or(faults_, hn::Sub(vector, vector)); }
-  HWY_INLINE bool passed() const { return hn::AllTrue(Tag<T>(), hn::Eq(faults_, splat<T>(0))); }
-
- private:
-  Vec<T> max_gradient_;
-  Vec<T> faults_;
-};
+// A formula gives a vector of new weights from the old ones, scaled by the decoupled decay, and their slopes. It also
+// moves its moments, and passes any that could overflow to `check`.
 
 template <class T, bool HasVelocity>
-bool sgd_typed(const optim::SgdUpdate& update, const UpdateFactors& factors, const GradientPiece& piece,
-               T* moved_weights) {
-  const auto* const gradient = static_cast<const T*>(piece.data);
-  const T* const weights = update.point.data<T>() + piece.begin;
-  T* const velocities = HasVelocity ? update.velocity->data<T>() + piece.begin : nullptr;
-  const Vec<T> momentum = splat_as<T>(update.momentum);
-  const Vec<T> slope_in_velocity = splat_as<T>(update.slope_in_velocity);
-  const Vec<T> velocity_in_move = splat_as<T>(update.velocity_in_move);
-  const Vec<T> slope_in_move = splat_as<T>(HasVelocity ? update.slope_in_move : factors.rate);
-  const Vec<T> decay = splat_as<T>(factors.weight_decay);
-  const Vec<T> gradient_scale = splat_as<T>(factors.gradient_scale);
-  const Vec<T> weight_scale = splat_as<T>(factors.weight_scale);
-  Guard<T> guard(factors.max_gradient);
-  for_each_vector<T>(piece.count, [=, &guard](int64_t i, auto lanes) HWY_ATTR {
-    const Vec<T> weight = lanes.load(weights + i);
-    const Vec<T> slope = hn::MulAdd(decay, weight, guard.usable(hn::Mul(gradient_scale, lanes.load(gradient + i))));
-    Vec<T> move = hn::Mul(slope_in_move, slope);
-    if constexpr (HasVelocity) {
-      const Vec<T> velocity = hn::MulAdd(momentum, lanes.load(velocities + i), hn::Mul(slope_in_velocity, slope));
-      lanes.store(velocity, velocities + i);
-      move = hn::MulAdd(velocity_in_move, velocity, move);
-    }
-    const Vec<T> moved = hn::MulSub(weight_scale, weight, move);
-    lanes.store(moved, moved_weights + i);
-    guard.expect_finite(moved);
-  });
-  return guard.passed();
-}
+class SgdFormula {
+ public:
+  HWY_INLINE SgdFormula(const optim::SgdUpdate& update, const UpdateFactors& factors)
+      : velocities_(HasVelocity ? update.velocity->data<T>() : nullptr),
+        momentum_(splat_as<T>(update.momentum)),
+        slope_in_velocity_(splat_as<T>(update.slope_in_velocity)),
+        velocity_in_move_(splat_as<T>(update.velocity_in_move)),
+        slope_in_move_(splat_as<T>(HasVelocity ? update.slope_in_move : factors.rate)) {}
+
+  HWY_INLINE Vec<T> operator()(int64_t i, const auto& lanes, Vec<T> weight, Vec<T> slope, const auto& /*check*/) const {
+    const Vec<T> moved = hn::NegMulAdd(slope_in_move_, slope, weight);
+    if constexpr (!HasVelocity) return moved;
+    const Vec<T> velocity = hn::MulAdd(momentum_, lanes.load(velocities_ + i), hn::Mul(slope_in_velocity_, slope));
+    lanes.store(velocity, velocities_ + i);
+    return hn::NegMulAdd(velocity_in_move_, velocity, moved);
+  }
+
+ private:
+  T* velocities_;
+  Vec<T> momentum_;
+  Vec<T> slope_in_velocity_;
+  Vec<T> velocity_in_move_;
+  Vec<T> slope_in_move_;
+};
 
 template <class T>
-bool adam_typed(const optim::AdamUpdate& update, const UpdateFactors& factors, const GradientPiece& piece,
-                T* moved_weights) {
-  const auto* const gradient = static_cast<const T*>(piece.data);
-  const T* const weights = update.point.data<T>() + piece.begin;
-  T* const means = update.mean.data<T>() + piece.begin;
-  T* const squares = update.mean_square.data<T>() + piece.begin;
-  const Vec<T> rate = splat_as<T>(factors.rate / update.mean_correction);
-  const Vec<T> square_scale = splat_as<T>(update.square_scale);
-  const Vec<T> mean_share = splat_as<T>(1 - update.beta1);
-  const Vec<T> square_share = splat_as<T>(1 - update.beta2);
-  const Vec<T> epsilon = splat_as<T>(update.epsilon);
+class AdamFormula {
+ public:
+  HWY_INLINE AdamFormula(const optim::AdamUpdate& update, const UpdateFactors& factors)
+      : means_(update.mean.data<T>()),
+        squares_(update.mean_square.data<T>()),
+        rate_(splat_as<T>(factors.rate / update.mean_correction)),
+        square_scale_(splat_as<T>(update.square_scale)),
+        mean_share_(splat_as<T>(1 - update.beta1)),
+        square_share_(splat_as<T>(1 - update.beta2)),
+        epsilon_(splat_as<T>(update.epsilon)) {}
+
+  HWY_INLINE Vec<T> operator()(int64_t i, const auto& lanes, Vec<T> weight, Vec<T> slope, const auto& check) const {
+    const Vec<T> old_mean = lanes.load(means_ + i);
+    const Vec<T> old_square = lanes.load(squares_ + i);
+    const Vec<T> mean = hn::MulAdd(mean_share_, hn::Sub(slope, old_mean), old_mean);
+    const Vec<T> square = hn::MulAdd(square_share_, hn::MulSub(slope, slope, old_square), old_square);
+    lanes.store(mean, means_ + i);
+    lanes.store(square, squares_ + i);
+    check(square);
+    const Vec<T> denominator = hn::Add(hn::Sqrt(hn::Mul(square_scale_, square)), epsilon_);
+    return hn::NegMulAdd(rate_, hn::Div(mean, denominator), weight);
+  }
+
+ private:
+  T* means_;
+  T* squares_;
+  Vec<T> rate_;
+  Vec<T> square_scale_;
+  Vec<T> mean_share_;
+  Vec<T> square_share_;
+  Vec<T> epsilon_;
+};
+
+/// Updates the weights of a piece, and returns whether all numbers were good.
+template <class T, class Formula, class Update>
+bool update_weights(const Update& update, const UpdateFactors& factors, const GradientPiece& piece) {
+  const Formula formula(update, factors);
+  T* const weights = update.point.template data<T>();
   const Vec<T> decay = splat_as<T>(factors.weight_decay);
   const Vec<T> gradient_scale = splat_as<T>(factors.gradient_scale);
   const Vec<T> weight_scale = splat_as<T>(factors.weight_scale);
-  Guard<T> guard(factors.max_gradient);
-  for_each_vector<T>(piece.count, [=, &guard](int64_t i, auto lanes) HWY_ATTR {
-    const Vec<T> weight = lanes.load(weights + i);
-    const Vec<T> slope = hn::MulAdd(decay, weight, guard.usable(hn::Mul(gradient_scale, lanes.load(gradient + i))));
-    const Vec<T> old_mean = lanes.load(means + i);
-    const Vec<T> old_square = lanes.load(squares + i);
-    const Vec<T> mean = hn::MulAdd(mean_share, hn::Sub(slope, old_mean), old_mean);
-    const Vec<T> square = hn::MulAdd(square_share, hn::MulSub(slope, slope, old_square), old_square);
-    const Vec<T> denominator = hn::Add(hn::Sqrt(hn::Mul(square_scale, square)), epsilon);
-    const Vec<T> moved = hn::NegMulAdd(rate, hn::Div(mean, denominator), hn::Mul(weight_scale, weight));
-    lanes.store(mean, means + i);
-    lanes.store(square, squares + i);
-    lanes.store(moved, moved_weights + i);
-    guard.expect_finite(lanes.or_else(hn::Add(moved, square), splat<T>(0)));
-  });
-  return guard.passed();
-}
+  const Vec<T> max_gradient = splat_as<T>(factors.max_gradient);
+  bool all_usable = true;
+  Vec<T> faults = splat<T>(0);
 
-/// Calls `move(part, to)` to compute a piece's new weights. If other cores have read the old ones, the new ones go
-/// through a buffer, so that they can be stored without fetching each cache line back first.
-template <class T, class Move>
-bool move_weights(const Tensor& point, const GradientPiece& piece, const Move& move) {
-  T* const weights = point.data<T>();
-  if (!piece.is_shared) return move(piece, weights + piece.begin);
-  alignas(kCacheLine) T moved[tuning::kChunkElements];
-  bool finite = true;
+  // If other cores have read the old weights, the new ones go through a buffer, so that they can be stored without
+  // fetching each cache line back first.
+  alignas(kCacheLine) T buffer[tuning::kChunkElements];
   for (int64_t done = 0; done < piece.count; done += tuning::kChunkElements) {
-    GradientPiece part = piece;
-    part.begin += done;
-    part.count = std::min(tuning::kChunkElements, piece.count - done);
-    part.data = static_cast<const T*>(piece.data) + done;
-    finite = move(part, moved) && finite;
-    copy_for_other_cores(moved, part.count * static_cast<int64_t>(sizeof(T)), weights + part.begin);
+    const int64_t begin = piece.begin + done;
+    const int64_t count = std::min(tuning::kChunkElements, piece.count - done);
+    const T* const gradients = static_cast<const T*>(piece.data) + done;
+    T* const moved_weights = piece.is_shared ? buffer : weights + begin;
+    for_each_vector<T>(count, [&](int64_t i, auto lanes) PLAIT_INLINE_LAMBDA {
+      // Zero times a number is zero for every finite number, and only for those.
+      const auto check = [&](Vec<T> vector) PLAIT_INLINE_LAMBDA {
+        faults = hn::MulAdd(lanes.or_else(vector, splat<T>(0)), splat<T>(0), faults);
+      };
+      Vec<T> gradient = hn::Mul(gradient_scale, lanes.load(gradients + i));
+      const auto usable = hn::Le(hn::Abs(gradient), max_gradient);
+      if (!hn::AllTrue(Tag<T>(), usable)) [[unlikely]] {
+        gradient = hn::IfThenElseZero(usable, gradient);
+        all_usable = false;
+      }
+      const Vec<T> weight = lanes.load(weights + begin + i);
+      const Vec<T> moved = formula(begin + i, lanes, hn::Mul(weight_scale, weight), hn::MulAdd(decay, weight, gradient), check);
+      lanes.store(moved, moved_weights + i);
+      check(moved);
+    });
+    if (piece.is_shared) copy_for_other_cores(buffer, count * static_cast<int64_t>(sizeof(T)), weights + begin);
   }
-  return finite;
+  return all_usable && hn::AllTrue(Tag<T>(), hn::Eq(faults, splat<T>(0)));
 }
 
 }  // namespace
@@ -231,18 +232,14 @@ double sum_of_real_squares(const GradientPiece& piece, DType dtype) {
 
 bool sgd_reals(const optim::SgdUpdate& update, const UpdateFactors& factors, const GradientPiece& piece) {
   return visit_real(update.point.dtype(), [&]<class T>(T) HWY_ATTR {
-    return move_weights<T>(update.point, piece, [&](const GradientPiece& part, T* to) HWY_ATTR {
-      return update.velocity != nullptr ? sgd_typed<T, true>(update, factors, part, to)
-                                        : sgd_typed<T, false>(update, factors, part, to);
-    });
+    return update.velocity != nullptr ? update_weights<T, SgdFormula<T, true>>(update, factors, piece)
+                                      : update_weights<T, SgdFormula<T, false>>(update, factors, piece);
   });
 }
 
 bool adam_reals(const optim::AdamUpdate& update, const UpdateFactors& factors, const GradientPiece& piece) {
   return visit_real(update.point.dtype(), [&]<class T>(T) HWY_ATTR {
-    return move_weights<T>(update.point, piece, [&](const GradientPiece& part, T* to) HWY_ATTR {
-      return adam_typed(update, factors, part, to);
-    });
+    return update_weights<T, AdamFormula<T>>(update, factors, piece);
   });
 }
 
