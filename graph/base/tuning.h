@@ -62,17 +62,22 @@ inline constexpr int64_t kLoopBlockBytes = 4096;
 // Matrix products.
 
 /// Packing a matrix, or transposing it, takes as long as multiplying this many rows by it.
-inline constexpr double kRowsPerPacking = 8;
+inline constexpr double kRowsPerPacking = 12;
 inline constexpr double kRowsPerTransposition = 16;
+/// Packing a matrix that exceeds the cache is this much slower, since no arithmetic hides the wait for it.
+inline constexpr double kUncachedPackingSlowdown = 4;
 /// A product is turned around only for this much gain, because the estimates are rough.
 inline constexpr double kMinGainToTranspose = 1.05;
 inline constexpr double kMinGainToSwap = 1.02;
 /// Adding up a vector's lanes takes as long as this many multiply-adds.
 inline constexpr double kVectorsPerLaneSum = 3;
+/// Dot products slow by this factor when their rows do not start on a vector's boundary.
+inline constexpr double kMisalignedDotsSlowdown = 1.25;
 /// Unless B is packed, a GEMM slows by these factors when B's rows do not start on a vector's boundary, or when they
-/// are longer than this many vectors.
-inline constexpr double kMisalignedSlowdown = 1.12;
+/// are longer than this many vectors. Shorter vectors suffer more, since a panel then uses fewer sets of the cache.
+inline constexpr double kMisalignedSlowdown = 1.06;
 inline constexpr double kStridedSlowdown = 1.03;
+inline constexpr double kStridedSlowdownOfShortVectors = 1.08;
 inline constexpr int64_t kMaxUnstridedVectors = 4;
 
 // The cache of frozen layers.
@@ -105,7 +110,7 @@ inline constexpr float kMaxScanTimeFraction = 0.95F;
 /// A is scanned only if it has this many columns, and a scan would pay even when it keeps this fraction of them.
 inline constexpr int64_t kMinScannedColumns = 16;
 inline constexpr float kMinKeptFraction = 0.6F;
-/// After a scan that kept nearly all columns, this many blocks of rows go without one.
+/// If no scan has paid yet and one keeps nearly all columns, this many blocks of rows go without another.
 inline constexpr int64_t kBlocksAfterDenseScan = 32;
 /// Folding the ragged columns pays with this many terms in each sum.
 inline constexpr int64_t kMinFoldedTerms = 16;

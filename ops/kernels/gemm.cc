@@ -70,7 +70,8 @@ class GemmColumns {
                     ? folded_vectors(dtype_of<T>, kLanes<T>, product.k, columns)
                     : 0),
         vectors_(folded_ > 0 ? columns / kLanes<T> : ceil_div(columns, kLanes<T>)),
-        panels_(std::max<int64_t>(vectors_, 1), kMaxVectors),
+        panels_(std::max<int64_t>(vectors_, 1),
+                product.m == 1 && packing == nullptr ? kMaxLoneRowVectors : kMaxVectors),
         blocks_(product.m, block_height(product, panels_.size(0))),
         skipper_(product, blocks_.size(0), vectors_) {}
 
@@ -127,15 +128,15 @@ class GemmColumns {
   int64_t first_row_of(int64_t block) const { return block * blocks_.small + std::min(block, blocks_.large_ones); }
 
   /// The first panel prefetches the next rows of A, which may be the data in main memory. The others prefetch the next
-  /// panel of B, since weights seldom stay in the cache from one call to the next.
-  HWY_INLINE void look_ahead(Panel<T>& panel, bool is_first, int64_t k, int64_t row, int64_t rows) const {
+  /// panel of B, since weights seldom stay in the cache from one call to the next, unless they skip many of its rows.
+  HWY_INLINE void look_ahead(Panel<T>& panel, bool is_first, bool skips, int64_t k, int64_t row, int64_t rows) const {
     if (is_first && product_.a_columns.stride == 1) {
       panel.ahead_per_tile = rows * product_.a_rows.stride;
-      panel.ahead_per_term = kMaxRows;
+      panel.ahead_per_line = kTermsPerPrefetch * kMaxRows;
       panel.ahead = panel.a + product_.a_rows[row] + panel.ahead_per_tile;
     } else {
-      panel.ahead_per_tile = kCacheLine / sizeof(T);
-      panel.ahead_per_term = panel.b_stride;
+      panel.ahead_per_tile = kTermsPerPrefetch > 1 ? panel.b_stride : kCacheLine / sizeof(T);
+      panel.ahead_per_line = skips ? 0 : kTermsPerPrefetch * panel.b_stride;
       panel.ahead = panel.b + (packing_ != nullptr ? k * panel.b_stride : panel.columns);
     }
   }
@@ -155,6 +156,7 @@ class GemmColumns {
       panel.b_stride = packing_ != nullptr ? width : product_.b_stride;
       panel.c = static_cast<T*>(product_.c) + first_column_ + column;
       panel.columns = std::min(width, columns_ - column);
+      panel.has_whole_vectors = packing_ != nullptr || panel.columns == width;
       panel.bias = bias != nullptr ? bias + first_column_ + column : nullptr;
     };
 
@@ -169,7 +171,7 @@ class GemmColumns {
         move_to(column, vectors * kLanes<T>);
         const auto run_tiles = [&](int64_t rows, int64_t from, int64_t to) HWY_ATTR {
           if (from == to) return;
-          look_ahead(panel, column == 0, k, from, rows);
+          look_ahead(panel, column == 0, needed.list.count < k, k, from, rows);
           register_tiles_of<T>(rows, vectors)(panel, needed.list, from, to);
         };
         run_tiles(blocks_.small + 1, row, first_small);

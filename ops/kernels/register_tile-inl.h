@@ -7,7 +7,6 @@
 #endif
 
 #include <array>
-#include <utility>
 
 #include "plait/graph/base/machine.h"
 #include "plait/graph/base/simd-inl.h"
@@ -19,7 +18,13 @@ namespace plait::HWY_NAMESPACE {
 // A register tile holds as many sums as leave room for its operands.
 constexpr int kMaxVectors = Isa::kRegisters >= 32 ? 4 : 2;
 constexpr int kMaxRows = HWY_TARGET == HWY_SCALAR ? 2 : 8;
-constexpr int rows_for(int64_t vectors) { return std::min(kMaxRows, vectors < kMaxVectors ? 8 : 6); }
+/// A product of one row has wider tiles, which read more of each row of B at a time.
+constexpr int kMaxLoneRowVectors = 8;
+constexpr int rows_for(int64_t vectors) {
+  return vectors > kMaxVectors ? 1 : std::min(kMaxRows, vectors < kMaxVectors ? 8 : 6);
+}
+
+constexpr int kTermsPerPrefetch = kMaxVectors > 2 ? 1 : 2;
 
 constexpr int64_t kMaxK = 1024;
 
@@ -38,6 +43,7 @@ struct EvenPieces {
 /// The indices along k that a register tile visits, as offsets into A and as rows of B.
 struct KList {
   int64_t count = 0;
+  int64_t a_stride = 0;  ///< It is zero unless the list has all indices, at offsets that are this far apart.
   // Both arrays have room to write a whole vector past the end.
   alignas(kCacheLine) int32_t a[kMaxK + kLanes<int32_t>];
   alignas(kCacheLine) int32_t b[kMaxK + kLanes<int32_t>];
@@ -47,6 +53,7 @@ struct KList {
 inline void list_k(const Gemm& product, int64_t first, int64_t count, KList& list) {
   const Tag<int32_t> d;
   list.count = count;
+  list.a_stride = product.a_columns.table != nullptr ? 0 : product.a_columns.stride;
   for (int64_t i = 0; i < count; i += kLanes<int32_t>) {
     const auto indices = hn::Min(hn::Iota(d, static_cast<int32_t>(i)), hn::Set(d, static_cast<int32_t>(count - 1)));
     hn::Store(hn::Mul(indices, hn::Set(d, static_cast<int32_t>(product.a_columns.stride))), d, list.a + i);
@@ -65,11 +72,13 @@ struct Panel {
   T* c;
   Offsets c_rows;
   int64_t columns;
+  bool has_whole_vectors;  ///< Whether the last vector of each row of B may be read whole.
   const T* bias;
   bool accumulate;
-  /// With each term, a tile prefetches one cache line of what later tiles read. This is the first of those lines.
+  /// With every `kTermsPerPrefetch` terms, a tile prefetches a cache line of what later tiles read. This is the first
+  /// of those lines.
   const T* ahead;
-  int64_t ahead_per_term;
+  int64_t ahead_per_line;
   int64_t ahead_per_tile;
 };
 
@@ -98,14 +107,15 @@ void register_tiles(const Panel<T>& panel, const KList& list, int64_t row, int64
   for (const T* tile_ahead = panel.ahead; row < end; row += Rows, tile_ahead += panel.ahead_per_tile) {
     Vec<T> sums[kSets][Rows][Vectors];
     const T* a[Rows];
-    T* c[Rows];
     find_rows(panel.a, panel.a_rows, row, a);
-    find_rows(panel.c, panel.c_rows, row, c);
     // C may have left the cache, as the gradient of large weights does between tiles.
-    if constexpr (Rows * Vectors >= 12) {
+    if (Rows * Vectors >= 12 && panel.accumulate) {
+      const T* c = panel.c + row * panel.c_rows.stride;
       PLAIT_UNROLLED
-      for (int i = 0; i < Rows * Vectors; i += kCacheLine / sizeof(Vec<T>))
-        __builtin_prefetch(c[i / Vectors] + i % Vectors * kLanes<T>, 1);
+      for (int r = 0; r < Rows; ++r, c += panel.c_rows.stride) {
+        PLAIT_UNROLLED
+        for (int i = 0; i < Vectors * kLanes<T>; i += kCacheLine / sizeof(T)) __builtin_prefetch(c + i, 1);
+      }
     }
     PLAIT_UNROLLED
     for (int v = 0; v < Vectors; ++v) {
@@ -114,17 +124,11 @@ void register_tiles(const Panel<T>& panel, const KList& list, int64_t row, int64
       for (int i = 0; i < kSets * Rows; ++i) sums[i / Rows][i % Rows][v] = i < Rows ? start : splat<T>(0);
     }
 
-    const T* const b = panel.b;
-    const int64_t b_stride = panel.b_stride;
-    const int64_t ahead_per_term = panel.ahead_per_term;
-    const T* ahead = tile_ahead;
-    const auto add_term = [&](int64_t index, int set) PLAIT_INLINE_LAMBDA {
-      const int64_t a_offset = list.a[index];
-      if constexpr (Rows * Vectors >= 12) __builtin_prefetch(std::exchange(ahead, ahead + ahead_per_term));
-      const T* const b_row = b + list.b[index] * b_stride;
+    const auto add_term = [&](int64_t a_offset, const T* b_row, const auto& last_lanes, int set) PLAIT_INLINE_LAMBDA {
       Vec<T> from_b[Vectors];
       PLAIT_UNROLLED
-      for (int v = 0; v < Vectors; ++v) from_b[v] = load(b_row, v);
+      for (int v = 0; v < Vectors - 1; ++v) from_b[v] = Whole<T>().load(b_row + v * kLanes<T>);
+      from_b[Vectors - 1] = last_lanes.load(b_row + (Vectors - 1) * kLanes<T>);
       PLAIT_UNROLLED
       for (int r = 0; r < Rows; ++r) {
         const Vec<T> from_a = splat(a[r][a_offset]);
@@ -132,28 +136,66 @@ void register_tiles(const Panel<T>& panel, const KList& list, int64_t row, int64
         for (int v = 0; v < Vectors; ++v) sums[set][r][v] = hn::MulAdd(from_a, from_b[v], sums[set][r][v]);
       }
     };
+    const T* const b = panel.b;
+    const int64_t b_stride = panel.b_stride;
+    const int64_t ahead_per_line = panel.ahead_per_line;
+    const T* ahead = tile_ahead;
+    const auto prefetch = [&]() PLAIT_INLINE_LAMBDA {
+      if constexpr (Rows * Vectors >= 12) __builtin_prefetch(ahead);
+      ahead += ahead_per_line;
+    };
     int64_t index = 0;
+    // With only a dozen multiply-adds to a term, reading the list would leave them waiting for the instruction decoder.
+    if constexpr (Isa::kRegisters < 32 && kSets == 1 && Rows > 1) {
+      if (list.a_stride != 0 && panel.has_whole_vectors) {
+        const int64_t a_stride = list.a_stride;
+        constexpr int kUnrolled = 4;
+        index = list.count / kUnrolled * kUnrolled;
+        const T* b_row = b;
+        for (int64_t a_offset = 0, a_end = index * a_stride; a_offset != a_end;) {
+          PLAIT_UNROLLED
+          for (int term = 0; term < kUnrolled; ++term, a_offset += a_stride, b_row += b_stride) {
+            if (term % kTermsPerPrefetch == 0) prefetch();
+            add_term(a_offset, b_row, Whole<T>(), 0);
+          }
+        }
+      }
+    }
     for (const int64_t last_index = list.count - kSets; index <= last_index; index += kSets) {
+      if constexpr (kTermsPerPrefetch == 1) prefetch();
       PLAIT_UNROLLED
-      for (int set = 0; set < kSets; ++set) add_term(index + set, set);
+      for (int set = 0; set < kSets; ++set)
+        add_term(list.a[index + set], b + list.b[index + set] * b_stride, last, set);
     }
     if constexpr (kSets > 1) {
-      for (; index < list.count; ++index) add_term(index, 0);
+      for (; index < list.count; ++index) add_term(list.a[index], b + list.b[index] * b_stride, last, 0);
     }
 
-    const bool accumulate = panel.accumulate;
     PLAIT_UNROLLED
-    for (int r = 0; r < Rows; ++r) {
-      Vec<T> totals[Vectors];
+    for (int i = Rows * Vectors; i < kSets * Rows * Vectors; ++i) {
+      Vec<T>& total = sums[0][i / Vectors % Rows][i % Vectors];
+      total = hn::Add(total, sums[i / Vectors / Rows][i / Vectors % Rows][i % Vectors]);
+    }
+    T* c[Rows];
+    find_rows(panel.c, panel.c_rows, row, c);
+    const auto store = [&](const auto& last_lanes, bool accumulates) PLAIT_INLINE_LAMBDA {
       PLAIT_UNROLLED
-      for (int v = 0; v < Vectors; ++v) {
-        totals[v] = accumulate ? hn::Add(sums[0][r][v], load(c[r], v)) : sums[0][r][v];
+      for (int r = 0; r < Rows; ++r) {
         PLAIT_UNROLLED
-        for (int set = 0; set < kSets - 1; ++set) totals[v] = hn::Add(totals[v], sums[set + 1][r][v]);
+        for (int v = 0; v < Vectors; ++v) {
+          const auto put = [&](const auto& lanes, T* to) PLAIT_INLINE_LAMBDA {
+            lanes.store(accumulates ? hn::Add(sums[0][r][v], lanes.load(to)) : sums[0][r][v], to);
+          };
+          v + 1 < Vectors ? put(Whole<T>(), c[r] + v * kLanes<T>) : put(last_lanes, c[r] + v * kLanes<T>);
+        }
       }
-      PLAIT_UNROLLED
-      for (int v = 0; v < Vectors - 1; ++v) Whole<T>().store(totals[v], c[r] + v * kLanes<T>);
-      last.store(totals[Vectors - 1], c[r] + (Vectors - 1) * kLanes<T>);
+    };
+    if constexpr (Isa::kFastMaskedStores) {
+      panel.accumulate ? store(last, true) : store(last, false);
+    } else if (panel.columns == Vectors * kLanes<T>) {
+      panel.accumulate ? store(Whole<T>(), true) : store(Whole<T>(), false);
+    } else {
+      store(last, panel.accumulate);
     }
   }
 }
@@ -167,7 +209,8 @@ constexpr auto list_register_tiles(std::integer_sequence<int, Index...> /*indice
 
 template <class T>
 HWY_INLINE auto register_tiles_of(int64_t rows, int64_t vectors) {
-  static constexpr auto kTiles = list_register_tiles<T>(std::make_integer_sequence<int, kMaxRows * kMaxVectors>());
+  static constexpr auto kTiles =
+      list_register_tiles<T>(std::make_integer_sequence<int, kMaxRows * kMaxLoneRowVectors>());
   return kTiles[(vectors - 1) * kMaxRows + rows - 1];
 }
 

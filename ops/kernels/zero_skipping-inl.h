@@ -83,7 +83,8 @@ class ZeroSkipper {
         const float kept = static_cast<float>(kept_.count) / static_cast<float>(all.count);
         // Each time that a scan does not pay, the wait before the next one grows.
         wait_ = kept <= max_kept_ ? 0 : std::min(2 * wait_ + 1, kMaxK);
-        if (kept > tuning::kMaxScanTimeFraction) wait_ = std::max(wait_, tuning::kBlocksAfterDenseScan);
+        has_paid_ = has_paid_ || wait_ == 0;
+        if (!has_paid_ && kept > tuning::kMaxScanTimeFraction) wait_ = std::max(wait_, tuning::kBlocksAfterDenseScan);
         return wait_ <= 1 ? Needed{kept_, 1} : Needed{all, wait_};
       }
     }
@@ -150,6 +151,7 @@ class ZeroSkipper {
   int64_t run_;
   float max_kept_;
   bool enabled_;
+  bool has_paid_ = false;
   int64_t wait_ = 0;
   KList kept_;
 };

@@ -127,15 +127,18 @@ class MatmulKernels : public MatmulSizes {
 /// A GEMM that reads rows of `columns` elements where they lie is this much slower than with a packed B.
 double slowdown_in_place(const MachineModel& machine, int64_t columns, DType dtype) {
   const int64_t lanes = machine.lanes(dtype);
-  if (columns > lanes && columns % lanes != 0) return tuning::kMisalignedSlowdown;
-  return columns > tuning::kMaxUnstridedVectors * lanes ? tuning::kStridedSlowdown : 1;
+  const double misaligned = columns > lanes && columns % lanes != 0 ? tuning::kMisalignedSlowdown : 1;
+  if (columns <= tuning::kMaxUnstridedVectors * lanes) return misaligned;
+  return std::max(misaligned, machine.vector_bytes < kCacheLine ? tuning::kStridedSlowdownOfShortVectors
+                                                                : tuning::kStridedSlowdown);
 }
 
 }  // namespace
 
 double use_in_dots(const MachineModel& machine, int64_t k, DType dtype) {
   const auto vectors = static_cast<double>(ceil_div(k, machine.lanes(dtype)));
-  return machine.lane_use(k, dtype) * vectors / (vectors + tuning::kVectorsPerLaneSum);
+  const double slowdown = k % machine.lanes(dtype) != 0 ? tuning::kMisalignedDotsSlowdown : 1;
+  return machine.lane_use(k, dtype) * vectors / (vectors * slowdown + tuning::kVectorsPerLaneSum);
 }
 
 double use_when_packed(const MachineModel& machine, int64_t k, int64_t n, DType dtype) {
@@ -169,19 +172,22 @@ std::vector<KernelCandidate> matmul_candidates(const KernelSpec& spec, const Tar
   const bool is_plain = !transpose_a && !transpose_b;
 
   const double peak = machine.compute_cycles(spec.node.op().flops(spec.node, target.batch), dtype);
-  const double direct = transpose_b ? peak / use_in_dots(machine, k, dtype)
-                                    : peak / machine.lane_use(n, dtype) * slowdown_in_place(machine, n, dtype);
+  const double in_lanes = peak / machine.lane_use(n, dtype);
+  const double direct =
+      transpose_b ? peak / use_in_dots(machine, k, dtype) : in_lanes * slowdown_in_place(machine, n, dtype);
   std::vector<KernelCandidate> candidates{
       {transpose_b ? "dots" : "gemm", direct, [=] { return in_place.kernel<&MatmulKernels::run_whole>(); }}};
 
   // Parts may share a short last tile in another way than the first, so only a lone thread can keep its copy.
   const bool keeps = spec.parts == 1 && target.batch > spec.rows && keeps_packed_copy(in_place, target);
   const MatmulKernels packing(spec, machine, keeps ? Packs::once : Packs::each_call);
-  const int64_t rows_in_call = in_place.share_of({.rows = spec.rows, .part = spec.parts - 1, .parts = spec.parts}).m;
-  const auto rows_per_copy = static_cast<double>(std::max({rows_in_call, keeps ? m / target.threads : 0, int64_t{1}}));
+  const Gemm largest = in_place.share_of({.rows = spec.rows, .part = spec.parts - 1, .parts = spec.parts});
+  const auto rows_per_copy = static_cast<double>(std::max({largest.m, keeps ? m / target.threads : 0, int64_t{1}}));
+  const bool is_cached = largest.k * largest.n * size_of(dtype) <= machine.cache_bytes;
+  const double copy_rows = (transpose_b ? tuning::kRowsPerTransposition : tuning::kRowsPerPacking) *
+                           (is_cached ? 1 : tuning::kUncachedPackingSlowdown);
   const double packed = peak / (transpose_a ? machine.lane_use(n, dtype) : use_when_packed(machine, k, n, dtype)) +
-                        peak / machine.lane_use(n, dtype) *
-                            (transpose_b ? tuning::kRowsPerTransposition : tuning::kRowsPerPacking) / rows_per_copy;
+                        in_lanes * copy_rows / rows_per_copy;
   candidates.push_back({"packed", packed, [=] { return packing.kernel<&MatmulKernels::run_whole>(); }});
 
   const bool packing_pays = packed < direct && !target.is_disabled("packed");

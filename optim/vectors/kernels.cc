@@ -203,7 +203,8 @@ bool update_weights(const Update& update, const UpdateFactors& factors, const Gr
         all_usable = false;
       }
       const Vec<T> weight = lanes.load(weights + begin + i);
-      const Vec<T> moved = formula(begin + i, lanes, hn::Mul(weight_scale, weight), hn::MulAdd(decay, weight, gradient), check);
+      const Vec<T> moved =
+          formula(begin + i, lanes, hn::Mul(weight_scale, weight), hn::MulAdd(decay, weight, gradient), check);
       lanes.store(moved, moved_weights + i);
       check(moved);
     });
@@ -238,9 +239,8 @@ bool sgd_reals(const optim::SgdUpdate& update, const UpdateFactors& factors, con
 }
 
 bool adam_reals(const optim::AdamUpdate& update, const UpdateFactors& factors, const GradientPiece& piece) {
-  return visit_real(update.point.dtype(), [&]<class T>(T) HWY_ATTR {
-    return update_weights<T, AdamFormula<T>>(update, factors, piece);
-  });
+  return visit_real(update.point.dtype(),
+                    [&]<class T>(T) HWY_ATTR { return update_weights<T, AdamFormula<T>>(update, factors, piece); });
 }
 
 }  // namespace plait::HWY_NAMESPACE

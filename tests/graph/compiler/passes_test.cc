@@ -96,7 +96,7 @@ TEST_F(Passes, TheRulesComeToRest) {
 }
 
 TEST_F(Passes, SimplifyingGivesTheSameGraphForEveryMachineAndBatch) {
-  const Value narrow = matmul(graph.input("wide", {batch, 300}), graph.parameter("narrow", {300, 3}, init::glorot));
+  const Value narrow = matmul(graph.input("wide", {batch, 320}), graph.parameter("narrow", {320, 3}, init::glorot));
   const Target large{.batch = 1000, .threads = 64, .machine = {.vector_bytes = 64}};
   RuleCounts counts;
   EXPECT_EQ(ops_of(simplify({mean(narrow)}, large, counts)),
