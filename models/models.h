@@ -18,3 +18,4 @@
 #include "plait/models/supervised.h"
 #include "plait/models/table.h"
 #include "plait/models/text/language_model.h"
+#include "plait/models/transfer.h"

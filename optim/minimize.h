@@ -44,6 +44,14 @@ class Diverged : public Error {
   Summary summary_;
 };
 
+/// Measures a loss on other rows after each epoch, or after each step of a method without epochs. The run then ends with
+/// the weights and the states at which that loss was lowest, unless it diverged.
+struct EarlyStopping {
+  Feeds validation;
+  int64_t patience = 0;  ///< The run ends after so many checks in a row without a new lowest loss. With 0, it goes on.
+  Value loss;            ///< By default, the loss that is trained on. It is computed as in inference.
+};
+
 struct TrainOptions {
   // These three mean what they do in ObjectiveOptions. They are not inherited, because a designated initializer such as
   // `{.frozen = {w}}` cannot name a member of a base class.
@@ -65,6 +73,8 @@ struct TrainOptions {
   /// Promises that the callbacks change neither the weights nor the data. Full-batch methods then need not look for
   /// changes before each step, and the data is hashed once for all the checkpoints.
   bool callbacks_only_read = false;
+
+  std::optional<EarlyStopping> early_stopping;
 };
 
 /// Trains the model in place. The model's seed decides the batches and the dropout masks.

@@ -5,7 +5,7 @@
 namespace plait {
 
 std::string to_string(StopReason reason) {
-  constexpr const char* kNames[] = {"finished", "converged", "stalled", "interrupted", "diverged"};
+  constexpr const char* kNames[] = {"finished", "converged", "stalled", "interrupted", "diverged", "stopped_early"};
   return kNames[static_cast<int>(reason)];
 }
 
@@ -13,6 +13,8 @@ Summary& Summary::operator+=(const Summary& later) {
   loss = later.loss;
   stop_reason = later.stop_reason;
   divergence = later.divergence;
+  best_step = later.best_step > 0 ? steps + later.best_step : 0;
+  validation_loss = later.validation_loss;
   steps += later.steps;
   epochs += later.epochs;
   iterations += later.iterations;

@@ -12,6 +12,7 @@ enum class StopReason {
   stalled,      ///< No step lowers the loss, at this precision.
   interrupted,  ///< A callback asked to stop.
   diverged,     ///< A value was not finite. The weights are the last good ones.
+  stopped_early,  ///< The validation loss had ceased to fall.
 };
 
 /// The enumerator's name.
@@ -29,8 +30,12 @@ struct Summary {
   int64_t evaluations = 0;  ///< How often the loss and its gradient were computed.
   double seconds = 0;       ///< The time taken, without that spent in `on_epoch` and on checkpoints.
   int64_t resumed_at_step = 0;
+  /// With early stopping: the step after which the validation loss was lowest, and the loss at the last check. Once the
+  /// run has ended, that is the loss of the weights that were kept.
+  int64_t best_step = 0;
+  double validation_loss = 0;
 
-  /// Adds the counts and the time of a later optimization, and takes over its loss and its reason to stop.
+  /// Adds the counts and the time of a later optimization, and takes over its losses and its reason to stop.
   Summary& operator+=(const Summary& later);
 };
 

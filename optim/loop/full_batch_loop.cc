@@ -11,10 +11,10 @@ namespace {
 
 /// `identity` may be null if the options neither write nor read a checkpoint.
 Summary iterate(Objective& objective, const FullBatchMethod& method, const TrainOptions& options,
-                RunIdentity* identity) {
+                RunIdentity* identity, std::optional<BestWeights> best) {
   const auto stepper = std::visit([&](const auto& chosen) { return make_stepper(objective, chosen); }, method);
   const int64_t iterations = std::visit([](const auto& chosen) { return chosen.iterations; }, method);
-  TrainingRun training(options, kNotNegative.check(Setting{"iterations"}, iterations), [&](Serializer& serializer) {
+  TrainingRun training(options, kNotNegative.check(Setting{"iterations"}, iterations), std::move(best), [&](Serializer& serializer) {
     stepper->serialize(serializer);
     identity->serialize(serializer);
   });
@@ -36,7 +36,7 @@ Summary train(Objective& objective, const FullBatchMethod& method) {
   objective.advance_step();
   objective.fingerprint();  // The objective must notice changes since its last use before it is held.
   const Hold hold(objective);
-  return iterate(objective, method, {}, nullptr);
+  return iterate(objective, method, {}, nullptr, std::nullopt);
 }
 
 Summary train(const Model& model, const Feeds& feeds, const FullBatchMethod& method, const TrainOptions& options) {
@@ -46,7 +46,7 @@ Summary train(const Model& model, const Feeds& feeds, const FullBatchMethod& met
   // Only a callback can change the weights or the data between steps. Looking for that takes all ranks.
   std::optional<Hold> hold;
   if (!on_any_rank(options.on_step && !options.callbacks_only_read, model.options().execution)) hold.emplace(objective);
-  return iterate(objective, method, options, &identity);
+  return iterate(objective, method, options, &identity, BestWeights::of(model, options, BestWeights::Interval::step));
 }
 
 }  // namespace plait::optim

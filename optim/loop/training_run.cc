@@ -6,8 +6,8 @@
 
 namespace plait::optim {
 
-TrainingRun::TrainingRun(const TrainOptions& options, int64_t total_steps, Serialize serialize)
-    : options_(options), total_steps_(total_steps), serialize_(std::move(serialize)) {
+TrainingRun::TrainingRun(const TrainOptions& options, int64_t total_steps, std::optional<BestWeights> best, Serialize serialize)
+    : options_(options), total_steps_(total_steps), best_(std::move(best)), serialize_(std::move(serialize)) {
   summary_.loss = std::numeric_limits<double>::quiet_NaN();
   if (options.resume) {
     Serializer serializer = Serializer::restoring_from(*options.resume);
@@ -19,6 +19,7 @@ TrainingRun::TrainingRun(const TrainOptions& options, int64_t total_steps, Seria
     }
     serialize_all(serializer);
     summary_.resumed_at_step = summary_.steps;
+    end_if_out_of_patience();
   }
   running_since_ = Clock::now();
 }
@@ -47,6 +48,8 @@ void TrainingRun::end_step(double loss, bool ends_epoch) {
   summary_.loss = loss;
   ++summary_.steps;
   if (ends_epoch) ++summary_.epochs;
+  if (best_) best_->after_step(summary_, ends_epoch);
+  end_if_out_of_patience();
   if (ends_epoch && options_.on_epoch) {
     pause_clock();
     options_.on_epoch(*this);
@@ -60,7 +63,12 @@ void TrainingRun::end(StopReason reason, std::string divergence) {
   summary_.divergence = std::move(divergence);
 }
 
+void TrainingRun::end_if_out_of_patience() {
+  if (best_ && best_->is_out_of_patience() && summary_.steps < total_steps_) end(StopReason::stopped_early);
+}
+
 Summary TrainingRun::finish() {
+  if (best_ && summary_.stop_reason != StopReason::diverged) best_->restore(summary_);
   pause_clock();
   return summary_;
 }
@@ -74,7 +82,9 @@ Archive TrainingRun::checkpoint() {
 }
 
 void TrainingRun::serialize_all(Serializer& serializer) {
+  serializer.optional_setting("early stopping", best_ ? "on" : "");
   serialize_(serializer);
+  if (best_) best_->serialize(serializer, summary_);
   serializer.summary("run", summary_);
   serializer.number("run seconds", summary_.seconds);
 }

@@ -3,19 +3,20 @@
 #include <chrono>
 
 #include "plait/optim/checkpoint/serializer.h"
+#include "plait/optim/loop/best_weights.h"
 #include "plait/optim/minimize.h"
 #include "plait/optim/model_objective.h"
 #include "plait/optim/stepper.h"
 
 namespace plait::optim {
 
-/// What every `minimize` does around its steps: counting, timing, callbacks, checkpoints and resuming.
+/// What every `minimize` does around its steps: counting, timing, early stopping, callbacks and checkpoints.
 class TrainingRun : public Progress {
  public:
   using Serialize = std::function<void(Serializer&)>;
 
   /// `serialize` carries the method's settings and state. If the options hold a checkpoint, it is restored here.
-  TrainingRun(const TrainOptions& options, int64_t total_steps, Serialize serialize);
+  TrainingRun(const TrainOptions& options, int64_t total_steps, std::optional<BestWeights> best, Serialize serialize);
 
   bool has_next_step() const { return summary_.stop_reason == StopReason::finished && summary_.steps < total_steps_; }
 
@@ -40,10 +41,12 @@ class TrainingRun : public Progress {
   using Clock = std::chrono::steady_clock;
 
   void serialize_all(Serializer& serializer);
+  void end_if_out_of_patience();
   void pause_clock();
 
   const TrainOptions& options_;
   int64_t total_steps_;
+  std::optional<BestWeights> best_;
   Serialize serialize_;
   Summary summary_;
   std::optional<Clock::time_point> running_since_;
