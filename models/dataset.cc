@@ -116,6 +116,13 @@ Examples Examples::take(std::span<const int64_t> rows) const {
   return {x.take(rows), labelled() ? y.take(rows) : Tensor()};
 }
 
+Examples Examples::sample(int64_t count) const {
+  if (count >= rows()) return *this;
+  std::vector<int64_t> chosen(count);
+  for (int64_t i = 0; i < count; ++i) chosen[i] = i * rows() / count;
+  return take(chosen);
+}
+
 std::ostream& operator<<(std::ostream& out, const PixelRange& range) {
   return out << range.black << " to " << range.white;
 }

@@ -35,6 +35,8 @@ struct Examples {
   Examples slice(int64_t begin, int64_t end) const;
   /// A copy of the listed rows.
   Examples take(std::span<const int64_t> rows) const;
+  /// A copy of `count` evenly spaced rows, or these very examples if they have no more.
+  Examples sample(int64_t count) const;
 };
 
 /// The numbers that a model's input gets for a black pixel and for a white one.
@@ -125,6 +127,8 @@ struct Schema {
   HeldOut held_out;
   double input_min = -HUGE_VAL;  ///< With `input_max`, the limits of an imported input's type, such as uint8.
   double input_max = HUGE_VAL;
+  /// Whether a reader may return other classes than these, or another task, as for fine-tuning. It is never saved.
+  bool takes_other_labels = false;
 
   /// Whether the model records no training data, as an imported one does not. The rest is then read from its graph.
   bool from_graph = false;

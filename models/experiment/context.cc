@@ -1,10 +1,12 @@
 #include "plait/models/experiment/context.h"
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 #include <utility>
 
 #include "plait/models/experiment/phase.h"
+#include "plait/models/experiment/validation.h"
 #include "plait/models/preprocess.h"
 
 namespace plait {
@@ -23,9 +25,9 @@ bool is_unused_by(const Option& option, const std::string& phase) {
                              [&](const std::string& name) { return phase == name || phase.starts_with(name + "-"); });
 }
 
-Plot curve_of(const std::vector<double>& values, const std::string& unit, const std::string& quantity) {
+Plot curve_of(const std::vector<double>& values, int64_t every, const std::string& unit, const std::string& quantity) {
   std::vector<double> counts(values.size());
-  std::iota(counts.begin(), counts.end(), 1);
+  for (int64_t i = 0; i < std::ssize(counts); ++i) counts[i] = static_cast<double>((i + 1) * every);
   return {.x_label = unit, .y_label = quantity, .series = {{.name = quantity, .x = counts, .y = values}}};
 }
 
@@ -55,10 +57,13 @@ Split Context::raw_split(const Dataset& data) {
 }
 
 Split Context::split(const Dataset& data, std::optional<Form> scale_as) {
-  Split raw = raw_split(data);
+  return standardized(raw_split(data), scale_as);
+}
+
+Split Context::standardized(const Split& raw, std::optional<Form> scale_as) {
   if (!raw.schema.table.empty()) return encode(raw);
-  if (data.form != Form::table && store_.standardizes_only_tables()) return raw;
-  const Formula standardizer = standardizer_for(scale_as.value_or(data.form), raw.train.x, session_.execution);
+  if (raw.schema.form != Form::table && store_.standardizes_only_tables()) return raw;
+  const Formula standardizer = standardizer_for(scale_as.value_or(raw.schema.form), raw.train.x, session_.execution);
   return standardizer ? prepare("standardization", raw, standardizer) : raw;
 }
 
@@ -79,12 +84,16 @@ Split Context::split_without_test(Dataset data) {
 Split Context::with_validation(const Dataset& data) {
   if (data.train.empty()) fail(data.name, " has no training rows for this recipe");
   Split parts{.train = data.train, .test = data.test, .schema = schema_of(data), .raw = data.train.x};
-  if (swept_.empty()) return parts;
+  if (swept_.empty() || given("folds")) return parts;
+  if (given("validation") && real("validation") > 0) {
+    parts = with_validation_rows(parts, real("validation"), random("validation"));
+  } else {
   const Dataset cut = hold_out(data, kValidationShare, random("validation").bits(0));
   parts.train = cut.train;
   parts.validation = cut.test;
-  note(text("The sweep trains on ", cut.train.rows(), " of the training rows, and is scored on the other ",
-            cut.test.rows(), "."));
+}
+  note(text("The sweep trains on ", parts.train.rows(), " of the training rows, and is scored on the other ",
+            parts.validation.rows(), "."));
   return parts;
 }
 
@@ -92,14 +101,41 @@ Split Context::prepare(const std::string& phase, const Split& data, const Formul
   return once(phase, [&] { return data.prepared(transform, model_options()); });
 }
 
-void Context::fit(const std::string& phase, const Model& model, const Split& data, const Method& method,
+Summary Context::fit(const std::string& phase, const Model& model, const Split& data, const Method& method,
                   const FitOptions& options) {
   expect_no_unused_option_read(phase);
   const std::string key = key_of(phase);
   store_.enter(key, read());
   std::string unit = has_epochs(method) ? "epoch" : "iteration";
   if (options.curve_steps > 0) unit = options.curve_steps == 1 ? "step" : text(options.curve_steps, " steps");
-  record_phase(phase, run_phase({key, model, data, method, options}, session_, store_), unit);
+  const PhaseRecord record = run_phase({key, model, data, method, options}, session_, store_);
+  record_phase(phase, record, unit, options.score_every);
+  return record.summary;
+}
+
+void Context::cross_validate(const Split& raw, int64_t folds, const std::function<Model(Context&, const Split&)>& train) {
+  if (folds > raw.train.rows()) fail(Setting{"folds"}, " is ", folds, ", but there are only ", raw.train.rows(), " training rows");
+  std::vector<Metric> scores;
+  std::vector<double> figures;
+  std::string name;
+  for (int64_t fold = 0; fold < folds; ++fold) {
+    Split rows = with_fold_as_test(raw, fold, folds, random("folds"));
+    if (rows.test.empty()) fail(Setting{"folds"}, " is ", folds, ", but the classes have too few rows to fill so many");
+    Context own(static_cast<const Choices&>(*this), swept_, data_, session_, store_);
+    own.fold_ = text("fold-", fold + 1, " ");
+    const Model model = train(own, rows);
+    total_ += own.total_;
+    const Score scored = score(model, rows.test);
+    const auto [fold_name, figure] = main_metric(text("fold_", fold + 1), scored);
+    scores.push_back({fold_name, figure});
+    figures.push_back(figure);
+    name = main_metric("cross_validation", scored).first;
+  }
+  const double mean = std::reduce(figures.begin(), figures.end()) / static_cast<double>(folds);
+  double squares = 0;
+  for (const double figure : figures) squares += (figure - mean) * (figure - mean);
+  fold_metrics_ = {{name, mean}, {name + "_deviation", std::sqrt(squares / static_cast<double>(folds - 1))}, {"folds", folds}};
+  fold_metrics_.insert(fold_metrics_.end(), scores.begin(), scores.end());
 }
 
 void Context::report(std::function<void()> work) {
@@ -108,6 +144,7 @@ void Context::report(std::function<void()> work) {
 }
 
 Metric Context::validation_score() const {
+  if (!fold_metrics_.empty()) return fold_metrics_.front();
   if (validation_score_) return *validation_score_;
   for (const Metric& metric : metrics_) {
     if (metric.name.starts_with("validation_")) return metric;
@@ -120,7 +157,7 @@ std::string Context::key_of(const std::string& phase) const {
   for (const Option& option : swept_) {
     if (!is_unused_by(option, phase)) key += text(option.name, "=", values().at(option.name), " ");
   }
-  return key + phase;
+  return key + fold_ + phase;
 }
 
 /// A wrong declaration would give one trial the result of another, so it is caught here.
@@ -139,19 +176,26 @@ std::any& Context::cached_result(const std::string& phase) {
   return cached.value;
 }
 
-void Context::record_phase(const std::string& phase, const PhaseRecord& record, const std::string& unit) {
+void Context::record_phase(const std::string& phase, const PhaseRecord& record, const std::string& unit, int64_t score_every) {
   phase_losses_.push_back({with_replaced(phase, '-', '_') + "_loss", record.summary.loss});
   total_ += record.summary;
 
-  const auto add_curve = [&](const std::vector<double>& values, const std::string& name) {
+  const auto add_curve = [&](const std::vector<double>& values, const std::string& name, int64_t every = 1) {
     const std::string quantity = with_replaced(name, '_', ' ');
     if (values.empty()) return;
     curves_.push_back({text(phase, "-", with_replaced(name, '_', '-')),
-                       text("The ", quantity, " after each ", unit, " of the ", phase, " phase"),
-                       curve_of(values, unit, quantity)});
+                       text("The ", quantity, " after each ", every > 1 ? text(every, " ", unit, "s") : unit, " of the ", phase, " phase"),
+                       curve_of(values, every, unit, quantity)});
   };
   add_curve(record.losses, "loss");
-  add_curve(record.scores, record.score_name);
+  if (record.score_name != "validation_loss") add_curve(record.validation_losses, "validation_loss");
+  add_curve(record.scores, record.score_name, score_every);
+  if (const std::vector<double>& losses = record.validation_losses; record.summary.best_step > 0) {
+    // A phase that ends in the middle of an epoch has a last check that is not in the record.
+    const bool is_last = record.summary.best_step == record.summary.steps;
+    const int64_t best = is_last ? std::max<int64_t>(std::ssize(record.losses), 1) : std::ranges::min_element(losses) - losses.begin() + 1;
+    best_check_ = {"best_" + unit, best};
+  }
 }
 
 Result Context::result(const Recipe& recipe, Model model) {
@@ -162,12 +206,14 @@ Result Context::result(const Recipe& recipe, Model model) {
   result.pictures.insert(result.pictures.end(), curves_.begin(), curves_.end());
 
   std::vector<Metric>& metrics = result.metrics;
+  metrics.insert(metrics.end(), fold_metrics_.begin(), fold_metrics_.end());
   if (!phase_losses_.empty()) {
     metrics.insert(metrics.begin(), {"loss", phase_losses_.back().value});
     metrics.insert(metrics.end(), phase_losses_.begin(), phase_losses_.end() - 1);
     metrics.push_back({"steps", total_.steps});
     if (total_.iterations > 0) metrics.push_back({"iterations", total_.iterations});
     metrics.push_back({"evaluations", total_.evaluations});
+    if (best_check_) metrics.push_back(*best_check_);
     metrics.push_back({"stop_reason", to_string(total_.stop_reason)});
     metrics.push_back({"train_seconds", total_.seconds});
   }

@@ -19,6 +19,10 @@ struct FitOptions {
   std::optional<int64_t> max_steps;
   /// For a phase of one epoch: unless this is 0, its learning curve has the mean loss of each so many steps.
   int64_t curve_steps = 0;
+  /// If this is set, the phase keeps the weights that do best on the validation rows: see `EarlyStopping`.
+  std::optional<int64_t> patience;
+  Value validation_loss;    ///< The default is the loss that the model's graph marks.
+  int64_t score_every = 1;  ///< The phase scores and reports only every so many epochs.
 };
 
 /// Everything that a recipe works with: its options, its data, its phases and its results. Each trial of a sweep has a
@@ -50,14 +54,20 @@ class Context : public Choices {
   Split split() { return split(data()); }
   /// Learns a table's encoding from the training rows of `raw`, and prepares every part with it.
   Split encode(const Split& raw, const EncodingOptions& options = {});
+  /// Does that scaling to rows that are split already.
+  Split standardized(const Split& raw, std::optional<Form> scale_as = std::nullopt);
   /// Uses all rows for training, except for the validation rows of a sweep.
   Split split_without_test(Dataset data);
   /// Applies `transform` to every part of `data`, as a phase.
   Split prepare(const std::string& phase, const Split& data, const Formula& transform);
 
   /// Trains `model` in place, as a phase. Throws Interrupted or TrainingDiverged.
-  void fit(const std::string& phase, const Model& model, const Split& data, const Method& method,
+  Summary fit(const std::string& phase, const Model& model, const Split& data, const Method& method,
            const FitOptions& options = {});
+
+  /// Deals the training rows of `raw` into `folds` parts, and scores on each the model that `train` makes of the others.
+  /// `train` gets a context of its own, whose notes and reports are dropped. A sweep compares the scores' mean.
+  void cross_validate(const Split& raw, int64_t folds, const std::function<Model(Context&, const Split&)>& train);
 
   /// Runs `compute` as a phase that trains nothing, and shares its result between the trials of a sweep.
   template <class Compute>
@@ -93,16 +103,19 @@ class Context : public Choices {
   void expect_no_unused_option_read(const std::string& phase) const;
   std::any& cached_result(const std::string& phase);
   Split with_validation(const Dataset& data);
-  void record_phase(const std::string& phase, const PhaseRecord& record, const std::string& unit);
+  void record_phase(const std::string& phase, const PhaseRecord& record, const std::string& unit, int64_t score_every);
 
   Options swept_;
   const Dataset& data_;
   const Session& session_;
   PhaseStore& store_;
+  std::string fold_;  ///< What starts the names of the phases in one fold of a cross-validation.
 
   std::vector<std::function<void()>> reports_;
   bool reporting_ = false;
   std::optional<Metric> validation_score_;
+  std::vector<Metric> fold_metrics_;  ///< The results of a cross-validation, starting with the mean score.
+  std::optional<Metric> best_check_;  ///< Where the last phase that stopped early had its best weights.
   std::vector<Metric> metrics_;
   std::vector<Picture> pictures_;
   std::vector<Picture> curves_;

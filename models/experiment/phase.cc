@@ -22,6 +22,7 @@ class PhaseWatcher {
     const int64_t steps = std::min(progress.total_steps(), phase_.options.max_steps.value_or(progress.total_steps()));
     record_.summary.steps = summary.steps;
     if (!by_epoch_) record_.losses.push_back(summary.loss);
+    if (!by_epoch_ && phase_.options.patience) record_.validation_losses.push_back(summary.validation_loss);
     if (const int64_t every = phase_.options.curve_steps; every > 0 && summary.steps % every == 0) {
       // The summary has the mean of all steps so far, of which the curve holds all but the last stretch.
       std::vector<double>& curve = record_.losses;
@@ -40,6 +41,8 @@ class PhaseWatcher {
   void after_epoch(const Progress& progress) const {
     const Summary& summary = progress.summary();
     if (phase_.options.curve_steps == 0) record_.losses.push_back(summary.loss);
+    if (phase_.options.patience) record_.validation_losses.push_back(summary.validation_loss);
+    if (summary.epochs % phase_.options.score_every != 0) return;
     const Split& data = phase_.data;
     double figure = 0;
     if (data.parts().size() > 1) {
@@ -83,10 +86,8 @@ class BlowUpCheck {
   std::string undo_blow_up() const {
     if (!first_weights_.defined()) return "";
     const Examples& all = phase_.data.train;
-    std::vector<int64_t> sample(std::min(all.rows(), kSampleRows));
-    for (int64_t i = 0; i < std::ssize(sample); ++i) sample[i] = i * all.rows() / std::ssize(sample);
     // A sample clears a sound run cheaply. One outlier could dominate it, so only all the rows can condemn a run.
-    if (!losses_on(all.take(sample)).blew_up()) return "";
+    if (!losses_on(all.sample(kSampleRows)).blew_up()) return "";
     const Losses losses = losses_on(all);
     if (!losses.blew_up()) return "";
     phase_.model.weights().copy_from(first_weights_);
@@ -122,6 +123,14 @@ class BlowUpCheck {
   Tensor first_weights_;
 };
 
+std::optional<EarlyStopping> early_stopping_of(const TrainingPhase& phase) {
+  if (!phase.options.patience) return std::nullopt;
+  if (phase.data.validation.empty()) fail("the ", phase.key, " phase has no validation rows to stop by");
+  const Graph graph = phase.model.graph();
+  return EarlyStopping{feeds_for(graph, phase.data.validation), *phase.options.patience,
+                       phase.options.validation_loss ? phase.options.validation_loss : graph.loss()};
+}
+
 }  // namespace
 
 std::pair<std::string, double> main_metric(const std::string& part, const Score& score) {
@@ -146,7 +155,8 @@ PhaseRecord run_phase(const TrainingPhase& phase, const Session& session, PhaseS
                              .resume = store.restore_running(phase.key, record),
                              .on_divergence = OnDivergence::stop,
                              .compare_on_resume = false,
-                             .callbacks_only_read = true};
+                             .callbacks_only_read = true,
+ .early_stopping = early_stopping_of(phase)};
   // A phase's noise and batches must not depend on whether the phases before it were run or restored.
   phase.model.set_training_step(0);
   Summary summary = minimize(phase.model, feeds_for(phase.model.graph(), phase.data.train), phase.method, options);

@@ -1,7 +1,7 @@
 #include "plait/models/experiment/phase_store.h"
 
 // A checkpoint is an archive with the following keys. Files on users' disks have them, so they must not change.
-//   version             "2"; the first release wrote none
+//   version             "3"; "2" if the run began with fixed defaults; the first release wrote none
 //   run/...             what identifies the run
 //   options/KEY/...     the options that each phase had read
 //   finished/KEY/...    "record/..." and "weights", for each finished phase
@@ -38,7 +38,7 @@ void put_under(Archive& archive, const std::string& prefix, const Archive& part)
 }
 
 StopReason stop_reason_named(const std::string& name) {
-  for (const StopReason reason : {StopReason::converged, StopReason::stalled}) {
+  for (const StopReason reason : {StopReason::converged, StopReason::stalled, StopReason::stopped_early}) {
     if (to_string(reason) == name) return reason;
   }
   return StopReason::finished;
@@ -48,6 +48,8 @@ Archive archived(const PhaseRecord& record) {
   const Summary& summary = record.summary;
   return {.tensors = {{"losses", Tensor::of<double>({std::ssize(record.losses)}, record.losses)},
                       {"scores", Tensor::of<double>({std::ssize(record.scores)}, record.scores)},
+{"validation_losses", Tensor::of<double>({std::ssize(record.validation_losses)}, record.validation_losses)},
+{"best_step", Tensor::scalar(static_cast<double>(summary.best_step))},
                       {"figures", Tensor::of<double>({2}, {summary.loss, summary.seconds})},
                       {"counts", Tensor::of<int64_t>({3}, {summary.steps, summary.iterations, summary.evaluations})}},
           .texts = {{"score_name", record.score_name}, {"stop_reason", to_string(summary.stop_reason)}}};
@@ -58,7 +60,7 @@ PhaseRecord record_in(const Archive& archive) {
   const std::span<double> scores = archive.tensor("scores").span<double>();
   const Tensor& figures = archive.tensor("figures");
   const int64_t* counts = archive.tensor("counts").reshaped({3}).data<int64_t>();
-  return {.losses = {losses.begin(), losses.end()},
+  PhaseRecord record{.losses = {losses.begin(), losses.end()},
           .scores = {scores.begin(), scores.end()},
           .score_name = archive.text("score_name"),
           .summary = {.loss = figures.at(0),
@@ -67,6 +69,12 @@ PhaseRecord record_in(const Archive& archive) {
                       .iterations = counts[1],
                       .evaluations = counts[2],
                       .seconds = figures.at(1)}};
+  if (archive.tensors.contains("best_step")) {
+    const std::span<double> validation_losses = archive.tensor("validation_losses").span<double>();
+    record.validation_losses = {validation_losses.begin(), validation_losses.end()};
+    record.summary.best_step = static_cast<int64_t>(archive.tensor("best_step").item());
+  }
+  return record;
 }
 
 std::string fingerprint(const std::vector<Tensor>& tensors, const Execution& execution = {}) {
@@ -122,9 +130,14 @@ int64_t steps_in(const Archive& checkpoint) {
 
 }  // namespace
 
+bool has_fixed_defaults(const Archive& checkpoint) {
+  return !checkpoint.texts.contains("version") || checkpoint.text("version") == "2";
+}
+
 PhaseStore::PhaseStore(const Recipe& recipe, const Dataset& data, const Settings& settings, const Session& session)
     : session_(session) {
-  if (!session.resume || session.resume->texts.contains("version")) finished_.texts["version"] = "2";
+  if (!session.resume) finished_.texts["version"] = "3";
+  if (session.resume && session.resume->texts.contains("version")) finished_.texts["version"] = session.resume->text("version");
   if (!session.resume && !session.save_checkpoint && !session.execution.workers) return;
   const Archive identity = identity_of(recipe, data, settings, session);
   for (const auto& [name, value] : identity.texts) {

@@ -11,10 +11,14 @@ namespace plait {
 /// What a phase's optimization has done so far.
 struct PhaseRecord {
   std::vector<double> losses;  ///< The loss after each iteration, or each epoch.
-  std::vector<double> scores;  ///< The score after each epoch.
+  std::vector<double> scores;  ///< The score after each `FitOptions::score_every` epochs.
+  std::vector<double> validation_losses;  ///< The loss at each check of early stopping.
   std::string score_name;
   Summary summary;
 };
+
+/// Whether a checkpoint is from before `training_recipe` chose its own settings.
+bool has_fixed_defaults(const Archive& checkpoint);
 
 /// The phases of a run, by key. The store outlives the trials of a sweep and, through checkpoints, the process.
 class PhaseStore {

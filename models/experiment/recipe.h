@@ -70,6 +70,8 @@ struct Recipe {
   std::function<std::vector<Problem>(uint64_t seed)> problems;
   /// Whether the recipe stays correct when its rows are spread among ranks. If not, it refuses to run on several.
   bool spreads = false;
+  /// For a recipe whose defaults used to be fixed: the recipe as it was, which resumes the checkpoints of that time.
+  const Recipe* predecessor = nullptr;
 };
 
 /// Define one as a global constant to register a recipe.
@@ -83,7 +85,7 @@ std::vector<const Recipe*> recipes();
 const Recipe* find_recipe(std::string_view name);
 
 /// The recipe behind `plait train`. Its option "model" is a layer signature, or the name of a Model in
-/// `Session::files`.
+/// `Session::files`. It chooses whatever the settings leave open, the network included.
 const Recipe& training_recipe();
 
 /// A signature's losses on the first few rows of `data`, or on small random rows if `data` is null.

@@ -8,7 +8,7 @@ namespace plait {
 /// The examples that a phase works on, and how they were made from raw ones.
 struct Split {
   Examples train;
-  Examples validation;  ///< Only a sweep has validation rows.
+  Examples validation;  ///< Training rows that were set aside to choose an epoch or a sweep's trial.
   Examples test;        ///< Patches have no test rows.
 
   Schema schema;           ///< The schema of the raw examples.

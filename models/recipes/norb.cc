@@ -44,8 +44,9 @@ void train_norb(Context& context, const Model& model, const Split& data) {
   const int64_t epochs = context.integer("epochs");
   const int64_t rows = context.integer("batch");
   if (context.word("optimizer") == "adam") {
-    return context.fit("training", model, data,
+    context.fit("training", model, data,
                        with_update_options(context, model, Adam{epochs, rows, context.word("rate")}));
+    return;
   }
   const int64_t searches = context.integer("iterations");
   const int64_t first_epochs = std::min(epochs, context.integer("softmax-epochs"));

@@ -1,6 +1,6 @@
 // These recipes are layer signatures with their settings. Each could as well be given to `plait train`.
 
-#include "plait/models/recipes/shared/signature_recipe.h"
+#include "plait/models/recipes/train/training_recipe.h"
 
 namespace plait {
 namespace {

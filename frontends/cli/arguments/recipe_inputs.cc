@@ -40,6 +40,7 @@ RecipeInputs read_recipe_inputs(const Recipe& recipe, const Arguments& arguments
   }
   bool labelled = recipe.data == DataKind::labelled_images || recipe.data == DataKind::regression;
   const Words models = arguments.values("model");
+  if (&recipe == &training_recipe() && models.empty()) labelled = true;
   for (const std::string& word : models) {
     if (names_model(word)) {
       const auto sizes = [&](const std::string& /*input*/, const Dims& declared) {
@@ -49,6 +50,13 @@ RecipeInputs read_recipe_inputs(const Recipe& recipe, const Arguments& arguments
       if (is_language_model(model)) fail(word, " is a language model, which only 'plait run char-gpt' trains");
       inputs.files.emplace(word, model);
       inputs.schema = schema_of(model);
+      inputs.schema->takes_other_labels = true;
+      // Names that the user gives to the model's own outputs are no reason for a new head.
+      const Words classes = stated_meaning(arguments).classes;
+      if (!classes.empty() && classes.size() == inputs.schema->classes.size()) {
+        inputs.schema->classes = classes;
+        set_schema(model, *inputs.schema);
+      }
       labelled |= needs_labels(model.graph());
     } else {
       labelled |= check_signature_among(word, models.size()) == LabelUse::required;

@@ -105,11 +105,13 @@ std::vector<std::string> as_output_numbers(const std::vector<std::string>& found
 }
 
 /// Matches the data's classes to the outputs of a model that names none. It refuses unless just one order is plausible.
-void match_outputs(Targets& targets, const Labels& labels, int64_t outputs) {
+void match_outputs(Targets& targets, const Labels& labels, const Schema& schema) {
+  const int64_t outputs = schema.outputs;
   const std::string advice = text("; name the classes in the order of the outputs with ", Setting{"classes"});
   const int64_t count = classes_for_outputs(outputs);
   std::vector<std::string> numbered = as_output_numbers(targets.classes, count);
   if (numbered.empty() && std::ssize(targets.classes) != count) {
+    if (schema.takes_other_labels) return;
     fail("the model has ", counted(outputs, "output"), " and names no classes, and the data has ",
          counted(std::ssize(targets.classes), "class"), " (", listed(targets.classes), ")", advice);
   }
@@ -142,6 +144,12 @@ void note_near_twins(Targets& targets) {
   }
 }
 
+bool has_classes(const std::vector<std::string>& classes, const std::vector<ClassKey>& keys) {
+  std::set<ClassKey> known;
+  for (const std::string& name : classes) known.insert(class_key(name));
+  return std::ranges::all_of(keys, [&](const ClassKey& key) { return known.contains(key); });
+}
+
 Targets encode_classes(Labels labels, const Schema& schema) {
   if (labels.spellings.rows().empty() && labels.numbers.defined()) {
     for (const double number : labels.numbers.span<double>()) labels.spellings.add(fmt::format("{}", number));
@@ -149,10 +157,11 @@ Targets encode_classes(Labels labels, const Schema& schema) {
   if (labels.spellings.too_many()) fail("there are more than ", kMaxClasses, " different labels");
   const std::vector<ClassKey> keys = keys_of(labels);
   Targets targets{Tensor::uninitialized({labels.rows()}, DType::int64), schema.classes};
+  if (schema.takes_other_labels && !has_classes(targets.classes, keys)) targets.classes.clear();
   if (targets.classes.empty()) {
     targets.classes = classes_in(labels, keys);
     note_near_twins(targets);
-    if (schema.outputs > 0) match_outputs(targets, labels, schema.outputs);
+    if (schema.outputs > 0) match_outputs(targets, labels, schema);
   }
 
   std::map<ClassKey, int64_t> positions;
@@ -199,8 +208,12 @@ bool are_classes(const Labels& labels, const Schema& schema) {
 }
 
 Targets encode(Labels labels, LearningTask task, const Schema& schema) {
+  // Numbers for a model whose classes are words, or words for a regression, cannot be what the model predicts.
+  const bool has_numbers = schema.regression || (!schema.classes.empty() && parse_any_number(schema.classes[0]));
+  if (!schema.takes_other_labels || (task == LearningTask::automatic && labels.numbers.defined() == has_numbers)) {
   if (schema.regression) task = LearningTask::regression;
   if (!schema.classes.empty()) task = LearningTask::classification;
+}
   if (task == LearningTask::regression) return encode_regression(labels, schema);
   if (!labels.numbers.defined()) return encode_classes(std::move(labels), schema);
 
@@ -255,7 +268,7 @@ bool is_one_hot(const Tensor& numbers) {
 void check_named_classes(const std::vector<std::string>& classes, const Schema& schema) {
   if (schema.regression) fail(Setting{"classes"}, " does not apply to a model of a regression");
   const int64_t count = schema.outputs > 0 ? classes_for_outputs(schema.outputs) : std::ssize(schema.classes);
-  if (count > 0 && std::ssize(classes) != count) {
+  if (count > 0 && std::ssize(classes) != count && !schema.takes_other_labels) {
     fail(Setting{"classes"}, " names ", counted(std::ssize(classes), "class"), ", but the model has ", count);
   }
   std::set<ClassKey> seen;

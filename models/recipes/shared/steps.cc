@@ -185,16 +185,21 @@ Problem perceptron_problem(uint64_t seed, const Dims& hidden, int64_t outputs) {
 }
 
 void report_scores(Context& context, const Model& model, const Split& data, bool each_class) {
+  report_scores(context, model, data, model, each_class);
+}
+
+void report_scores(Context& context, const Model& model, const Split& data, const Model& validated, bool each_class) {
   if (!data.validation.empty()) {
-    const auto [name, figure] = main_metric("validation", score(model, data.validation));
+    const auto [name, figure] = main_metric("validation", score(validated, data.validation));
     context.set_validation_score({name, figure});
   }
-  context.report([&context, model = model.clone(), data, each_class] {
+  context.report([&context, model = model.clone(), validated = validated.clone(), data, each_class] {
     Score last;
     for (const auto& [part, examples] : data.parts()) {
-      last = score(model, examples);
+      last = score(part == "validation" ? validated : model, examples);
       const auto [name, figure] = main_metric(part, last);
       context.metric(name, figure);
+      if (part != "train" && name != part + "_loss") context.metric(part + "_loss", last.loss);
     }
     for (const auto& [part, examples] : data.parts()) context.metric(part + "_rows", examples.rows());
     if (last.accuracy) report_classes(context, last, data.schema.classes, data.parts().back().first, each_class);

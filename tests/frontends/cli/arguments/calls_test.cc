@@ -29,7 +29,6 @@ TEST_F(Cli, AWrongCallGetsOneLineAndStatus2) {
       {"run softmax --checkpoint-every nan", "--checkpoint-every: "},
       {"run softmax --data bars --image-size 8x", "--image-size"},
       {"run softmax --header maybe", "yes, no"},
-      {"train", "needs --model"},
       {"train --model 'Q:3 F'", "Q:3"},
       {"train --model F:10 F", "needs quotes"},
       {"train --model $'F:1\\e\\n0 F'", "F:1"},

@@ -1,3 +1,5 @@
+#include <fstream>
+
 #include "plait/graph/io/model_file.h"
 #include "tests/frontends/cli/program.h"
 
@@ -61,6 +63,26 @@ TEST_F(Cli, TrainingGoesOnFromEachModelFormat) {
   for (const std::string file : {"out/model.plait", "net.txtpb", "net.onnx"}) {
     const auto figures = plait_figures("train --data bars --epochs 1 --batch 20 --rate 0.01 --model " + file);
     EXPECT_LT(figures.at("loss"), first_loss) << file;
+  }
+}
+
+TEST_F(Cli, WithoutAModelTrainChoosesOne) {
+  const auto figures = plait_figures("train --data flowers.csv --label species --patience 2 --threads 1");
+  EXPECT_GT(figures.at("test_accuracy"), 0.9);
+  for (const char* key : {"validation_accuracy", "validation_loss", "test_loss", "best_epoch"}) EXPECT_THAT(figures, Contains(Key(key)));
+}
+
+TEST_F(Cli, FineTuningOnOtherClassesGivesANewHead) {
+  plait_output("train --model 'F:8,tanh F' --data bars --epochs 3 --out out");
+  plait_output("convert out/model.plait net.onnx");
+  std::string labels;
+  for (int row = 0; row < 60; ++row) labels += text("kind", row % 5, "\n");
+  std::ofstream("kinds.txt") << labels;
+  for (const std::string file : {"out/model.plait", "net.onnx"}) {
+    plait_output("train --data bars/t10k-images-idx3-ubyte --labels kinds.txt --epochs 1 --freeze body --out new --overwrite --model " + file);
+    const Model model = load("new/model.plait");
+    EXPECT_EQ(model["head.weights"].dims(), (Dims{8, 5})) << file;
+    EXPECT_EQ(model.metadata().at("classes").back(), "kind4");
   }
 }
 
