@@ -78,7 +78,8 @@ Problem perceptron_problem(uint64_t seed, const Dims& hidden, int64_t outputs);
 /// accuracy on each class of the last part.
 void report_scores(Context& context, const Model& model, const Split& data, bool each_class = false);
 /// The same for a model that was trained on the validation rows too. Those score `validated`, which was not.
-void report_scores(Context& context, const Model& model, const Split& data, const Model& validated, bool each_class = false);
+void report_scores(Context& context, const Model& model, const Split& data, const Model& validated,
+                   bool each_class = false);
 
 /// Reports the picture "filters", if `example` is the size of an image.
 void show_filters(Context& context, const Tensor& weights, const Dims& example, const std::string& caption);

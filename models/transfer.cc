@@ -70,7 +70,8 @@ Value body_of(const Model& model) {
   for (Value& part : parts) part = reshape(part.rank() == 4 ? global_mean_pool(part) : part, {batch, -1});
   const Value features = parts.size() == 1 ? parts[0] : concat(parts, 1);
   const Value input = examples_input(old);
-  return trained_formula(with_graph(model, old), features)(Graph().input(input.name(), input.shape(), input.type().kind));
+  return trained_formula(with_graph(model, old),
+                         features)(Graph().input(input.name(), input.shape(), input.type().kind));
 }
 
 std::vector<Value> body_weights(const Model& model) {

@@ -44,8 +44,8 @@ class Diverged : public Error {
   Summary summary_;
 };
 
-/// Measures a loss on other rows after each epoch, or after each step of a method without epochs. The run then ends with
-/// the weights and the states at which that loss was lowest, unless it diverged.
+/// Measures a loss on other rows after each epoch, or after each step of a method without epochs. The run then ends
+/// with the weights and the states at which that loss was lowest, unless it diverged.
 struct EarlyStopping {
   Feeds validation;
   int64_t patience = 0;  ///< The run ends after so many checks in a row without a new lowest loss. With 0, it goes on.

@@ -7,11 +7,11 @@
 namespace plait {
 
 enum class StopReason {
-  finished,     ///< The run did all the iterations or epochs that were asked for.
-  converged,    ///< The gradient's norm is within the tolerance.
-  stalled,      ///< No step lowers the loss, at this precision.
-  interrupted,  ///< A callback asked to stop.
-  diverged,     ///< A value was not finite. The weights are the last good ones.
+  finished,       ///< The run did all the iterations or epochs that were asked for.
+  converged,      ///< The gradient's norm is within the tolerance.
+  stalled,        ///< No step lowers the loss, at this precision.
+  interrupted,    ///< A callback asked to stop.
+  diverged,       ///< A value was not finite. The weights are the last good ones.
   stopped_early,  ///< The validation loss had ceased to fall.
 };
 

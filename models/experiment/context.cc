@@ -88,10 +88,10 @@ Split Context::with_validation(const Dataset& data) {
   if (given("validation") && real("validation") > 0) {
     parts = with_validation_rows(parts, real("validation"), random("validation"));
   } else {
-  const Dataset cut = hold_out(data, kValidationShare, random("validation").bits(0));
-  parts.train = cut.train;
-  parts.validation = cut.test;
-}
+    const Dataset cut = hold_out(data, kValidationShare, random("validation").bits(0));
+    parts.train = cut.train;
+    parts.validation = cut.test;
+  }
   note(text("The sweep trains on ", parts.train.rows(), " of the training rows, and is scored on the other ",
             parts.validation.rows(), "."));
   return parts;
@@ -102,7 +102,7 @@ Split Context::prepare(const std::string& phase, const Split& data, const Formul
 }
 
 Summary Context::fit(const std::string& phase, const Model& model, const Split& data, const Method& method,
-                  const FitOptions& options) {
+                     const FitOptions& options) {
   expect_no_unused_option_read(phase);
   const std::string key = key_of(phase);
   store_.enter(key, read());
@@ -113,8 +113,10 @@ Summary Context::fit(const std::string& phase, const Model& model, const Split& 
   return record.summary;
 }
 
-void Context::cross_validate(const Split& raw, int64_t folds, const std::function<Model(Context&, const Split&)>& train) {
-  if (folds > raw.train.rows()) fail(Setting{"folds"}, " is ", folds, ", but there are only ", raw.train.rows(), " training rows");
+void Context::cross_validate(const Split& raw, int64_t folds,
+                             const std::function<Model(Context&, const Split&)>& train) {
+  if (folds > raw.train.rows())
+    fail(Setting{"folds"}, " is ", folds, ", but there are only ", raw.train.rows(), " training rows");
   std::vector<Metric> scores;
   std::vector<double> figures;
   std::string name;
@@ -134,7 +136,8 @@ void Context::cross_validate(const Split& raw, int64_t folds, const std::functio
   const double mean = std::reduce(figures.begin(), figures.end()) / static_cast<double>(folds);
   double squares = 0;
   for (const double figure : figures) squares += (figure - mean) * (figure - mean);
-  fold_metrics_ = {{name, mean}, {name + "_deviation", std::sqrt(squares / static_cast<double>(folds - 1))}, {"folds", folds}};
+  fold_metrics_ = {
+      {name, mean}, {name + "_deviation", std::sqrt(squares / static_cast<double>(folds - 1))}, {"folds", folds}};
   fold_metrics_.insert(fold_metrics_.end(), scores.begin(), scores.end());
 }
 
@@ -176,7 +179,8 @@ std::any& Context::cached_result(const std::string& phase) {
   return cached.value;
 }
 
-void Context::record_phase(const std::string& phase, const PhaseRecord& record, const std::string& unit, int64_t score_every) {
+void Context::record_phase(const std::string& phase, const PhaseRecord& record, const std::string& unit,
+                           int64_t score_every) {
   phase_losses_.push_back({with_replaced(phase, '-', '_') + "_loss", record.summary.loss});
   total_ += record.summary;
 
@@ -184,7 +188,8 @@ void Context::record_phase(const std::string& phase, const PhaseRecord& record, 
     const std::string quantity = with_replaced(name, '_', ' ');
     if (values.empty()) return;
     curves_.push_back({text(phase, "-", with_replaced(name, '_', '-')),
-                       text("The ", quantity, " after each ", every > 1 ? text(every, " ", unit, "s") : unit, " of the ", phase, " phase"),
+                       text("The ", quantity, " after each ", every > 1 ? text(every, " ", unit, "s") : unit,
+                            " of the ", phase, " phase"),
                        curve_of(values, every, unit, quantity)});
   };
   add_curve(record.losses, "loss");
@@ -193,7 +198,8 @@ void Context::record_phase(const std::string& phase, const PhaseRecord& record, 
   if (const std::vector<double>& losses = record.validation_losses; record.summary.best_step > 0) {
     // A phase that ends in the middle of an epoch has a last check that is not in the record.
     const bool is_last = record.summary.best_step == record.summary.steps;
-    const int64_t best = is_last ? std::max<int64_t>(std::ssize(record.losses), 1) : std::ranges::min_element(losses) - losses.begin() + 1;
+    const int64_t best = is_last ? std::max<int64_t>(std::ssize(record.losses), 1)
+                                 : std::ranges::min_element(losses) - losses.begin() + 1;
     best_check_ = {"best_" + unit, best};
   }
 }

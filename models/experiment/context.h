@@ -63,10 +63,10 @@ class Context : public Choices {
 
   /// Trains `model` in place, as a phase. Throws Interrupted or TrainingDiverged.
   Summary fit(const std::string& phase, const Model& model, const Split& data, const Method& method,
-           const FitOptions& options = {});
+              const FitOptions& options = {});
 
-  /// Deals the training rows of `raw` into `folds` parts, and scores on each the model that `train` makes of the others.
-  /// `train` gets a context of its own, whose notes and reports are dropped. A sweep compares the scores' mean.
+  /// Deals the training rows of `raw` into `folds` parts, and scores on each the model that `train` makes of the
+  /// others. `train` gets a context of its own, whose notes and reports are dropped. A sweep compares the scores' mean.
   void cross_validate(const Split& raw, int64_t folds, const std::function<Model(Context&, const Split&)>& train);
 
   /// Runs `compute` as a phase that trains nothing, and shares its result between the trials of a sweep.

@@ -156,7 +156,7 @@ PhaseRecord run_phase(const TrainingPhase& phase, const Session& session, PhaseS
                              .on_divergence = OnDivergence::stop,
                              .compare_on_resume = false,
                              .callbacks_only_read = true,
- .early_stopping = early_stopping_of(phase)};
+                             .early_stopping = early_stopping_of(phase)};
   // A phase's noise and batches must not depend on whether the phases before it were run or restored.
   phase.model.set_training_step(0);
   Summary summary = minimize(phase.model, feeds_for(phase.model.graph(), phase.data.train), phase.method, options);

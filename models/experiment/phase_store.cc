@@ -48,8 +48,9 @@ Archive archived(const PhaseRecord& record) {
   const Summary& summary = record.summary;
   return {.tensors = {{"losses", Tensor::of<double>({std::ssize(record.losses)}, record.losses)},
                       {"scores", Tensor::of<double>({std::ssize(record.scores)}, record.scores)},
-{"validation_losses", Tensor::of<double>({std::ssize(record.validation_losses)}, record.validation_losses)},
-{"best_step", Tensor::scalar(static_cast<double>(summary.best_step))},
+                      {"validation_losses",
+                       Tensor::of<double>({std::ssize(record.validation_losses)}, record.validation_losses)},
+                      {"best_step", Tensor::scalar(static_cast<double>(summary.best_step))},
                       {"figures", Tensor::of<double>({2}, {summary.loss, summary.seconds})},
                       {"counts", Tensor::of<int64_t>({3}, {summary.steps, summary.iterations, summary.evaluations})}},
           .texts = {{"score_name", record.score_name}, {"stop_reason", to_string(summary.stop_reason)}}};
@@ -61,14 +62,14 @@ PhaseRecord record_in(const Archive& archive) {
   const Tensor& figures = archive.tensor("figures");
   const int64_t* counts = archive.tensor("counts").reshaped({3}).data<int64_t>();
   PhaseRecord record{.losses = {losses.begin(), losses.end()},
-          .scores = {scores.begin(), scores.end()},
-          .score_name = archive.text("score_name"),
-          .summary = {.loss = figures.at(0),
-                      .stop_reason = stop_reason_named(archive.text("stop_reason")),
-                      .steps = counts[0],
-                      .iterations = counts[1],
-                      .evaluations = counts[2],
-                      .seconds = figures.at(1)}};
+                     .scores = {scores.begin(), scores.end()},
+                     .score_name = archive.text("score_name"),
+                     .summary = {.loss = figures.at(0),
+                                 .stop_reason = stop_reason_named(archive.text("stop_reason")),
+                                 .steps = counts[0],
+                                 .iterations = counts[1],
+                                 .evaluations = counts[2],
+                                 .seconds = figures.at(1)}};
   if (archive.tensors.contains("best_step")) {
     const std::span<double> validation_losses = archive.tensor("validation_losses").span<double>();
     record.validation_losses = {validation_losses.begin(), validation_losses.end()};
@@ -137,7 +138,8 @@ bool has_fixed_defaults(const Archive& checkpoint) {
 PhaseStore::PhaseStore(const Recipe& recipe, const Dataset& data, const Settings& settings, const Session& session)
     : session_(session) {
   if (!session.resume) finished_.texts["version"] = "3";
-  if (session.resume && session.resume->texts.contains("version")) finished_.texts["version"] = session.resume->text("version");
+  if (session.resume && session.resume->texts.contains("version"))
+    finished_.texts["version"] = session.resume->text("version");
   if (!session.resume && !session.save_checkpoint && !session.execution.workers) return;
   const Archive identity = identity_of(recipe, data, settings, session);
   for (const auto& [name, value] : identity.texts) {

@@ -10,8 +10,8 @@ namespace plait {
 
 /// What a phase's optimization has done so far.
 struct PhaseRecord {
-  std::vector<double> losses;  ///< The loss after each iteration, or each epoch.
-  std::vector<double> scores;  ///< The score after each `FitOptions::score_every` epochs.
+  std::vector<double> losses;             ///< The loss after each iteration, or each epoch.
+  std::vector<double> scores;             ///< The score after each `FitOptions::score_every` epochs.
   std::vector<double> validation_losses;  ///< The loss at each check of early stopping.
   std::string score_name;
   Summary summary;

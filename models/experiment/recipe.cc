@@ -151,8 +151,8 @@ Dataset spread(Dataset data, DataKind kind, const Execution& execution) {
 
 Result run(const Recipe& recipe, const Dataset& all_data, const Settings& settings, const Session& session) {
   if (recipe.predecessor != nullptr && session.resume && has_fixed_defaults(*session.resume)) {
- return run(*recipe.predecessor, all_data, settings, session);
-}
+    return run(*recipe.predecessor, all_data, settings, session);
+  }
   const Settings checked = checked_settings(recipe, settings, session);
   expect_kind(recipe, all_data);
   const Dataset data = spread(all_data, recipe.data, session.execution);

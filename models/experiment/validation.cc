@@ -12,7 +12,8 @@ std::vector<int64_t> rows_by_label(const Examples& examples, Random random) {
   if (!examples.labelled()) return rows;
   const Tensor labels = examples.y.to(DType::float64);
   const double* const numbers = labels.data<double>();
-  std::ranges::stable_sort(rows, {}, [numbers, width = labels.row_size()](int64_t row) { return numbers[row * width]; });
+  std::ranges::stable_sort(rows, {},
+                           [numbers, width = labels.row_size()](int64_t row) { return numbers[row * width]; });
   return rows;
 }
 

@@ -44,8 +44,7 @@ void train_norb(Context& context, const Model& model, const Split& data) {
   const int64_t epochs = context.integer("epochs");
   const int64_t rows = context.integer("batch");
   if (context.word("optimizer") == "adam") {
-    context.fit("training", model, data,
-                       with_update_options(context, model, Adam{epochs, rows, context.word("rate")}));
+    context.fit("training", model, data, with_update_options(context, model, Adam{epochs, rows, context.word("rate")}));
     return;
   }
   const int64_t searches = context.integer("iterations");

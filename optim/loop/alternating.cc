@@ -137,8 +137,9 @@ class Alternation {
 
 Summary train(const Model& model, const Feeds& feeds, const Alternating& method, const TrainOptions& options) {
   Alternation alternation(model, feeds, method, options);
-  TrainingRun training(options, kNotNegative.check(Setting{"rounds"}, method.rounds), BestWeights::of(model, options, BestWeights::Interval::step),
- [&](Serializer& serializer) { alternation.serialize(serializer); });
+  TrainingRun training(options, kNotNegative.check(Setting{"rounds"}, method.rounds),
+                       BestWeights::of(model, options, BestWeights::Interval::step),
+                       [&](Serializer& serializer) { alternation.serialize(serializer); });
   while (training.has_next_step()) alternation.run_round(training);
   return training.finish();
 }

@@ -10,14 +10,15 @@ namespace plait::optim {
 namespace {
 
 /// `identity` may be null if the options neither write nor read a checkpoint.
-Summary iterate(Objective& objective, const FullBatchMethod& method, const TrainOptions& options,
-                RunIdentity* identity, std::optional<BestWeights> best) {
+Summary iterate(Objective& objective, const FullBatchMethod& method, const TrainOptions& options, RunIdentity* identity,
+                std::optional<BestWeights> best) {
   const auto stepper = std::visit([&](const auto& chosen) { return make_stepper(objective, chosen); }, method);
   const int64_t iterations = std::visit([](const auto& chosen) { return chosen.iterations; }, method);
-  TrainingRun training(options, kNotNegative.check(Setting{"iterations"}, iterations), std::move(best), [&](Serializer& serializer) {
-    stepper->serialize(serializer);
-    identity->serialize(serializer);
-  });
+  TrainingRun training(options, kNotNegative.check(Setting{"iterations"}, iterations), std::move(best),
+                       [&](Serializer& serializer) {
+                         stepper->serialize(serializer);
+                         identity->serialize(serializer);
+                       });
   while (training.has_next_step()) {
     if (training.try_step(*stepper)) {
       training.end_step(stepper->summary().loss);

@@ -124,12 +124,13 @@ Summary train(const Model& model, const Feeds& feeds, const StochasticMethod& me
   Epochs epochs = std::visit([&](const auto& chosen) { return Epochs(objective, chosen); }, method);
   const auto stepper = std::visit(
       [&](const auto& chosen) { return make_stochastic(objective, chosen, epochs.steps_per_epoch()); }, method);
-  TrainingRun training(options, epochs.steps(), BestWeights::of(model, options, BestWeights::Interval::epoch), [&](Serializer& serializer) {
-    epochs.serialize_settings(serializer);
-    stepper->serialize(serializer);
-    epochs.serialize_state(serializer);
-    identity.serialize(serializer);
-  });
+  TrainingRun training(options, epochs.steps(), BestWeights::of(model, options, BestWeights::Interval::epoch),
+                       [&](Serializer& serializer) {
+                         epochs.serialize_settings(serializer);
+                         stepper->serialize(serializer);
+                         epochs.serialize_state(serializer);
+                         identity.serialize(serializer);
+                       });
   while (training.has_next_step()) {
     const double previous_loss = stepper->summary().loss;
     epochs.select(training.summary().steps);
@@ -149,13 +150,14 @@ Summary train(const Model& model, const Feeds& feeds, const MinibatchCg& method,
   RunIdentity identity(model, objective.loss(), objective.trained(), feeds, objective.rows(), options);
   Epochs epochs(objective, method);
   const std::unique_ptr<Stepper> stepper = make_stepper(objective, Cg{});
-  TrainingRun training(options, epochs.steps(), BestWeights::of(model, options, BestWeights::Interval::epoch), [&](Serializer& serializer) {
-    serializer.setting("method", "CG on minibatches");
-    serializer.setting("line searches", std::to_string(method.line_searches));
-    epochs.serialize_settings(serializer);
-    epochs.serialize_state(serializer);
-    identity.serialize(serializer);
-  });
+  TrainingRun training(options, epochs.steps(), BestWeights::of(model, options, BestWeights::Interval::epoch),
+                       [&](Serializer& serializer) {
+                         serializer.setting("method", "CG on minibatches");
+                         serializer.setting("line searches", std::to_string(method.line_searches));
+                         epochs.serialize_settings(serializer);
+                         epochs.serialize_state(serializer);
+                         identity.serialize(serializer);
+                       });
   while (training.has_next_step()) {
     epochs.select(training.summary().steps);
     if (training.descend(objective, *stepper, method.line_searches)) epochs.end_step(training, stepper->summary().loss);

@@ -6,7 +6,8 @@
 
 namespace plait::optim {
 
-TrainingRun::TrainingRun(const TrainOptions& options, int64_t total_steps, std::optional<BestWeights> best, Serialize serialize)
+TrainingRun::TrainingRun(const TrainOptions& options, int64_t total_steps, std::optional<BestWeights> best,
+                         Serialize serialize)
     : options_(options), total_steps_(total_steps), best_(std::move(best)), serialize_(std::move(serialize)) {
   summary_.loss = std::numeric_limits<double>::quiet_NaN();
   if (options.resume) {

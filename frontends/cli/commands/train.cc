@@ -24,9 +24,7 @@ Examples:
   plait train --model 'C:12@9x9 P:2x2,max F' --epochs 3
   plait train --model 'F:32,relu F' --data flowers.csv --label species --optimizer lbfgs)";
 
-void train_model(const Arguments& arguments) {
-  run_experiment(training_recipe(), arguments);
-}
+void train_model(const Arguments& arguments) { run_experiment(training_recipe(), arguments); }
 
 }  // namespace
 

@@ -211,9 +211,9 @@ Targets encode(Labels labels, LearningTask task, const Schema& schema) {
   // Numbers for a model whose classes are words, or words for a regression, cannot be what the model predicts.
   const bool has_numbers = schema.regression || (!schema.classes.empty() && parse_any_number(schema.classes[0]));
   if (!schema.takes_other_labels || (task == LearningTask::automatic && labels.numbers.defined() == has_numbers)) {
-  if (schema.regression) task = LearningTask::regression;
-  if (!schema.classes.empty()) task = LearningTask::classification;
-}
+    if (schema.regression) task = LearningTask::regression;
+    if (!schema.classes.empty()) task = LearningTask::classification;
+  }
   if (task == LearningTask::regression) return encode_regression(labels, schema);
   if (!labels.numbers.defined()) return encode_classes(std::move(labels), schema);
 

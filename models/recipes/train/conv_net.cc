@@ -46,10 +46,12 @@ struct ConvDesign {
 ColumnStatistics channel_statistics(Context& context, const Split& raw, const Dims& layout) {
   constexpr int64_t kSampledElements = 1 << 20;
   constexpr int64_t kMinSampledRows = 16;
-  const Tensor sample = context.gathered(raw.train.sample(std::max(kSampledElements / raw.train.x.row_size(), kMinSampledRows)).x);
+  const Tensor sample =
+      context.gathered(raw.train.sample(std::max(kSampledElements / raw.train.x.row_size(), kMinSampledRows)).x);
   ColumnStatistics statistics = column_statistics(sample.reshaped({-1, layout[2]}), {.threads = 1});
   // Where 0 is the background, it must stay the number that padding and shifting fill in.
-  const Tensor zeros = evaluate([](const Value& x) { return mean(equal(x, 0)); }, sample, {.execution = {.threads = 1}});
+  const Tensor zeros =
+      evaluate([](const Value& x) { return mean(equal(x, 0)); }, sample, {.execution = {.threads = 1}});
   if (zeros.item() > 0.25) statistics.mean = Tensor(statistics.mean.dims(), DType::float64);
   return statistics;
 }
@@ -60,7 +62,9 @@ Value conv_stem(Value x, const ConvDesign& design) {
   constexpr int64_t kMaxStride = 8;
   const int64_t max_side = design.is_picture() ? 40 : 320;
   const int64_t reach = design.is_picture() ? 1 : 2;
-  const auto strides = [&] { return Extent(ceil_div(x.shape().fixed(1), max_side), ceil_div(x.shape().fixed(2), max_side)); };
+  const auto strides = [&] {
+    return Extent(ceil_div(x.shape().fixed(1), max_side), ceil_div(x.shape().fixed(2), max_side));
+  };
   const Extent blur(ceil_div(strides().height, kMaxStride), ceil_div(strides().width, kMaxStride));
   if (blur != Extent(1)) x = mean_pool(x, blur);
   const Extent stride = strides();
@@ -77,13 +81,17 @@ Value pooled_down(const Value& x, int64_t min_size) {
   };
   const Extent stride(factor(1), factor(2));
   if (stride == Extent(1)) return x;
-  return max_pool(x, {stride.height + x.shape().fixed(1) % stride.height, stride.width + x.shape().fixed(2) % stride.width}, stride);
+  return max_pool(
+      x, {stride.height + x.shape().fixed(1) % stride.height, stride.width + x.shape().fixed(2) % stride.width},
+      stride);
 }
 
 Value conv_features(const Value& images, const ConvDesign& design) {
   const int64_t side = design.is_picture() ? 3 : 5;
   const Extent window(design.layout[0] > 1 ? side : 1, design.layout[1] > 1 ? side : 1);
-  const auto layer = [&](const Value& x, int number, int64_t maps) { return relu(conv_norm(x, text("c", number), maps, window)); };
+  const auto layer = [&](const Value& x, int number, int64_t maps) {
+    return relu(conv_norm(x, text("c", number), maps, window));
+  };
   // Pooling before the first norm spares it three quarters of its work.
   Value h = relu(batch_norm(pooled_down(conv_stem(images, design), 20), "c1"));
   h = pooled_down(layer(layer(h, 2, design.maps), 3, design.maps), 8);
@@ -92,8 +100,8 @@ Value conv_features(const Value& images, const ConvDesign& design) {
   return design.dropout > 0 ? dropout(h, design.dropout) : h;
 }
 
-/// With `mirrors`, training mirrors half of the pictures, and adds a second head's outputs to those of these alone. That
-/// head learns whatever a mirror does to the labels, so mirroring is safe for digits and arrows too.
+/// With `mirrors`, training mirrors half of the pictures, and adds a second head's outputs to those of these alone.
+/// That head learns whatever a mirror does to the labels, so mirroring is safe for digits and arrows too.
 Value conv_outputs(const ConvDesign& design, const Tensor& examples, bool mirrors) {
   const Value x = input_like(examples);
   Graph graph = x.graph();
@@ -141,8 +149,11 @@ Model train_conv_net(const Regime& regime, const Split& raw) {
   Context& context = regime.context();
   ConvDesign design{.layout = conv_layout(raw), .outputs = outputs_for(raw), .maps = 64};
   design.channels = channel_statistics(context, raw, design.layout);
-  const Split data = regime.with_validation(raw, std::min(0.1, kMaxValidationRows / static_cast<double>(raw.train.rows())));
-  if (!design.is_picture() || std::max(design.layout[0], design.layout[1]) < 20 || affordable_epochs(design, data.train.x) < kManyEpochs) design.maps = 32;
+  const Split data =
+      regime.with_validation(raw, std::min(0.1, kMaxValidationRows / static_cast<double>(raw.train.rows())));
+  if (!design.is_picture() || std::max(design.layout[0], design.layout[1]) < 20 ||
+      affordable_epochs(design, data.train.x) < kManyEpochs)
+    design.maps = 32;
 
   Course course{.batch = data.train.rows() < 10'000 ? 32 : 128,
                 .epochs = std::clamp(affordable_epochs(design, data.train.x), kMinEpochs, kMaxEpochs),
@@ -170,14 +181,16 @@ Model train_conv_net(const Regime& regime, const Split& raw) {
   const std::vector<double> class_weights = class_weights_for(context, data);
   if (data.classes() > 0) {
     const Graph graph = trained.graph().clone();
-    course.loss = course.validation_loss = cross_entropy(graph["logits"], graph["labels"], {.class_weights = class_weights, .label_smoothing = kLabelSmoothing});
+    course.loss = course.validation_loss = cross_entropy(
+        graph["logits"], graph["labels"], {.class_weights = class_weights, .label_smoothing = kLabelSmoothing});
   }
   regime.fit("training", trained, data, course);
   const Model model = model_of(false);
   copy_shared_weights(trained, model);
 
   const Tensor filters = model["c1.weights"];
-  if (design.is_picture()) show_filters(context, filters, {filters.dim(0), filters.dim(1), filters.dim(2)}, "The filters of the first layer");
+  if (design.is_picture())
+    show_filters(context, filters, {filters.dim(0), filters.dim(1), filters.dim(2)}, "The filters of the first layer");
   report_scores(context, model, data);
   return data.for_raw_examples(model);
 }

@@ -7,8 +7,8 @@
 #include "plait/models/experiment/validation.h"
 #include "plait/models/layers.h"
 #include "plait/models/recipes/shared/update_options.h"
-#include "plait/ops/ops.h"
 #include "plait/models/transfer.h"
+#include "plait/ops/ops.h"
 
 namespace plait {
 namespace {
@@ -23,9 +23,9 @@ std::string safe_schedule(double adam_peak, bool is_adam) {
 }  // namespace
 
 const Choices::Values& classic_settings() {
-  static const Choices::Values kSettings{{"optimizer", "sgd"},        {"batch", "100"},           {"rate", "0.1,0.5@10"},
-                                         {"momentum", "0.5,0.95@20"}, {"weight-decay", "0.0001"}, {"decoupled-decay", "0"},
-                                         {"clip-norm", "0"}, {"shift", "0"}};
+  static const Choices::Values kSettings{
+      {"optimizer", "sgd"},       {"batch", "100"},         {"rate", "0.1,0.5@10"}, {"momentum", "0.5,0.95@20"},
+      {"weight-decay", "0.0001"}, {"decoupled-decay", "0"}, {"clip-norm", "0"},     {"shift", "0"}};
   return kSettings;
 }
 
@@ -34,7 +34,8 @@ void slow_wide_layers(Course& course, const Value& output) {
   for (const WeightedLayer& layer : weighted_layers(output)) {
     const std::string& name = layer.weights.name();
     const double limit = kMaxRateTimesFanIn / static_cast<double>(std::max<int64_t>(layer.fan_in(), 1));
-    if (limit < (course.own_rates.contains(name) ? course.own_rates[name] : course.rate)) course.own_rates[name] = limit;
+    if (limit < (course.own_rates.contains(name) ? course.own_rates[name] : course.rate))
+      course.own_rates[name] = limit;
   }
 }
 
@@ -69,7 +70,8 @@ bool Regime::is_free() const {
 }
 
 bool Regime::validates() const {
-  return context_.given("validation") ? context_.real("validation") > 0 : chooses_length() || context_.given("patience");
+  return context_.given("validation") ? context_.real("validation") > 0
+                                      : chooses_length() || context_.given("patience");
 }
 
 Split Regime::with_validation(const Split& data, double share) const {
@@ -80,7 +82,8 @@ Split Regime::with_validation(const Split& data, double share) const {
   const int64_t rows = data.train.rows();
   const bool is_asked = context_.given("validation") || context_.given("patience");
   if (!is_asked && rows < kMinTrainingRows) return data;
-  share = context_.given("validation") ? context_.real("validation") : std::min(share, kMaxValidationRows / static_cast<double>(rows));
+  share = context_.given("validation") ? context_.real("validation")
+                                       : std::min(share, kMaxValidationRows / static_cast<double>(rows));
   Split cut = with_validation_rows(data, share, context_.random("validation"));
   if (cut.validation.empty()) {
     if (is_asked) fail("no class has a row to spare for ", Setting{"validation"});
@@ -123,7 +126,8 @@ std::vector<ParameterGroup> Regime::groups_for(const Model& whole, const Model& 
     for (const Value& parameter : group.parameters) named.insert(parameter.name());
   }
   for (const auto& [name, peak] : course.own_rates) {
-    if (chooses_rate() && !named.contains(name)) groups.push_back({{model.graph()[name]}, safe_schedule(peak, is_adam_)});
+    if (chooses_rate() && !named.contains(name))
+      groups.push_back({{model.graph()[name]}, safe_schedule(peak, is_adam_)});
   }
   return groups;
 }

@@ -27,8 +27,8 @@ struct Course {
   bool is_refit = false;
 };
 
-/// Lowers the rates of the layers whose units have many inputs. Adam moves all weights alike, so a step would shift such
-/// a unit by far more than its range, and leave a ReLU dead.
+/// Lowers the rates of the layers whose units have many inputs. Adam moves all weights alike, so a step would shift
+/// such a unit by far more than its range, and leave a ReLU dead.
 void slow_wide_layers(Course& course, const Value& output);
 
 /// A course for a network of which nothing is known but its layers. `rate` is for those of ordinary width.
@@ -51,7 +51,8 @@ class Regime {
   Split with_validation(const Split& data, double share = 0.1) const;
 
   /// Trains `model`, which is `whole` or an autoencoder for one of its layers. All optimizers apply the same decay.
-  Summary fit(const std::string& phase, const Model& whole, const Model& model, const Split& data, const Course& course) const;
+  Summary fit(const std::string& phase, const Model& whole, const Model& model, const Split& data,
+              const Course& course) const;
   Summary fit(const std::string& phase, const Model& model, const Split& data, const Course& course) const {
     return fit(phase, model, model, data, course);
   }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "plait/graph/builtins/state.h"
+#include "plait/models/preprocess.h"
 #include "plait/models/recipes/shared/update_options.h"
 #include "plait/models/recipes/train/supervision.h"
 #include "plait/models/recipes/train/trainers.h"
@@ -12,16 +13,17 @@
 namespace plait {
 namespace {
 
-// A trained body needs only small steps, and a new head large ones.
-constexpr double kBodyRate = 1e-3;
-constexpr double kNewHeadRate = 1e-2;
+// Trained layers need only small steps, and new ones large steps.
+constexpr double kTrainedRate = 1e-3;
+constexpr double kUntrainedRate = 1e-2;
 
 /// Whether the model's outputs stand for the labels of `data`.
 bool has_outputs_for(const Model& saved, const Split& data) {
   const Schema own = schema_of(saved);
   const Graph graph = saved.graph().clone();
   if (!needs_labels(graph)) return true;
-  if (data.classes() == 0) return own.classes.empty() && prediction_of(graph).shape().count() == data.train.y.row_size();
+  if (data.classes() == 0)
+    return own.classes.empty() && prediction_of(graph).shape().count() == data.train.y.row_size();
   if (own.regression) return false;
   if (!own.classes.empty()) return own.classes == data.schema.classes;
   return std::max<int64_t>(logits_of(graph).shape().count(), 2) == data.classes();
@@ -39,6 +41,23 @@ Model with_new_head(const Model& saved, const Split& data, std::string& head) {
   return model;
 }
 
+/// Whether the model does little better than a constant answer, as one does that was exported with its first weights.
+bool seems_untrained(const Model& model, const Split& data) {
+  constexpr int64_t kSampledRows = 256;
+  constexpr double kMinShareOfGuessingError = 0.9;
+  if (!needs_labels(model.graph())) return false;
+  const Examples sample = data.train.sample(kSampledRows);
+  const Score scored = score(model, sample);
+  if (scored.accuracy) {
+    const double commonest =
+        static_cast<double>(std::ranges::max(scored.class_rows)) / static_cast<double>(scored.rows);
+    // A sound model may be wrong more often than a guess at a class that nearly all rows have, but not half the time.
+    return 1 - *scored.accuracy > kMinShareOfGuessingError * std::max(1 - commonest, 0.5);
+  }
+  const Tensor deviations = column_statistics(sample.y).deviation;
+  return scored.rmse > kMinShareOfGuessingError * std::ranges::max(deviations.span<double>());
+}
+
 std::vector<Value> weights_to_freeze(const Regime& regime, const Model& model) {
   Context& context = regime.context();
   std::vector<Value> frozen;
@@ -47,7 +66,8 @@ std::vector<Value> weights_to_freeze(const Regime& regime, const Model& model) {
   for (const std::string& name : split(context.word("freeze"), ',')) {
     const auto is_named = [&](const Value& value) { return (value.name() + ".").starts_with(name + "."); };
     std::vector<Value> states = model.states();
-    std::erase_if(states, [&](const Value& state) { return regime.chooses() ? !is_named(state) : state.name() != name; });
+    std::erase_if(states,
+                  [&](const Value& state) { return regime.chooses() ? !is_named(state) : state.name() != name; });
     add(states);
     if (std::ranges::any_of(model.parameters(), is_named) || (states.empty() && name != "body")) {
       add(parameters_named(model, name, "freeze"));
@@ -65,7 +85,8 @@ Split with_classes_of(const Model& saved, Split raw) {
   std::map<std::string_view, int64_t> positions;
   for (const std::string& name : classes) positions.emplace(name, std::ssize(positions));
   const auto is_known = [&](const std::string& name) { return positions.contains(name); };
-  if (raw.classes() == 0 || raw.schema.classes == classes || !std::ranges::all_of(raw.schema.classes, is_known)) return raw;
+  if (raw.classes() == 0 || raw.schema.classes == classes || !std::ranges::all_of(raw.schema.classes, is_known))
+    return raw;
   for (Examples* part : {&raw.train, &raw.validation, &raw.test}) {
     if (!part->labelled()) continue;
     part->y = part->y.clone();
@@ -92,14 +113,16 @@ Model train_further(const Regime& regime, const Split& raw, const Model& saved) 
   if (!keeps_head) {
     schema.classes = data.schema.classes;
     schema.regression = data.schema.regression;
-    context.note(text("The labels are not the model's own, so its last layer was replaced by a new one, ", in_quotes(head), "."));
+    context.note(text("The labels are not the model's own, so its last layer was replaced by a new one, ",
+                      in_quotes(head), "."));
   }
   data.schema = std::move(schema);
   data = regime.with_validation(data);
 
-  Course course = usual_course(model, data, kBodyRate);
+  Course course = usual_course(
+      model, data, keeps_head && regime.chooses_rate() && seems_untrained(model, data) ? kUntrainedRate : kTrainedRate);
   if (!keeps_head) {
-    course.own_rates[head + ".weights"] = course.own_rates[head + ".bias"] = kNewHeadRate;
+    course.own_rates[head + ".weights"] = course.own_rates[head + ".bias"] = kUntrainedRate;
     slow_wide_layers(course, model.graph().loss());
   }
   course.frozen = weights_to_freeze(regime, model);

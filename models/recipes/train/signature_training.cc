@@ -77,7 +77,8 @@ void show_first_layer(Context& context, const Model& model, const Layer& layer, 
 
 /// Scales the examples. Sequences that are not pixels have each feature standardized, alike at all times.
 Split scaled_for(Context& context, const Split& raw, const Signature& signature) {
-  if (!raw.schema.table.empty() && signature.encoders().empty()) return context.encode(raw, {.embeds = true, .max_one_hot = 16});
+  if (!raw.schema.table.empty() && signature.encoders().empty())
+    return context.encode(raw, {.embeds = true, .max_one_hot = 16});
   const Layer::Type first = signature.layers().front().type;
   const bool is_recurrent = first == Layer::Type::lstm || first == Layer::Type::gru;
   if (!is_recurrent || raw.train.x.rank() < 3 || raw.train.x.is_pixels() || raw.schema.scale.pixel_range) {
@@ -107,7 +108,8 @@ Split rows_to_check(const Signature& signature, uint64_t seed, const Dataset* da
   if (data != nullptr) {
     const Examples& all = data->train.empty() ? data->test : data->train;
     const Split rows{.train = all.slice(0, std::min(all.rows(), kCheckedRows)), .schema = schema_of(*data)};
-    const Formula standardizer = data->table.empty() ? standardizer_for(data->form, all.x) : fit_encoding(data->table, all.x).prepare;
+    const Formula standardizer =
+        data->table.empty() ? standardizer_for(data->form, all.x) : fit_encoding(data->table, all.x).prepare;
     return standardizer ? rows.prepared(standardizer, {.precision = DType::float64}) : rows;
   }
   const Dims image = small_image_for(signature);
@@ -129,7 +131,8 @@ Model train_signature(const Regime& regime, const Split& raw, const Signature& s
           : stack_graph(encoders, data.train.x, sparsity_weight_for(context, encoders), context.session().execution),
       context.model_options());
   if (regime.chooses_rate()) initialize_safely(context, signature, model);
-  const Value weighted = signature.supervised() ? weighted_loss(model.graph(), class_weights_for(context, data)) : Value();
+  const Value weighted =
+      signature.supervised() ? weighted_loss(model.graph(), class_weights_for(context, data)) : Value();
   pretrain(regime, encoders, data, model);
   if (signature.supervised()) {
     Course course = signature_course(model, data);

@@ -50,7 +50,8 @@ std::vector<double> class_weights_for(Context& context, const Split& data) {
   std::vector<double> weights(classes.size(), 1);
   const std::string& form = context.word("class-weights");
   for (size_t label = 0; form == kBalanced && label < classes.size(); ++label) {
-    weights[label] = static_cast<double>(data.train.rows()) / (static_cast<double>(classes.size()) * std::max(rows[label], 1.0));
+    weights[label] =
+        static_cast<double>(data.train.rows()) / (static_cast<double>(classes.size()) * std::max(rows[label], 1.0));
   }
   for (const auto& [name, weight] : parse_class_weights(form)) {
     const auto found = std::ranges::find(classes, name);

@@ -34,26 +34,26 @@ class NumberFeatures {
     constexpr int64_t kMaxSampledElements = 1 << 21;
     constexpr int64_t kMaxBins = 24;
     constexpr int64_t kMaxRamps = 192;
-    constexpr double kBinsForRootOfRows = 0.15;
+    constexpr int64_t kRowsForEachBin = 600;
+    constexpr double kMinRange = 0.3;
+    constexpr double kRangeOfRareValues = 2;
     const int64_t columns = data.encoding.numbers;
     if (columns == 0) return;
     const int64_t rows = std::clamp<int64_t>(kMaxSampledElements / data.train.x.row_size(), 100, kMaxSampledRows);
     const Tensor sample = context.gathered(data.train.sample(rows).x).to(DType::float64);
-    const auto supported = static_cast<int64_t>(kBinsForRootOfRows * std::sqrt(data.train.rows()));
-    const int64_t bins = std::min({kMaxBins, kMaxRamps / columns, supported});
+    const int64_t bins = std::min({kMaxBins, kMaxRamps / columns, data.train.rows() / kRowsForEachBin});
     std::vector<double> values(sample.rows());
     for (int64_t column = 0; column < columns; ++column) {
-      for (int64_t row = 0; row < sample.rows(); ++row) values[row] = sample.data<double>()[row * sample.row_size() + column];
+      for (int64_t row = 0; row < sample.rows(); ++row)
+        values[row] = sample.data<double>()[row * sample.row_size() + column];
       std::ranges::sort(values);
-      // A column that nearly always has one value keeps most of its standard deviation as its scale.
+      // The range counts in standard deviations. It has a floor, since a long tail would otherwise be clipped whole.
       const double range = values[values.size() * 3 / 4] - values[values.size() / 4];
       medians_.push_back(values[values.size() / 2]);
-      scales_.push_back(1 / (range > 0 ? std::max(range, 0.3) : 2.0));
+      scales_.push_back(1 / (range > 0 ? std::max(range, kMinRange) : kRangeOfRareValues));
       if (bins > 2) add_ramps(column, values, bins);
     }
   }
-
-  int64_t count() const { return std::ssize(medians_) + std::ssize(ramp_columns_); }
 
   /// Replaces the numbers at the start of each row of `x` by their features.
   Value apply(const Value& x) const {
@@ -109,7 +109,7 @@ struct EnsembleSize {
 
 /// Shares out a number of FLOPs that depends on the data's size alone: first to epochs, and then to members.
 EnsembleSize ensemble_size_for(int64_t rows, int64_t inputs, int64_t outputs) {
-  constexpr double kMinFlops = 200e9;
+  constexpr double kMinFlops = 300e9;
   constexpr double kFlopsForEachRow = 2e6;
   constexpr double kFlopsToUpdateAWeight = 100;
   constexpr int64_t kWantedSteps = 2000;
@@ -117,8 +117,10 @@ EnsembleSize ensemble_size_for(int64_t rows, int64_t inputs, int64_t outputs) {
   EnsembleSize size{.width = 128, .depth = 2};
   size.batch = std::clamp<int64_t>(static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(rows / 12))), 32, 256);
   const auto weights = static_cast<double>(size.width * (inputs + (size.depth - 1) * size.width + outputs));
-  const double epoch_flops = static_cast<double>(rows) * weights * (6 + kFlopsToUpdateAWeight / static_cast<double>(size.batch));
-  const double flops = std::max(kMinFlops, kFlopsForEachRow * static_cast<double>(rows)) / (rows <= kMaxRowsToRefit ? 2 : 1);
+  const double epoch_flops =
+      static_cast<double>(rows) * weights * (6 + kFlopsToUpdateAWeight / static_cast<double>(size.batch));
+  const double flops =
+      std::max(kMinFlops, kFlopsForEachRow * static_cast<double>(rows)) / (rows <= kMaxRowsToRefit ? 2 : 1);
   const auto member_epochs = static_cast<int64_t>(flops / epoch_flops);
   const int64_t wanted_epochs = std::clamp<int64_t>(kWantedSteps / ceil_div(rows, size.batch), 4, 100);
   size.members = std::clamp<int64_t>(member_epochs / wanted_epochs, 2, kMaxMembers);
@@ -129,8 +131,11 @@ EnsembleSize ensemble_size_for(int64_t rows, int64_t inputs, int64_t outputs) {
 }
 
 Value member_outputs(Value h, const std::string& name, const EnsembleSize& size, int64_t outputs) {
+  constexpr double kDropout = 0.15;
+  // These factors learn faster than the weights, and so turn down the inputs that say nothing.
+  h = h * h.graph().parameter(name + ".scale", {h.shape().back()}, init::constant(1));
   for (int64_t layer = 1; layer <= size.depth; ++layer) {
-    h = dropout(relu(linear(h, text(name, ".hidden", layer), size.width)), 0.1);
+    h = dropout(relu(linear(h, text(name, ".hidden", layer), size.width)), kDropout);
   }
   return linear(h, name + ".output", outputs);
 }
@@ -156,7 +161,8 @@ struct TableNet {
   Value blend_loss;
 };
 
-TableNet table_net(Context& context, const Split& data, const NumberFeatures& features, const EnsembleSize& size, bool blends) {
+TableNet table_net(Context& context, const Split& data, const NumberFeatures& features, const EnsembleSize& size,
+                   bool blends) {
   const Execution& execution = context.session().execution;
   const int64_t outputs = outputs_for(data);
   const Value x = input_like(data.train.x);
@@ -169,17 +175,20 @@ TableNet table_net(Context& context, const Split& data, const NumberFeatures& fe
   }
   const Value ensemble = total / static_cast<double>(size.members);
   const Value plain = blends ? linear_outputs(x, data.encoding, outputs) : ensemble;
-  const Value blend = blends ? ensemble + x.graph().state(kLinearShare, {}, init::zeros) * (plain - ensemble) : ensemble;
+  const Value blend =
+      blends ? ensemble + x.graph().state(kLinearShare, {}, init::zeros) * (plain - ensemble) : ensemble;
   TableNet net{supervised_graph(blend, data, execution)};
 
   Graph copy = net.graph.clone();
   const std::vector<double> class_weights = class_weights_for(context, data);
-  const Value targets = data.classes() > 0 ? copy["labels"] : column_standardizer(data.train.y, execution)(copy["targets"]);
+  const Value targets =
+      data.classes() > 0 ? copy["labels"] : column_standardizer(data.train.y, execution)(copy["targets"]);
   const auto loss_of = [&](const Value& original) {
     const Value y = copy.at(original.id());
     return data.classes() > 0 ? cross_entropy(y, targets, {.class_weights = class_weights}) : squared_error(y, targets);
   };
-  for (const Value& member : members) net.members_loss = net.members_loss ? net.members_loss + loss_of(member) : loss_of(member);
+  for (const Value& member : members)
+    net.members_loss = net.members_loss ? net.members_loss + loss_of(member) : loss_of(member);
   net.members_loss = net.members_loss / static_cast<double>(size.members);
   net.ensemble_loss = loss_of(ensemble);
   net.linear_loss = loss_of(plain);
@@ -187,20 +196,25 @@ TableNet table_net(Context& context, const Split& data, const NumberFeatures& fe
   return net;
 }
 
-/// Fits the linear model as ridge or logistic regression, with the usual penalty of one row's weight.
-void fit_linear_part(Context& context, const std::string& phase, const Model& model, const TableNet& net, const Split& data) {
+/// Fits the linear model as ridge or logistic regression, with the usual penalty of one row's weight. A classifier
+/// of many numbers gets more, or its logits would grow with their count.
+void fit_linear_part(Context& context, const std::string& phase, const Model& model, const TableNet& net,
+                     const Split& data) {
   constexpr int64_t kMaxElements = 1 << 24;
   constexpr int64_t kMaxRows = 100'000;
   constexpr int64_t kMinRows = 2000;
+  constexpr double kNumbersForEachPenalty = 30;
   const int64_t width = data.train.x.row_size() + outputs_for(data);
   Split rows = data;
   rows.train = data.train.sample(std::clamp(kMaxElements / width, kMinRows, kMaxRows));
-  const Value loss = net.linear_loss + weight_decay(net.linear_loss, 1 / static_cast<double>(rows.train.rows()));
+  const double penalty =
+      data.classes() > 0 ? std::max(static_cast<double>(data.encoding.numbers) / kNumbersForEachPenalty, 1.0) : 1;
+  const Value loss = net.linear_loss + weight_decay(net.linear_loss, penalty / static_cast<double>(rows.train.rows()));
   context.fit(phase, model, rows, Lbfgs{.iterations = 100, .history = 10, .tolerance = 1e-5}, {.loss = loss});
 }
 
-/// Averages the shares from 0 to 1, each weighted by how likely it makes the validation rows. Few rows thus give an even
-/// blend, where picking the best share would follow their noise.
+/// Averages the shares from 0 to 1, each weighted by how likely it makes the validation rows. Few rows thus give an
+/// even blend, where picking the best share would follow their noise.
 double likely_linear_share(const Model& model, const TableNet& net, const Split& data) {
   constexpr int kSteps = 10;
   Program program(model, {net.blend_loss});
@@ -233,6 +247,10 @@ int64_t epochs_to_refit(int64_t best, int64_t epochs) {
 }  // namespace
 
 Model train_table_net(const Regime& regime, const Split& raw) {
+  // The decay makes the weights forget at the same share of a run, however many steps that has.
+  constexpr double kDecayTimesSteps = 2000;
+  constexpr double kMaxDecay = 1;
+  constexpr double kScaleRate = 0.02;
   Context& context = regime.context();
   const int64_t outputs = outputs_for(raw);
   const Split all = context.encode(raw, {.embeds = true});
@@ -244,17 +262,21 @@ Model train_table_net(const Regime& regime, const Split& raw) {
   const int64_t inputs = features.apply(all.encoding.embed(input_like(all.train.x))).shape().count();
   const EnsembleSize size = ensemble_size_for(all.train.rows(), inputs, outputs);
   const TableNet net = table_net(context, all, features, size, blends);
-  Course course{.loss = net.members_loss,
-                .validation_loss = net.ensemble_loss,
-                .batch = size.batch,
-                .epochs = size.epochs,
-                .patience = std::max<int64_t>(size.epochs / 3, 5),
-                .rate = 5e-3,
-                .decoupled_decay = 0.1,
-                .beta2 = 0.99};
+  Course course{
+      .loss = net.members_loss,
+      .validation_loss = net.ensemble_loss,
+      .batch = size.batch,
+      .epochs = size.epochs,
+      .patience = std::max<int64_t>(size.epochs / 3, 5),
+      .rate = 3e-3,
+      .decoupled_decay = std::min(
+          kDecayTimesSteps / static_cast<double>(size.epochs * ceil_div(data.train.rows(), size.batch)), kMaxDecay),
+      .beta2 = 0.99};
   slow_wide_layers(course, net.members_loss);
-  context.note(text("The network is an ensemble of ", size.members, " perceptrons, each with ", size.depth, " hidden layers of ",
-                    size.width, " units."));
+  for (int64_t member = 1; member <= size.members; ++member)
+    course.own_rates[text("member", member, ".scale")] = kScaleRate;
+  context.note(text("The network is an ensemble of ", size.members, " perceptrons, each with ", size.depth,
+                    " hidden layers of ", size.width, " units."));
 
   const Model model(net.graph, context.model_options());
   if (blends) fit_linear_part(context, "linear", model, net, data);
@@ -271,11 +293,13 @@ Model train_table_net(const Regime& regime, const Split& raw) {
 
   const Model refitted(net.graph, context.model_options());
   course.is_refit = true;
-  course.epochs = epochs_to_refit(ceil_div(summary.best_step, ceil_div(data.train.rows(), context.integer("batch"))), size.epochs);
+  course.epochs =
+      epochs_to_refit(ceil_div(summary.best_step, ceil_div(data.train.rows(), context.integer("batch"))), size.epochs);
   fit_linear_part(context, "linear-refit", refitted, net, all);
   regime.fit("refit", refitted, all, course);
   refitted[kLinearShare].set(0, share);
-  context.note("The model was then trained again on all the training rows. The validation scores are from before that.");
+  context.note(
+      "The model was then trained again on all the training rows. The validation scores are from before that.");
   Split scored = all;
   scored.validation = data.validation;
   report_scores(context, refitted, scored, model);

@@ -16,7 +16,8 @@ Options training_options() {
       "weight-decay", 0,
       "Weight decay, lambda. Unless given, none with a decoupled decay or a model file whose loss has its own");
   decay.alias = "decay";
-  Option validation = real_option("validation", 0, "The share of the training rows that picks the best epoch. 0 is none", kProbability);
+  Option validation =
+      real_option("validation", 0, "The share of the training rows that picks the best epoch. 0 is none", kProbability);
   validation.default_value.clear();
   const Options own{
       text_option("model", "", "A layer signature, such as 'C:12@9x9 P:2x2,max F', or a model file to train further",
@@ -27,7 +28,8 @@ Options training_options() {
       count_option("iterations", std::nullopt,
                    "For lbfgs and cg, line searches: 100 unless given. Otherwise the most steps"),
       validation,
-      count_option("patience", std::nullopt, "Stop after so many epochs without a lower validation loss. 0 is never", 0),
+      count_option("patience", std::nullopt, "Stop after so many epochs without a lower validation loss. 0 is never",
+                   0),
       count_option("folds", std::nullopt, "Also cross-validate, on so many parts of the training rows", 2),
       class_weights_option(),
       count_option("batch", std::nullopt, "Rows in a step"),
@@ -36,7 +38,8 @@ Options training_options() {
                   [](const std::string& value) { const Momentum checked(value); }),
       decay,
       text_option("freeze", "",
-                  "Layers or parameters of a model file that are not to be trained, as in c1,f2.bias; body is all but the last layer",
+                  "Layers or parameters of a model file that are not to be trained, as in c1,f2.bias; body is all but "
+                  "the last layer",
                   {}),
       count_option("shift", std::nullopt, "Move each training image at random by up to so many pixels", 0),
       real_option("sparsity-weight", RectifiedAutoencoderOptions().sparsity_weight,
@@ -68,10 +71,13 @@ Model train_chosen_model(const Regime& regime, const Split& raw) {
 }
 
 Model train_with_folds(Context& context, bool chooses) {
-  const auto train = [chooses](Context& own, const Split& rows) { return train_chosen_model(Regime(own, chooses), rows); };
+  const auto train = [chooses](Context& own, const Split& rows) {
+    return train_chosen_model(Regime(own, chooses), rows);
+  };
   Split raw = context.raw_split(context.data());
   if (const Model* const saved = saved_model_of(context)) raw = with_classes_of(*saved, raw);
-  if (const std::optional<int64_t> folds = context.optional_integer("folds")) context.cross_validate(raw, *folds, train);
+  if (const std::optional<int64_t> folds = context.optional_integer("folds"))
+    context.cross_validate(raw, *folds, train);
   return train(context, raw);
 }
 

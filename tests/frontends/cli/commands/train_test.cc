@@ -69,7 +69,8 @@ TEST_F(Cli, TrainingGoesOnFromEachModelFormat) {
 TEST_F(Cli, WithoutAModelTrainChoosesOne) {
   const auto figures = plait_figures("train --data flowers.csv --label species --patience 2 --threads 1");
   EXPECT_GT(figures.at("test_accuracy"), 0.9);
-  for (const char* key : {"validation_accuracy", "validation_loss", "test_loss", "best_epoch"}) EXPECT_THAT(figures, Contains(Key(key)));
+  for (const char* key : {"validation_accuracy", "validation_loss", "test_loss", "best_epoch"})
+    EXPECT_THAT(figures, Contains(Key(key)));
 }
 
 TEST_F(Cli, FineTuningOnOtherClassesGivesANewHead) {
@@ -79,7 +80,10 @@ TEST_F(Cli, FineTuningOnOtherClassesGivesANewHead) {
   for (int row = 0; row < 60; ++row) labels += text("kind", row % 5, "\n");
   std::ofstream("kinds.txt") << labels;
   for (const std::string file : {"out/model.plait", "net.onnx"}) {
-    plait_output("train --data bars/t10k-images-idx3-ubyte --labels kinds.txt --epochs 1 --freeze body --out new --overwrite --model " + file);
+    plait_output(
+        "train --data bars/t10k-images-idx3-ubyte --labels kinds.txt --epochs 1 --freeze body --out new --overwrite "
+        "--model " +
+        file);
     const Model model = load("new/model.plait");
     EXPECT_EQ(model["head.weights"].dims(), (Dims{8, 5})) << file;
     EXPECT_EQ(model.metadata().at("classes").back(), "kind4");

@@ -14,18 +14,25 @@ std::string setting_in(const Result& result, const std::string& name) {
   return found == result.settings.end() ? "" : found->second;
 }
 
-bool has_metric(const Result& result, const std::string& name) { return std::ranges::count(result.metrics, name, &Metric::name) > 0; }
+bool has_metric(const Result& result, const std::string& name) {
+  return std::ranges::count(result.metrics, name, &Metric::name) > 0;
+}
 
 /// A table of normal numbers. `label` gets a row's first two, and noise that the table does not hold.
-Dataset table_where(int64_t rows, int64_t columns, bool classes, const std::function<double(double, double, double)>& label) {
+Dataset table_where(int64_t rows, int64_t columns, bool classes,
+                    const std::function<double(double, double, double)>& label) {
   const Examples all{normal_tensor({rows, columns}), classes ? Tensor({rows}, DType::int64) : Tensor({rows, 1})};
   for (int64_t row = 0; row < rows; ++row) {
     all.y.set(row, label(all.x.at(row * columns), all.x.at(row * columns + 1), Random(5).normal(row)));
   }
-  return {.form = Form::table, .train = all, .classes = classes ? std::vector<std::string>{"no", "yes"} : std::vector<std::string>()};
+  return {.form = Form::table,
+          .train = all,
+          .classes = classes ? std::vector<std::string>{"no", "yes"} : std::vector<std::string>()};
 }
 
-Dataset table_of_noise() { return table_where(100, 20, true, [](double, double, double noise) { return noise > 0; }); }
+Dataset table_of_noise() {
+  return table_where(100, 20, true, [](double, double, double noise) { return noise > 0; });
+}
 
 Result train_saved(const Model& model, const Dataset& data, Settings settings) {
   Session session = test_session();
@@ -79,7 +86,9 @@ TEST(Defaults, AnOpenRunStopsEarlyWithItsBestWeightsWhateverTheTestRows) {
 TEST(Defaults, AReluNetLearnsFromManyBrightPixels) {
   Dataset data = striped_images(60);
   for (uint8_t& pixel : data.train.x.span<uint8_t>()) pixel = static_cast<uint8_t>(190 + pixel / 4);
-  EXPECT_EQ(run_named("train", data, {{"model", {"F:16,relu F"}}, {"epochs", {"60"}}, {"batch", {"16"}}}).metric("test_accuracy"), 1);
+  EXPECT_EQ(run_named("train", data, {{"model", {"F:16,relu F"}}, {"epochs", {"60"}}, {"batch", {"16"}}})
+                .metric("test_accuracy"),
+            1);
 }
 
 TEST(Defaults, TheTableNetLearnsWhatNoLineCanAndAPlaneExactly) {
@@ -88,7 +97,8 @@ TEST(Defaults, TheTableNetLearnsWhatNoLineCanAndAPlaneExactly) {
   const Result result = run_named("train", quadrants, {{"epochs", {"12"}}});
   EXPECT_GT(result.metric("test_accuracy"), 0.85);
 
-  const Dataset plane = table_where(120, 3, false, [](double a, double b, double noise) { return 5 * a - b + noise / 10; });
+  const Dataset plane =
+      table_where(120, 3, false, [](double a, double b, double noise) { return 5 * a - b + noise / 10; });
   const Result exact = run_named("train", plane, brief);
   EXPECT_LT(exact.metric("test_rmse"), 0.15);
   EXPECT_EQ(exact.metric("train_rows"), 96);  // The refit has used the validation rows too.
@@ -97,22 +107,28 @@ TEST(Defaults, TheTableNetLearnsWhatNoLineCanAndAPlaneExactly) {
 
 TEST(Defaults, EveryPhaseAndFoldResumesToTheSameBits) {
   const Dataset data = table_where(40, 2, true, [](double, double, double noise) { return noise > 0; });
-  for (const Settings& settings : {Settings{{"patience", {"1"}}}, Settings{{"model", {"F:3,bn F"}}, {"patience", {"2"}}, {"folds", {"2"}}, {"rate", {"0.5"}}}}) {
+  for (const Settings& settings :
+       {Settings{{"patience", {"1"}}},
+        Settings{{"model", {"F:3,bn F"}}, {"patience", {"2"}}, {"folds", {"2"}}, {"rate", {"0.5"}}}}) {
     Session session = test_session();
     std::vector<Archive> checkpoints;
     session.checkpoint_due = [] { return true; };
     session.save_checkpoint = [&](const Archive& checkpoint) { checkpoints.push_back(checkpoint); };
     const Result whole = run_named("train", data, settings, session);
     for (const size_t back : {size_t{1}, size_t{2}, size_t{4}, checkpoints.size() / 2}) {
-      const Result resumed = run_named("train", data, settings, {.execution = session.execution, .resume = checkpoints.at(checkpoints.size() - back)});
+      const Result resumed =
+          run_named("train", data, settings,
+                    {.execution = session.execution, .resume = checkpoints.at(checkpoints.size() - back)});
       EXPECT_EQ(resumed.model.weights(), whole.model.weights());
-      for (const char* name : {"steps", "best_epoch", "validation_loss"}) EXPECT_EQ(resumed.metric(name), whole.metric(name)) << name;
+      for (const char* name : {"steps", "best_epoch", "validation_loss"})
+        EXPECT_EQ(resumed.metric(name), whole.metric(name)) << name;
     }
   }
 }
 
 TEST(Defaults, RanksAgreeOnTheValidationRowsAndTheFolds) {
-  expect_same_on_workers(training_recipe(), blob_table(), {{"model", {"F"}}, {"epochs", {"3"}}, {"validation", {"0.2"}}, {"folds", {"2"}}});
+  expect_same_on_workers(training_recipe(), blob_table(),
+                         {{"model", {"F"}}, {"epochs", {"3"}}, {"validation", {"0.2"}}, {"folds", {"2"}}});
   expect_same_on_workers(training_recipe(), blob_table(), {{"iterations", {"2"}}, {"rate", {"0.01"}}});
 }
 
@@ -137,7 +153,8 @@ TEST(Defaults, MirroringLeavesLeftAndRightApart) {
     rows.y.set(i / 160, static_cast<double>(label));
     rows.x.set(i, rows.x.at(i) / 10 + static_cast<double>(label == 0 ? i % 20 : 19 - i % 20) / 10);
   }
-  const Result result = run_named("train", {.form = Form::images, .train = rows, .classes = {"right", "left"}}, {{"epochs", {"40"}}});
+  const Result result =
+      run_named("train", {.form = Form::images, .train = rows, .classes = {"right", "left"}}, {{"epochs", {"40"}}});
   EXPECT_LT(score(result.model, rows).loss, 0.3);
   EXPECT_FALSE(result.model.graph().find("mirror.weights"));
 }
@@ -148,7 +165,8 @@ TEST(ClassWeights, ShiftTheAnswersTowardsAClass) {
   for (int64_t row = 0; row < 200; row += 10) data.train.y.set(row, 1);
   data.test = data.train;
   const auto share_of_yes = [&](const std::string& weights) {
-    const Model model = run_named("train", data, {{"model", {"F"}}, {"optimizer", {"lbfgs"}}, {"class-weights", {weights}}}).model;
+    const Model model =
+        run_named("train", data, {{"model", {"F"}}, {"optimizer", {"lbfgs"}}, {"class-weights", {weights}}}).model;
     return output_of(model, "probabilities", Tensor({1, 2})).at(1);
   };
   EXPECT_NEAR(share_of_yes("no=1"), 0.1, 0.03);
@@ -160,15 +178,18 @@ TEST(ClassWeights, ShiftTheAnswersTowardsAClass) {
 }
 
 TEST(Folds, ScoreRowsThatTheirModelsNeverSaw) {
-  const Settings settings{{"model", {"F:16,relu F"}}, {"optimizer", {"lbfgs"}}, {"iterations", {"30"}}, {"folds", {"3"}}};
+  const Settings settings{
+      {"model", {"F:16,relu F"}}, {"optimizer", {"lbfgs"}}, {"iterations", {"30"}}, {"folds", {"3"}}};
   const Result result = run_named("train", table_of_noise(), settings);
   EXPECT_EQ(result.metric("train_accuracy"), 1);
   EXPECT_EQ(result.metric("train_rows"), 80);
   EXPECT_LT(result.metric("cross_validation_accuracy"), 0.7);
   EXPECT_NEAR(3 * result.metric("cross_validation_accuracy"),
-              result.metric("fold_1_accuracy") + result.metric("fold_2_accuracy") + result.metric("fold_3_accuracy"), 1e-12);
+              result.metric("fold_1_accuracy") + result.metric("fold_2_accuracy") + result.metric("fold_3_accuracy"),
+              1e-12);
 
-  const Result swept = run_named("train", blob_table(), {{"model", {"F"}}, {"epochs", {"2"}}, {"rate", {"0", "0.5"}}, {"folds", {"2"}}});
+  const Result swept =
+      run_named("train", blob_table(), {{"model", {"F"}}, {"epochs", {"2"}}, {"rate", {"0", "0.5"}}, {"folds", {"2"}}});
   EXPECT_EQ(swept.sweep.value().metric, "cross_validation_accuracy");
   EXPECT_EQ(swept.sweep.value().best, 1U);
   EXPECT_EQ(swept.metric("train_rows"), 240);
@@ -183,7 +204,8 @@ TEST(Transfer, OtherLabelsGetANewHeadOnAFrozenBody) {
   EXPECT_EQ(schema_of(result.model).classes, other.classes);
   EXPECT_EQ(result.metric("test_accuracy"), 1);
   EXPECT_FALSE(result.model.graph().find("f2.weights"));
-  for (const char* name : {"f1.weights", "f1.scale", "f1.running_mean"}) EXPECT_EQ(result.model[name], first[name]) << name;
+  for (const char* name : {"f1.weights", "f1.scale", "f1.running_mean"})
+    EXPECT_EQ(result.model[name], first[name]) << name;
 
   // A frozen norm uses its states in training too, so the training loss is that of inference.
   const Result still = train_saved(result.model, other, {{"freeze", {"f1"}}, {"epochs", {"1"}}, {"rate", {"0"}}});
