@@ -9,6 +9,7 @@
 #include "plait/ops/conv/onednn_conv.h"
 #include "plait/ops/conv/padded_copy.h"
 #include "plait/ops/conv/widened_conv.h"
+#include "plait/ops/conv/winograd/winograd_conv.h"
 
 namespace plait {
 namespace {
@@ -61,7 +62,8 @@ Kernel conv_kernel(const KernelSpec& spec) {
 TileRows conv_tile_rows(const Value& node) {
   const ConvSizes sizes = conv_sizes(node);
   const bool by_fft = can_use_fft(sizes) && sizes.filter.area() >= tuning::kMinFftFilterArea;
-  return {.within_cache = by_fft && conv_result(node) == ConvResult::filters ? tuning::kFftGradientTileRows : 1};
+  return {.within_cache = by_fft && conv_result(node) == ConvResult::filters ? tuning::kFftGradientTileRows : 1,
+          .beyond_cache = winograd::efficient_rows(sizes)};
 }
 
 std::vector<KernelCandidate> conv_candidates(const KernelSpec& spec, const Target& target) {
@@ -87,10 +89,7 @@ std::vector<KernelCandidate> conv_candidates(const KernelSpec& spec, const Targe
     candidates.push_back({"depthwise", cycles, [=] { return depthwise_conv_kernel(result, sizes, dtype, bias); }});
   }
 
-  const int64_t filter_bytes = sizes.taps() * sizes.outputs * size_of(dtype);
-  const bool is_large =
-      result == ConvResult::maps && filter_bytes > tuning::kMinOneDnnFilterCaches * target.machine.cache_bytes;
-  if ((sizes.groups > 1 || is_large) && !is_depthwise(sizes) && onednn::can_convolve(result, sizes, dtype)) {
+  if (sizes.groups > 1 && !is_depthwise(sizes) && onednn::can_convolve(result, sizes, dtype)) {
     candidates.push_back(
         {"onednn", tuning::kOneDnnTimeFraction * peak, [=] { return onednn::conv_kernel(result, sizes, bias); }});
   }
@@ -99,6 +98,11 @@ std::vector<KernelCandidate> conv_candidates(const KernelSpec& spec, const Targe
     candidates.push_back({kFftCandidate, *cycles, [=, machine = target.machine] {
                             return on_copy(fft_kernel(result, of_copy, spec, machine));
                           }});
+  }
+
+  if (winograd::find_algorithm(sizes)) {
+    const winograd::Plan plan(result, sizes, spec, target);
+    candidates.push_back({"winograd", plan.cycles, [=] { return winograd_kernel(result, sizes, plan, dtype, bias); }});
   }
   return candidates;
 }

@@ -64,10 +64,12 @@ void ImplicitGemm::maps(const void* images, const void* filters, const void* bia
 
 void ImplicitGemm::images(const void* maps, const void* filters, int64_t begin, int64_t end, void* images) const {
   const int64_t run = adjacent_cells(sizes_) * sizes_.group_inputs();
+  const bool patches_tile_image = sizes_.stride == sizes_.filter && sizes_.dilation == Extent(1) &&
+                                  sizes_.map.area() * sizes_.filter.area() == sizes_.image.area();
   for (int64_t image = begin; image < end; image += images_at_once_) {
     const int64_t count = std::min(images_at_once_, end - image);
     void* const first = advance(images, dtype_, image * sizes_.image_elements());
-    std::memset(first, 0, count * sizes_.image_elements() * size_of(dtype_));
+    if (!patches_tile_image) std::memset(first, 0, count * sizes_.image_elements() * size_of(dtype_));
     for (int64_t group = 0; group < sizes_.groups; ++group) {
       const int64_t first_output = group * sizes_.group_outputs();
       for (int64_t tap = 0; tap < sizes_.taps(); tap += run) {
@@ -82,7 +84,7 @@ void ImplicitGemm::images(const void* maps, const void* filters, int64_t begin, 
               .b_stride = sizes_.taps(),
               .c = advance(first, dtype_, group * sizes_.group_inputs() + taps_[tap]),
               .c_rows = {.table = corners_by_column_.data()},
-              .accumulate = true});
+              .accumulate = !patches_tile_image});
       }
     }
   }

@@ -160,6 +160,8 @@ void add_conv_rows(Table& table) {
            {"one_channel", {9, 8, 1}, {3, 4, 1, 5}},
            {"many_channels", {5, 5, 18}, {2, 3, 18, 35}, {}, 3},
            {"pointwise", {3, 4, 5}, {1, 1, 5, 3}},
+           {"pointwise_and_strided", {5, 4, 5}, {1, 1, 5, 3}, {.stride = 2}},
+           {"patches", {4, 6, 3}, {2, 3, 3, 5}, {.stride = {2, 3}}},
            {"one_position", {3, 4, 2}, {3, 4, 2, 3}},
            {"strided", {8, 9, 2}, {3, 2, 2, 3}, {.stride = {2, 3}}},
            {"padded", {4, 5, 2}, {3, 3, 2, 3}, {.padding = {1, 2}}},

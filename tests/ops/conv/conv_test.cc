@@ -46,8 +46,10 @@ TEST(Conv, GetsTheKernelThatSuitsItsSizes) {
   EXPECT_EQ(cheapest_kernels(30, {11, 11, 4, 32}, 64, {.stride = 2}), "gemm gemm gemm");
   EXPECT_EQ(cheapest_kernels(28, {5, 5, 1, 12}, 100), "widened fft widened");
   EXPECT_EQ(cheapest_kernels({14, 20}, {3, 3, 1, 12}, 1), "gemm gemm gemm");
-  EXPECT_EQ(cheapest_kernels(30, {3, 3, 1, 32}, 64, {.groups = 32}), "onednn onednn onednn");
-  EXPECT_EQ(cheapest_kernels(8, {3, 3, 512, 512}, 64), "onednn gemm gemm");
+  EXPECT_EQ(cheapest_kernels(30, {3, 3, 1, 32}, 64, {.groups = 32}), "depthwise depthwise depthwise");
+  EXPECT_EQ(cheapest_kernels(8, {3, 3, 512, 512}, 64), "winograd winograd winograd");
+  EXPECT_EQ(cheapest_kernels(34, {3, 3, 16, 16}, 64), "winograd winograd winograd");
+  EXPECT_EQ(cheapest_kernels({1, 128}, {1, 5, 64, 128}, 64), "winograd winograd winograd");
 }
 
 TEST(Conv, JoinsAPoolOnlyWhereItGoesByFft) {

@@ -1,83 +1,14 @@
-// These tests compare convolutions by FFT with the direct ones, which the table checks.
-
 #include <cmath>
-#include <functional>
 #include <limits>
 
-#include "plait/graph/program.h"
-#include "tests/checks.h"
-#include "tests/ops/table.h"
+#include "tests/ops/conv/fast_conv.h"
 
 namespace plait {
 namespace {
 
-class FftConv : public testing::Test {
+class FftConv : public FastConvTest {
  protected:
-  /// Builds a convolution with a bias and its two gradients, and draws their operands.
-  void build(Extent image, Extent filter, int64_t inputs, int64_t outputs, int64_t rows, Random random = Random(1)) {
-    const Dims filter_dims{filter.height, filter.width, inputs, outputs};
-    graph = Graph();
-    const Value x = graph.input("x", {batch, image.height, image.width, inputs});
-    const Value w = graph.input("w", Shape(filter_dims));
-    filters = uniform_tensor(filter_dims, random.fork(0));
-    const Value y = conv2d(x, w);
-    const Value g = graph.input("g", y.shape());
-    bias = uniform_tensor({outputs}, random.fork(1));
-    direct = {graph.apply(y.op(), {x, w, graph.constant(bias)}, y.attributes()), pull_back(y, g, x),
-              pull_back(y, g, w)};
-    images = uniform_tensor(x.shape().at(rows), random.fork(2));
-    maps = uniform_tensor(y.shape().at(rows), random.fork(3));
-  }
-
-  std::vector<Tensor> run(const Values& outputs, const ModelOptions& options) const {
-    return Program(Model(graph, options), outputs)({{"x", images}, {"w", filters}, {"g", maps}});
-  }
-
-  std::vector<Tensor> expected() const {
-    return run(direct, {.precision = DType::float64, .execution = {.plain = true}});
-  }
-
-  static ModelOptions by_fft(ModelOptions options = {}) {
-    options.execution.disabled = {"gemm", "widened", "onednn"};
-    return options;
-  }
-
-  std::vector<Tensor> actual(const ModelOptions& options = {}) const {
-    for (const Value& node : direct) {
-      const std::vector<KernelCandidate> candidates =
-          node.op().candidates({node, options.precision, images.rows()}, {options.precision, images.rows()});
-      EXPECT_EQ(std::ranges::count(candidates, "fft", &KernelCandidate::name), 1) << node;
-    }
-    return run(direct, by_fft(options));
-  }
-
-  /// Expects each element of all three results to be accurate relative to the sizes of its own terms, as a direct sum
-  /// is.
-  void expect_errors_follow_terms(const Execution& execution = {}) {
-    direct[0] = conv2d(graph["x"], graph["w"]);
-    for (Tensor* operand : {&images, &filters, &maps}) *operand = operand->to(DType::float32);
-    const std::vector<Tensor> results = actual({.execution = execution});
-    const std::vector<Tensor> exact = expected();
-    for (const Tensor* operand : {&images, &filters, &maps}) {
-      for (float& element : operand->span<float>()) element = std::abs(element);
-    }
-    const std::vector<Tensor> term_sizes = expected();
-    for (size_t r = 0; r < results.size(); ++r) {
-      const std::vector<double> got = elements_of(results[r]);
-      const std::vector<double> wanted = elements_of(exact[r]);
-      const std::vector<double> sizes = elements_of(term_sizes[r]);
-      for (size_t i = 0; i < got.size(); ++i)
-        ASSERT_NEAR(got[i], wanted[i], rounding_of(DType::float32) * sizes[i])
-            << "element " << i << " of " << direct[r];
-    }
-  }
-
-  Graph graph;
-  Values direct;
-  Tensor images;
-  Tensor filters;
-  Tensor maps;
-  Tensor bias;
+  FftConv() : FastConvTest("fft") {}
 };
 
 constexpr double kFloatError = 1e-6;
@@ -172,50 +103,12 @@ TEST_F(FftConv, KeepsTheDigitsOfABlursSmallestResults) {
   for (int64_t i = 0; i < images.size(); ++i) images.set(i, Random(2).below(50, i) == 0 ? 1 : 0);
   const Value blurs = exp(-20 * abs(graph["w"]));
   const Value blurred = conv2d(graph["x"], blurs);
-  EXPECT_TRUE(agree(run({log(blurred)}, by_fft()), run({log(blurred)}, {.execution = {.plain = true}}), kFloatError));
-}
-
-/// A way to stretch the dynamic range of an operand with four axes: the factor for the element at each index.
-struct Distortion {
-  std::string name;
-  double (*factor)(const Dims& at);
-};
-
-void distort(const Tensor& tensor, double (*factor)(const Dims& at)) {
-  double* element = tensor.data<double>();
-  for_each_index(tensor.dims(), [&](const Dims& at) { *element++ *= factor(at); });
+  EXPECT_TRUE(
+      agree(run({log(blurred)}, by_kernel()), run({log(blurred)}, {.execution = {.plain = true}}), kFloatError));
 }
 
 TEST_F(FftConv, IsAsAccurateAsDirectSumsAtAnyDynamicRange) {
-  const std::vector<Distortion> distortions{
-      {"nothing", [](const Dims&) { return 1.0; }},
-      {"an outlier",
-       [](const Dims& at) {
-         return at == Dims{1, 2, 1, 0} ? 1e12 : 1;
-       }},
-      {"a mild outlier",
-       [](const Dims& at) {
-         return at == Dims{1, 2, 1, 0} ? 900.0 : 1;
-       }},
-      {"a faint side", [](const Dims& at) { return at[1] < 4 ? 1e-9 : 1; }},
-      {"a mildly faint side", [](const Dims& at) { return at[1] < 9 ? 1 / 900.0 : 1; }},
-      {"a side of zeros", [](const Dims& at) { return at[1] < 4 ? 0.0 : 1; }},
-      {"a ramp", [](const Dims& at) { return std::pow(0.1, at[1]); }},
-      {"one loud channel", [](const Dims& at) { return at[3] == 1 ? 1e8 : 1; }},
-      {"tiny numbers", [](const Dims&) { return 1e-26; }},
-      {"huge numbers", [](const Dims&) { return 1e35; }},
-  };
-  for (const Distortion& distortion : distortions) {
-    for (Tensor* operand : {&images, &filters, &maps}) {
-      SCOPED_TRACE(text(distortion.name, " in the ",
-                        operand == &images ? "images"
-                        : operand == &maps ? "maps"
-                                           : "filters"));
-      build({18, 35}, {6, 5}, 2, 17, 2);
-      distort(*operand, distortion.factor);
-      expect_errors_follow_terms({.threads = 1, .tile_rows = 1});
-    }
-  }
+  expect_errors_follow_terms_at_any_range([&] { build({18, 35}, {6, 5}, 2, 17, 2); });
 }
 
 TEST_F(FftConv, IgnoresAnOutlierThatTheOtherOperandMasks) {
@@ -246,7 +139,7 @@ TEST_F(FftConv, GivesExactZerosToWeightsThatMeetNoTerm) {
 
 TEST_F(FftConv, FollowsChangesOfTheFilters) {
   build(12, 5, 2, 3, 2);
-  Program program(Model(graph, by_fft()), {direct[0]});
+  Program program(Model(graph, by_kernel()), {direct[0]});
   for (const uint64_t seed : {1, 2}) {
     filters = uniform_tensor(filters.dims(), Random(seed));
     EXPECT_TRUE(agree(program({{"x", images}, {"w", filters}})[0], expected()[0], kFloatError));
