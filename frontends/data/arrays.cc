@@ -5,7 +5,7 @@
 #include "plait/frontends/data/arrays/formats.h"
 #include "plait/frontends/data/io/text.h"
 #include "plait/frontends/data/pictures/picture.h"
-#include "plait/frontends/data/tables/table.h"
+#include "plait/frontends/data/tables/row_reader.h"
 #include "plait/graph/io/atomic_file.h"
 
 namespace plait {
@@ -14,11 +14,8 @@ namespace {
 
 Tensor read_table_as_array(const std::filesystem::path& file) {
   return naming_file(file, [&] {
-    const Table table = read_table(file, {}, [](const Table&) { return Positions(); });
-    for (const size_t column : table.used_columns()) {
-      if (table.columns[column].first_flaw) table.refuse_cell(*table.columns[column].first_flaw);
-    }
-    return table.gather(table.used_columns(), DType::float64);
+    Table table = survey_table(file, {});
+    return read_numbers(table, table.used_columns());
   });
 }
 

@@ -13,10 +13,10 @@ namespace plait {
 namespace reading {
 namespace {
 
-Labels read_label_file(const std::string& path, const DataOptions& options) {
+Labels read_label_file(const std::string& path, const DataOptions& options, const Schema& schema) {
   const Address address(path);
   if (format_of(address.file) == Format::table && address.variable.empty())
-    return read_label_table(address.file, options);
+    return read_label_table(address.file, options, schema);
   return read_label_array(find_array(list_arrays(address.file), address));
 }
 
@@ -48,7 +48,7 @@ struct PartPlan {
 /// Reads a part as the training rows of a data set. Without labels, `why_no_labels` says what the user can do.
 Dataset read_part(const PartPlan& plan, const Schema& schema, const DataOptions& options, std::string& why_no_labels) {
   Request request{options, schema};
-  if (!plan.labels_path.empty()) request.labels = read_label_file(plan.labels_path, options);
+  if (!plan.labels_path.empty()) request.labels = read_label_file(plan.labels_path, options, schema);
   Part part = plan.reader(request);
   naming_file(plan.path, [&] {
     scale_examples(part, request);
@@ -66,7 +66,9 @@ Dataset read_part(const PartPlan& plan, const Schema& schema, const DataOptions&
                .notes = part.notes,
                .assumptions = part.assumptions,
                .scale = part.scale,
-               .skipped_rows = std::move(part.skipped_rows)};
+               .skipped_rows = std::move(part.skipped_rows),
+               .table = std::move(part.table),
+               .table_is_fitted = request.has_schema()};
   std::optional<Labels>& labels = request.labels ? request.labels : part.labels;
   if (!labels || options.label_use == LabelUse::ignored) return data;
   check_same_rows_skipped(*labels, data.skipped_rows);
@@ -90,6 +92,7 @@ Dataset read_first_part(const PartPlan& plan, const Schema& schema, const DataOp
 void add_test_part(Dataset& data, const PartPlan& plan, const Schema& model, DataOptions options) {
   Schema schema = schema_of(data);
   if (!model.columns.empty()) schema.columns = model.columns;
+  if (!model.table.empty()) schema.table = model.table;
   if (model.dtype == DType::int64) schema.dtype = model.dtype;
   // The training part's scale holds what the options state, and the test part is checked against it.
   if (options.pixel_max > 0) schema.scale.largest = 0;
@@ -188,10 +191,16 @@ Dataset read_parts(const Schema& schema, const std::string& path, const DataOpti
   return data;
 }
 
-std::string describe_examples(const Examples& examples, Form form, const Scale& scale) {
+std::string describe_examples(const Examples& examples, const Dataset& data) {
+  const Form form = data.form;
+  const Scale& scale = data.scale;
   const Tensor& x = examples.x;
   if (x.rank() == 1 && x.dtype() == DType::uint8) return counted(x.rows(), "byte");
-  if (form == Form::table) return text(counted(x.rows(), "row"), " of ", counted(x.row_size(), "column"));
+  if (form == Form::table) {
+    const auto features =
+        std::ranges::count_if(data.table, [](const TableColumn& column) { return column.width() > 0; });
+    return text(counted(x.rows(), "row"), " of ", counted(data.table.empty() ? x.row_size() : features, "column"));
+  }
   std::string type = x.dtype() == DType::uint8 ? "8-bit" : text(x.dtype());
   if (scale.pixel_range) {
     if (x.dtype() != DType::uint8) type = text("pixels from 0 to ", scale.pixel_max);
@@ -258,8 +267,8 @@ Schema with_options(Schema schema, const DataOptions& options) {
 
 std::vector<std::string> describe(const Dataset& data) {
   std::vector<std::string> lines;
-  if (!data.train.empty()) lines.push_back("train: " + reading::describe_examples(data.train, data.form, data.scale));
-  if (!data.test.empty()) lines.push_back("test: " + reading::describe_examples(data.test, data.form, data.scale));
+  if (!data.train.empty()) lines.push_back("train: " + reading::describe_examples(data.train, data));
+  if (!data.test.empty()) lines.push_back("test: " + reading::describe_examples(data.test, data));
   if (data.form == Form::table && !data.columns.empty()) lines.push_back("columns: " + reading::listed(data.columns));
   lines.push_back("labels: " + reading::describe_labels(data));
   lines.insert(lines.end(), data.notes.begin(), data.notes.end());

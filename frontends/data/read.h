@@ -36,7 +36,10 @@ struct DataOptions {
   /// A table's label column: a name in any letter case, a position from 1 (or -1 for the last), "first", "last",
   /// "none".
   std::string label;
-  std::vector<std::string> ignore;                 ///< A table's columns that are not features.
+  std::vector<std::string> ignore;  ///< A table's columns that are not features.
+  /// What some of a table's columns hold, each as NAME=KIND. The kinds are "number", "truth", "category", "date",
+  /// "day-first", "month-first", "time" and "ignore".
+  std::vector<std::string> columns;
   LearningTask task = LearningTask::automatic;     ///< Whether numeric labels are classes or amounts.
   ExamplesIn examples_in = ExamplesIn::automatic;  ///< Whether an array's first or last axis counts the examples.
   std::optional<bool> header;                      ///< Whether a table's first full row holds the columns' names.
@@ -54,6 +57,9 @@ struct DataOptions {
   /// Whether examples that a plain .npy or IDX file stores just as they are used become a read-only view of the file,
   /// not a copy. The file may then be larger than memory, and must not change while they live.
   bool map_files = false;
+  /// Whether every feature of a table must be a number, and labels count as they are spelt. The runs of checkpoints
+  /// that do not record their columns read tables so.
+  bool plain_table = false;
 };
 
 /// Reads a folder of IDX, NORB, MAT or NumPy files or of pictures, a table, a picture, a file of arrays, or one array

@@ -46,18 +46,23 @@ Words class_names(const Words& values) {
 }
 
 OptionGroup reading_options() {
-  return {"Data",
-          {
-              {"labels", "FILE[:VARIABLE]", "The labels, when they are not with the examples"},
-              {"label", "COLUMN", "A table's label column: a name, a position from 1, first, last or none"},
-              {.name = "ignore", .value = "COLUMN...", .help = "A table's columns that are not features", .many = true},
-              {"task", "TASK", "Whether labels are classes or amounts", {"classification", "regression"}},
-              {"examples-in", "AXIS", "Whether an array's first or last axis counts the examples", {"rows", "columns"}},
-              {"header", "ANSWER", "Whether a table's first row names its columns", {"yes", "no"}},
-              {"decimal", "MARK", "A table's decimal mark", {"comma", "point"}},
-              {"encoding", "NAME", "The encoding of a table that is not UTF-8, such as latin1"},
-              {"image-size", "HxW", "The size that pictures are brought to"},
-          }};
+  return {
+      "Data",
+      {
+          {"labels", "FILE[:VARIABLE]", "The labels, when they are not with the examples"},
+          {"label", "COLUMN", "A table's label column: a name, a position from 1, first, last or none"},
+          {.name = "ignore", .value = "COLUMN...", .help = "A table's columns that are not features", .many = true},
+          {.name = "columns",
+           .value = "NAME=KIND...",
+           .help = "What a table's columns hold: number, truth, category, date, day-first, month-first, time or ignore",
+           .many = true},
+          {"task", "TASK", "Whether labels are classes or amounts", {"classification", "regression"}},
+          {"examples-in", "AXIS", "Whether an array's first or last axis counts the examples", {"rows", "columns"}},
+          {"header", "ANSWER", "Whether a table's first row names its columns", {"yes", "no"}},
+          {"decimal", "MARK", "A table's decimal mark", {"comma", "point"}},
+          {"encoding", "NAME", "The encoding of a table that is not UTF-8, such as latin1"},
+          {"image-size", "HxW", "The size that pictures are brought to"},
+      }};
 }
 
 }  // namespace
@@ -120,6 +125,7 @@ DataSource::DataSource(const Arguments& arguments, const std::string& operand)
   options.test_labels = arguments.value("test-labels");
   options.label = arguments.value("label");
   options.ignore = arguments.values("ignore");
+  options.columns = arguments.values("columns");
   options.header = chooses(arguments, "header", "yes");
   options.decimal_comma = chooses(arguments, "decimal", "comma");
   options.encoding = arguments.value("encoding");

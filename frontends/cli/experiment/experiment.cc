@@ -10,6 +10,7 @@
 #include "plait/frontends/cli/terminal/stop_signals.h"
 #include "plait/frontends/data/recipe_data.h"
 #include "plait/frontends/mpi/cluster.h"
+#include "plait/models/experiment/phase_store.h"
 
 namespace plait::cli {
 namespace {
@@ -86,6 +87,7 @@ Dataset read_experiment_data(const Recipe& recipe, const RecipeInputs& inputs, D
   }
   source.options.label_use = inputs.label_use;
   source.options.map_files = session.execution.workers != nullptr;
+  source.options.plain_table = session.resume && has_fixed_defaults(*session.resume);
   source.options.threads = session.execution.threads;
   return spread(source.read(inputs.schema), recipe.data, session.execution);
 }
@@ -186,9 +188,9 @@ void run_experiment(const Recipe& recipe, const Arguments& arguments) {
     folder.emplace(RunFolder::Request{arguments.value("out"), recipe.name, arguments.has("resume"),
                                       arguments.has("overwrite"), paths_read(arguments, files, source.path)});
   }
+  if (arguments.has("resume")) resume_from(folder, session, arguments);
   const Dataset data = read_experiment_data(recipe, inputs, source, session);
   print_data_notes(data, arguments);
-  if (arguments.has("resume")) resume_from(folder, session, arguments);
   stop_on_signals(session);
   if (!folder) return run_as_other_rank(recipe, data, settings, session);
   keep_checkpoints(session, *folder / RunFolder::kCheckpoint, checkpoint_interval);

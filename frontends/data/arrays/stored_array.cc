@@ -147,12 +147,13 @@ bool holds_only_bytes(const Tensor& numbers) {
 
 std::pair<double, double> range_of(const Tensor& numbers) {
   return visit(numbers.dtype(), [&]<class T>(T) {
-    T least = numbers.data<T>()[0];
-    T greatest = least;
+    T least = std::numeric_limits<T>::max();
+    T greatest = std::numeric_limits<T>::lowest();
     for (const T value : numbers.span<T>()) {
       least = std::min(least, value);
       greatest = std::max(greatest, value);
     }
+    if (least > greatest) return std::pair(0.0, 0.0);
     return std::pair(static_cast<double>(least), static_cast<double>(greatest));
   });
 }

@@ -81,7 +81,7 @@ void check_rank(int64_t rank);
 /// Whether every element is a whole number from 0 to 255.
 bool holds_only_bytes(const Tensor& numbers);
 
-/// The least and the greatest element of a tensor that has some.
+/// The least and the greatest element of a tensor. NaN does not count, and without other elements both are 0.
 std::pair<double, double> range_of(const Tensor& numbers);
 
 }  // namespace plait::reading

@@ -5,7 +5,6 @@
 #include <utf8proc.h>
 
 #include <algorithm>
-#include <array>
 #include <cerrno>
 #include <cmath>
 #include <cstdint>
@@ -61,13 +60,20 @@ std::string to_utf8(std::string_view bytes, const std::string& encoding) {
 
 std::string composed(std::string_view text) { return normalized(text, 0); }
 
-std::string folded(std::string_view text) { return normalized(text, UTF8PROC_COMPAT | UTF8PROC_CASEFOLD); }
+std::string folded(std::string_view text) {
+  // A table's categories are nearly all ASCII, and each cell of theirs comes here.
+  std::string small(text);
+  for (char& letter : small) {
+    if ((letter & 0x80) != 0) return normalized(text, UTF8PROC_COMPAT | UTF8PROC_CASEFOLD);
+    if (letter >= 'A' && letter <= 'Z') letter = static_cast<char>(letter - 'A' + 'a');
+  }
+  return small;
+}
 
-std::string listed(const std::vector<std::string>& texts) {
-  constexpr size_t kMaxListed = 12;
+std::string listed(const std::vector<std::string>& texts, size_t max_listed) {
   std::string list;
-  for (size_t i = 0; i < std::min(texts.size(), kMaxListed); ++i) list += (i > 0 ? ", " : "") + in_quotes(texts[i]);
-  return texts.size() > kMaxListed ? text(list, " and ", texts.size() - kMaxListed, " more") : list;
+  for (size_t i = 0; i < std::min(texts.size(), max_listed); ++i) list += (i > 0 ? ", " : "") + in_quotes(texts[i]);
+  return texts.size() > max_listed ? text(list, " and ", texts.size() - max_listed, " more") : list;
 }
 
 std::string counted(int64_t count, std::string_view noun) {
@@ -90,10 +96,28 @@ std::optional<double> parse_any_number(std::string_view text) {
   return number ? number : parse_number(text, ',');
 }
 
-bool means_missing(std::string_view text) {
-  constexpr std::array<std::string_view, 12> kMarks = {"",    "?",   "NA",   "N/A",  "n/a", "#N/A",
-                                                       "NaN", "nan", "NULL", "null", "inf", "-inf"};
-  return std::ranges::find(kMarks, text) != kMarks.end();
+std::vector<std::string> words_of(std::string_view name) {
+  const auto is_capital = [&](size_t at) { return at < name.size() && name[at] >= 'A' && name[at] <= 'Z'; };
+  const auto is_small = [&](size_t at) { return at < name.size() && name[at] >= 'a' && name[at] <= 'z'; };
+  std::vector<std::string> words(1);
+  for (size_t at = 0; at < name.size(); ++at) {
+    const bool in_word = is_capital(at) || is_small(at) || (name[at] >= '0' && name[at] <= '9');
+    const bool starts_word = is_capital(at) && at > 0 && (is_small(at - 1) || is_small(at + 1));
+    if (!in_word || starts_word) words.emplace_back();
+    if (in_word) words.back() += is_capital(at) ? static_cast<char>(name[at] - 'A' + 'a') : name[at];
+  }
+  // Names such as Xtrain and trainy join two words without a mark.
+  for (size_t i = 0, count = words.size(); i < count; ++i) {
+    for (const std::string part : {"train", "test"}) {
+      for (const std::string role : {"x", "y", "data", "images", "labels"}) {
+        if (words[i] != role + part && words[i] != part + role) continue;
+        words[i] = part;
+        words.push_back(role);
+      }
+    }
+  }
+  std::erase(words, "");
+  return words;
 }
 
 }  // namespace plait::reading

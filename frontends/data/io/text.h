@@ -37,7 +37,7 @@ std::string composed(std::string_view text);
 std::string folded(std::string_view text);
 
 /// Quotes the first few texts for a message, and counts the rest.
-std::string listed(const std::vector<std::string>& texts);
+std::string listed(const std::vector<std::string>& texts, size_t max_listed = 12);
 
 /// A number with its noun, such as "1 row" or "2 rows".
 std::string counted(int64_t count, std::string_view noun);
@@ -48,7 +48,7 @@ std::optional<double> parse_number(std::string_view text, char decimal_mark = '.
 /// Like `parse_number`, but takes a point or a comma for the decimal mark.
 std::optional<double> parse_any_number(std::string_view text);
 
-/// Whether the text is a usual way to say that a value is missing, such as NA.
-bool means_missing(std::string_view text);
+/// The words of a name, in small letters: "XTrain_2" has "x", "train" and "2".
+std::vector<std::string> words_of(std::string_view name);
 
 }  // namespace plait::reading

@@ -8,6 +8,7 @@
 #include <map>
 #include <set>
 #include <unordered_set>
+#include <utility>
 
 #include "plait/frontends/data/io/text.h"
 #include "plait/frontends/data/numbers/precision.h"
@@ -50,6 +51,24 @@ bool looks_like_classes(std::span<const double> numbers) {
   return least >= 0 && least <= 1 && greatest < 1.1 * classes && rows_per_class >= 3;
 }
 
+/// Whether many whole numbers are common in the middle and fade out towards the largest, as counts and ages do.
+bool taper_like_counts(std::span<const double> numbers) {
+  constexpr size_t kMinValues = 12;
+  constexpr double kMinPeakOverTail = 8;
+  std::map<double, double> counts;
+  for (const double number : numbers) ++counts[number];
+  if (counts.size() < kMinValues) return false;
+  double peak = 0;
+  double variation = 0;
+  double last = 0;
+  for (const auto& [number, count] : counts) {
+    peak = std::max(peak, count);
+    variation += std::abs(count - std::exchange(last, count));
+  }
+  // A single hump goes up and down by twice its height, and chance adds to that.
+  return peak >= kMinPeakOverTail * last && variation <= 3.5 * peak;
+}
+
 /// Replaces one-hot rows by the name, or else the number, of the column that holds the 1.
 Labels from_one_hot(const Labels& labels, const Schema& schema) {
   const int64_t width = labels.numbers.dim(1);
@@ -79,7 +98,10 @@ std::vector<ClassKey> keys_of(const Labels& labels) {
 std::vector<std::string> classes_in(const Labels& labels, const std::vector<ClassKey>& keys) {
   if (!labels.columns.empty()) return labels.columns;
   std::map<ClassKey, std::string> first_spellings;
-  for (size_t i = 0; i < keys.size(); ++i) first_spellings.emplace(keys[i], labels.spellings.distinct()[i].text);
+  for (size_t i = 0; i < keys.size(); ++i) {
+    first_spellings.emplace(labels.keys.empty() ? keys[i] : class_key(labels.keys[i]),
+                            labels.spellings.distinct()[i].text);
+  }
   std::vector<std::string> classes;
   classes.reserve(first_spellings.size());
   for (const auto& [key, spelling] : first_spellings) classes.push_back(spelling);
@@ -204,7 +226,7 @@ bool are_classes(const Labels& labels, const Schema& schema) {
   const std::span<const double> numbers = labels.numbers.span<double>();
   // A model with one output can tell only two classes apart.
   if (schema.outputs == 1 && std::unordered_set<double>(numbers.begin(), numbers.end()).size() > 2) return false;
-  return looks_like_classes(numbers);
+  return looks_like_classes(numbers) && !(labels.from_table && taper_like_counts(numbers));
 }
 
 Targets encode(Labels labels, LearningTask task, const Schema& schema) {
@@ -222,21 +244,27 @@ Targets encode(Labels labels, LearningTask task, const Schema& schema) {
   const bool single = labels.numbers.dim(1) == 1;
   if (task == LearningTask::classification && !single)
     fail("the rows are not one-hot: each needs one 1, and 0 elsewhere");
-  if (task == LearningTask::classification) return encode_classes(std::move(labels), schema);
-  if (single && are_classes(labels, schema)) {
-    Targets targets = encode_classes(std::move(labels), schema);
-    // Ratings and counts look just like class numbers. With two values, the difference does not matter.
-    if (schema.outputs == 0 && targets.classes.size() > 2) {
-      targets.notes.push_back(text("The labels are whole numbers, and are taken as ", targets.classes.size(),
-                                   " classes; if they are amounts, give ", Setting{"task", "regression"}, "."));
-    }
-    return targets;
+  const bool classes = task == LearningTask::classification || (single && are_classes(labels, schema));
+  return classes ? encode_classes(std::move(labels), schema) : encode_regression(labels, schema);
+}
+
+/// Says whether the labels were taken as classes or as amounts, and how to change that.
+std::string note_on_task(const Targets& targets, bool numbers, LearningTask task) {
+  const std::string classes = counted(std::ssize(targets.classes), "class");
+  if (!numbers)
+    return text("The labels are words, so they are taken as ", classes, "; only numbers can be amounts, with ",
+                Setting{"task", "regression"}, ".");
+  if (!targets.classes.empty()) {
+    return text(
+        "The labels are taken as ", classes,
+        task == LearningTask::automatic ? text("; if they are amounts, give ", Setting{"task", "regression"}) : "",
+        ".");
   }
-  Targets targets = encode_regression(labels, schema);
-  targets.notes.push_back(
-      single ? text("The labels look continuous, so this is a regression (", Setting{"task"}, " settles it).")
-             : "The labels are several numbers and not one-hot, so this is a regression.");
-  return targets;
+  if (targets.y.row_size() > 1) return "The labels are several amounts and not one-hot, so this is a regression.";
+  return text(
+      "The labels are taken as amounts, so this is a regression",
+      task == LearningTask::automatic ? text("; if they are classes, give ", Setting{"task", "classification"}) : "",
+      ".");
 }
 
 }  // namespace
@@ -253,7 +281,11 @@ void Spellings::add(std::string_view text, int64_t line) {
 
 Targets encode_labels(Labels labels, LearningTask task, const Schema& schema) {
   const std::string place = labels.place;
-  return naming_file(place, [&] { return encode(std::move(labels), task, schema); });
+  const bool numbers = labels.numbers.defined();
+  Targets targets = naming_file(place, [&] { return encode(std::move(labels), task, schema); });
+  const bool settled = schema.regression || !schema.classes.empty() || schema.outputs > 1;
+  if (!settled) targets.notes.push_back(note_on_task(targets, numbers, task));
+  return targets;
 }
 
 bool is_one_hot(const Tensor& numbers) {

@@ -42,6 +42,8 @@ struct Labels {
   Tensor numbers;                     ///< float64 [n, k]; undefined if they are words.
   Spellings spellings;                ///< Kept for words, and for a table's single column of numbers.
   std::vector<std::string> columns;   ///< The names of several columns, which name the classes of one-hot rows.
+  std::vector<std::string> keys;      ///< What each distinct spelling is sorted by, if not by itself.
+  bool from_table = false;            ///< Whether they are a column of a table, where whole numbers are often counts.
   bool from_folders = false;          ///< Whether the labels are the names of folders.
   std::vector<int64_t> skipped_rows;  ///< The rows of a table of labels that hold none.
 

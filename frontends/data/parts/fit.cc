@@ -34,11 +34,6 @@ void resize_images(Part& part, int64_t height, int64_t width) {
 
 }  // namespace
 
-std::optional<int64_t> square_side(int64_t count) {
-  const int64_t side = std::llround(std::sqrt(static_cast<double>(count)));
-  return side > 1 && side * side == count ? std::optional(side) : std::nullopt;
-}
-
 bool has_channels_first(const Dims& example) {
   if (example.size() != 3 || !is_channel_count(example[0]) || is_channel_count(example[2])) return false;
   // A last axis of 2 or 4 could hold an alpha channel, unless it makes the image square.

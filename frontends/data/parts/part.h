@@ -13,8 +13,6 @@
 
 namespace plait::reading {
 
-/// A flat example needs at least so many numbers to be taken for an image.
-inline constexpr int64_t kMinFlatPixels = 64;
 /// Numbers up to this one may as well be counts as dark pixels.
 inline constexpr double kMaxSmallCount = 16;
 
@@ -31,6 +29,7 @@ struct Part {
   std::vector<int64_t> skipped_rows;
   bool decoded = false;  ///< Whether `x` comes from picture files, and so already runs from 0 to 1.
   Scale scale;
+  std::vector<TableColumn> table;
 };
 
 /// What a part is read for.
@@ -57,7 +56,7 @@ struct Source {
 Source open_source(const std::string& path);
 
 Part read_table_part(const std::filesystem::path& file, Request& request);
-Labels read_label_table(const std::filesystem::path& file, const DataOptions& options);
+Labels read_label_table(const std::filesystem::path& file, const DataOptions& options, const Schema& schema);
 
 /// Tells the examples and the labels among `arrays`. If `chosen` is not null, it is the examples.
 Part read_array_part(const std::vector<StoredArray>& arrays, const StoredArray* chosen, Request& request);
@@ -72,12 +71,6 @@ Part read_picture_part(const std::filesystem::path& path, const Request& request
 /// A folder's entries in the order of their names, without hidden ones.
 std::vector<std::filesystem::directory_entry> visible_entries(const std::filesystem::path& folder);
 bool holds_pictures(const std::filesystem::path& folder);
-
-/// The words of a name, in small letters: "XTrain_2" has "x", "train" and "2".
-std::vector<std::string> words_of(std::string_view name);
-
-/// The side of a square of `count` pixels, if there is one.
-std::optional<int64_t> square_side(int64_t count);
 
 /// The images that a model takes, if the sizes of its examples could be those of images.
 std::optional<ImageSize> image_size_for(const Schema& schema);

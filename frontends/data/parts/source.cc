@@ -152,30 +152,6 @@ Source open_folder(const std::filesystem::path& folder) {
 
 }  // namespace
 
-std::vector<std::string> words_of(std::string_view name) {
-  const auto is_capital = [&](size_t at) { return at < name.size() && name[at] >= 'A' && name[at] <= 'Z'; };
-  const auto is_small = [&](size_t at) { return at < name.size() && name[at] >= 'a' && name[at] <= 'z'; };
-  std::vector<std::string> words(1);
-  for (size_t at = 0; at < name.size(); ++at) {
-    const bool in_word = is_capital(at) || is_small(at) || (name[at] >= '0' && name[at] <= '9');
-    const bool starts_word = is_capital(at) && at > 0 && (is_small(at - 1) || is_small(at + 1));
-    if (!in_word || starts_word) words.emplace_back();
-    if (in_word) words.back() += is_capital(at) ? static_cast<char>(name[at] - 'A' + 'a') : name[at];
-  }
-  // Names such as Xtrain and trainy join two words without a mark.
-  for (size_t i = 0, count = words.size(); i < count; ++i) {
-    for (const std::string part : {"train", "test"}) {
-      for (const std::string role : {"x", "y", "data", "images", "labels"}) {
-        if (words[i] != role + part && words[i] != part + role) continue;
-        words[i] = part;
-        words.push_back(role);
-      }
-    }
-  }
-  std::erase(words, "");
-  return words;
-}
-
 Source open_source(const std::string& path) {
   const Address address(path);
   std::error_code unreadable;

@@ -1,12 +1,10 @@
-// A table as examples and labels.
+#include "plait/frontends/data/parts/table_part.h"
 
 #include <algorithm>
+#include <numeric>
 #include <unordered_set>
 
 #include "plait/frontends/data/io/text.h"
-#include "plait/frontends/data/numbers/precision.h"
-#include "plait/frontends/data/parts/part.h"
-#include "plait/frontends/data/tables/table_roles.h"
 
 namespace plait::reading {
 namespace {
@@ -17,265 +15,377 @@ Positions without(Positions columns, const Positions& removed) {
   return columns;
 }
 
-std::vector<std::string> names_of(const Table& table, const Positions& columns) {
-  std::vector<std::string> names;
-  for (const size_t column : columns) names.push_back(name_or_position(table, column));
-  return names;
-}
-
 Positions without_identifiers(const Table& table, Positions columns) {
   std::erase_if(columns, [&](size_t column) { return is_row_identifier(table, column); });
   return columns;
 }
 
-/// Refuses a label that is missing, and a stray word among numbers.
-void check_word_labels(const Table& table, size_t position, bool surely_classes) {
-  const Column& column = table.columns[position];
-  if (!column.spellings || column.spellings->too_many()) table.refuse_cell(*column.first_flaw);
-  for (const Spellings::Spelling& spelling : column.spellings->distinct()) {
-    const Cell cell{spelling.first_line, position, spelling.text};
-    if (cell.text.empty()) table.refuse_cell(cell);
-    if (surely_classes || !means_missing(cell.text)) continue;
-    fail("line ", cell.line, ", ", table.title(position), ": the label ", in_quotes(cell.text),
-         " is missing or not finite; if it is a class, give ", Setting{"task", "classification"});
-  }
-  if (!surely_classes && column.numbers > column.words) {
-    table.refuse_cell(*column.first_flaw, text("; if it is a class, give ", Setting{"task", "classification"}));
-  }
+Positions all_columns(const Table& table) {
+  Positions all(table.columns.size());
+  std::iota(all.begin(), all.end(), 0);
+  return all;
 }
 
-Labels labels_in(Table& table, const Positions& columns, const std::filesystem::path& file, LearningTask task) {
-  Labels labels{.place = file.string(), .skipped_rows = table.skipped_rows};
-  Column& first = table.columns[columns[0]];
-  if (columns.size() == 1 && first.first_flaw && task != LearningTask::regression) {
-    check_word_labels(table, columns[0], task == LearningTask::classification);
-  } else {
-    table.require_numbers(columns);
-    labels.numbers = table.gather(columns, DType::float64);
-  }
-  if (columns.size() == 1) labels.place += ", " + table.title(columns[0]);
-  if (columns.size() == 1 && first.spellings) labels.spellings = std::move(*first.spellings);
-  if (columns.size() > 1 && table.has_header) labels.columns = names_of(table, columns);
-  return labels;
+HeaderHints header_hints(const DataOptions& options, const Schema& schema) {
+  HeaderHints hints{schema.columns, !schema.table.empty()};
+  const bool label_is_name =
+      !options.label.empty() && options.label != "first" && options.label != "last" && options.label != "none";
+  if (hints.names.empty() && label_is_name) hints.names = {options.label};
+  return hints;
 }
 
-/// Gives each column of a table its role.
-class TablePart {
- public:
-  TablePart(const std::filesystem::path& file, Request& request)
-      : file_(file),
-        request_(request),
-        options_(request.options),
-        schema_(request.schema),
-        table_(read_table(file, options_, [&](const Table& head) { return named_labels(head); })),
-        index_(table_),
-        labels_(named_labels(table_)) {
-    part_.notes = table_.notes;
-  }
-
-  Part read() {
-    Positions ignored;
-    for (const std::string& words : options_.ignore)
-      std::ranges::copy(index_.require(words, Setting{"ignore"}), std::back_inserter(ignored));
-    if (options_.label.empty()) labels_ = without(labels_, ignored);
-    const Positions candidates = without(table_.used_columns(), ignored);
-    if (examples_are_columns(candidates)) return read_transposed(candidates);
-
-    const Positions features =
-        table_.has_header && !schema_.columns.empty() ? match_by_name() : match_by_position(candidates);
-    if (features.empty()) fail("no column is left for the features");
-    note_roles(without(without(candidates, labels_), features));
-    table_.require_numbers(features);
-    read_features(features);
-    part_.skipped_rows = table_.skipped_rows;
-    if (!labels_.empty() && options_.label_use != LabelUse::ignored)
-      part_.labels = labels_in(table_, labels_, file_, task());
-    return std::move(part_);
-  }
-
- private:
-  bool has_label_column() const { return !request_.labels && options_.label != "none"; }
-
-  LearningTask task() const {
-    if (schema_.regression) return LearningTask::regression;
-    const bool has_words =
-        std::ranges::any_of(schema_.classes, [](const std::string& name) { return !parse_any_number(name); });
-    return has_words ? LearningTask::classification : options_.task;
-  }
-
-  /// The label columns that the user, the model or the header names.
-  Positions named_labels(const Table& table) const {
-    if (!has_label_column()) return {};
-    const ColumnIndex index(table);
-    if (!options_.label.empty()) return index.require(options_.label, Setting{"label"});
-    const bool by_position = schema_.columns.empty();
-    const bool room_for_label = std::ssize(table.columns) > element_count(schema_.example);
-    if (!schema_.target.empty() && (by_position ? room_for_label : table.has_header)) {
-      if (Positions columns = index.find(schema_.target); !columns.empty()) return columns;
-    }
-    Positions named = labels_by_name(table);
-    const auto is_feature = [&](size_t column) {
-      return std::ranges::count(schema_.columns, table.columns[column].name) > 0;
-    };
-    return named.empty() || is_feature(named[0]) ? Positions() : named;
-  }
-
-  /// A few long rows without a header, as in the UFLDL tutorial's pcaData.txt, hold an example in each column.
-  bool examples_are_columns(const Positions& columns) const {
-    if (options_.examples_in != ExamplesIn::automatic) return options_.examples_in == ExamplesIn::columns;
-    const bool wants_label =
-        has_label_column() && (options_.label_use == LabelUse::required || !options_.label.empty());
-    if (table_.has_header || wants_label || std::ssize(columns) < 10 * table_.rows) return false;
-    if (std::ranges::any_of(columns, [&](size_t column) { return table_.columns[column].first_flaw != nullptr; }))
-      return false;
-    if (request_.has_schema()) return element_count(schema_.example) == table_.rows;
-    return table_.rows > 1 && table_.rows <= 3 && !table_.holds_only_bytes(columns);
-  }
-
-  Part read_transposed(const Positions& columns) {
-    if (columns.empty()) fail("no column is left for the examples");
-    if (has_label_column() && !options_.label.empty())
-      fail("with examples in columns, labels must be in a file of ", Setting{"labels"});
-    table_.require_numbers(columns);
-    part_.form = Form::table;
-    part_.x = permute_axes(table_.gather(columns, DType::float64), {1, 0});
-    part_.why_no_labels = text("the examples are in columns, so the labels must be in a file of ", Setting{"labels"});
-    part_.notes.push_back(text("Each column is taken as an example (", Setting{"examples_in"}, " settles it)."));
-    return std::move(part_);
-  }
-
-  Positions match_by_name() {
-    Positions features;
-    std::vector<std::string> missing;
-    for (const std::string& name : schema_.columns) {
-      const std::optional<size_t> column = index_.named(name);
-      column ? features.push_back(*column) : missing.push_back(name);
-    }
-    if (!missing.empty())
-      fail("training had the column", missing.size() > 1 ? "s " : " ", listed(missing), ", which this table lacks");
-    return features;
-  }
-
-  Positions match_by_position(const Positions& candidates) {
-    const Positions columns = without_identifiers(table_, candidates);
-    const bool just_fits = request_.has_schema() && std::ssize(columns) <= element_count(schema_.example);
-    if (labels_.empty() && has_label_column() && !just_fits) labels_ = evident_labels(columns);
-    Positions features = without(columns, labels_);
-    if (request_.has_schema() && std::ssize(features) != element_count(schema_.example)) {
-      fail("the table has ", counted(std::ssize(features), "column"), labels_.empty() ? "" : " beside its labels",
-           ", but the model takes ", element_count(schema_.example), "; ", Setting{"label"}, " and ", Setting{"ignore"},
-           " set columns aside");
-    }
-    return features;
-  }
-
-  Positions evident_labels(const Positions& columns) const {
-    // Without the header that training had, only words give the label away.
-    if (!schema_.columns.empty() && schema_.form != Form::images) return only_word_column(table_, columns);
-    if (are_unnamed_pixels(columns)) return {};
-    Positions labels = labels_by_content(table_, columns);
-    if (!labels.empty() || table_.has_header || columns.size() < 2) return labels;
-    if (are_unnamed_pixels(Positions(columns.begin() + 1, columns.end()))) return label_beside_pixels(columns);
-    // By custom, a table of measurements has its target last.
-    const bool last_will_do = options_.label_use == LabelUse::required && !is_class_like(table_, columns.front());
-    return last_will_do ? Positions{columns.back()} : Positions();
-  }
-
-  /// A corner pixel is constant, so the label is the end column that varies while the other does not.
-  Positions label_beside_pixels(const Positions& columns) const {
-    const auto varies = [&](size_t column) {
-      const auto [least, greatest] = range_of(table_.gather({column}, DType::float32));
-      return least != greatest;
-    };
-    if (varies(columns.front()) == varies(columns.back())) return {};
-    return {varies(columns.front()) ? columns.front() : columns.back()};
-  }
-
-  bool are_unnamed_pixels(const Positions& columns) const {
-    return std::ssize(columns) >= kMinFlatPixels && square_side(std::ssize(columns)) && !table_.has_header &&
-           table_.holds_only_bytes(columns);
-  }
-
-  void note_roles(const Positions& left_out) {
-    for (const std::string& name : names_of(table_, labels_)) part_.target += (part_.target.empty() ? "" : ",") + name;
-    if (labels_.size() == 1) {
-      part_.notes.push_back(text("The label is ", table_.title(labels_[0]),
-                                 options_.label.empty() ? text("; ", Setting{"label"}, " picks another.") : "."));
-    } else if (!labels_.empty()) {
-      part_.notes.push_back(text("The labels are the columns ", listed(names_of(table_, labels_)), "."));
-    }
-    if (!left_out.empty()) {
-      const std::string others = left_out.size() > 1 ? text(" and ", left_out.size() - 1, " more") : "";
-      part_.notes.push_back(text("Left out ", table_.title(left_out[0]), others, "."));
-    }
-    part_.why_no_labels =
-        text(schema_.target.empty() ? "no column is evidently the label"
-                                    : "the label column " + in_quotes(schema_.target) + " is not there",
-             "; name one with ", Setting{"label"}, ", ",
-             table_.has_header ? "among " + listed(names_of(table_, table_.used_columns()))
-                               : text("by a position from 1 to ", table_.columns.size()));
-  }
-
-  void read_features(const Positions& features) {
-    if (table_.has_header) part_.columns = names_of(table_, features);
-    // A name that two columns share could not be matched later.
-    for (const std::string& name : part_.columns) index_.named(name);
-
-    const std::optional<int64_t> side = square_side(std::ssize(features));
-    const bool named_pixels = side && named_like_pixels(table_, features);
-    const bool stated_pixels = side && options_.pixel_max > 0;
-    bool images = named_pixels || stated_pixels || are_unnamed_pixels(features);
-    if (schema_.form != Form::array) images = schema_.form == Form::images;
-    const bool eight_bit = images && table_.holds_only_bytes(features);
-    part_.x = table_.gather(features, eight_bit ? DType::uint8 : type_for(features));
-    if (images && !stated_pixels && schema_.form == Form::array && !has_range_of_pixels(part_.x)) images = false;
-
-    part_.form = images ? Form::images : Form::table;
-    if (!images || schema_.form == Form::images) return;
-    part_.x = part_.x.reshaped({table_.rows, side.value(), side.value(), 1});
-    part_.notes.push_back(text("Each row is taken as an image of ", side.value(), 'x', side.value(), " pixels."));
-  }
-
-  /// Most tables fit float32, and gathering them as such spares a float64 copy.
-  DType type_for(const Positions& features) const {
-    if (request_.has_schema()) return schema_.dtype == DType::float32 ? DType::float32 : DType::float64;
-    const std::vector<NumberRange> ranges = column_ranges(table_.blocks);
-    const bool wide = std::ranges::any_of(features, [&](size_t column) { return ranges[column].needs_float64(); });
-    return wide ? DType::float64 : DType::float32;
-  }
-
-  /// Columns that are named like pixels but have another scale are better standardized.
-  static bool has_range_of_pixels(const Tensor& x) {
-    const auto [least, greatest] = range_of(x);
-    return x.dtype() == DType::uint8 ? greatest > kMaxSmallCount : least >= -1 && greatest <= 1;
-  }
-
-  const std::filesystem::path& file_;
-  const Request& request_;
-  const DataOptions& options_;
-  const Schema& schema_;
-  Table table_;
-  ColumnIndex index_;
-  Positions labels_;
-  Part part_;
-};
+bool is_feature(const TableColumn& column) { return column.width() > 0; }
 
 }  // namespace
+
+TablePart::TablePart(const std::filesystem::path& file, const Request& request)
+    : request_(request),
+      options_(request.options),
+      schema_(request.schema),
+      table_(survey_table(file, options_, header_hints(options_, schema_))),
+      index_(table_),
+      labels_(named_labels()) {
+  part_.notes = table_.notes;
+  for (const std::string& words : options_.ignore) {
+    // The test part, or data for a model, may lack a column that training left out.
+    const Positions columns = request.has_schema() && !schema_.columns.empty() && table_.has_header()
+                                  ? index_.find(words)
+                                  : index_.require(words, Setting{"ignore"});
+    std::ranges::copy(columns, std::back_inserter(ignored_));
+  }
+  if (options_.label.empty()) labels_ = without(labels_, ignored_);
+  candidates_ = without(table_.used_columns(), ignored_);
+  transposed_ = examples_are_columns(candidates_);
+  if (transposed_) return;
+
+  if (!schema_.table.empty()) {
+    plan_for_recorded_columns();
+  } else if (request.has_schema()) {
+    plan_for_numbers();
+  } else {
+    plan_for_training();
+  }
+  note_roles();
+  if (!labels_.empty() && options_.label_use != LabelUse::ignored) {
+    label_reader_.emplace(table_, labels_, options_, schema_, Gaps::allowed);
+  } else if (options_.label_use == LabelUse::required && !request.labels && !request.has_schema()) {
+    table_.problems.add(part_.why_no_labels);
+  }
+  table_.problems.report();
+}
+
+/// The label columns that the user, the model or the header names.
+Positions TablePart::named_labels() const {
+  if (!has_label_column()) return {};
+  if (!options_.label.empty()) return index_.require(options_.label, Setting{"label"});
+  const bool by_name = !schema_.columns.empty() && table_.has_header();
+  if (!schema_.table.empty() && !by_name) return {};
+  const bool room_for_label = std::ssize(table_.used_columns()) > element_count(schema_.example);
+  if (!schema_.target.empty() && (schema_.columns.empty() ? room_for_label : by_name)) {
+    if (Positions columns = index_.find(schema_.target); !columns.empty()) return columns;
+  }
+  Positions named = labels_by_name(table_);
+  const auto is_known_feature = [&](size_t column) {
+    const std::string name = folded(table_.columns[column].name);
+    return std::ranges::any_of(schema_.columns, [&](const std::string& known) { return folded(known) == name; });
+  };
+  return named.empty() || is_known_feature(named[0]) ? Positions() : named;
+}
+
+/// A few long rows without a header, as in the UFLDL tutorial's pcaData.txt, hold an example in each column.
+bool TablePart::examples_are_columns(const Positions& columns) const {
+  if (options_.examples_in != ExamplesIn::automatic) return options_.examples_in == ExamplesIn::columns;
+  const bool wants_label = has_label_column() && (options_.label_use == LabelUse::required || !options_.label.empty());
+  if (table_.has_header() || wants_label || std::ssize(columns) < 10 * table_.rows) return false;
+  const auto holds_numbers = [&](size_t column) { return table_.columns[column].count(Trait::number) == table_.rows; };
+  if (!std::ranges::all_of(columns, holds_numbers)) return false;
+  if (request_.has_schema()) return element_count(schema_.example) == table_.rows;
+  return table_.rows > 1 && table_.rows <= 3 && !table_.holds_only_bytes(columns);
+}
+
+Part TablePart::read_transposed() {
+  if (candidates_.empty()) fail("no column is left for the examples");
+  if (has_label_column() && !options_.label.empty())
+    fail("with examples in columns, labels must be in a file of ", Setting{"labels"});
+  part_.form = Form::table;
+  part_.x = permute_axes(read_numbers(table_, candidates_), {1, 0});
+  part_.why_no_labels = text("the examples are in columns, so the labels must be in a file of ", Setting{"labels"});
+  part_.notes.push_back(text("Each column is taken as an example (", Setting{"examples_in"}, " settles it)."));
+  return std::move(part_);
+}
+
+void TablePart::plan_for_training() {
+  const Positions columns = without_identifiers(table_, candidates_);
+  if (labels_.empty() && has_label_column()) {
+    const bool needed = options_.label_use == LabelUse::required;
+    if (options_.plain_table) {
+      labels_ = label_of_plain_table(table_, columns, needed);
+    } else if (!table_.has_header()) {
+      labels_ = label_by_position(table_, columns, needed);
+    }
+  }
+  const Positions features = without(columns, labels_);
+  images_ = options_.columns.empty() && are_pixels(features);
+  if (images_ || options_.plain_table) {
+    if (features.empty()) fail("no column is left for the features");
+    plans_ = number_plans(table_, features);
+    return;
+  }
+  learns_ = true;
+  // Without a header, an empty column keeps its place, since later tables are matched by position.
+  Positions listed_columns = table_.has_header() ? table_.used_columns() : all_columns(table_);
+  std::erase_if(listed_columns, [last = table_.used_columns().back()](size_t column) { return column > last; });
+  for (const size_t position : listed_columns) {
+    ColumnPlan& plan = plans_.emplace_back(infer_column(table_, position));
+    plan.is_inferred = true;
+    if (std::ranges::count(ignored_, position) > 0) plan = {position, {.kind = ColumnKind::unused}, "as asked"};
+    if (std::ranges::count(labels_, position) > 0) plan = {position, {.kind = ColumnKind::label}};
+  }
+  apply_stated_kinds(false);
+  for (ColumnPlan& plan : plans_) plan.column.name = name_or_position(table_, plan.position);
+  if (std::ranges::none_of(plans_, is_feature, &ColumnPlan::column)) {
+    std::string summary;
+    for (const std::string& line : summarize_columns(table_, plans_)) summary += " " + line;
+    fail("no column is left for the features.", summary);
+  }
+  check_columns(table_, plans_, Gaps::allowed);
+}
+
+void TablePart::apply_stated_kinds(bool only_notation) {
+  for (const std::string& statement : options_.columns) {
+    const size_t sign = statement.rfind('=');
+    if (sign == std::string::npos) fail(Setting{"columns"}, " needs NAME=KIND, not ", in_quotes(statement));
+    const TableColumn stated = stated_column(statement.substr(sign + 1));
+    const std::string names = statement.substr(0, sign);
+    for (const size_t position :
+         only_notation && !is_feature(stated) ? index_.find(names) : index_.require(names, Setting{"columns"})) {
+      const auto plan = std::ranges::find(plans_, position, &ColumnPlan::position);
+      if (plan == plans_.end()) continue;
+      if (plan->column.kind == ColumnKind::label) {
+        fail(table_.title(position), " is the label, whose kind ", Setting{"task"}, " states");
+      }
+      if (only_notation && stated.kind != plan->column.kind) {
+        fail("the model was trained with ", table_.title(position), " as a ", to_string(plan->column.kind), ", which ",
+             Setting{"columns"}, " cannot change");
+      }
+      if (!only_notation) *plan = {position, stated, is_feature(stated) ? "" : "as asked"};
+      plan->notation_is_stated = stated.notation != Notation::unknown;
+      if (plan->notation_is_stated) plan->column.notation = stated.notation;
+    }
+  }
+}
+
+Positions TablePart::match_by_name(const std::vector<std::string>& names) {
+  Positions features;
+  std::vector<std::string> missing;
+  for (const std::string& name : names) {
+    const std::optional<size_t> column = index_.named(name);
+    features.push_back(column.value_or(table_.columns.size()));
+    if (!column) missing.push_back(name);
+  }
+  if (!missing.empty()) {
+    table_.problems.add(
+        text("training had the column", missing.size() > 1 ? "s " : " ", listed(missing), ", which this table lacks"));
+  }
+  return features;
+}
+
+/// The table may have all the columns that training had, or lack the label, the unused ones, or both.
+Positions TablePart::match_by_position() {
+  const bool seeks_label = labels_.empty() && has_label_column();
+  Positions trimmed = all_columns(table_);
+  trimmed.resize(table_.used_columns().back() + 1);
+  for (const bool with_unused : {true, false}) {
+    for (const bool with_label : {seeks_label, false}) {
+      std::vector<ColumnKind> kinds;
+      for (const TableColumn& column : schema_.table) {
+        if (is_feature(column) || (column.kind == ColumnKind::label ? with_label : with_unused))
+          kinds.push_back(column.kind);
+      }
+      for (const Positions& present : {all_columns(table_), trimmed, without_identifiers(table_, candidates_)}) {
+        const Positions columns = without(present, labels_);
+        if (columns.size() != kinds.size()) continue;
+        Positions features;
+        for (size_t i = 0; i < kinds.size(); ++i) {
+          if (kinds[i] == ColumnKind::label) labels_.push_back(columns[i]);
+          if (kinds[i] != ColumnKind::label && kinds[i] != ColumnKind::unused) features.push_back(columns[i]);
+        }
+        return features;
+      }
+    }
+  }
+  fail("the table has ", counted(std::ssize(trimmed), "column"), ", but the model takes ",
+       std::ranges::count_if(schema_.table, is_feature), " of the ", schema_.table.size(), " that training had; ",
+       Setting{"label"}, " and ", Setting{"ignore"}, " set columns aside");
+}
+
+void TablePart::plan_for_recorded_columns() {
+  const bool by_name = table_.has_header() && !schema_.columns.empty();
+  const Positions features = by_name ? match_by_name(schema_.columns) : match_by_position();
+  if (std::ssize(features) != std::ranges::count_if(schema_.table, is_feature))
+    fail("the model's record of its columns is damaged");
+  auto position = features.begin();
+  for (const TableColumn& column : schema_.table) {
+    if (is_feature(column)) plans_.push_back({*position++, column});
+  }
+  std::erase_if(plans_, [&](const ColumnPlan& plan) { return plan.position == table_.columns.size(); });
+  apply_stated_kinds(true);
+  check_columns(table_, plans_, Gaps::allowed);
+  part_.table = schema_.table;
+}
+
+/// A model that does not record its columns' kinds takes a number from each cell.
+void TablePart::plan_for_numbers() {
+  if (!options_.columns.empty()) fail("the model takes only numbers, so ", Setting{"columns"}, " does not apply");
+  Positions features;
+  if (table_.has_header() && !schema_.columns.empty()) {
+    features = match_by_name(schema_.columns);
+    std::erase(features, table_.columns.size());
+  } else {
+    const int64_t wanted = element_count(schema_.example);
+    const Positions columns = without_identifiers(table_, candidates_);
+    if (labels_.empty() && has_label_column() && std::ssize(columns) == wanted + 1) {
+      Positions words = columns;
+      std::erase_if(words, [&](size_t column) { return table_.columns[column].others() == 0; });
+      // Without the header that training had, only words give the label away.
+      const bool may_guess = !table_.has_header() && (schema_.columns.empty() || schema_.form == Form::images);
+      if (may_guess) labels_ = label_by_position(table_, columns, options_.label_use == LabelUse::required);
+      if (words.size() == 1) labels_ = words;
+    }
+    features = without(columns, labels_);
+    if (std::ssize(features) != wanted) {
+      fail("the table has ", counted(std::ssize(features), "column"), labels_.empty() ? "" : " beside its labels",
+           ", but the model takes ", wanted, "; ", Setting{"label"}, " and ", Setting{"ignore"}, " set columns aside");
+    }
+  }
+  images_ = schema_.form == Form::array ? are_pixels(features) : schema_.form == Form::images;
+  plans_ = number_plans(table_, features);
+}
+
+bool TablePart::are_pixels(const Positions& features) const {
+  if (!square_side(std::ssize(features))) return false;
+  if (options_.pixel_max > 0) return true;
+  if (!named_like_pixels(table_, features) && !are_unnamed_pixels(table_, features)) return false;
+  // Columns that are named like pixels but have another scale are better standardized.
+  NumberRange range{HUGE_VAL, -HUGE_VAL};
+  for (const size_t position : features) {
+    const NumberRange& own = table_.columns[position].range();
+    range = {std::min(range.least, own.least), std::max(range.greatest, own.greatest)};
+  }
+  return table_.holds_only_bytes(features) ? range.greatest > kMaxSmallCount : range.least >= -1 && range.greatest <= 1;
+}
+
+void TablePart::note_roles() {
+  for (const std::string& name : names_of(table_, labels_)) part_.target += (part_.target.empty() ? "" : ",") + name;
+  if (labels_.size() == 1) {
+    part_.notes.push_back(
+        text("The label is ", table_.title(labels_[0]),
+             options_.label.empty() && !request_.has_schema() ? text("; ", Setting{"label"}, " picks another.") : "."));
+  } else if (!labels_.empty()) {
+    part_.notes.push_back(text("The labels are the columns ", listed(names_of(table_, labels_)), "."));
+  }
+  Positions features;
+  for (const ColumnPlan& plan : plans_) {
+    if (is_feature(plan.column)) features.push_back(plan.position);
+  }
+  if (table_.has_header()) part_.columns = names_of(table_, features);
+  // A name that two columns share could not be matched later.
+  for (const std::string& name : part_.columns) index_.named(name);
+  const Positions left_out = without(without(candidates_, labels_), features);
+  if (!learns_ && schema_.table.empty() && !left_out.empty()) {
+    const std::string others = left_out.size() > 1 ? text(" and ", left_out.size() - 1, " more") : "";
+    part_.notes.push_back(text("Left out ", table_.title(left_out[0]), others, "."));
+  }
+  if (!labels_.empty()) return;
+  const bool first_like_classes = !table_.has_header() && !candidates_.empty() && is_class_like(table_, candidates_[0]);
+  const std::string doubt = !schema_.target.empty() ? "the label column " + in_quotes(schema_.target) + " is not there"
+                            : first_like_classes    ? "the first column looks like classes, and the last does not"
+                                                    : "no column is evidently the label";
+  part_.why_no_labels = text(doubt, "; name one with ", Setting{"label"}, ", ", label_candidates(table_));
+}
+
+/// Most tables fit float32, and reading them as such spares a float64 copy.
+DType TablePart::type_of_examples() const {
+  bool bytes = images_;
+  bool wide = request_.has_schema() && schema_.dtype != DType::float32;
+  for (const ColumnPlan& plan : plans_) {
+    if (plan.column.kind != ColumnKind::number) continue;
+    const Column& column = table_.columns[plan.position];
+    // The survey's range is wrong if it took thousands for fractions, or the reverse.
+    const bool misread = plan.decimal_mark != table_.likely_mark &&
+                         column.count(Trait::unclear_point) + column.count(Trait::unclear_comma) > 0;
+    bytes = bytes && !misread && column.holds_only_bytes();
+    wide = wide || (!request_.has_schema() && (misread || column.range().needs_float64()));
+  }
+  return bytes ? DType::uint8 : wide ? DType::float64 : DType::float32;
+}
+
+void TablePart::shape_examples(Part& part) const {
+  part.form = images_ ? Form::images : Form::table;
+  if (!images_ || schema_.form == Form::images) return;
+  const int64_t side = square_side(part.x.row_size()).value();
+  part.x = part.x.reshaped({part.x.rows(), side, side, 1});
+  part.notes.push_back(text("Each row is taken as an image of ", side, 'x', side, " pixels."));
+}
+
+Part TablePart::read() {
+  if (transposed_) return read_transposed();
+  RowReader reader(table_, plans_, learns_);
+  const Tensor x = Tensor::uninitialized({table_.rows, reader.width()}, type_of_examples());
+  // A model's data whose label column is all empty has no labels, as a test table on Kaggle has none.
+  if (label_reader_ && request_.has_schema() && table_.columns[labels_[0]].count(Trait::gap) == table_.rows) {
+    label_reader_.reset();
+    part_.why_no_labels = table_.title(labels_[0]) + " is empty";
+  }
+  int64_t rows = 0;
+  int64_t first_unlabelled_line = 0;
+  table_.for_each_row([&](const Record& record) {
+    if (!label_reader_ || label_reader_->add(record)) return reader.read(record, x, rows++);
+    if (first_unlabelled_line == 0) first_unlabelled_line = record.line;
+  });
+  if (rows == 0) fail("no row has a label in ", table_.title(labels_[0]));
+  part_.x = x.slice(0, rows);
+  if (rows == table_.rows) {
+    part_.skipped_rows = table_.skipped_rows;
+  } else {
+    part_.notes.push_back(text("Left out ", counted(table_.rows - rows, "row"), " without a label, ",
+                               table_.rows - rows > 1 ? "the first " : "", "in line ", first_unlabelled_line, "."));
+  }
+  if (label_reader_) part_.labels = label_reader_->finish(part_.notes);
+  if (std::ranges::count(plans_, ',', &ColumnPlan::decimal_mark) > 0 &&
+      std::ranges::any_of(table_.columns, [](const Column& column) {
+        return column.count(Trait::needs_comma) + column.count(Trait::unclear_comma) > 0;
+      })) {
+    part_.notes.emplace_back("Its numbers have decimal commas.");
+  }
+  std::ranges::move(reader.notes_on_unseen(), std::back_inserter(part_.notes));
+  if (learns_) {
+    reader.sort_categories(part_.x);
+    std::ranges::move(summarize_columns(table_, plans_), std::back_inserter(part_.notes));
+    for (ColumnPlan& plan : plans_) part_.table.push_back(std::move(plan.column));
+  }
+  shape_examples(part_);
+  return std::move(part_);
+}
 
 Part read_table_part(const std::filesystem::path& file, Request& request) {
   return naming_file(file, [&] { return TablePart(file, request).read(); });
 }
 
-Labels read_label_table(const std::filesystem::path& file, const DataOptions& options) {
-  const auto named_labels = [&](const Table& table) {
-    return options.label.empty() ? labels_by_name(table) : ColumnIndex(table).require(options.label, Setting{"label"});
-  };
+Labels read_label_table(const std::filesystem::path& file, const DataOptions& options, const Schema& schema) {
   return naming_file(file, [&] {
-    Table table = read_table(file, options, named_labels);
-    Positions columns = named_labels(table);
+    Table table = survey_table(file, options, header_hints(options, {}));
+    Positions columns =
+        options.label.empty() ? labels_by_name(table) : ColumnIndex(table).require(options.label, Setting{"label"});
     if (columns.empty()) columns = without_identifiers(table, table.used_columns());
     if (columns.empty()) fail("the table has no column of labels");
-    return labels_in(table, columns, file, options.task);
+    LabelReader reader(table, columns, options, schema, Gaps::refused);
+    table.problems.report();
+    table.for_each_row([&](const Record& record) {
+      if (!reader.add(record)) fail("line ", record.line, ": the label is missing");
+    });
+    std::vector<std::string> notes;
+    return reader.finish(notes);
   });
 }
 

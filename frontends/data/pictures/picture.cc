@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 
+#include <cmath>
 #include <limits>
 
 #include "plait/frontends/data/io/companion.h"
@@ -126,5 +127,10 @@ PictureInfo picture_info(const std::filesystem::path& file) {
 }
 
 Tensor read_picture(const std::filesystem::path& file) { return with_decoder(file, decode_picture); }
+
+std::optional<int64_t> square_side(int64_t count) {
+  const int64_t side = std::llround(std::sqrt(static_cast<double>(count)));
+  return side > 1 && side * side == count ? std::optional(side) : std::nullopt;
+}
 
 }  // namespace plait::reading

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <optional>
 
 #include "plait/graph/tensor.h"
 
@@ -34,5 +35,11 @@ Tensor read_picture(const std::filesystem::path& file);
 /// Fills `target` from `source`, both [height, width, channels] of one type, uint8 or float32. Each new pixel is the
 /// mean of the area that it covers. Colour may become grey, and grey colour.
 void resample(const Tensor& source, const Tensor& target);
+
+/// A flat example needs at least so many numbers to be taken for an image.
+inline constexpr int64_t kMinFlatPixels = 64;
+
+/// The side of a square of `count` pixels, if there is one.
+std::optional<int64_t> square_side(int64_t count);
 
 }  // namespace plait::reading

@@ -1,17 +1,12 @@
 #include "plait/frontends/data/tables/table.h"
 
 #include <algorithm>
-#include <charconv>
-#include <cmath>
-#include <limits>
 
-#include "plait/frontends/data/arrays/stored_array.h"
 #include "plait/frontends/data/io/file_bytes.h"
 #include "plait/frontends/data/io/text.h"
-#include "plait/frontends/data/tables/decimal_marks.h"
-#include "plait/frontends/data/tables/records.h"
+#include "plait/frontends/data/tables/cells.h"
+#include "plait/frontends/data/tables/column_plan.h"
 #include "plait/frontends/data/tables/summary_rows.h"
-#include "plait/frontends/data/tables/table_layout.h"
 
 namespace plait::reading {
 namespace {
@@ -51,6 +46,9 @@ class TextFile {
       sample += piece;
     }
     if (sample.starts_with(kByteOrderMark)) sample.erase(0, kByteOrderMark.size());
+    if (!sample.empty() && sample[0] > 0 && sample[0] < ' ' && sample.find_first_of("\t\r\n") != 0) {
+      fail("this is not a table or any other known kind of data: it starts with a control character");
+    }
     return sample;
   }
 
@@ -60,37 +58,54 @@ class TextFile {
   bool ended_ = false;
 };
 
-/// Turns records into a table's blocks of numbers.
-class RowCollector {
+/// Splits the `sample` that `input` has given, and then the rest.
+void split_records(TextFile& input, std::string_view sample, char separator, FunctionRef<void(const Record&)> use) {
+  RecordSplitter splitter(separator, RecordSplitter::Quotes::strict);
+  for (size_t at = 0; at < sample.size(); at += kTextPiece) splitter.feed(sample.substr(at, kTextPiece), use);
+  while (!input.ended()) {
+    if (const std::string piece = input.read(); !piece.empty()) splitter.feed(piece, use);
+  }
+  splitter.feed({}, use);
+}
+
+bool has_width(const Record& record, size_t width) { return record.cells.size() >= width && record.width <= width; }
+
+/// Tells the examples from the other records, and shows their cells to the columns.
+class Surveyor {
  public:
-  RowCollector(Table& table, const TableLayout& layout, const DataOptions& options)
-      : table_(table), marks_(options.decimal_comma), summary_rows_(table), preamble_end_(layout.preamble_end) {}
+  explicit Surveyor(Table& table) : table_(table), summary_rows_(table), cells_(table.columns.size()) {}
 
   void add(const Record& record) {
-    constexpr size_t kBlockSize = 1 << 15;
-    if (record.line <= preamble_end_) return;
+    if (record.line <= table_.layout.preamble_end) return;
     // A blank line is a row only within the table, so more rows must follow.
     if (record.blank_line) {
-      if (table_.has_header || table_.rows > 0 || table_.columns.size() == 1) ++blank_lines_;
+      if (table_.has_header() || table_.rows > 0 || table_.columns.size() == 1) ++blank_lines_;
       return;
     }
-    for (; blank_lines_ > 0; --blank_lines_) skip_row();
-    if (record.width == 0) return skip_row();
-    const size_t width = table_.columns.size();
-    if (record.cells.size() < width || record.width > width) {
-      fail("line ", record.line, ", which starts with ", in_quotes(record.cells[0]), ", has ",
-           counted(std::ssize(record.cells), "column"), ", but the table has ", width);
+    for (; blank_lines_ > 0; --blank_lines_) skip_row(record.line - blank_lines_);
+    if (record.width == 0) return skip_row(record.line);
+    if (!has_width(record, cells_.size())) return add_ragged_row(record);
+    for (size_t column = 0; column < cells_.size(); ++column) {
+      cells_[column] = read_cell(unpadded(record.cells[column]), table_.likely_mark, table_.mark_is_stated);
     }
-    if (summary_rows_.is_summary(record, marks_)) return skip_summary(record);
-    for (size_t column = 0; column < width; ++column) block_.push_back(read_cell(record, column));
-    summary_rows_.add_example(std::span(block_).last(width));
+    if (summary_rows_.is_summary(record, cells_)) {
+      if (summaries_++ == 0) first_summary_line_ = record.line;
+      return skip_row(record.line);
+    }
+    for (size_t column = 0; column < cells_.size(); ++column) {
+      table_.columns[column].add(unpadded(record.cells[column]), cells_[column], record.line);
+    }
+    summary_rows_.add_example(cells_);
     ++table_.rows;
-    if (block_.size() >= kBlockSize) close_block();
   }
 
-  void finish(char separator) {
-    close_block();
-    marks_.conclude(table_, separator);
+  void finish() {
+    if (ragged_rows_ > kMaxRaggedShown)
+      table_.problems.add(text("in all, ", ragged_rows_, " lines have another width"));
+    if (table_.rows == 0) {
+      table_.problems.report();
+      fail("the table has no rows of data");
+    }
     if (summaries_ > 0) {
       table_.notes.push_back(text("Skipped ", counted(summaries_, "row"), " of totals or averages, ",
                                   summaries_ > 1 ? "the first " : "", "in line ", first_summary_line_, "."));
@@ -101,147 +116,98 @@ class RowCollector {
   }
 
  private:
-  void skip_row() { table_.skipped_rows.push_back(table_.rows + std::ssize(table_.skipped_rows)); }
+  static constexpr int64_t kMaxRaggedShown = 3;
 
-  void skip_summary(const Record& record) {
-    skip_row();
-    if (summaries_++ == 0) first_summary_line_ = record.line;
+  void skip_row(int64_t line) {
+    table_.skipped_rows.push_back(table_.rows + std::ssize(table_.skipped_rows));
+    table_.skipped_lines.push_back(line);
   }
 
-  double read_cell(const Record& record, size_t position) {
-    const std::string_view cell = record.cells[position];
-    Column& column = table_.columns[position];
-    if (column.spellings) column.spellings->add(cell, record.line);
-    // Most cells of a large table are small whole numbers, which need no thought about marks.
-    uint32_t whole = 0;
-    const char* end = cell.data() + cell.size();
-    if (const auto [stop, error] = std::from_chars(cell.data(), end, whole); error == std::errc() && stop == end) {
-      ++column.numbers;
-      return whole;
-    }
-    const std::optional<double> number = marks_.parse(cell, record.line, position);
-    if (number && std::abs(*number) <= std::numeric_limits<float>::max()) {
-      ++column.numbers;
-      return *number;
-    }
-    if (!cell.empty()) ++column.words;
-    if (!column.first_flaw) column.first_flaw = std::make_unique<Cell>(Cell{record.line, position, std::string(cell)});
-    return 0;
-  }
-
-  void close_block() {
-    if (block_.empty()) return;
-    const Tensor numbers = Tensor::view(std::span(block_), {-1, std::ssize(table_.columns)});
-    table_.blocks.push_back(holds_only_bytes(numbers) ? numbers.to(DType::uint8) : numbers.clone());
-    block_.clear();
+  void add_ragged_row(const Record& record) {
+    if (++ragged_rows_ > kMaxRaggedShown) return;
+    table_.problems.add(text("line ", record.line, ", which starts with ", in_quotes(record.cells[0]), ", has ",
+                             counted(std::ssize(record.cells), "column"), ", but the table has ", cells_.size()));
   }
 
   Table& table_;
-  DecimalMarks marks_;
   SummaryRows summary_rows_;
-  int64_t preamble_end_;
+  std::vector<CellReading> cells_;
   int64_t blank_lines_ = 0;
   int64_t summaries_ = 0;
   int64_t first_summary_line_ = 0;
-  std::vector<double> block_;
+  int64_t ragged_rows_ = 0;
 };
 
-void keep_spellings(Table& table, const TableLayout& layout, Positions positions) {
-  constexpr size_t kMaxSpelt = 8;
-  if (positions.size() > 1) return;  // Several label columns must be numbers.
-  positions.insert(positions.end(), {0, table.columns.size() - 1});
-  for (size_t column = 0; column < table.columns.size() && positions.size() < kMaxSpelt; ++column) {
-    if (layout.starts_with_word[column]) positions.push_back(column);
-  }
-  for (const size_t column : positions) table.columns[column].spellings = std::make_unique<Spellings>();
+}  // namespace
+
+void Problems::add(std::string problem) {
+  constexpr int64_t kMaxShown = 30;
+  if (++count_ <= kMaxShown) first_ones_.push_back(std::move(problem));
 }
 
-}  // namespace
+void Problems::report() const {
+  if (count_ == 0) return;
+  if (count_ == 1) fail(first_ones_[0]);
+  std::string list;
+  for (size_t i = 0; i < first_ones_.size(); ++i) list += text(i > 0 ? "; (" : "(", i + 1, ") ", first_ones_[i]);
+  fail(count_, " problems: ", list, count_ > std::ssize(first_ones_) ? "; ..." : "");
+}
 
 std::string Table::title(size_t column) const {
   const std::string& name = columns[column].name;
   return text("column ", column + 1, name.empty() ? "" : " (" + in_quotes(name) + ")");
 }
 
-void Table::require_numbers(const Positions& positions) const {
-  const Cell* first = nullptr;
-  for (const size_t position : positions) {
-    const Cell* flaw = columns[position].first_flaw.get();
-    if (flaw != nullptr && (first == nullptr || flaw->line < first->line)) first = flaw;
-  }
-  if (first == nullptr) return;
-  if (columns[first->column].numbers == 0)
-    refuse_cell(*first, text("; leave the column out with ", Setting{"ignore"}, ", or make it the ", Setting{"label"}));
-  const bool may_be_header = !has_header && first->line == first_line && !means_missing(first->text);
-  refuse_cell(*first, may_be_header ? text("; if this line is a header, give ", Setting{"header", "true"}) : "");
-}
-
-void Table::refuse_cell(const Cell& cell, std::string_view advice) const {
-  const std::string place = text("line ", cell.line, ", ", title(cell.column), ": ");
-  if (cell.text.empty()) fail(place, "the cell is empty", advice);
-  if (parse_number(cell.text)) fail(place, in_quotes(cell.text), " is too large, or has the wrong decimal mark");
-  std::string digits = cell.text;
-  std::erase_if(digits, [](char letter) { return letter == ',' || letter == '.'; });
-  fail(place, in_quotes(cell.text), " is not a finite number",
-       parse_number(digits) ? "; if it has marks between thousands, " + decimal_mark_advice() : std::string(advice));
+std::string Table::place(size_t column, const Cell& cell) const {
+  return text("line ", cell.line, ", ", title(column));
 }
 
 bool Table::holds_only_bytes(const Positions& positions) const {
-  return std::ranges::all_of(blocks, [&](const Tensor& block) {
-    if (block.dtype() == DType::uint8) return true;
-    std::vector<int64_t> rows(positions.begin(), positions.end());
-    return reading::holds_only_bytes(permute_axes(block, {1, 0}).take(rows));
+  return std::ranges::all_of(positions, [&](size_t position) {
+    return columns[position].count(Trait::number) == rows && columns[position].holds_only_bytes();
   });
-}
-
-Tensor Table::gather(const Positions& positions, DType dtype) const {
-  Tensor gathered = Tensor::uninitialized({rows, std::ssize(positions)}, dtype);
-  visit(dtype, [&]<class To>(To) {
-    To* next = gathered.data<To>();
-    for (const Tensor& block : blocks) {
-      visit(block.dtype(), [&]<class From>(From) {
-        const From* end = block.data<From>() + block.size();
-        for (const From* row = block.data<From>(); row < end; row += columns.size()) {
-          for (const size_t position : positions) *next++ = static_cast<To>(row[position]);
-        }
-      });
-    }
-  });
-  return gathered;
 }
 
 Positions Table::used_columns() const {
   Positions used;
   for (size_t position = 0; position < columns.size(); ++position) {
     const Column& column = columns[position];
-    if (!column.name.empty() || column.numbers + column.words > 0) used.push_back(position);
+    const bool has_text = column.count(Trait::gap) < rows || !column.first(Trait::gap).text.empty();
+    if (!column.name.empty() || has_text) used.push_back(position);
   }
   return used;
 }
 
-Table read_table(const std::filesystem::path& file, const DataOptions& options,
-                 FunctionRef<Positions(const Table&)> named_labels) {
+void Table::for_each_row(FunctionRef<void(const Record&)> use) const {
+  const auto refuse_change = [] { fail("the file changed while it was being read"); };
+  TextFile input(file, encoding);
+  const std::string sample = input.read_sample();
+  int64_t rows_left = rows;
+  split_records(input, sample, layout.separator, [&](const Record& record) {
+    if (record.line <= layout.preamble_end || record.width == 0) return;
+    if (std::ranges::binary_search(skipped_lines, record.line)) return;
+    if (!has_width(record, columns.size()) || rows_left-- == 0) refuse_change();
+    use(record);
+  });
+  if (rows_left > 0) refuse_change();
+}
+
+Table survey_table(const std::filesystem::path& file, const DataOptions& options, const HeaderHints& hints) {
   TextFile input(file, options.encoding);
   const std::string sample = input.read_sample();
-  const TableLayout layout = find_table_layout(sample, input.ended(), options.header);
-
-  Table table{.has_header = !layout.names.empty(), .first_line = layout.first_data_line, .notes = layout.notes};
-  table.columns.resize(layout.starts_with_word.size());
-  for (size_t column = 0; column < layout.names.size(); ++column) table.columns[column].name = layout.names[column];
-  keep_spellings(table, layout, named_labels(table));
-
-  RowCollector collector(table, layout, options);
-  const auto collect = [&](const Record& record) { collector.add(record); };
-  RecordSplitter splitter(layout.separator, RecordSplitter::Quotes::strict);
-  for (size_t at = 0; at < sample.size(); at += kTextPiece) {
-    splitter.feed(std::string_view(sample).substr(at, kTextPiece), collect);
+  Table table{file, options.encoding, find_table_layout(sample, input.ended(), options.header, hints)};
+  const TableLayout& layout = table.layout;
+  table.likely_mark = options.decimal_comma.value_or(layout.separator == ';') ? ',' : '.';
+  table.mark_is_stated = options.decimal_comma.has_value();
+  table.notes = layout.notes;
+  table.columns.resize(layout.width);
+  for (size_t position = 0; position < layout.names.size(); ++position) {
+    table.columns[position].name = unpadded(layout.names[position]);
+    table.columns[position].counts_all = named_like_codes(layout.names[position]);
   }
-  while (!input.ended()) {
-    if (const std::string piece = input.read(); !piece.empty()) splitter.feed(piece, collect);
-  }
-  splitter.feed({}, collect);
-  if (table.rows == 0) fail("the table has no rows of numbers");
-  collector.finish(layout.separator);
+  Surveyor surveyor(table);
+  split_records(input, sample, layout.separator, [&](const Record& record) { surveyor.add(record); });
+  surveyor.finish();
   return table;
 }
 

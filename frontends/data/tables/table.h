@@ -1,60 +1,62 @@
 #pragma once
 
 #include <filesystem>
-#include <memory>
 #include <string>
 #include <vector>
 
-#include "plait/frontends/data/labels/labels.h"
 #include "plait/frontends/data/read.h"
-#include "plait/graph/base/function_ref.h"
+#include "plait/frontends/data/tables/column.h"
+#include "plait/frontends/data/tables/records.h"
+#include "plait/frontends/data/tables/table_layout.h"
 
 namespace plait::reading {
 
 /// Positions of columns, from 0.
 using Positions = std::vector<size_t>;
 
-/// A cell, and where it is.
-struct Cell {
-  int64_t line = 0;
-  size_t column = 0;
-  std::string text;
+/// What is wrong with a table. It is gathered, so that one error can name it all.
+class Problems {
+ public:
+  void add(std::string problem);
+  /// Throws if there are any.
+  void report() const;
+
+ private:
+  std::vector<std::string> first_ones_;
+  int64_t count_ = 0;
 };
 
-struct Column {
-  std::string name;  ///< Empty if it has none.
-  int64_t numbers = 0;
-  int64_t words = 0;                     ///< The cells that are neither numbers nor empty.
-  std::unique_ptr<Cell> first_flaw;      ///< The first cell that is not a number.
-  std::unique_ptr<Spellings> spellings;  ///< Kept only for a column that may be the label.
-};
-
-/// A table's cells, before any column has a role.
+/// A table that has been surveyed. It holds none of the rows: `for_each_row` reads the file again.
 struct Table {
-  bool has_header = false;
-  int64_t first_line = 0;  ///< The line on which the data starts.
+  std::filesystem::path file;
+  std::string encoding;
+  TableLayout layout;
+  char likely_mark = '.';  ///< The decimal mark with which the survey read the numbers that allow both.
+  bool mark_is_stated = false;
+
   int64_t rows = 0;
   std::vector<Column> columns;
-  std::vector<Tensor> blocks;  ///< Runs of rows, with 0 for what is not a number; float64, or uint8 if that holds them.
   std::vector<std::string> notes;
-  std::vector<int64_t> skipped_rows;  ///< The empty rows and the totals, by position among all rows below the header.
+  std::vector<int64_t> skipped_rows;   ///< The empty rows and the totals, by position among all rows below the header.
+  std::vector<int64_t> skipped_lines;  ///< The line of each of those.
+  Problems problems;
 
+  bool has_header() const { return !layout.names.empty(); }
   /// "column 5 ('species')".
   std::string title(size_t column) const;
-  /// Throws for the first cell of these columns that is not a number, with its line and column.
-  void require_numbers(const Positions& positions) const;
-  [[noreturn]] void refuse_cell(const Cell& cell, std::string_view advice = {}) const;
+  /// "line 7, column 5 ('species')".
+  std::string place(size_t column, const Cell& cell) const;
 
+  /// Whether these columns have a whole number from 0 to 255 in every cell.
   bool holds_only_bytes(const Positions& positions) const;
-  /// The numbers of these columns, as [rows, positions].
-  Tensor gather(const Positions& positions, DType dtype) const;
   /// All columns but those that have neither a name nor a value.
   Positions used_columns() const;
+
+  /// Passes on each of the `rows`, which has a cell for every column.
+  void for_each_row(FunctionRef<void(const Record&)> use) const;
 };
 
-/// Reads a table. Once the names are known, `named_labels` says which columns' spellings to keep, beside those of the
-/// first, the last and the first few that hold words.
-Table read_table(const std::filesystem::path& file, const DataOptions& options,
-                 FunctionRef<Positions(const Table&)> named_labels);
+/// Finds the layout, the rows that are no examples, and what each column holds.
+Table survey_table(const std::filesystem::path& file, const DataOptions& options, const HeaderHints& hints = {});
 
 }  // namespace plait::reading

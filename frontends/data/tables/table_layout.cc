@@ -6,19 +6,24 @@
 #include <map>
 #include <span>
 #include <unordered_set>
+#include <utility>
 
 #include "plait/frontends/data/io/text.h"
+#include "plait/frontends/data/tables/cells.h"
+#include "plait/frontends/data/tables/column.h"
 #include "plait/frontends/data/tables/records.h"
 
 namespace plait::reading {
 namespace {
 
-enum class CellKind : uint8_t { empty, number, missing, word };
+enum class CellKind : uint8_t { empty, number, date, missing, word };
 
 CellKind kind_of_cell(std::string_view cell) {
   if (cell.empty()) return CellKind::empty;
-  if (parse_any_number(cell)) return CellKind::number;
-  return means_missing(cell) ? CellKind::missing : CellKind::word;
+  const Trait type = read_cell(unpadded(cell), '.', false).type;
+  if (type == Trait::number) return CellKind::number;
+  if (type == Trait::date || type == Trait::time) return CellKind::date;
+  return type == Trait::gap || type == Trait::gap_among_numbers ? CellKind::missing : CellKind::word;
 }
 
 /// One of the first rows, without the empty cells at its end.
@@ -26,7 +31,7 @@ struct SampleRow {
   int64_t line = 0;
   std::vector<std::string> cells;
   std::vector<CellKind> kinds;
-  bool ends_with_separator = false;
+  size_t all_cells = 0;  ///< This counts the empty ones at the end too.
 
   int64_t count(CellKind kind) const { return std::ranges::count(kinds, kind); }
   bool is_comment() const { return cells[0].starts_with('#') && kinds[0] == CellKind::word; }
@@ -43,7 +48,7 @@ SampleRows first_rows(std::string_view sample, bool whole, char separator) {
   size_t cells = 0;
   const auto keep = [&](const Record& record) {
     if (record.width == 0) return;
-    SampleRow row{.line = record.line, .ends_with_separator = record.cells.size() > record.width};
+    SampleRow row{.line = record.line, .all_cells = record.cells.size()};
     for (const std::string_view cell : record.cells.first(record.width)) {
       row.cells.emplace_back(cell);
       row.kinds.push_back(kind_of_cell(cell));
@@ -73,29 +78,49 @@ size_t usual_width(const SampleRows& rows) {
   return commonest.second;
 }
 
-/// The share of the cells that are numbers, or -1 if the rows were not split at all.
+/// The commonest number of cells, empty ones included, and how many rows have it.
+std::pair<size_t, int64_t> usual_cell_count(const SampleRows& rows) {
+  std::map<size_t, int64_t> counts;
+  for (const SampleRow& row : rows) ++counts[row.all_cells];
+  std::pair<int64_t, size_t> commonest;
+  for (const auto& [cells, count] : counts) commonest = std::max(commonest, {count, cells});
+  return {commonest.second, commonest.first};
+}
+
+/// The share of the cells that are numbers or dates, or -1 if the rows were not split at all.
 double share_of_numbers(const SampleRows& rows) {
-  const auto split = std::ranges::count_if(rows, [](const SampleRow& row) { return row.cells.size() > 1; });
+  const auto split = std::ranges::count_if(rows, [](const SampleRow& row) { return row.all_cells > 1; });
   if (usual_width(rows) < 2 && 2 * split <= std::ssize(rows)) return -1;
   int64_t numbers = 0;
   int64_t words = 0;
   for (const SampleRow& row : rows) {
-    numbers += row.count(CellKind::number);
+    numbers += row.count(CellKind::number) + row.count(CellKind::date);
     words += row.count(CellKind::word);
   }
   return static_cast<double>(numbers) / static_cast<double>(std::max<int64_t>(numbers + words, 1));
 }
 
-/// The separator that makes the most cells numbers. A tie goes to the first, since "1,5;2,5" has decimal commas.
+/// The separator that makes the most cells numbers, unless another splits the rows far more evenly. Words and numbers
+/// often hold commas, as in "a;1,5", so a rarer separator that splits as evenly wins over them.
 char find_separator(std::string_view sample, bool whole) {
+  constexpr double kNearlyAsEven = 0.9;
   char best = ',';
   double best_share = -1;
+  double best_evenness = 0;
   std::optional<Error> refusal;
-  for (const char separator : {'\t', ';', ',', kBlanks}) {
+  for (const char separator : {'\t', ';', '|', ',', kBlanks}) {
     try {
-      const double share = share_of_numbers(first_rows(sample, whole, separator));
+      const SampleRows rows = first_rows(sample, whole, separator);
+      const double share = share_of_numbers(rows);
+      const auto [cells, alike] = usual_cell_count(rows);
+      const double evenness = cells > 1 ? static_cast<double>(alike) / static_cast<double>(rows.size()) : 0;
       // Words hold blanks too, so blanks count only if they bring out numbers.
-      if (share <= best_share || (separator == kBlanks && share == 0)) continue;
+      if (share < 0 || (separator == kBlanks && share <= std::max(best_share, 0.0))) continue;
+      const bool better = separator == kBlanks ? evenness >= kNearlyAsEven * best_evenness
+                                               : evenness > best_evenness &&
+                                                     (share >= best_share || kNearlyAsEven * evenness > best_evenness);
+      if (best_share >= 0 && !better) continue;
+      best_evenness = evenness;
       best = separator;
       best_share = share;
     } catch (const Error& error) {
@@ -125,10 +150,12 @@ bool looks_like_header(const SampleRow& row, const SampleRow& typical) {
   bool name_above_number = false;
   for (size_t column = 0; column < std::min(row.kinds.size(), typical.kinds.size()); ++column) {
     const bool name = row.kinds[column] == CellKind::word || (column == 0 && row.cells[0].empty());
-    name_above_number |= name && typical.kinds[column] == CellKind::number;
+    const CellKind below = typical.kinds[column];
+    name_above_number |= below == CellKind::number ? name || row.kinds[column] == CellKind::date
+                                                   : below == CellKind::date && row.kinds[column] == CellKind::word;
   }
   if (std::ranges::any_of(row.cells, is_label_name) && std::ranges::none_of(typical.cells, is_label_name)) return true;
-  if (row.count(CellKind::number) == 0) return name_above_number || (&row == &typical && row.cells.size() > 1);
+  if (row.count(CellKind::number) == 0) return name_above_number;
   if (!counts_up(row) || &row == &typical || counts_up(typical)) return false;
   const bool fractions_below = std::ranges::any_of(
       typical.cells, [](const std::string& cell) { return cell.find('.') != std::string::npos && parse_number(cell); });
@@ -147,8 +174,11 @@ size_t distinct_names(const SampleRow& row) {
 /// Tells the titles and the header from the data, among a table's first rows.
 class Preamble {
  public:
-  Preamble(SampleRows rows, char separator)
-      : rows_(std::move(rows)), separator_(separator), width_(usual_width(rows_)) {
+  Preamble(SampleRows rows, char separator, const HeaderHints& hints)
+      : rows_(std::move(rows)), hints_(hints), separator_(separator), width_(usual_width(rows_)) {
+    for (const std::string& name : hints.names) {
+      if (!parse_number(name)) known_names_.insert(folded(name));
+    }
     int64_t most_numbers = 0;
     for (const SampleRow& row : rows_) {
       if (row.cells.size() != width_ || row.count(CellKind::number) < most_numbers) continue;
@@ -164,19 +194,20 @@ class Preamble {
     const SampleRow* short_header = header_wanted.value_or(true) ? header_without_row_names() : nullptr;
     if (short_header != nullptr) header = short_header;
     const SampleRow* first_data = header != nullptr ? header + 1 : first_data_row();
-    if (first_data == rows_.data() + rows_.size()) fail("the table has no rows of numbers");
+    if (first_data == rows_.data() + rows_.size()) fail("the table has no rows of data");
 
     TableLayout layout{separator_, first_data->line};
     if (first_data != rows_.data()) layout.preamble_end = first_data[-1].line;
     if (header != nullptr) layout.names = names_in(*header);
     // A first column without a name is left out, like the index that pandas writes.
     if (short_header != nullptr) layout.names.insert(layout.names.begin(), "");
-    layout.starts_with_word.resize(header != nullptr ? layout.names.size() : width_);
-    for (size_t column = 0; column < std::min(layout.starts_with_word.size(), first_data->kinds.size()); ++column) {
-      layout.starts_with_word[column] = first_data->kinds[column] != CellKind::number;
-    }
+    // Without a header, the last columns may be empty in most rows.
+    const size_t usual_cells = usual_cell_count(rows_).first;
+    const bool all_have_them = std::all_of(first_data, &std::as_const(rows_).back() + 1,
+                                           [&](const SampleRow& row) { return row.all_cells >= usual_cells; });
+    layout.width = header != nullptr ? layout.names.size() : std::max(width_, all_have_them ? usual_cells : 0);
     const std::map<char, const char*> separators{
-        {'\t', "tabs"}, {';', "semicolons"}, {',', "commas"}, {kBlanks, "blanks"}};
+        {'\t', "tabs"}, {';', "semicolons"}, {',', "commas"}, {'|', "bars"}, {kBlanks, "blanks"}};
     layout.notes.push_back(text("The table is separated by ", separators.at(separator_), ", with ",
                                 header != nullptr ? text("a header in line ", header->line) : "no header", "."));
     if (const int64_t titles = (header != nullptr ? header : first_data) - rows_.data(); titles > 0) {
@@ -195,6 +226,33 @@ class Preamble {
     return names;
   }
 
+  bool is_header(const SampleRow& row) const {
+    return has_known_names(row) || looks_like_header(row, *typical_) || (&row == first_full_row() && names_words(row));
+  }
+
+  bool has_known_names(const SampleRow& row) const {
+    if (known_names_.empty() || &row != first_full_row()) return false;
+    size_t known = 0;
+    for (const std::string& cell : row.cells) known += known_names_.count(folded(unpadded(cell)));
+    return known >= std::min<size_t>({known_names_.size(), row.cells.size(), 2});
+  }
+
+  /// Above columns of words, a header is known by names that never come again, though the words below do.
+  bool names_words(const SampleRow& row) const {
+    if (row.count(CellKind::number) + row.count(CellKind::date) > 0 || row.cells.size() < 2) return false;
+    const std::span below(&row + 1, rows_.data() + rows_.size());
+    if (below.empty()) return !hints_.has_words;
+    bool repeats = false;
+    for (size_t column = 0; column < row.cells.size(); ++column) {
+      std::unordered_set<std::string> words;
+      for (const SampleRow& other : below)
+        words.insert(column < other.cells.size() ? category_key(other.cells[column]) : "");
+      if (words.contains(category_key(row.cells[column]))) return false;
+      repeats |= 2 * words.size() <= below.size();
+    }
+    return repeats && distinct_names(row) + 1 >= row.cells.size();
+  }
+
   /// Between blanks, a line with more words than there are columns is a title.
   bool is_full(const SampleRow& row) const {
     return separator_ == kBlanks ? names_in(row).size() == width_ : row.cells.size() >= width_;
@@ -203,10 +261,10 @@ class Preamble {
   /// R's write.table starts each row with its name or number, and gives that column no place in the header.
   const SampleRow* header_without_row_names() const {
     const SampleRow* first = first_full_row();
-    if (first == rows_.data() || looks_like_header(*first, *typical_)) return nullptr;
+    if (first == rows_.data() || is_header(*first)) return nullptr;
     const SampleRow& header = first[-1];
     const bool all_names = header.count(CellKind::word) == std::ssize(header.cells) && !header.is_comment();
-    if (!all_names || header.cells.size() + 1 != width_ || header.ends_with_separator) return nullptr;
+    if (!all_names || header.cells.size() + 1 != width_ || header.all_cells > header.cells.size()) return nullptr;
     if (header.line + 1 != first->line) return nullptr;
     // A title may have that many words by chance, so the first column must really look like row names.
     std::unordered_set<std::string_view> row_names;
@@ -229,7 +287,7 @@ class Preamble {
     const SampleRow* best = nullptr;
     for (const SampleRow& row : rows_) {
       if (!is_full(row)) continue;
-      if (!looks_like_header(row, *typical_)) {
+      if (!is_header(row)) {
         if (row.is_comment()) continue;
         break;
       }
@@ -249,6 +307,8 @@ class Preamble {
   }
 
   SampleRows rows_;
+  const HeaderHints& hints_;
+  std::unordered_set<std::string> known_names_;
   char separator_;
   size_t width_;
   const SampleRow* typical_ = nullptr;  ///< The last of the rows of the usual width with the most numbers.
@@ -256,11 +316,12 @@ class Preamble {
 
 }  // namespace
 
-TableLayout find_table_layout(std::string_view sample, bool whole, std::optional<bool> header) {
+TableLayout find_table_layout(std::string_view sample, bool whole, std::optional<bool> header,
+                              const HeaderHints& hints) {
   const char separator = find_separator(sample, whole);
   SampleRows rows = first_rows(sample, whole, separator);
   if (rows.empty()) fail("the table has no rows");
-  return Preamble(std::move(rows), separator).layout(header);
+  return Preamble(std::move(rows), separator, hints).layout(header);
 }
 
 bool is_label_name(std::string_view name) {

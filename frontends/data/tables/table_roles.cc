@@ -6,20 +6,27 @@
 #include <sstream>
 
 #include "plait/frontends/data/io/text.h"
-#include "plait/frontends/data/tables/table_layout.h"
+#include "plait/frontends/data/pictures/picture.h"
+#include "plait/frontends/data/tables/cells.h"
+#include "plait/frontends/data/tables/column_plan.h"
 
 namespace plait::reading {
 namespace {
 
-bool is_likely_label_name(const std::string& name) {
-  constexpr std::array<std::string_view, 6> kNames = {"y", "category", "digit", "outcome", "response", "species"};
-  return std::ranges::find(kNames, folded(name)) != kNames.end();
+/// Features have these names too, so they name the label only at either end of a table.
+bool is_label_name_at_an_end(const Table& table, size_t column) {
+  constexpr std::array<std::string_view, 4> kNames = {"digit", "outcome", "response", "species"};
+  const std::string name = folded(table.columns[column].name);
+  if (name != "y") return std::ranges::find(kNames, name) != kNames.end();
+  // Beside x and other columns, y is a coordinate.
+  return table.columns.size() == 2 ||
+         std::ranges::none_of(table.columns, [](const Column& other) { return spells(other.name, "x"); });
 }
 
 }  // namespace
 
 ColumnIndex::ColumnIndex(const Table& table) : table_(table) {
-  for (size_t column = 0; table.has_header && column < table.columns.size(); ++column) {
+  for (size_t column = 0; table.has_header() && column < table.columns.size(); ++column) {
     by_folded_name_[folded(name_or_position(table, column))].push_back(column);
   }
 }
@@ -42,7 +49,8 @@ std::optional<size_t> ColumnIndex::find_one(const std::string& word) const {
   double position = parse_number(word).value_or(0);
   if (word == "first") position = 1;
   if (word == "last") position = -1;
-  if (position < 0) position += width + 1;
+  // A separator at the end of each line adds no column.
+  if (position < 0) position += static_cast<double>(table_.used_columns().back()) + 2;
   if (position < 1 || position > width || position != std::floor(position)) return std::nullopt;
   return static_cast<size_t>(position) - 1;
 }
@@ -65,7 +73,7 @@ Positions ColumnIndex::require(const std::string& words, const Setting& setting)
   std::vector<std::string> names;
   for (const Column& column : table_.columns) names.push_back(column.name);
   fail(setting, ' ', in_quotes(words), " names no column; give a position from 1 to ", names.size(),
-       table_.has_header ? ", or one of " + listed(names) : ", since there is no header");
+       table_.has_header() ? ", or one of " + listed(names) : ", since there is no header");
 }
 
 std::string name_or_position(const Table& table, size_t column) {
@@ -75,64 +83,87 @@ std::string name_or_position(const Table& table, size_t column) {
 Positions labels_by_name(const Table& table) {
   Positions named;
   Positions one_hot;
-  for (size_t column = 0; table.has_header && column < table.columns.size(); ++column) {
+  for (size_t column = 0; table.has_header() && column < table.columns.size(); ++column) {
     const std::string_view name = table.columns[column].name;
     if (is_label_name(name)) named.push_back(column);
     const size_t stem_end = name.find_first_of("_0123456789");
     if (stem_end != std::string_view::npos && is_label_name(name.substr(0, stem_end))) one_hot.push_back(column);
   }
   if (named.size() == 1) return named;
-  return named.empty() && one_hot.size() > 1 ? one_hot : Positions();
+  if (!named.empty() || !table.has_header()) return {};
+  if (one_hot.size() > 1) return one_hot;
+  Positions columns = table.used_columns();
+  std::erase_if(columns, [&](size_t column) { return is_row_identifier(table, column); });
+  if (columns.size() < 2) return {};
+  for (const size_t end : {columns.back(), columns.front()}) {
+    if (is_label_name_at_an_end(table, end)) return {end};
+  }
+  return {};
 }
 
-Positions only_word_column(const Table& table, const Positions& candidates) {
-  Positions wordy;
-  std::ranges::copy_if(candidates, std::back_inserter(wordy), [&](size_t position) {
-    return table.columns[position].words > table.columns[position].numbers;
-  });
-  if (wordy.size() > 1)
-    std::erase_if(wordy, [&](size_t column) { return !is_likely_label_name(table.columns[column].name); });
-  if (wordy.size() != 1) return {};
-  // Words that are all different name the rows, not classes.
-  constexpr int64_t kTooManyForChance = 20;
-  const Spellings* spellings = table.columns[wordy[0]].spellings.get();
-  if (spellings == nullptr || spellings->too_many()) return {};
-  return std::ssize(spellings->distinct()) == table.rows && table.rows >= kTooManyForChance ? Positions() : wordy;
+std::vector<std::string> names_of(const Table& table, const Positions& columns) {
+  std::vector<std::string> names;
+  names.reserve(columns.size());
+  for (const size_t column : columns) names.push_back(name_or_position(table, column));
+  return names;
 }
 
 bool is_class_like(const Table& table, size_t position) {
-  constexpr int64_t kMaxLikelyClasses = 100;
   const Column& column = table.columns[position];
-  if (!column.spellings || column.first_flaw) return false;
-  const auto& distinct = column.spellings->distinct();
-  if (distinct.size() < 2 || std::ssize(distinct) > std::min(kMaxLikelyClasses, table.rows / 2)) return false;
-  for (const Spellings::Spelling& spelling : distinct) {
-    const double number = parse_any_number(spelling.text).value_or(0.5);
-    if (number != std::floor(number)) return false;
+  if (column.others() > column.count(Trait::number)) {
+    const ColumnKind kind = infer_column(table, position).column.kind;
+    return kind == ColumnKind::category || kind == ColumnKind::truth;
   }
-  std::vector<int64_t> counts(distinct.size());
-  for (const int32_t spelling : column.spellings->rows()) ++counts[spelling];
-  return std::ranges::max(counts) * 10 < table.rows * 9;
+  const int64_t distinct = column.distinct_numbers();
+  return column.whole() && distinct >= 2 && distinct <= std::min(Column::kFewNumbers, table.rows / 2);
 }
 
-Positions labels_by_content(const Table& table, const Positions& candidates) {
-  if (candidates.size() < 2) return {};
-  if (Positions wordy = only_word_column(table, candidates); !wordy.empty()) return wordy;
-  const size_t first = candidates.front();
-  const size_t last = candidates.back();
-  if (is_likely_label_name(table.columns[last].name)) return {last};
-  if (is_likely_label_name(table.columns[first].name)) return {first};
-  if (named_like_pixels(table, {first}) != named_like_pixels(table, {last})) {
+bool are_unnamed_pixels(const Table& table, const Positions& columns) {
+  return std::ssize(columns) >= kMinFlatPixels && square_side(std::ssize(columns)) && !table.has_header() &&
+         table.holds_only_bytes(columns);
+}
+
+Positions label_by_position(const Table& table, const Positions& columns, bool needed) {
+  if (columns.size() < 2 || are_unnamed_pixels(table, columns)) return {};
+  const size_t first = columns.front();
+  const size_t last = columns.back();
+  const bool first_like_classes = is_class_like(table, first);
+  const bool last_like_classes = is_class_like(table, last);
+  if (are_unnamed_pixels(table, Positions(columns.begin() + 1, columns.end()))) {
+    const Column& front = table.columns[first];
+    const bool constant = front.others() == 0 && front.range().is_constant();
+    return {constant || (last_like_classes && !first_like_classes && front.distinct_numbers() > UINT8_MAX / 2) ? last
+                                                                                                               : first};
+  }
+  return last_like_classes || (needed && !first_like_classes) ? Positions{last} : Positions();
+}
+
+Positions label_of_plain_table(const Table& table, const Positions& columns, bool needed) {
+  if (columns.size() < 2) return {};
+  for (const size_t column : columns) {
+    if (table.columns[column].others() > 0) return {column};
+  }
+  const size_t first = columns.front();
+  const size_t last = columns.back();
+  for (const size_t end : {last, first}) {
+    const std::string& name = table.columns[end].name;
+    if (spells(name, "y") || spells(name, "category")) return {end};
+  }
+  if (named_like_pixels(table, {first}) != named_like_pixels(table, {last}))
     return {named_like_pixels(table, {first}) ? last : first};
-  }
-  if (named_like_pixels(table, {first}) || is_class_like(table, first) == is_class_like(table, last)) return {};
-  if (is_class_like(table, last)) return {last};
-  return table.has_header ? Positions() : Positions{first};
+  const bool first_only = is_class_like(table, first) && !is_class_like(table, last);
+  if (!table.has_header()) return first_only ? Positions{first} : label_by_position(table, columns, needed);
+  return needed || (is_class_like(table, last) && !is_class_like(table, first)) ? Positions{last} : Positions();
 }
 
-bool is_row_identifier(const Table& table, size_t column) {
-  const std::string name = folded(table.columns[column].name);
-  return table.has_header && (name == "id" || name == "unnamed: 0" || (column == 0 && name.empty()));
+std::string label_candidates(const Table& table) {
+  constexpr size_t kMaxCandidates = 50;
+  if (!table.has_header()) return text("as first, last, or a position from 1 to ", table.columns.size());
+  Positions columns = table.used_columns();
+  std::erase_if(columns, [&](size_t column) { return infer_column(table, column).column.kind == ColumnKind::unused; });
+  if (columns.empty()) columns = table.used_columns();
+  std::rotate(columns.begin(), columns.end() - 1, columns.end());
+  return "among " + listed(names_of(table, columns), kMaxCandidates);
 }
 
 bool named_like_pixels(const Table& table, const Positions& columns) {

@@ -30,20 +30,26 @@ class ColumnIndex {
 /// A column's name, or else its position.
 std::string name_or_position(const Table& table, size_t column);
 
-/// The label columns that the header alone makes evident, if any.
+std::vector<std::string> names_of(const Table& table, const Positions& columns);
+
+/// The label columns that have a conventional name, if any.
 Positions labels_by_name(const Table& table);
 
-/// The only one of `candidates` that holds words, or the only such one whose name suggests a label.
-Positions only_word_column(const Table& table, const Positions& candidates);
-
-/// Whether a column holds a few whole numbers, each several times, and is not nearly constant as a corner pixel is.
+/// Whether a column holds words that repeat, or a few whole numbers that do.
 bool is_class_like(const Table& table, size_t position);
 
-/// The label column that the contents of `candidates` make evident, if any.
-Positions labels_by_content(const Table& table, const Positions& candidates);
+/// Whether a table without a header has the pixels of a square image in these columns.
+bool are_unnamed_pixels(const Table& table, const Positions& columns);
 
-/// Whether the column only numbers or identifies the rows, to judge by its name.
-bool is_row_identifier(const Table& table, size_t column);
+/// The label among the `columns` of a table without a header, or nothing if the user must say. Unless a label is
+/// `needed`, a last column of amounts is a feature.
+Positions label_by_position(const Table& table, const Positions& columns, bool needed);
+
+/// The label among `columns` that the run of a checkpoint took, if that does not record its columns.
+Positions label_of_plain_table(const Table& table, const Positions& columns, bool needed);
+
+/// Lists the columns that could be the label for a message, the likeliest first.
+std::string label_candidates(const Table& table);
 
 /// Whether the columns are named as Kaggle names pixels: pixel0, pixel1, ... or 1x1, 1x2, ....
 bool named_like_pixels(const Table& table, const Positions& columns);

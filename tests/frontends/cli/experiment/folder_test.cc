@@ -2,6 +2,7 @@
 #include <csignal>
 
 #include "plait/graph/io/model_file.h"
+#include "tests/frontends/cli/commands/saved_models.h"
 #include "tests/frontends/cli/program.h"
 
 namespace plait::cli_test {
@@ -94,7 +95,7 @@ TEST_F(Cli, AModelIsTrainedFurtherInPlaceOnlyWithOverwrite) {
 TEST_F(Cli, ADivergedRunLeavesAnEarlierModelAndItsResults) {
   // The classes overlap, so that huge weights cannot fit them.
   shell(
-      R"(awk 'BEGIN { print "a,b,kind"; for (i = 0; i < 400; i++) print i % 3 + i % 11 / 4 "," i % 7 / 2 ",k" i % 3 }' >kinds.csv)");
+      R"(awk 'BEGIN { print "a,b,label"; for (i = 0; i < 400; i++) print i % 3 + i % 11 / 4 "," i % 7 / 2 ",k" i % 3 }' >kinds.csv)");
   plait_output("train --model 'F:8,relu F' --data kinds.csv --epochs 2 --out out");
   const std::string list = "cksum out/{model.plait,metrics.json,report.html,confusion.svg}";
   const std::string before = shell(list).out;

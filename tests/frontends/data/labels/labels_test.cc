@@ -42,15 +42,18 @@ TEST_F(LabelColumn, IsNamedInAnyLetterCaseOrByPosition) {
 TEST_F(LabelColumn, IsAskedForWhenNoneIsEvident) {
   EXPECT_THAT(table_refusal(kHouses, kSupervised), HasSubstr("name one with `label`"));
   EXPECT_FALSE(table(kHouses).train.labelled());
-  EXPECT_THAT(table_refusal("1 0.5 0\n2 0.5 1\n1 0.5 1\n2 0.5 0\n", kSupervised), HasSubstr("`label`"));
+  EXPECT_THAT(table_refusal("1 0.5\n2 1.5\n1 2.5\n2 3.5\n", kSupervised),
+              HasSubstr("the first column looks like classes"));
+  EXPECT_THAT(table_refusal("region,area,price\nnorth,1,2.5\nsouth,2,3.5\n", kSupervised),
+              HasSubstr("among 'price', 'region', 'area'"));
 }
 
-TEST_F(LabelColumn, IsEvidentByNameOrContent) {
+TEST_F(LabelColumn, HasAConventionalNameOrElseStandsLastWithoutAHeader) {
   EXPECT_EQ(table("a,Class,b\n1.5,0,2\n2.5,1,3\n").target, "Class");
-  EXPECT_EQ(table("x,kind,y\n1.5,p,2\n2.5,q,3\n").target, "kind");
+  EXPECT_EQ(table("x,kind,y\n1.5,p,2\n2.5,q,3\n").target, "");
   EXPECT_EQ(table("x,y\n1.5,2.5\n2.5,3.5\n").target, "y");
-  EXPECT_EQ(table("a,sick\n1.5,0\n2.5,1\n3.5,0\n4.5,1\n").target, "sick");
-  EXPECT_EQ(table("1,1.5\n2,2.5\n1,3.5\n2,4.5\n").target, "1");
+  EXPECT_EQ(table("a,sick\n1.5,0\n2.5,1\n3.5,0\n4.5,1\n").target, "");
+  EXPECT_EQ(table("1 0.5 0\n2 0.5 1\n1 0.5 1\n2 0.5 0\n").target, "3");
 }
 
 TEST_F(LabelColumn, IsTheLastOfPlainMeasurementsWhenOneIsNeeded) {
@@ -68,12 +71,16 @@ TEST_F(LabelColumn, CanBeDeclinedOrSetAside) {
   EXPECT_FALSE(ignored.train.labelled());
 }
 
-TEST_F(LabelColumn, OtherWordsMustBeIgnoredByName) {
+TEST_F(LabelColumn, IsFoundAsBeforeForACheckpointThatDoesNotRecordItsColumns) {
+  const Dataset data = table("code,kind\n01,b\n02,B\n03,a\n", {.plain_table = true});
+  EXPECT_EQ(numbers_of(data.train.x), (Numbers{1, 2, 3}));
+  EXPECT_EQ(data.classes, (Words{"B", "a", "b"}));
+  EXPECT_TRUE(data.table.empty());
+}
+
+TEST_F(LabelColumn, OthersMayBeIgnoredByName) {
   const std::string contents = "name,a,label\nAnn,1,x\nBo,2,y\n";
-  EXPECT_THAT(table_refusal(contents),
-              HasSubstr("column 1 ('name'): 'Ann' is not a finite number; leave the column out"));
   EXPECT_EQ(table(contents, {.ignore = {"NAME"}}).columns, Words{"a"});
-  EXPECT_THAT(table_refusal("a,species,note\n1,x,fine\n"), HasSubstr("column 3 ('note')"));
   EXPECT_THAT(table_refusal("a,a,label\n1,2,x\n"), HasSubstr("have the same name"));
 }
 
@@ -95,8 +102,23 @@ TEST_F(LabelValues, AccentsMatchHoweverTheyAreEncoded) {
   EXPECT_EQ(with_labels({"caf\u00e9", "cafe\u0301", "tea"}).classes.size(), 2);
 }
 
-TEST_F(LabelValues, ClassesThatNearlyMatchAreNoted) {
-  EXPECT_THAT(notes_of(with_labels({"cat", "Cat.", "dog"})), HasSubstr("'Cat.' and 'cat' differ only"));
+TEST_F(LabelValues, SpellingsOfOneClassAreJoinedButLettersAreNot) {
+  const Dataset pets = with_labels({"cat", "Dog", "Cat."});
+  EXPECT_EQ(pets.classes, (Words{"cat", "Dog"}));
+  EXPECT_THAT(notes_of(pets), HasSubstr("'Cat.' is taken as 'cat'"));
+  EXPECT_EQ(numbers_of(with_labels({"ja", "0", "TRUE", "no", "1"}).train.y), (Numbers{1, 0, 1, 0, 1}));
+  EXPECT_THAT(notes_of(with_labels({"a", "A", "b"})), HasSubstr("'A' and 'a' differ only"));
+}
+
+TEST_F(LabelValues, ManyCountsThatTaperAreAmounts) {
+  Words counts;
+  Words classes;
+  for (int value = 0; value < 20; ++value) {
+    counts.insert(counts.end(), 21 - 2 * std::abs(value - 9), text(value));
+    classes.insert(classes.end(), 10, text(value));
+  }
+  EXPECT_THAT(notes_of(with_labels(counts)), HasSubstr("as amounts, so this is a regression; if they are classes"));
+  EXPECT_EQ(with_labels(classes).classes.size(), 20);
 }
 
 TEST_F(LabelValues, ContinuousOnesMakeARegressionUnlessToldOtherwise) {

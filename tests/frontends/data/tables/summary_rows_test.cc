@@ -20,7 +20,7 @@ TEST_F(TableTotals, AreSkippedWithANote) {
 
 TEST_F(TableTotals, AnyNumberOfSubtotalsMayStandAmongWords) {
   constexpr int kGroups = 40;
-  std::string contents = "shop,a,b\n";
+  std::string contents = "class,a,b\n";
   for (int group = 0; group < kGroups; ++group) contents += "north,1,5\nsouth,2,7\nSubtotal,3,12\n";
   const Dataset data = table(contents + text("Grand total,", 3 * kGroups, ",", 12 * kGroups));
   EXPECT_EQ(data.train.rows(), 2 * kGroups);
@@ -28,12 +28,12 @@ TEST_F(TableTotals, AnyNumberOfSubtotalsMayStandAmongWords) {
 }
 
 TEST_F(TableTotals, AreKnownByTheirNumbersWhereverTheirWordStands) {
-  const std::string rows = "a,b,kind\n10,1.5,p\n20,2,q\n40,7,p\n";
+  const std::string rows = "a,b,class\n10,1.5,p\n20,2,q\n40,7,p\n";
   for (const char* last : {"70,10.5,Total", "23.33,3.5,Average", "70,10.5,Total\n23.3,3.50,Mean", "\n70,10.5,"}) {
     SCOPED_TRACE(last);
     EXPECT_EQ(table(rows + last).train.rows(), 3);
   }
-  EXPECT_EQ(table("kind,a,b\np,10,1.5\nq,20,2\np,40,7\nAverage,23.33,3.5\n").classes, (Words{"p", "q"}));
+  EXPECT_EQ(table("class,a,b\np,10,1.5\nq,20,2\np,40,7\nAverage,23.33,3.5\n").classes, (Words{"p", "q"}));
 }
 
 TEST_F(TableTotals, NeedNoWordAfterAGapOrBelowManyRows) {
@@ -45,12 +45,12 @@ TEST_F(TableTotals, NeedNoWordAfterAGapOrBelowManyRows) {
 }
 
 TEST_F(TableTotals, AClassCalledAverageStays) {
-  EXPECT_EQ(table("a,b,kind\n1,1,poor\n5,5,good\n3,4,average\n3,2,poor\n3,3,average\n").train.rows(), 5);
+  EXPECT_EQ(table("a,b,class\n1,1,poor\n5,5,good\n3,4,average\n3,2,poor\n3,3,average\n").train.rows(), 5);
 }
 
 TEST_F(TableTotals, AnExampleThatOnlyLooksLikeOneStays) {
   EXPECT_EQ(table("label,a,b\npartial,1,5\npartial,2,7\ntotal,3,4\ntotal loss,9,9\n").train.rows(), 4);
-  EXPECT_THAT(table_refusal("a,b,c,label\n1,1,5,x\n2,2,7,y\n,3,4,x\n"), HasSubstr("line 4, column 1"));
+  EXPECT_EQ(table("a,b,c,label\n1,1,5,x\n2,2,7,y\n,3,4,x\n").train.rows(), 3);
 }
 
 }  // namespace

@@ -8,7 +8,7 @@ namespace {
 using TableForms = DataTest;
 using TableRefusals = DataTest;
 
-constexpr const char* kCleanTable = "length,width,kind\n5.5,-3,rose\n4.25,1200,iris\n0.5,7,rose\n";
+constexpr const char* kCleanTable = "length,width,class\n5.5,-3,rose\n4.25,1200,iris\n0.5,7,rose\n";
 
 TEST_F(TableForms, TheCleanFileGivesItsNumbersAndNames) {
   const Dataset data = table(kCleanTable);
@@ -17,46 +17,47 @@ TEST_F(TableForms, TheCleanFileGivesItsNumbersAndNames) {
   EXPECT_EQ(data.train.y, Tensor::of<int64_t>({3}, {1, 0, 1}));
   EXPECT_EQ(data.classes, (Words{"iris", "rose"}));
   EXPECT_EQ(data.columns, (Words{"length", "width"}));
-  EXPECT_EQ(data.target, "kind");
+  EXPECT_EQ(data.target, "class");
   EXPECT_TRUE(data.test.empty());
-  EXPECT_THAT(notes_of(data), HasSubstr("The label is column 3 ('kind')"));
+  EXPECT_THAT(notes_of(data), HasSubstr("The label is column 3 ('class')"));
 }
 
 TEST_F(TableForms, EachFormGivesTheCleanFilesResult) {
   const std::string clean = kCleanTable;
   const std::string rows = clean.substr(clean.find('\n') + 1);
   const std::map<std::string, std::string> forms{
-      {"semicolons", "length;width;kind\n5.5;-3;rose\n4.25;1200;iris\n0.5;7;rose\n"},
-      {"decimal commas", "length;width;kind\n5,5;-3;rose\n4,25;1200;iris\n0,5;7;rose\n"},
-      {"quoted decimal commas", "length,width,kind\n\"5,5\",-3,rose\n\"4,25\",1200,iris\n\"0,5\",7,rose\n"},
-      {"tabs", "the length\twidth\tkind\n5.5\t-3\trose\n4.25\t1200\tiris\n0.5\t7\trose\n"},
-      {"blanks", " length  width kind\n 5.5   -3 rose \n4.25\t 1200 iris\n 0.5 7 \"rose\"\n"},
+      {"semicolons", "length;width;class\n5.5;-3;rose\n4.25;1200;iris\n0.5;7;rose\n"},
+      {"decimal commas", "length;width;class\n5,5;-3;rose\n4,25;1200;iris\n0,5;7;rose\n"},
+      {"quoted decimal commas", "length,width,class\n\"5,5\",-3,rose\n\"4,25\",1200,iris\n\"0,5\",7,rose\n"},
+      {"tabs", "the length\twidth\tclass\n5.5\t-3\trose\n4.25\t1200\tiris\n0.5\t7\trose\n"},
+      {"blanks", " length  width class\n 5.5   -3 rose \n4.25\t 1200 iris\n 0.5 7 \"rose\"\n"},
       {"blanks and decimal commas", "5,5 -3 rose\n4,25 1200 iris\n0,5 7 rose\n"},
-      {"quotes", "\"length, cm\",\"width\",\"kind\"\n\"5.5\",\"-3\",\"rose\"\n4.25,1200,\"iris\"\n0.5,7,rose\n"},
-      {"spaces", "length, width, kind \n5.5, -3, rose \n4.25 ,1200, iris\n0.5, 7, rose\n"},
+      {"quotes", "\"length, cm\",\"width\",\"class\"\n\"5.5\",\"-3\",\"rose\"\n4.25,1200,\"iris\"\n0.5,7,rose\n"},
+      {"spaces", "length, width, class \n5.5, -3, rose \n4.25 ,1200, iris\n0.5, 7, rose\n"},
       {"no header", rows},
       {"a title", "Flowers of 2024\n\n" + clean},
       {"a title with commas", "Flowers,,\nExported,2024,\n,,\n" + clean},
       {"a title and no header", "Flowers\n" + rows},
       {"a comment", "# made by a, b, c\n" + clean},
-      {"NumPy's header", "# length width kind\n5.5 -3 rose\n4.25 1200 iris\n0.5 7 rose\n"},
-      {"pandas' header", "0,1,2\n" + rows},
-      {"pandas' index", ",length,width,kind\n0,5.5,-3,rose\n1,4.25,1200,iris\n2,0.5,7,rose\n"},
-      {"R's row numbers", "\"length\" \"width\" \"kind\"\n\"1\" 5.5 -3 rose\n\"2\" 4.25 1200 iris\n\"3\" 0.5 7 rose\n"},
-      {"R's row names", "length\twidth\tkind\nAnn\t5.5\t-3\trose\nBo\t4.25\t1200\tiris\nCy\t0.5\t7\trose\n"},
-      {"an id", "Id,length,width,kind\n1,5.5,-3,rose\n2,4.25,1200,iris\n3,0.5,7,rose\n"},
+      {"NumPy's header", "# length width class\n5.5 -3 rose\n4.25 1200 iris\n0.5 7 rose\n"},
+      {"pandas' index", ",length,width,class\n0,5.5,-3,rose\n1,4.25,1200,iris\n2,0.5,7,rose\n"},
+      {"R's row numbers",
+       "\"length\" \"width\" \"class\"\n\"1\" 5.5 -3 rose\n\"2\" 4.25 1200 iris\n\"3\" 0.5 7 rose\n"},
+      {"R's row names", "length\twidth\tclass\nAnn\t5.5\t-3\trose\nBo\t4.25\t1200\tiris\nCy\t0.5\t7\trose\n"},
+      {"an id", "Id,length,width,class\n1,5.5,-3,rose\n2,4.25,1200,iris\n3,0.5,7,rose\n"},
       {"Excel's separator line", "sep=,\n" + clean},
       {"a byte order mark", "\xef\xbb\xbf" + rows},
-      {"empty rows", "\nlength,width,kind\n\n5.5,-3,rose\n  \n4.25,1200,iris\n0.5,7,rose\n,,\n\n"},
+      {"empty rows", "\nlength,width,class\n\n5.5,-3,rose\n  \n4.25,1200,iris\n0.5,7,rose\n,,\n\n"},
       {"no last newline", clean.substr(0, clean.size() - 1)},
-      {"CRLF", "length,width,kind\r\n5.5,-3,rose\r\n4.25,1200,iris\r\n0.5,7,rose\r\n"},
-      {"CR", "length,width,kind\r5.5,-3,rose\r4.25,1200,iris\r0.5,7,rose\r"},
-      {"a separator at the end", "length,width,kind,\n5.5,-3,rose,\n4.25,1200,iris,\n0.5,7,rose,\n"},
-      {"exponents and signs", "length,width,kind\n+5.5,-3.0,rose\n425e-2,1.2E3,iris\n.5,7.,rose\n"},
-      {"the label first", "kind,length,width\nrose,5.5,-3\niris,4.25,1200\nrose,0.5,7\n"},
+      {"CRLF", "length,width,class\r\n5.5,-3,rose\r\n4.25,1200,iris\r\n0.5,7,rose\r\n"},
+      {"CR", "length,width,class\r5.5,-3,rose\r4.25,1200,iris\r0.5,7,rose\r"},
+      {"a separator at the end", "length,width,class,\n5.5,-3,rose,\n4.25,1200,iris,\n0.5,7,rose,\n"},
+      {"exponents and signs", "length,width,class\n+5.5,-3.0,rose\n425e-2,1.2E3,iris\n.5,7.,rose\n"},
+      {"the label first", "class,length,width\nrose,5.5,-3\niris,4.25,1200\nrose,0.5,7\n"},
       {"gzip", samples::gzipped(clean)},
       {"gzip in two pieces", samples::gzipped(clean.substr(0, 25)) + samples::gzipped(clean.substr(25))}};
   const Dataset expected = table(clean);
+  EXPECT_EQ(table("0,1,2\n" + rows, {.label = "last"}).train.x, expected.train.x) << "pandas' header";
   for (const auto& [name, contents] : forms) {
     SCOPED_TRACE(name);
     Dataset data;
@@ -83,7 +84,7 @@ TEST_F(TableForms, RowsThatCrossTheEdgesOfPiecesAreWhole) {
   constexpr int kRows = 30'000;
   std::string contents = "a,b,label\r\n";
   for (int row = 0; row < kRows; ++row) contents += text(row, ",", row % 7, ",\"é", row % 3, "\"\r\n");
-  const Dataset data = table(contents);
+  const Dataset data = table(contents, {.columns = {"a=number"}});
   ASSERT_EQ(data.train.rows(), kRows);
   for (int row = 0; row < kRows; ++row) {
     ASSERT_EQ(data.train.x.at(2 * row), row);
@@ -108,7 +109,7 @@ TEST_F(TableForms, AMarkThatMayMeanThousandsNeedsTheOption) {
   EXPECT_EQ(table(commas, {.decimal_comma = false}).train.x.at(2), 33'000);
   EXPECT_EQ(table(commas, {.decimal_comma = true}).train.x.at(2), 33);
   const std::string both = "a;b\n1.200;0,5\n7;1.234,5\n";
-  EXPECT_THAT(table_refusal(both), HasSubstr("`decimal_comma = true`"));
+  EXPECT_EQ(numbers_of(table(both).train.x), (Numbers{1200, 0.5, 7, 1234.5}));
   EXPECT_EQ(numbers_of(table(both, {.decimal_comma = true}).train.x), (Numbers{1200, 0.5, 7, 1234.5}));
 }
 
@@ -150,7 +151,7 @@ TEST_F(TableForms, PixelsWithoutAHeaderAreImagesWithTheLabelAtEitherEnd) {
 }
 
 TEST_F(TableRefusals, ABadCellIsReportedWithItsLineAndColumn) {
-  for (const std::string cell : {"", "n/a", "NaN", "inf", "1e999", "1e39", "12 kg", "--1", "+-1", "0x10", "#DIV/0!"}) {
+  for (const std::string cell : {"inf", "1e999", "1e39", "12 kg", "--1", "+-1", "0x10", "#DIV/0!"}) {
     SCOPED_TRACE(cell);
     EXPECT_THAT(table_refusal("a,b,label\n\n1,2,x\n3," + cell + ",y\n5,6,x\n"), HasSubstr("line 4, column 2 ('b')"));
     EXPECT_THAT(table_refusal("a,b,label\r\n1," + cell + ",x\r\n3,4,y\r\n5,6,x"), HasSubstr("line 2, column 2 ('b')"));
@@ -159,17 +160,17 @@ TEST_F(TableRefusals, ABadCellIsReportedWithItsLineAndColumn) {
 }
 
 TEST_F(TableRefusals, ABadFirstRowIsNotTakenForATitle) {
-  EXPECT_THAT(table_refusal("NA,NA,x\n3,4,y\n5,6,x\n"), HasSubstr("line 1, column 1"));
+  EXPECT_EQ(table("NA,NA,x\n3,4,y\n5,6,x\n").train.rows(), 3);
   EXPECT_THAT(table_refusal("1,2\n3,4,y\n5,6,x\n"), HasSubstr("line 1"));
   EXPECT_THAT(table_refusal("a,b,label\ncm,kg,-\n3,4,y\n5,6,x\n"), HasSubstr("line 2, column 1"));
 }
 
 TEST_F(TableRefusals, ABadLabelIsReported) {
-  EXPECT_THAT(table_refusal("a,label\n1,x\n2,\n3,y\n"), HasSubstr("line 3, column 2 ('label'): the cell is empty"));
   EXPECT_THAT(table_refusal("a,label\n1,0\n2,one\n3,1\n"), HasSubstr("line 3, column 2 ('label'): 'one'"));
-  const std::string continents = "a,label\n1,EU\n2,NA\n";
-  EXPECT_THAT(table_refusal(continents), HasSubstr("`task = classification`"));
-  EXPECT_EQ(table(continents, {.task = LearningTask::classification}).classes, (Words{"EU", "NA"}));
+  EXPECT_EQ(table("a,label\n1,EU\n2,NA\n").classes, (Words{"EU", "NA"}));
+  const std::string continents = "a,label\n1,Europe\n2,NA\n";
+  EXPECT_EQ(table(continents).classes, Words{"Europe"});
+  EXPECT_EQ(table(continents, {.task = LearningTask::classification}).classes, (Words{"Europe", "NA"}));
 }
 
 TEST_F(TableRefusals, LinesAreCountedThroughQuotedLineBreaks) {
@@ -183,7 +184,7 @@ TEST_F(TableRefusals, RaggedRowsAndOpenQuotesAreReported) {
 }
 
 TEST_F(TableRefusals, AQuoteMayStandInsideACellButNothingMayFollowAClosingOne) {
-  EXPECT_EQ(table("a,label\n1,5\" nail\n2, \" x \" \n").classes, (Words{" x ", "5\" nail"}));
+  EXPECT_EQ(table("a,label\n1,5\" nail\n2, \" x \" \n").classes, (Words{"5\" nail", " x "}));
   EXPECT_THAT(table_refusal("a,label\r1,\"x\ry\"\r2,\"x\"y\r"), HasSubstr("line 4, column 2: a quotation mark"));
 }
 
