@@ -62,8 +62,9 @@ Kernel conv_kernel(const KernelSpec& spec) {
 TileRows conv_tile_rows(const Value& node) {
   const ConvSizes sizes = conv_sizes(node);
   const bool by_fft = can_use_fft(sizes) && sizes.filter.area() >= tuning::kMinFftFilterArea;
-  return {.within_cache = by_fft && conv_result(node) == ConvResult::filters ? tuning::kFftGradientTileRows : 1,
-          .beyond_cache = winograd::efficient_rows(sizes)};
+  const ConvResult result = conv_result(node);
+  if (by_fft && result == ConvResult::filters) return {.within_cache = tuning::kFftGradientTileRows};
+  return winograd::tile_rows(result, sizes);
 }
 
 std::vector<KernelCandidate> conv_candidates(const KernelSpec& spec, const Target& target) {

@@ -134,11 +134,16 @@ Plan::Plan(ConvResult result, const ConvSizes& sizes, const KernelSpec& spec, co
   cycles = static_cast<double>(all_blocks * points) * (sharing * repeated + idling * shared);
 }
 
-int64_t efficient_rows(const ConvSizes& sizes) {
-  const std::optional<size_t> algorithm = find_algorithm(sizes);
-  if (!algorithm) return 1;
-  const int64_t blocks = count_blocks(sizes.map, kAlgorithms[*algorithm].outputs, sizes.dilation);
-  return ceil_div(std::min({sizes.inputs, sizes.outputs, kMaxWinogradRun}), sizes.count.at(1) * blocks);
+TileRows tile_rows(ConvResult result, const ConvSizes& sizes) {
+  const std::optional<size_t> index = find_algorithm(sizes);
+  if (!index) return {};
+  const Algorithm& algorithm = kAlgorithms[*index];
+  const int64_t row_blocks = sizes.count.at(1) * count_blocks(sizes.map, algorithm.outputs, sizes.dilation);
+  const int64_t filter_bytes = algorithm.pixels().area() * sizes.inputs * sizes.outputs * size_of(DType::float32);
+  if (result != ConvResult::filters && filter_bytes <= kMaxKeptFilterBytes)
+    return {.within_cache = ceil_div(kMinWinogradRun, row_blocks)};
+  return {.within_cache = ceil_div(kMaxRun, row_blocks),
+          .beyond_cache = ceil_div(std::min({2 * sizes.inputs, 2 * sizes.outputs, kMaxWinogradRun}), row_blocks)};
 }
 
 }  // namespace plait::winograd

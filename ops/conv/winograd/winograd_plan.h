@@ -3,8 +3,7 @@
 #include <optional>
 #include <vector>
 
-#include "plait/graph/kernel.h"
-#include "plait/graph/target.h"
+#include "plait/graph/op.h"
 #include "plait/ops/common/conv_sizes.h"
 
 // A *block* is the few outputs that one Winograd transform gives, with the pixels that they read.
@@ -69,7 +68,7 @@ struct Plan {
 /// The grids of the pixels and of the outputs.
 std::pair<Grid, Grid> grids_of(ConvResult result, const ConvSizes& sizes, const Algorithm& algorithm);
 
-/// The rows of a tile that has enough blocks to pay for a pass over the transformed filters.
-int64_t efficient_rows(const ConvSizes& sizes);
+/// The rows of a tile that has enough blocks to pay for transforming the filters or their gradient.
+TileRows tile_rows(ConvResult result, const ConvSizes& sizes);
 
 }  // namespace plait::winograd

@@ -185,6 +185,10 @@ void add_conv_rows(Table& table) {
            {"sparse_grey", {14, 14, 1}, {7, 7, 1, 33}, {}, 3, 0.97},
            {"sparse_strokes", {16, 16, 1}, {9, 9, 1, 12}, {}, 9, 0.97},
            {"sparse_maps", {5, 5, 17}, {3, 3, 17, 40}, {}, 3, 0.95},
+           {"winograd_ragged", {5, 6, 17}, {3, 3, 17, 33}, {.padding = 1}, 2},
+           {"winograd_dilated", {6, 9, 3}, {3, 3, 3, 2}, {.padding = {2, 1}, .dilation = {2, 3}}, 3},
+           {"winograd_five_taps", {1, 14, 5}, {1, 5, 5, 4}, {.padding = {0, 2}}, 3},
+           {"winograd_seven_taps", {2, 11, 4}, {1, 7, 4, 5}, {.padding = {0, 3}}, 3},
            {"one_fft_block", {9, 12, 3}, {4, 5, 3, 18}, {}, 3},
            {"several_fft_blocks", {37, 35, 1}, {3, 2, 1, 2}, {}, 2, 0.8},
        }) {
