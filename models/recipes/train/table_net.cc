@@ -196,8 +196,7 @@ TableNet table_net(Context& context, const Split& data, const NumberFeatures& fe
   return net;
 }
 
-/// Fits the linear model as ridge or logistic regression, with the usual penalty of one row's weight. A classifier
-/// of many numbers gets more, or its logits would grow with their count.
+/// Fits the linear model as ridge or logistic regression.
 void fit_linear_part(Context& context, const std::string& phase, const Model& model, const TableNet& net,
                      const Split& data) {
   constexpr int64_t kMaxElements = 1 << 24;
@@ -207,9 +206,13 @@ void fit_linear_part(Context& context, const std::string& phase, const Model& mo
   const int64_t width = data.train.x.row_size() + outputs_for(data);
   Split rows = data;
   rows.train = data.train.sample(std::clamp(kMaxElements / width, kMinRows, kMaxRows));
-  const double penalty =
-      data.classes() > 0 ? std::max(static_cast<double>(data.encoding.numbers) / kNumbersForEachPenalty, 1.0) : 1;
-  const Value loss = net.linear_loss + weight_decay(net.linear_loss, penalty / static_cast<double>(rows.train.rows()));
+  // The usual penalty weighs as much as one row. A classifier of many numbers needs more, or its logits would grow with
+  // their count. A regression with rows to spare needs less, and its bias would show where there is little noise.
+  const auto count = static_cast<double>(rows.train.rows());
+  const double penalty = data.classes() > 0
+                             ? std::max(static_cast<double>(data.encoding.numbers) / kNumbersForEachPenalty, 1.0)
+                             : std::min(2 * static_cast<double>(width) / count, 1.0);
+  const Value loss = net.linear_loss + weight_decay(net.linear_loss, penalty / count);
   context.fit(phase, model, rows, Lbfgs{.iterations = 100, .history = 10, .tolerance = 1e-5}, {.loss = loss});
 }
 

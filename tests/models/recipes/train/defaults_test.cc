@@ -235,7 +235,7 @@ TEST(Transfer, TheHeadIsFoundInAnyGraph) {
   EXPECT_EQ(weighted_layers(x.graph()["y"])[0].fan_in(), 9);
 
   const Model ensemble = run_named("train", blob_table(), {{"iterations", {"1"}}}).model;
-  EXPECT_EQ(ensemble.parameters().size() * 2 / 3, body_weights(ensemble).size());
+  EXPECT_EQ(body_of(ensemble).shape(), Shape({batch, 8 * 128}));
 }
 
 }  // namespace
