@@ -113,10 +113,15 @@ void fold_columns(const T* b, int64_t k_stride, int64_t column_stride, int64_t k
 /// Computes the rows from `row` to `end` of a panel whose `k` rows of B are folded.
 template <class T, int Vectors>
 void folded_tiles(const Panel<T>& panel, int64_t k, int64_t row, int64_t end) {
-  constexpr int kRows = std::min(8, (Isa::kRegisters - 1) / Vectors - 1);
+  constexpr int kRows = (Isa::kRegisters - 1) / Vectors > 8 ? 8 : 4;
   constexpr int kTerms = kFoldedTerms<T>;
   constexpr int kWidth = Vectors * kFoldedColumns<T>;
-  const Partial<T> lanes(panel.columns);
+  // The bias is folded as one more term, with which the sums start.
+  T start[Vectors * kLanes<T>] = {};
+  for (int64_t j = 0; panel.bias != nullptr && j < panel.columns; ++j) start[j * kTerms] = panel.bias[j];
+  const int64_t columns = panel.columns;
+  const int64_t c_stride = panel.c_rows.stride;
+  const bool accumulate = panel.accumulate;
   for (; row < end; row += kRows) {
     // The last row stands in for those that a short tile lacks.
     const int64_t rows = std::min<int64_t>(kRows, end - row);
@@ -126,7 +131,7 @@ void folded_tiles(const Panel<T>& panel, int64_t k, int64_t row, int64_t end) {
     for (int r = 1; r < kRows; ++r) a[r] = a[r - 1] + (r < rows ? panel.a_rows.stride : 0);
     Vec<T> sums[kRows * Vectors];
     PLAIT_UNROLLED
-    for (int i = 0; i < kRows * Vectors; ++i) sums[i] = splat<T>(0);
+    for (int i = 0; i < kRows * Vectors; ++i) sums[i] = Whole<T>().load(start + i % Vectors * kLanes<T>);
 
     const T* b = panel.b;
     const auto add_terms = [&](int64_t index, const auto& keep) PLAIT_INLINE_LAMBDA {
@@ -148,15 +153,21 @@ void folded_tiles(const Panel<T>& panel, int64_t k, int64_t row, int64_t end) {
       add_terms(k - kTerms, [&](Vec<T> terms) PLAIT_INLINE_LAMBDA { return hn::IfThenElseZero(is_new, terms); });
     }
 
+    T* c = panel.c + row * c_stride;
+    // If the rows of C are as long as those of the sums, the tile's results lie side by side in whole vectors.
+    if (columns == kWidth && c_stride == kWidth && rows == kRows && !accumulate) {
+      store_sums_of_lanes<T, kRows * Vectors, kTerms>(sums, c);
+      continue;
+    }
     T totals[kRows * kWidth + 2 * kLanes<T>];
     store_sums_of_lanes<T, kRows * Vectors, kTerms>(sums, totals);
-    const Vec<T> bias = panel.bias != nullptr ? lanes.load(panel.bias) : splat<T>(0);
-    const int64_t c_stride = panel.c_rows.stride;
-    const bool accumulate = panel.accumulate;
-    T* c = panel.c + row * c_stride;
     for (int64_t r = 0; r < rows; ++r, c += c_stride) {
-      const Vec<T> total = hn::Add(Whole<T>().load(totals + r * kWidth), bias);
-      lanes.store(accumulate ? hn::Add(total, lanes.load(c)) : total, c);
+      PLAIT_UNROLLED
+      for (int64_t j = 0; j < kWidth; j += kLanes<T>) {
+        const Partial<T> lanes(std::min(kLanes<T>, columns - j));
+        const Vec<T> total = Whole<T>().load(totals + r * kWidth + j);
+        lanes.store(accumulate ? hn::Add(total, lanes.load(c + j)) : total, c + j);
+      }
     }
   }
 }
@@ -169,7 +180,8 @@ HWY_INLINE auto folded_tiles_of(int64_t vectors, std::integer_sequence<int, Inde
 
 template <class T>
 HWY_INLINE auto folded_tiles_of(int64_t vectors) {
-  return folded_tiles_of<T>(vectors, std::make_integer_sequence<int, std::max(kFoldedTerms<T> - 1, 1)>());
+  constexpr int kMost = Isa::kAvx512 && std::is_same_v<T, double> ? kMaxFoldedVectors : std::max(kFoldedTerms<T> - 1, 1);
+  return folded_tiles_of<T>(vectors, std::make_integer_sequence<int, kMost>());
 }
 
 }  // namespace plait::HWY_NAMESPACE

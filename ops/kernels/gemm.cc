@@ -66,10 +66,9 @@ class GemmColumns {
         packing_(packing),
         first_column_(first_column),
         columns_(columns),
-        folded_(packing != nullptr && product.a_columns.stride == 1
-                    ? folded_vectors(dtype_of<T>, kLanes<T>, product.k, columns)
-                    : 0),
-        vectors_(folded_ > 0 ? columns / kLanes<T> : ceil_div(columns, kLanes<T>)),
+        folded_columns_(packing != nullptr && product.a_columns.stride == 1 ? folded_columns(dtype_of<T>, kLanes<T>, product.k, columns) : 0),
+        folded_(ceil_div(folded_columns_, kFoldedColumns<T>)),
+        vectors_(ceil_div(columns - folded_columns_, kLanes<T>)),
         panels_(std::max<int64_t>(vectors_, 1),
                 product.m == 1 && packing == nullptr ? kMaxLoneRowVectors : kMaxVectors),
         blocks_(product.m, block_height(product, panels_.size(0))),
@@ -121,7 +120,7 @@ class GemmColumns {
     }
     const int64_t column = vectors_ * kLanes<T>;
     if (folded_ > 0)
-      fold_columns(b + column * column_stride, k_stride, column_stride, k, columns_ - column, folded_,
+      fold_columns(b + column * column_stride, k_stride, column_stride, k, folded_columns_, folded_,
                    packed + column * k);
   }
 
@@ -179,7 +178,7 @@ class GemmColumns {
       });
     }
     if (folded_ == 0) return;
-    move_to(vectors_ * kLanes<T>, kLanes<T>);
+    move_to(vectors_ * kLanes<T>, folded_columns_);
     folded_tiles_of<T>(folded_)(panel, k, 0, product_.m);
   }
 
@@ -187,6 +186,7 @@ class GemmColumns {
   const Packing* packing_;
   int64_t first_column_;
   int64_t columns_;
+  int64_t folded_columns_;
   int64_t folded_;   ///< The vectors of the folded panel.
   int64_t vectors_;  ///< Those of all other panels.
   EvenPieces panels_;
@@ -244,11 +244,16 @@ void gemm_packed(const Gemm& product, const Packing& packing) {
   if (product.m > 0 && product.n > 0) HWY_DYNAMIC_DISPATCH(gemm_in_tiles)(product, &packing);
 }
 
-int64_t folded_vectors(DType dtype, int64_t lanes, int64_t k, int64_t n) {
+int64_t folded_columns(DType dtype, int64_t lanes, int64_t k, int64_t n) {
   const int64_t terms = kFoldBytes / size_of(dtype);
   if (lanes < terms || k < tuning::kMinFoldedTerms) return 0;
-  const int64_t vectors = ceil_div(n % lanes, lanes / terms);
-  return vectors < terms ? vectors : 0;
+  const int64_t columns_in_vector = lanes / terms;
+  const int64_t ragged = n % lanes;
+  if (ragged == 0 || ragged > lanes - columns_in_vector) return 0;
+  // A tile that holds whole rows of C stores whole vectors. Only AVX-512 has the room for that, and only
+  // with doubles is it worth adding up the lanes of all columns.
+  const bool fits_one_tile = dtype == DType::float64 && lanes == 8 && n % columns_in_vector == 0 && n <= kMaxFoldedVectors * columns_in_vector;
+  return fits_one_tile ? n : ragged;
 }
 
 // Folding rounds a block's rows up, but takes less room for each than a whole vector would. Only a short last block may

@@ -65,11 +65,12 @@ int64_t packed_block_bytes(DType dtype, int64_t k, int64_t n);
 /// Computes the product as `gemm` does, from a packed copy of B. A's offsets along k must be a stride.
 void gemm_packed(const Gemm& product, const Packing& packing);
 
-/// The ragged columns of B are the last ones, which do not fill a vector. Packing *folds* them if A's rows are
-/// contiguous: each 16 bytes of a vector then hold neighbouring terms of one column. This is the number of vectors that
-/// hold 16 bytes of each ragged column, or zero if folding gains nothing.
-int64_t folded_vectors(DType dtype, int64_t lanes, int64_t k, int64_t n);
+/// Packing *folds* the last columns of B if A's rows are contiguous: each `kFoldBytes` of a vector then hold
+/// neighbouring terms of one column. This is the number of columns for which that pays: those that do not fill a vector,
+/// or all of a B of doubles that is narrow enough for one register tile.
+int64_t folded_columns(DType dtype, int64_t lanes, int64_t k, int64_t n);
 inline constexpr int64_t kFoldBytes = 16;
+inline constexpr int kMaxFoldedVectors = 5;
 
 /// Computes C = A·Bᵀ, where B is [n, k], as dot products of contiguous rows. This wastes no lanes when n is small, but
 /// it pays only when k is large.

@@ -143,11 +143,14 @@ double use_in_dots(const MachineModel& machine, int64_t k, DType dtype) {
 
 double use_when_packed(const MachineModel& machine, int64_t k, int64_t n, DType dtype) {
   const int64_t lanes = machine.lanes(dtype);
-  const int64_t folded = folded_vectors(dtype, lanes, k, n);
-  if (folded == 0) return machine.lane_use(n, dtype);
-  const int64_t vectors = k * (n / lanes) + folded * ceil_div(k, kFoldBytes / size_of(dtype));
-  return static_cast<double>(k * n) / static_cast<double>(lanes) /
-         (static_cast<double>(vectors) + static_cast<double>(folded) * tuning::kVectorsPerLaneSum);
+  const int64_t columns = folded_columns(dtype, lanes, k, n);
+  if (columns == 0) return machine.lane_use(n, dtype);
+  const int64_t terms = kFoldBytes / size_of(dtype);
+  const int64_t folded = ceil_div(columns * terms, lanes);
+  const int64_t products = k * (n - columns) / lanes + folded * ceil_div(k, terms);
+  // Each vector's lanes are added up with a share of the work that a dot product needs.
+  const double sums = static_cast<double>(folded * (terms - 1)) / static_cast<double>(terms) * tuning::kVectorsPerLaneSum;
+  return static_cast<double>(k * n) / static_cast<double>(lanes) / (static_cast<double>(products) + sums);
 }
 
 bool keeps_packed_copy(const MatmulSizes& sizes, const Target& target) {

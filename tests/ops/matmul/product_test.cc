@@ -93,7 +93,7 @@ TEST(Products, AreExactWithRaggedColumns) {
 }
 
 TEST(Products, AreExactWithFoldedColumns) {
-  for (int64_t columns = 1; columns <= 31; columns += columns < 14 ? 1 : 3) {
+  for (int64_t columns = 1; columns <= 31; columns += columns < 25 ? 1 : 3) {
     expect_exact_products(5 + columns, 16 + columns % 5, columns, {packed(), packed(DType::float64)});
   }
 }
