@@ -180,7 +180,8 @@ HWY_INLINE auto folded_tiles_of(int64_t vectors, std::integer_sequence<int, Inde
 
 template <class T>
 HWY_INLINE auto folded_tiles_of(int64_t vectors) {
-  constexpr int kMost = Isa::kAvx512 && std::is_same_v<T, double> ? kMaxFoldedVectors : std::max(kFoldedTerms<T> - 1, 1);
+  constexpr int kMost =
+      Isa::kAvx512 && std::is_same_v<T, double> ? kMaxFoldedVectors : std::max(kFoldedTerms<T> - 1, 1);
   return folded_tiles_of<T>(vectors, std::make_integer_sequence<int, kMost>());
 }
 

@@ -66,7 +66,9 @@ class GemmColumns {
         packing_(packing),
         first_column_(first_column),
         columns_(columns),
-        folded_columns_(packing != nullptr && product.a_columns.stride == 1 ? folded_columns(dtype_of<T>, kLanes<T>, product.k, columns) : 0),
+        folded_columns_(packing != nullptr && product.a_columns.stride == 1
+                            ? folded_columns(dtype_of<T>, kLanes<T>, product.k, columns)
+                            : 0),
         folded_(ceil_div(folded_columns_, kFoldedColumns<T>)),
         vectors_(ceil_div(columns - folded_columns_, kLanes<T>)),
         panels_(std::max<int64_t>(vectors_, 1),
@@ -252,7 +254,8 @@ int64_t folded_columns(DType dtype, int64_t lanes, int64_t k, int64_t n) {
   if (ragged == 0 || ragged > lanes - columns_in_vector) return 0;
   // A tile that holds whole rows of C stores whole vectors. Only AVX-512 has the room for that, and only
   // with doubles is it worth adding up the lanes of all columns.
-  const bool fits_one_tile = dtype == DType::float64 && lanes == 8 && n % columns_in_vector == 0 && n <= kMaxFoldedVectors * columns_in_vector;
+  const bool fits_one_tile =
+      dtype == DType::float64 && lanes == 8 && n % columns_in_vector == 0 && n <= kMaxFoldedVectors * columns_in_vector;
   return fits_one_tile ? n : ragged;
 }
 

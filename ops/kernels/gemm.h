@@ -66,8 +66,8 @@ int64_t packed_block_bytes(DType dtype, int64_t k, int64_t n);
 void gemm_packed(const Gemm& product, const Packing& packing);
 
 /// Packing *folds* the last columns of B if A's rows are contiguous: each `kFoldBytes` of a vector then hold
-/// neighbouring terms of one column. This is the number of columns for which that pays: those that do not fill a vector,
-/// or all of a B of doubles that is narrow enough for one register tile.
+/// neighbouring terms of one column. This is the number of columns for which that pays: those that do not fill a
+/// vector, or all of a B of doubles that is narrow enough for one register tile.
 int64_t folded_columns(DType dtype, int64_t lanes, int64_t k, int64_t n);
 inline constexpr int64_t kFoldBytes = 16;
 inline constexpr int kMaxFoldedVectors = 5;

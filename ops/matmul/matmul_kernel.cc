@@ -149,7 +149,8 @@ double use_when_packed(const MachineModel& machine, int64_t k, int64_t n, DType 
   const int64_t folded = ceil_div(columns * terms, lanes);
   const int64_t products = k * (n - columns) / lanes + folded * ceil_div(k, terms);
   // Each vector's lanes are added up with a share of the work that a dot product needs.
-  const double sums = static_cast<double>(folded * (terms - 1)) / static_cast<double>(terms) * tuning::kVectorsPerLaneSum;
+  const double sums =
+      static_cast<double>(folded * (terms - 1)) / static_cast<double>(terms) * tuning::kVectorsPerLaneSum;
   return static_cast<double>(k * n) / static_cast<double>(lanes) / (static_cast<double>(products) + sums);
 }
 
