@@ -134,8 +134,6 @@ inline constexpr double kMinGainToWiden = 1.1;
 inline constexpr int64_t kMinPositionsToWiden = 512;
 /// Where oneDNN is a candidate, it takes this fraction of the time at the peak.
 inline constexpr double kOneDnnTimeFraction = 0.95;
-/// oneDNN is the faster forward through filters that are larger than this many caches.
-inline constexpr int64_t kMinOneDnnFilterCaches = 2;
 
 // Convolutions by FFT.
 
@@ -168,6 +166,25 @@ inline constexpr int64_t kMinFftFilterArea = 25;
 inline constexpr int64_t kMaxFftBytes = 32 << 20;
 /// A term of a sparse sum takes as long as this many terms of a GEMM, which serves all lanes at once.
 inline constexpr int64_t kGemmTermsPerSparseTerm = 8;
+
+// Convolutions by Winograd's method.
+
+/// Transforming takes this long for each point and vector: of pixels, of outputs, of filters and of their gradient.
+inline constexpr double kCyclesPerPixelPoint = 6.5;
+inline constexpr double kCyclesPerOutputPoint = 4;
+inline constexpr double kCyclesPerFilterPoint = 5;
+inline constexpr double kCyclesPerGradientPoint = 12;
+/// The products reach this fraction of the peak.
+inline constexpr double kWinogradProductSpeed = 0.85;
+/// A run has about as many blocks as its operands have channels, but at least the first number and at most the second.
+inline constexpr int64_t kMinWinogradRun = 16;
+inline constexpr int64_t kMaxWinogradRun = 64;
+/// A run may be longer still if its transformed blocks take at most this much.
+inline constexpr int64_t kMaxWinogradRunBytes = 5 << 20;
+/// A thread keeps transformed filters up to this size. Larger ones are quicker to transform again than to fetch.
+inline constexpr int64_t kMaxKeptFilterBytes = 1 << 20;
+/// Filters that are not kept are transformed in pieces of this size.
+inline constexpr int64_t kFilterPieceBytes = 150 << 10;
 
 // Other ops.
 

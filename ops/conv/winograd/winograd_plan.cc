@@ -8,23 +8,6 @@
 namespace plait::winograd {
 namespace {
 
-/// Transforming takes this long for each point and vector: of pixels, of outputs, of filters and of their gradient.
-constexpr double kCyclesPerPixelPoint = 6.5;
-constexpr double kCyclesPerOutputPoint = 4;
-constexpr double kCyclesPerFilterPoint = 5;
-constexpr double kCyclesPerGradientPoint = 12;
-/// The products reach this fraction of the peak.
-constexpr double kWinogradProductSpeed = 0.85;
-/// A run has about as many blocks as its operands have channels, but at least the first number and at most the second.
-constexpr int64_t kMinWinogradRun = 16;
-constexpr int64_t kMaxWinogradRun = 64;
-/// A run may be longer still if its transformed blocks take at most this much.
-constexpr int64_t kMaxWinogradRunBytes = 5 << 20;
-/// A thread keeps transformed filters up to this size. Larger ones are quicker to transform again than to fetch.
-constexpr int64_t kMaxKeptFilterBytes = 1 << 20;
-/// Filters that are not kept are transformed in pieces of this size.
-constexpr int64_t kFilterPieceBytes = 150 << 10;
-
 /// With a dilation, the outputs of a block lie as far apart as a filter's taps, so neighbouring blocks interleave.
 std::vector<int64_t> block_starts(int64_t size, int64_t outputs, int64_t dilation) {
   std::vector<int64_t> starts;
@@ -103,19 +86,20 @@ Plan::Plan(ConvResult result, const ConvSizes& sizes, const KernelSpec& spec, co
   const int64_t call_blocks = std::max<int64_t>(sizes.count.at(spec.rows) * blocks, 1);
   const int64_t filter_bytes = points * inputs * round_up(outputs, kStrip) * element;
 
-  run = std::clamp(round_up(std::min(inputs, outputs), kStrip), kMinWinogradRun, kMaxWinogradRun);
+  run = std::clamp(round_up(std::min(inputs, outputs), kStrip), tuning::kMinWinogradRun, tuning::kMaxWinogradRun);
   // Each run transforms the filters' gradient back, or filters that are too large to keep. So it is made longer.
-  if (is_gradient || filter_bytes > kMaxKeptFilterBytes) {
+  if (is_gradient || filter_bytes > tuning::kMaxKeptFilterBytes) {
     const int64_t block_bytes = points * (is_gradient ? outputs : inputs) * element;
-    run = kMaxRun * block_bytes <= kMaxWinogradRunBytes ? kMaxRun : kMaxWinogradRun;
+    run = kMaxRun * block_bytes <= tuning::kMaxWinogradRunBytes ? kMaxRun : tuning::kMaxWinogradRun;
   }
   splits_blocks = !is_gradient && (call_blocks >= spec.parts * run || outputs < spec.parts * kPanel);
   const int64_t part_blocks = splits_blocks ? ceil_div(call_blocks, spec.parts) : call_blocks;
   const int64_t thread_blocks = std::max(part_blocks, all_blocks / target.threads);
   run = std::min(run, part_blocks);
-  keeps_filters = !is_gradient && filter_bytes <= kMaxKeptFilterBytes && thread_blocks > run;
-  depth = keeps_filters ? inputs
-                        : std::min(inputs, round_up(kFilterPieceBytes / (points * kPanel * element) / 2 + 1, kStrip));
+  keeps_filters = !is_gradient && filter_bytes <= tuning::kMaxKeptFilterBytes && thread_blocks > run;
+  depth = keeps_filters
+              ? inputs
+              : std::min(inputs, round_up(tuning::kFilterPieceBytes / (points * kPanel * element) / 2 + 1, kStrip));
 
   const int64_t lanes = target.machine.lanes(spec.precision);
   const auto vectors = [&](int64_t channels) { return static_cast<double>(ceil_div(channels, lanes)); };
@@ -124,13 +108,14 @@ Plan::Plan(ConvResult result, const ConvSizes& sizes, const KernelSpec& spec, co
   const int sharing = splits_blocks ? 1 : spec.parts;
   const int64_t pieces = is_gradient ? ceil_div(inputs, kStrip) : ceil_div(outputs, kPanel);
   const double idling = static_cast<double>(round_up(pieces, sharing)) / static_cast<double>(pieces);
-  const double repeated = vectors(is_gradient ? outputs : inputs) * kCyclesPerPixelPoint;
+  const double repeated = vectors(is_gradient ? outputs : inputs) * tuning::kCyclesPerPixelPoint;
   const double shared =
-      (is_gradient ? vectors(inputs) * kCyclesPerPixelPoint : vectors(outputs) * kCyclesPerOutputPoint) +
-      filter_vectors *
-          (target.machine.compute_cycles(2.0 * static_cast<double>(lanes), spec.precision) / kWinogradProductSpeed +
-           (is_gradient ? kCyclesPerGradientPoint : kCyclesPerFilterPoint) /
-               static_cast<double>(keeps_filters ? thread_blocks : run));
+      (is_gradient ? vectors(inputs) * tuning::kCyclesPerPixelPoint
+                   : vectors(outputs) * tuning::kCyclesPerOutputPoint) +
+      filter_vectors * (target.machine.compute_cycles(2.0 * static_cast<double>(lanes), spec.precision) /
+                            tuning::kWinogradProductSpeed +
+                        (is_gradient ? tuning::kCyclesPerGradientPoint : tuning::kCyclesPerFilterPoint) /
+                            static_cast<double>(keeps_filters ? thread_blocks : run));
   cycles = static_cast<double>(all_blocks * points) * (sharing * repeated + idling * shared);
 }
 
@@ -140,10 +125,11 @@ TileRows tile_rows(ConvResult result, const ConvSizes& sizes) {
   const Algorithm& algorithm = kAlgorithms[*index];
   const int64_t row_blocks = sizes.count.at(1) * count_blocks(sizes.map, algorithm.outputs, sizes.dilation);
   const int64_t filter_bytes = algorithm.pixels().area() * sizes.inputs * sizes.outputs * size_of(DType::float32);
-  if (result != ConvResult::filters && filter_bytes <= kMaxKeptFilterBytes)
-    return {.within_cache = ceil_div(kMinWinogradRun, row_blocks)};
-  return {.within_cache = ceil_div(kMaxRun, row_blocks),
-          .beyond_cache = ceil_div(std::min({2 * sizes.inputs, 2 * sizes.outputs, kMaxWinogradRun}), row_blocks)};
+  if (result != ConvResult::filters && filter_bytes <= tuning::kMaxKeptFilterBytes)
+    return {.within_cache = ceil_div(tuning::kMinWinogradRun, row_blocks)};
+  return {
+      .within_cache = ceil_div(kMaxRun, row_blocks),
+      .beyond_cache = ceil_div(std::min({2 * sizes.inputs, 2 * sizes.outputs, tuning::kMaxWinogradRun}), row_blocks)};
 }
 
 }  // namespace plait::winograd
