@@ -15,12 +15,10 @@
 HWY_BEFORE_NAMESPACE();
 namespace plait::HWY_NAMESPACE {
 
-/// Computes exp(x) for an x that is not positive, as after subtracting a maximum. That takes half the work of `exp_of`.
+/// Computes exp(x) for an x that is not positive, as after subtracting a maximum. That takes less work than `exp_of`.
 /// The result is exactly 1 at 0, and exactly 0 where it would be denormal. NaN stays NaN.
 template <class T>
 HWY_INLINE Vec<T> exp_of_nonpositive(Vec<T> x) {
-  constexpr int kFractionBits = std::numeric_limits<T>::digits - 1;
-  constexpr T kExponentBias = std::numeric_limits<T>::max_exponent - 1;
   constexpr int kDegree = sizeof(T) == 4 ? 6 : 12;
   // The Taylor series of 2^r, for r from -1/2 to 1/2.
   constexpr auto kSeries = [] {
@@ -28,17 +26,15 @@ HWY_INLINE Vec<T> exp_of_nonpositive(Vec<T> x) {
     for (int i = 1; i <= kDegree; ++i) series[i] = series[i - 1] * std::numbers::ln2 / i;
     return series;
   }();
-  // Adding this rounds to a whole number n, and leaves the exponent field of 2^n in the lowest bits.
-  const Vec<T> rounder = splat(static_cast<T>(uint64_t{3} << (kFractionBits - 1)) + kExponentBias);
+  const Vec<T> rounder = splat(kExponentRounder<T>);
   const Vec<T> log2e = splat(std::numbers::log2e_v<T>);
-  x = at_least(x, splat(-kExponentBias * std::numbers::ln2_v<T>));
+  x = at_least(x, splat((1 - std::numeric_limits<T>::max_exponent) * std::numbers::ln2_v<T>));
   const Vec<T> rounded = hn::MulAdd(x, log2e, rounder);
   const Vec<T> rest = hn::MulAdd(x, log2e, hn::Sub(rounder, rounded));
   Vec<T> power = splat(static_cast<T>(kSeries[kDegree]));
   PLAIT_UNROLLED
   for (int i = kDegree - 1; i >= 0; --i) power = hn::MulAdd(power, rest, splat(static_cast<T>(kSeries[i])));
-  const auto exponent = hn::ShiftLeft<kFractionBits>(hn::BitCast(hn::RebindToUnsigned<Tag<T>>(), rounded));
-  return hn::Mul(power, hn::BitCast(Tag<T>(), exponent));
+  return hn::Mul(power, power_of_two(Tag<T>(), rounded));
 }
 
 /// Finds `Count` sums along a row at once, with the lanes of each still apart. `add(position, lanes, sums)` adds the

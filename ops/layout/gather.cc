@@ -6,6 +6,7 @@
 #include <functional>
 
 #include "plait/graph/base/tuning.h"
+#include "plait/graph/base/vectors.h"
 #include "plait/ops/common/axis.h"
 #include "plait/ops/common/long_sums.h"
 #include "plait/ops/layout/layout.h"
@@ -21,13 +22,26 @@ Shape gathered_shape(const Shape& table, int axis, const Value& indices) {
   return shape;
 }
 
+/// A slice as wide as an embedding is worth a call of vector code.
+template <class T, class Sum>
+void add_slice(const T* slice, int64_t count, Sum* sums) {
+  constexpr int64_t kMinVectorCount = 16;
+  if (count < kMinVectorCount) {
+    std::transform(sums, sums + count, slice, sums, std::plus());
+  } else if constexpr (std::is_same_v<T, Sum>) {
+    add_arrays(dtype_of<T>, sums, slice, sums, count);
+  } else {
+    add_column_sums(dtype_of<T>, slice, 1, count, sums);
+  }
+}
+
 /// Adds each slice of `picked` to the table's slice that its index names.
 template <class T, class Sum>
 void scatter_in_order(const T* picked, std::span<const int64_t> indices, AxisSplit split, Sum* table) {
   for (int64_t outer = 0; outer < split.outer; ++outer) {
     for (const int64_t index : indices) {
       Sum* const sums = table + (outer * split.size + checked_index(index, split.size)) * split.inner;
-      std::transform(sums, sums + split.inner, picked, sums, std::plus());
+      add_slice(picked, split.inner, sums);
       picked += split.inner;
     }
   }
@@ -46,7 +60,7 @@ void scatter_sorted(const float* picked, std::span<const int64_t> indices, AxisS
       float* const slice = table + (outer * split.size + index) * split.inner;
       std::copy_n(slice, split.inner, sums);
       for (; next != sorted.end() && next->front() == index; ++next)
-        std::transform(sums, sums + split.inner, picked + next->back() * split.inner, sums, std::plus());
+        add_slice(picked + next->back() * split.inner, split.inner, sums);
       std::copy_n(sums, split.inner, slice);
     }
   }
@@ -150,6 +164,8 @@ class Gather : public Op {
 const Gather kGather;
 
 }  // namespace
+
+const Op& gather_op() { return kGather; }
 
 bool is_row_lookup(const Value& node) { return node.is(kGather) && axis_of(node) == 0; }
 

@@ -13,4 +13,6 @@ inline int64_t checked_index(int64_t index, int64_t size) {
   return index < 0 ? index + size : index;
 }
 
+const Op& gather_op();
+
 }  // namespace plait

@@ -1,9 +1,24 @@
 #include "plait/ops/layout/strided_view.h"
 
 #include "plait/ops/common/axis.h"
+#include "plait/ops/common/patterns.h"
+#include "plait/ops/layout/gather.h"
 #include "plait/ops/layout/layout.h"
 
 namespace plait {
+namespace {
+
+/// Where a slice begins, or the one position that a gather picks.
+std::optional<int64_t> first_position(const Value& node) {
+  if (node.is(slice_op())) return node.attributes().get<int64_t>("begin");
+  const std::optional<double> index = node.is(gather_op()) ? known_number(node.input(1)) : std::nullopt;
+  if (!index) return std::nullopt;
+  const Dim size = node.input(0).shape()[axis_of(node)];
+  const bool is_inside = !size.batched && *index >= 0 && *index < static_cast<double>(size.factor);
+  return is_inside ? std::optional(static_cast<int64_t>(*index)) : std::nullopt;
+}
+
+}  // namespace
 
 StridedView::StridedView(Value value, const Shape& shape) : source(std::move(value)), sizes(shape.at(1)) {
   const auto dense = dense_strides(shape, 1);
@@ -11,19 +26,25 @@ StridedView::StridedView(Value value, const Shape& shape) : source(std::move(val
 }
 
 std::optional<StridedView> StridedView::through_source() const {
-  if (!source.is(reshape_op()) && !source.is(transpose_op()) && !source.is(slice_op())) return std::nullopt;
+  const std::optional<int64_t> begin = first_position(source);
+  if (!source.is(reshape_op()) && !source.is(transpose_op()) && !begin) return std::nullopt;
   if (batch_rule_of(source) == BatchRule::whole) return std::nullopt;
   StridedView view = *this;
   view.source = source.input(0);
   if (source.is(reshape_op())) return view;
 
-  const auto own = dense_strides(source.shape(), 1);
+  Shape shape = source.shape();
+  if (source.is(gather_op())) {
+    shape = view.source.shape();
+    shape[axis_of(source)] = 1;
+  }
+  const auto own = dense_strides(shape, 1);
   const auto inner = dense_strides(view.source.shape(), 1);
-  view.offset = source.is(slice_op()) ? source.attributes().get<int64_t>("begin") * inner[axis_of(source)] : 0;
+  view.offset = begin ? *begin * inner[axis_of(source)] : 0;
   LoopNest copy;
-  for (int axis = 0; axis < source.rank(); ++axis) {
-    const int64_t from = source.is(slice_op()) ? axis : source.attributes().get<Dims>("order")[axis];
-    copy.push({source.shape()[axis].factor, inner[from], own[axis]});
+  for (int axis = 0; axis < shape.rank(); ++axis) {
+    const int64_t from = begin ? axis : source.attributes().get<Dims>("order")[axis];
+    copy.push({shape[axis].factor, inner[from], own[axis]});
   }
   // Each axis of the view must stay within one loop of the copy.
   for (StridedLoop loop = copy.pop(); loop.size > 1; loop = copy.pop()) {

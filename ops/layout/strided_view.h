@@ -13,8 +13,8 @@ struct StridedView {
   /// All the elements of a value, in a shape that they fill.
   StridedView(Value value, const Shape& shape);
 
-  /// The same elements as a view of the source's input, if the source is a reshape, a transpose or a slice that leaves
-  /// the batch on the first axis, and if strides can say where they lie.
+  /// The same elements as a view of the source's input, if the source is a reshape, a transpose, a slice or a gather of
+  /// one known position, if it leaves the batch on the first axis, and if strides can say where the elements lie.
   std::optional<StridedView> through_source() const;
 
   Value source;

@@ -5,6 +5,7 @@
 
 #include "plait/graph/builtins/state.h"
 #include "plait/ops/layout/layout.h"
+#include "plait/ops/layout/strided_view.h"
 #include "plait/ops/matmul/matmul.h"
 
 namespace plait::onnx_files {
@@ -33,11 +34,41 @@ int64_t count_before_batch(const Shape& shape) {
   return axis ? Shape(shape.begin(), shape.begin() + *axis).count() : 0;
 }
 
-/// Whether a reshape leaves an inner batch axis alone, and regroups only the axes on either side of it.
-bool keeps_inner_batch(const Shape& from, const Shape& to) {
-  const int64_t before = count_before_batch(from);
-  return before > 1 && before == count_before_batch(to) &&
-         from[batch_axis(from).value_or(0)] == to[batch_axis(to).value_or(0)];
+/// Reshapes a value with an inner batch axis by way of its rows, if the elements before that axis stay before it. The
+/// batch axis may take in some of those after it, or give them back, as it does with the heads of an attention.
+Value reshaped_around_batch(const Value& x, const Value& result) {
+  const int64_t before = count_before_batch(x.shape());
+  if (before <= 1 || before != count_before_batch(result.shape())) return {};
+  const int axis = batch_axis(result.shape()).value_or(0);
+  const Dim from = x.shape()[batch_axis(x.shape()).value_or(0)];
+  const Dim to = result.shape()[axis];
+  if (std::max(from.factor, to.factor) % std::min(from.factor, to.factor) != 0) return {};
+  Value rows = rows_first(x);
+  if (from != to) {
+    const Shape grouped = to.factor > from.factor ? Shape{from, before, to.factor / from.factor, -1}
+                                                  : Shape{to, from.factor / to.factor, before, -1};
+    rows = transpose(reshape(rows, grouped), {0, 2, 1, 3});
+  }
+  return moved_axis(reshaped(rows, rows_first(result).shape()), 0, axis);
+}
+
+/// Reshapes before a transpose and not after it, if the axes that are joined are neighbours there too, as a picture's
+/// rows and columns are when they become a sequence.
+Value reshaped_before_transpose(const Value& x, const Shape& shape) {
+  const auto has_unit_axis = [](const Shape& sizes) { return std::ranges::count(sizes, Dim(1)) > 0; };
+  if (!x.shape().has_rows() || shape[0] != x.shape()[0] || has_unit_axis(x.shape()) || has_unit_axis(shape)) return {};
+  const std::optional<StridedView> view = StridedView(x, shape).through_source();
+  if (!view) return {};
+  Dims stored_axes = sequence(shape.rank());
+  std::ranges::sort(stored_axes.begin() + 1, stored_axes.end(), std::greater(),
+                    [&](int64_t axis) { return view->strides[axis]; });
+  Shape stored;
+  Dims order(shape.size());
+  for (const int64_t axis : stored_axes) {
+    order[axis] = stored.rank();
+    stored.push_back(shape[axis]);
+  }
+  return permuted(reshape(x.input(0), stored), order);
 }
 
 /// Arranges `operand` so that it is broadcast against `lead.value` as it would have been against the logical value.
@@ -97,9 +128,20 @@ Value reshaped(const Value& x, const Shape& shape) {
   const Value result = reshape(source, shape);
   if (result.shape() == x.shape()) return x;
   if (result.shape() == source.shape()) return source;
-  if (!is_transpose(source) || !keeps_inner_batch(source.shape(), result.shape())) return result;
-  return moved_axis(reshaped(rows_first(source), rows_first(result).shape()), 0,
-                    batch_axis(result.shape()).value_or(0));
+  if (!is_transpose(source)) return result;
+  if (Value lazy = reshaped_around_batch(source, result)) return lazy;
+  const Value lazy = reshaped_before_transpose(source, result.shape());
+  return lazy ? lazy : result;
+}
+
+Value as_sequences(const Value& matrix) {
+  if (matrix.rank() != 2 || !matrix.shape().has_rows() || !is_reshape(matrix) || !is_transpose(matrix.input(0))) {
+    return matrix;
+  }
+  const int64_t before = count_before_batch(matrix.input(0).shape());
+  const int64_t rows = matrix.shape()[0].factor;
+  if (before <= 1 || rows % before != 0) return matrix;
+  return reshaped(matrix, {before, batch * (rows / before), matrix.shape()[1]});
 }
 
 Value moved_axis(const Value& x, int from, int to) {

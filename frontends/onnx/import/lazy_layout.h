@@ -19,6 +19,9 @@ using Formula = std::function<Value(const Values& operands)>;
 Value permuted(const Value& x, const Dims& order);
 Value reshaped(const Value& x, const Shape& shape);
 
+/// If the rows of a matrix were joined from time and the batch, this gives it as [time, batch, columns].
+Value as_sequences(const Value& matrix);
+
 /// Moves one axis to the position `to`, and keeps the order of the others.
 Value moved_axis(const Value& x, int from, int to);
 /// The position of the batch axis, if the shape has exactly one.

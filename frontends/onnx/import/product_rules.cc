@@ -27,9 +27,12 @@ Results import_gemm(const ImportNode& node) {
     return node.number(name, 1) == 1 ? x : node.number(name, 1) * x;
   };
   const Value a = matrix(0, "transA");
-  const Value product = scaled(dense_product(a, matrix(1, "transB")), "alpha");
   // As in BLAS, the third input is not read if beta is 0, so it may hold NaN.
-  return node.has(2) && node.number("beta", 1) != 0 ? product + scaled(node.real(2), "beta") : product;
+  const Value bias = node.has(2) && node.number("beta", 1) != 0 ? scaled(node.real(2), "beta") : Value();
+  const Value rows = !bias || bias.rank() < 2 ? as_sequences(a) : a;
+  const Value product = scaled(dense_product(rows, matrix(1, "transB")), "alpha");
+  if (rows == a) return bias ? product + bias : product;
+  return reshaped(bias ? combine(Operation::add, product, bias) : product, {a.shape()[0], -1});
 }
 
 Results import_matmul(const ImportNode& node) {

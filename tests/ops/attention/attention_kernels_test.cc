@@ -153,6 +153,15 @@ TEST_F(WrittenAttention, IsFusedWhereverItsOperandsLie) {
   EXPECT_FALSE(has(check(softmax(matmul(stacked(1), stacked(0), {.transpose_b = true})), stacked(2)), "softmax"));
 }
 
+TEST_F(WrittenAttention, ReadsPartsThatArePickedByIndex) {
+  const auto part = [&](int64_t index) {
+    const Value position = g.constant(Tensor::of<int64_t>({}, std::vector{index}));
+    return transpose(gather(reshape(x, {batch, kLength, 3, 2, 3}), position, 2), {0, 2, 1, 3});
+  };
+  EXPECT_FALSE(has(check(softmax(matmul(part(0), part(1), {.transpose_b = true})), part(2)), "gather"));
+  EXPECT_FALSE(has(check(softmax(matmul(part(2), part(1), {.transpose_b = true})), part(-3)), "softmax"));
+}
+
 TEST_F(WrittenAttention, IsLeftAloneIfItIsAnotherFormula) {
   const Value bias = g.parameter("bias", {kLength}, init::normal(1));
   EXPECT_TRUE(has(check(softmax(where(is_later(), -2.0, scores()) + bias), heads(2)), "softmax"));
