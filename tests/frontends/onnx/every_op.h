@@ -37,8 +37,9 @@ inline Graph network_of_every_op() {
   g.output("waves", cumsum(sin(z), 1, true) + cos(z) * log1p(square(z)));
   const Value tokens = reshape(z, {batch, 1, -1}) * g.constant(Tensor::of<float>({3, 1}, {1, -0.5, 2}));
   const Value normed = rms_norm(layer_norm(tokens, "layer") + tokens, "rms");
-  const Value attended = attention(tokens, normed, normed, {.causal = true}) +
-                         attention(normed, tokens, tokens, {.mask = slice(softmax(z), 1, 0, 1) < 2, .dropout = 0.5});
+  const Value attended =
+      attention(tokens, normed, normed, {.causal = true}) +
+      attention(normed, tokens, tokens, {.mask = reshape(slice(z, 1, 0, 3), {batch, 1, 1, 3}) > 0, .dropout = 0.5});
   g.output("attended", attended);
   g.output("attended_slope", grad(sum(log_softmax(softmax(attended)) * tokens) + sum(label_surprise(z, best)), z));
   // Another program draws other samples, so this output needs them without depending on their values.

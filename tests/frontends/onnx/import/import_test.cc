@@ -68,6 +68,40 @@ TEST(OnnxImport, AResidualBlockTransposesOnlyItsInput) {
   EXPECT_EQ(model.parameters().size(), 3) << "The statistics are not trained";
 }
 
+TEST(OnnxImport, PatchesBecomeASequenceWithoutATransposition) {
+  const Model model = imported(onnx_model(R"((float[N, 1, 4, 6] x) => (float[N, 6, 5] y) {
+    a = Conv <strides = [2, 2]> (x, w)
+    sizes = Constant <value = int64[3] {0, 5, 6}> ()
+    b = Reshape(a, sizes)
+    c = Transpose <perm = [0, 2, 1]> (b)
+    y = LayerNormalization(c, gain, shift)
+  })",
+                                          {{"w", {5, 1, 2, 2}}, {"gain", {5}}, {"shift", {5}}}));
+  EXPECT_EQ(ops_of(model), "reshape conv2d reshape layer_norm");
+}
+
+TEST(OnnxImport, HeadsThatJoinTheBatchAfterTimeStillRunInTiles) {
+  const Model model = imported(onnx_model(R"((float[N, 3, 8] x) => (float[N, 3, 5] y) {
+    a = Transpose <perm = [1, 0, 2]> (x)
+    by_head = Constant <value = int64[3] {3, -1, 4}> ()
+    b = Reshape(a, by_head)
+    c = LayerNormalization(b, gain, shift)
+    rows = Constant <value = int64[2] {-1, 8}> ()
+    d = Reshape(c, rows)
+    e = Gemm(d, w, bias)
+    by_time = Constant <value = int64[3] {3, -1, 5}> ()
+    f = Reshape(e, by_time)
+    y = Transpose <perm = [1, 0, 2]> (f)
+  })",
+                                          {{"gain", {4}}, {"shift", {4}}, {"w", {8, 5}}, {"bias", {5}}}));
+  const Graph g = model.graph();
+  for (const Value& node : ancestors({g["y"]})) EXPECT_NE(batch_rule_of(node), BatchRule::whole) << node;
+  const Value heads = layer_norm(reshape(g["x"], {batch, 6, 4}), g["gain"], g["shift"]);
+  const Value expected = matmul(reshape(heads, {batch, 3, 8}), g["w"]) + g["bias"];
+  const std::vector<Tensor> both = model.eval({g["y"], expected}, {{"x", uniform_tensor({2, 3, 8}, Random(1))}});
+  EXPECT_TRUE(agree(both[0], both[1], 1e-6));
+}
+
 TEST(OnnxImport, ChannelsLastModelsNeedNoTransposition) {
   const Model model = imported(onnx_model(R"((float[N, 5, 5, 2] x) => (float[N, 3, 3, 4] y) {
     a = Transpose <perm = [0, 3, 1, 2]> (x)
