@@ -1,8 +1,10 @@
 #include <algorithm>
 #include <limits>
+#include <ranges>
 #include <set>
 
 #include "plait/frontends/onnx/common/messages.h"
+#include "plait/frontends/onnx/export/batch_norm.h"
 #include "plait/frontends/onnx/export/exporter.h"
 #include "plait/frontends/onnx/onnx.h"
 #include "plait/graph/io/atomic_file.h"
@@ -37,6 +39,12 @@ void refuse_unknown_ops(const std::vector<Value>& values) {
   std::string list;
   for (const std::string& name : unknown) list += (list.empty() ? "" : ", ") + name;
   if (!list.empty()) fail("these ops cannot be written as ONNX: ", list, "; leave out the outputs that need them");
+}
+
+/// The values that a node is written from.
+Values written_inputs(const Value& node) {
+  const std::optional<BatchNorm> norm = batch_norm_ending_in(node);
+  return norm ? norm->inputs() : node.inputs();
 }
 
 /// ONNX Runtime computes these ops only in float32.
@@ -90,12 +98,14 @@ void Exporter::write(const std::vector<std::pair<std::string, Value>>& outputs) 
 
 Values Exporter::survey(const Values& results) {
   Values needed = live_ancestors(results, false);
-  refuse_unknown_ops(needed);
   for (const Value& result : results) ++scope_.readers[result.id()];
-  for (const Value& value : needed) {
-    for (const int input : value.node().inputs) ++scope_.readers[input];
+  for (const Value& value : std::views::reverse(needed)) {
+    if (!scope_.readers.contains(value.id())) continue;
+    for (const Value& input : written_inputs(value)) ++scope_.readers[input.id()];
     if (value.is(result_op())) scope_.results[value.input(0).id()][result_index(value)];
   }
+  std::erase_if(needed, [&](const Value& value) { return !scope_.readers.contains(value.id()); });
+  refuse_unknown_ops(needed);
   return needed;
 }
 
@@ -142,8 +152,11 @@ Exported Exporter::write_composed(const Value& node) {
 }
 
 void Exporter::write_node(const Value& value) {
-  Exported result =
-      composed_op_of(value) != nullptr ? write_composed(value) : export_rules().at(value.op().name())(value, *this);
+  const auto write = [&] {
+    if (const std::optional<BatchNorm> norm = batch_norm_ending_in(value)) return export_batch_norm(*norm, *this);
+    return composed_op_of(value) != nullptr ? write_composed(value) : export_rules().at(value.op().name())(value, *this);
+  };
+  Exported result = write();
   const auto is_result = [&](const auto& written, int id) {
     return written.contains(id) && written.at(id) == result.name;
   };

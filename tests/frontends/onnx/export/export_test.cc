@@ -34,8 +34,7 @@ TEST(OnnxExport, EveryOpComesBackWithTheSameResults) {
     const Feeds feeds{{"x", uniform_tensor({rows, 8, 8, 2}, Random(1))}};
     EXPECT_TRUE(agree(outputs_of(again, feeds), outputs_of(model, feeds), 1e-5));
   }
-  // The states lie after the parameters, and come back as constants.
-  EXPECT_EQ(again.weights().size(), model.offset(model.states().front()));
+  EXPECT_EQ(again.weights().size(), model.weights().size());
   EXPECT_TRUE(again.graph().find("z"));
 }
 
@@ -48,8 +47,29 @@ TEST(OnnxExport, OnlyOpsOfGradientsAndOfTheCompilerAreLeftOut) {
   }
   // The compiler fuses a convolution, an activation and a pool into one of these, which no user's graph holds.
   std::erase_if(left_out, [](const std::string& op) { return op.starts_with("conv2d_") && op.ends_with("_pool"); });
+  // It does the same with the parts of a batch norm.
+  std::erase_if(left_out, [](const std::string& op) { return op == "batch_moments" || op.starts_with("batch_norm_"); });
   EXPECT_EQ(left_out, (std::set<std::string>{"cell_argument", "conv2d_filters", "max_pool_select", "max_unpool",
                                              "mean_unpool", "scatter_add", "update"}));
+}
+
+TEST(OnnxExport, ABatchNormGoesOnLearning) {
+  for (const Shape& shape : {Shape{batch, 3}, Shape{batch, 5, 3}, Shape{batch, 2, 4, 3}, Shape{batch, 2, 1, 4, 3}}) {
+    Graph g;
+    g.output("y", batch_norm(g.input("x", shape), "n", {.momentum = 0.25, .epsilon = 0.5}));
+    const Model model(g);
+    const onnx::ModelProto file = exported(model);
+    EXPECT_EQ(computing_ops(file), shape.rank() == 2 ? "BatchNormalization" : "Transpose BatchNormalization Transpose");
+    const Model again = imported(file);
+    const Feeds feeds{{"x", uniform_tensor(shape.at(6), Random(1), 1, 4)}};
+    const auto step = [&](const Model& trained) {
+      Program program(trained, {trained.graph()["y"]}, {.training = true, .updates = trained.graph().updates()});
+      const Tensor y = program(feeds)[0];
+      program.commit();
+      return std::vector{y, outputs_of(trained, feeds)[0]};
+    };
+    EXPECT_TRUE(agree(step(again), step(model), 1e-6)) << shape;
+  }
 }
 
 TEST(OnnxExport, AScanComesBackAsAScan) {
