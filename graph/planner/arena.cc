@@ -90,48 +90,98 @@ std::vector<Lifetime> slot_lifetimes(const Plan& plan) {
   return lifetimes;
 }
 
+bool holds_rows(const Slot& slot) { return slot.home == Slot::Home::shared && slot.row_bytes > 0 && slot.copies == 1; }
+
 /// Lets each value that a tiled stage leaves for later ones overwrite a held value with rows of the same size, which
 /// the stage has read for the last time. A tile then writes to lines that it has just brought into the cache.
 void overwrite_dead_rows(const Plan& plan, const Stage& stage, std::vector<Lifetime>& lifetimes) {
-  const auto holds_rows = [&](TaskId id) {
-    return plan.slots[id].home == Slot::Home::shared && plan.slots[id].row_bytes > 0 && plan.slots[id].copies == 1;
-  };
+  const auto kind_of = [&](TaskId id) { return std::pair(plan.slots[id].row_bytes, plan.slots[id].by_group); };
   std::map<TaskId, const Launch*> last_readers;
   for (const Launch& launch : stage.launches) {
     for (const TaskId input : launch.inputs) last_readers[input] = &launch;
   }
-  std::map<int64_t, std::vector<TaskId>> dead_by_row_bytes;
+  std::map<std::pair<int64_t, bool>, std::vector<TaskId>> dead_by_kind;
   for (const Launch& launch : stage.launches) {
     for (const TaskId output : launch.outputs) {
-      std::vector<TaskId>& dead = dead_by_row_bytes[plan.slots[output].row_bytes];
-      if (!holds_rows(output) || dead.empty()) continue;
+      std::vector<TaskId>& dead = dead_by_kind[kind_of(output)];
+      if (!holds_rows(plan.slots[output]) || dead.empty()) continue;
       lifetimes[output].inherits = dead.back();
       dead.pop_back();
     }
     const int now = lifetimes[launch.outputs.front()].first;
     for (const TaskId input : launch.inputs) {
       const bool dies = lifetimes[input].first < now && lifetimes[input].last == now && last_readers[input] == &launch;
-      if (!dies || !holds_rows(input)) continue;
-      dead_by_row_bytes[plan.slots[input].row_bytes].push_back(input);
+      if (!dies || !holds_rows(plan.slots[input])) continue;
+      dead_by_kind[kind_of(input)].push_back(input);
       last_readers[input] = nullptr;
     }
   }
 }
 
+/// Gives each group its own memory for the held rows that no other group touches, and returns the number of groups.
+/// Places are reused, and writing to one that another core has had is slow.
+int keep_rows_with_their_groups(Plan& plan) {
+  int groups = 1;
+  for (const Stage& stage : plan.stages) groups = std::max(groups, stage.tiling.groups);
+  if (groups == 1) return groups;
+  for (TaskId id = 0; id < std::ssize(plan.tasks); ++id) {
+    plan.slots[id].by_group = holds_rows(plan.slots[id]) && plan.tasks[id].action != Task::Action::load;
+  }
+  for (const Sum& stream : plan.streams) plan.slots[stream.total].by_group = false;
+  for (const Stage& stage : plan.stages) {
+    if (stage.tiling.groups == groups) continue;
+    for (const Launch& launch : stage.launches) {
+      for (const auto* ids : {&launch.operands, &launch.outputs}) {
+        for (const SlotId id : *ids) plan.slots[id].by_group = false;
+      }
+    }
+  }
+  return groups;
+}
+
 /// Places the shared slots at the start of the arena, and returns their bytes.
 int64_t place_shared(Plan& plan, bool in_place) {
-  std::vector<Lifetime> lifetimes = slot_lifetimes(plan);
+  const int groups = keep_rows_with_their_groups(plan);
+  std::vector<Lifetime> common = slot_lifetimes(plan);
   for (const Stage& stage : plan.stages) {
-    if (stage.tiled && in_place) overwrite_dead_rows(plan, stage, lifetimes);
+    if (stage.tiled && in_place) overwrite_dead_rows(plan, stage, common);
   }
+  std::vector<Lifetime> own = common;
   for (size_t id = 0; id < plan.slots.size(); ++id) {
     Slot& slot = plan.slots[id];
     if (slot.copies > 1) slot.copy_bytes = spaced_apart(slot.bytes);
-    lifetimes[id].bytes = slot.copies > 1 ? slot.copies * slot.copy_bytes : slot.bytes;
+    if (slot.by_group) {
+      own[id].bytes = ceil_div(plan.target.max_rows(), groups) * slot.row_bytes;
+    } else {
+      common[id].bytes = slot.copies > 1 ? slot.copies * slot.copy_bytes : slot.bytes;
+    }
   }
-  const MemoryPlan memory = plan_memory(lifetimes);
-  for (size_t id = 0; id < plan.slots.size(); ++id) plan.slots[id].offset = memory.offsets[id];
-  return memory.bytes;
+  const MemoryPlan for_all = plan_memory(common);
+  const MemoryPlan for_each = plan_memory(own);
+  const int64_t start = spaced_apart(for_all.bytes);
+  for (size_t id = 0; id < plan.slots.size(); ++id) {
+    Slot& slot = plan.slots[id];
+    slot.offset = slot.by_group ? start + for_each.offsets[id] : for_all.offsets[id];
+    if (slot.by_group) slot.copy_bytes = spaced_apart(for_each.bytes);
+  }
+  return for_each.bytes == 0 ? for_all.bytes : start + (groups - 1) * spaced_apart(for_each.bytes) + for_each.bytes;
+}
+
+/// Lists each stage's held rows for prefetching, once for each place, if they are too many to stay in the caches.
+void list_looked_ahead(Plan& plan) {
+  constexpr int64_t kMinCaches = 12;
+  if (plan.arena.shared_bytes < kMinCaches * plan.target.machine.cache_bytes) return;
+  for (Stage& stage : plan.stages) {
+    std::set<int64_t> offsets;
+    for (const Launch& launch : stage.launches) {
+      for (const SlotId id : launch.operands) {
+        const Slot& slot = plan.slots[id];
+        if (holds_rows(slot) && offsets.insert(slot.offset).second) {
+          stage.looked_ahead.push_back(id);
+        }
+      }
+    }
+  }
 }
 
 /// Places the groups' tiles from `start` on, and returns their bytes. A group's tiles lie in the same place in every
@@ -188,6 +238,7 @@ int64_t tile_bytes(const Plan& plan, const Stage& stage, int64_t rows) {
 void lay_out_arena(Plan& plan, const Execution& execution) {
   ArenaLayout& arena = plan.arena;
   arena.shared_bytes = place_shared(plan, !execution.plain);
+  list_looked_ahead(plan);
   const int64_t tiles_offset = spaced_apart(arena.shared_bytes);
   arena.workspaces_offset = tiles_offset + place_tiles(plan, tiles_offset, !execution.plain);
   arena.workspace_bytes = spaced_apart(lay_out_workspace(plan));

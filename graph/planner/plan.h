@@ -29,6 +29,9 @@ struct Slot {
   int copies = 1;         ///< A shared slot may have a copy for each group of a stage, or for each part of a launch.
   int64_t row_bytes = 0;  ///< The distance between the batch's rows, if the slot is whole and has rows.
 
+  /// Whether a shared slot is cut into the groups' rows, each of which lies in that group's own part of the arena.
+  bool by_group = false;
+
   int64_t offset = 0;      ///< The place of the first copy in the arena.
   int64_t copy_bytes = 0;  ///< The distance between the copies.
 };
@@ -73,6 +76,8 @@ struct Stage {
   std::vector<Sum> sums;    ///< These are finished when the tiles are done.
   int64_t all_reduced = 0;  ///< The elements of those sums, if they are then summed over the ranks.
   std::vector<Sum> merged;  ///< These are finished then too, each by its `Kernel::merge`.
+  /// The held values whose next tile is prefetched while one is computed: see `Lookahead`.
+  std::vector<SlotId> looked_ahead;
   bool descending = false;  ///< Whether each group starts with its last rows.
   int64_t tile_bytes = 0;   ///< The memory for one group's tile.
 };

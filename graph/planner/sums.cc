@@ -67,7 +67,7 @@ void plan_sums(Plan& plan) {
       }
       const Sum& sum = give_copies(plan, launch, tiling.groups, tiling.group_size == 1);
       if (plan.target.shard_rows) stage.all_reduced += sum.shape.count();
-      if (must_finish || streams[sum.total] == nullptr) {
+      if (plan.target.shard_rows || streams[sum.total] == nullptr) {
         stage.sums.push_back(sum);
       } else {
         // The copies are added up as they are streamed, so the total never needs memory.

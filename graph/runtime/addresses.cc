@@ -23,7 +23,7 @@ Addresses::Addresses(const Plan& plan, const Model& model, const Binding& bindin
 
 Addresses::Address Addresses::in_arena(SlotId slot) const {
   const Slot& place = plan_.slots[slot];
-  return {arena_ + place.offset, place.copy_bytes, place.row_bytes};
+  return {arena_ + place.offset, place.copy_bytes, place.row_bytes, place.by_group};
 }
 
 void Addresses::attach(std::byte* arena, const Binding& binding, bool gathers, int64_t rows,

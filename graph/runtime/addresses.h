@@ -18,10 +18,11 @@ class Addresses {
   /// `rows`.
   void attach(std::byte* arena, const Binding& binding, bool gathers, int64_t rows, std::vector<Tensor>& outputs);
 
-  /// The address of one copy of a slot. A slot that is held whole is entered at `first_row`.
-  std::byte* of(SlotId slot, int copy = 0, int64_t first_row = 0) const {
+  /// The address of one copy of a slot. A slot that is held whole is entered at `first_row`, which belongs to a group
+  /// whose rows start at `group_row`.
+  std::byte* of(SlotId slot, int copy = 0, int64_t first_row = 0, int64_t group_row = 0) const {
     const Address& address = addresses_[slot];
-    return address.base + copy * address.copy_bytes + first_row * address.row_bytes;
+    return address.base + copy * address.copy_bytes + (first_row - (address.by_group ? group_row : 0)) * address.row_bytes;
   }
 
   std::byte* workspace(int thread) const {
@@ -36,6 +37,7 @@ class Addresses {
     std::byte* base = nullptr;
     int64_t copy_bytes = 0;
     int64_t row_bytes = 0;
+    bool by_group = false;
   };
 
   struct Load {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "plait/graph/base/denormals.h"
+#include "plait/graph/base/lookahead.h"
 #include "plait/graph/base/machine.h"
 #include "plait/graph/compiler/kernel_choice.h"
 
@@ -86,6 +87,7 @@ void Executor::run_alone(const Stage& stage, int group, int64_t tile_rows) {
   for (int64_t number = 0;; ++number) {
     const Tile tile = tile_of(stage, group, number, tile_rows);
     if (tile.rows <= 0) break;
+    if (!stage.looked_ahead.empty()) look_ahead(stage, tile_of(stage, group, number + 1, tile_rows));
     for (const Launch& launch : stage.launches) {
       if (launch.preparation && !tile.first) continue;
       const Stopwatch watch = profiler_.time(launch, group);
@@ -96,6 +98,15 @@ void Executor::run_alone(const Stage& stage, int group, int64_t tile_rows) {
   const Stopwatch watch = profiler_.time_scatter(stage, group);
   for (const Launch& launch : stage.launches) {
     if (launch.sum) reducer_.scatter(*launch.sum, group);
+  }
+}
+
+void Executor::look_ahead(const Stage& stage, const Tile& next) const {
+  Lookahead& lookahead = Lookahead::of_this_thread();
+  lookahead.clear();
+  if (next.rows <= 0) return;
+  for (const SlotId slot : stage.looked_ahead) {
+    lookahead.add(addresses_.of(slot, next.group, next.first_row, next.group_row), next.rows * plan_.slots[slot].row_bytes);
   }
 }
 
@@ -121,7 +132,7 @@ Executor::Tile Executor::tile_of(const Stage& stage, int group, int64_t number, 
   const auto [begin, end] = Call{.part = group, .parts = stage.tiling.groups}.share(batch_.rows);
   const int64_t left = end - begin - number * tile_rows;
   const int64_t rows = std::min(tile_rows, left);
-  return {group, stage.descending ? begin + left - rows : end - left, rows, number == 0, left <= tile_rows};
+  return {group, stage.descending ? begin + left - rows : end - left, rows, number == 0, left <= tile_rows, begin};
 }
 
 void Executor::call_kernel(const Stage& stage, const Launch& launch, const Tile& tile, int part) {
@@ -133,7 +144,7 @@ void Executor::call_kernel(const Stage& stage, const Launch& launch, const Tile&
   std::byte* workspace = addresses_.workspace(tile.group * stage.tiling.group_size + part);
   auto** operands = reinterpret_cast<void**>(workspace);
   for (size_t i = 0; i < launch.operands.size(); ++i) {
-    operands[i] = addresses_.of(launch.operands[i], copy, tile.first_row);
+    operands[i] = addresses_.of(launch.operands[i], copy, tile.first_row, tile.group_row);
   }
   const Call call{.inputs = operands,
                   .output = operands[launch.operands.size() - 1],

@@ -43,11 +43,13 @@ class Executor {
     int64_t rows = 0;  ///< This is 0 or less once the group has run out of tiles.
     bool first = true;
     bool last = true;
+    int64_t group_row = 0;  ///< The lowest of all the group's rows.
   };
 
   void run_untiled(const Stage& stage);
   void run_tiled(const Stage& stage);
   void run_alone(const Stage& stage, int group, int64_t tile_rows);
+  void look_ahead(const Stage& stage, const Tile& next) const;
   void run_in_lockstep(const Stage& stage, int64_t tile_rows);
   Tile tile_of(const Stage& stage, int group, int64_t number, int64_t tile_rows) const;
   void call_kernel(const Stage& stage, const Launch& launch, const Tile& tile, int part);

@@ -1,5 +1,9 @@
 #include "plait/graph/runtime/reducer.h"
 
+#if defined(__x86_64__)
+#include <emmintrin.h>
+#endif
+
 #include <algorithm>
 #include <cstring>
 
@@ -8,6 +12,23 @@
 #include "plait/graph/base/vectors.h"
 
 namespace plait {
+namespace {
+
+/// Fills a bucket, which starts on a cache line and which only another core reads. Non-temporal stores need not wait
+/// for that core to give its lines up, which between the dies of one processor takes ten times as long as the copy.
+void fill_bucket(const std::byte* from, int64_t bytes, std::byte* bucket) {
+  int64_t done = 0;
+#if defined(__x86_64__)
+  for (; done < bytes - bytes % kCacheLine; done += sizeof(__m128i)) {
+    _mm_stream_si128(reinterpret_cast<__m128i*>(bucket + done),
+                     _mm_loadu_si128(reinterpret_cast<const __m128i*>(from + done)));
+  }
+  _mm_sfence();
+#endif
+  std::memcpy(bucket + done, from + done, bytes - done);
+}
+
+}  // namespace
 
 Reducer::Reducer(const Plan& plan, const Addresses& addresses, const Model& model)
     : plan_(plan), addresses_(addresses), team_(model.team()), workers_(model.options().execution.workers) {
@@ -42,7 +63,7 @@ void Reducer::scatter(const Sum& sum, int copy) const {
   for (int reducer = 0; reducer < plan_.reducers; ++reducer) {
     if (reducer == copy) continue;
     const auto [begin, end] = range_of(sum, reducer);
-    copy_for_other_cores(addresses_.of(sum.copies, copy) + begin * size, (end - begin) * size,
+    fill_bucket(addresses_.of(sum.copies, copy) + begin * size, (end - begin) * size,
                          addresses_.of(sum.buckets, copy) + begin * size);
   }
 }
@@ -50,6 +71,7 @@ void Reducer::scatter(const Sum& sum, int copy) const {
 void Reducer::for_each_chunk(std::span<const Sum> sums, int threads, FunctionRef<void(const Chunk&)> consume) {
   team_.run(threads, [&](int thread) {
     alignas(kCacheLine) double buffer[tuning::kChunkElements];
+    alignas(kCacheLine) float rounded[tuning::kChunkElements];
     for (int reducer = thread; reducer < plan_.reducers; reducer += threads) {
       for (size_t index = 0; index < sums.size(); ++index) {
         const Sum& sum = sums[index];
@@ -64,6 +86,10 @@ void Reducer::for_each_chunk(std::span<const Sum> sums, int threads, FunctionRef
             add_arrays(sum.dtype, so_far, chunk_of(copy), buffer, count);
             so_far = buffer;
           }
+          if (sum.dtype != plan_.target.precision) {
+            convert(so_far, sum.dtype, rounded, DType::float32, count);
+            so_far = rounded;
+          }
           consume({index, start, count, so_far, reducer});
         }
       }
@@ -72,10 +98,9 @@ void Reducer::for_each_chunk(std::span<const Sum> sums, int threads, FunctionRef
 }
 
 void Reducer::add_up(std::span<const Sum> sums, int threads) {
-  const DType precision = plan_.target.precision;
+  const int64_t size = size_of(plan_.target.precision);
   for_each_chunk(sums, threads, [&](const Chunk& chunk) {
-    const Sum& sum = sums[chunk.output];
-    convert(chunk.data, sum.dtype, addresses_.of(sum.total) + chunk.begin * size_of(precision), precision, chunk.count);
+    std::memcpy(addresses_.of(sums[chunk.output].total) + chunk.begin * size, chunk.data, chunk.count * size);
   });
 }
 

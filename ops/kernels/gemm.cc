@@ -2,6 +2,7 @@
 
 #include <limits>
 
+#include "plait/graph/base/lookahead.h"
 #include "plait/graph/base/loop_nest.h"
 #include "plait/graph/base/machine.h"
 #include "plait/graph/base/tuning.h"
@@ -142,6 +143,16 @@ class GemmColumns {
     }
   }
 
+  /// Has some tiles prefetch for the thread's `Lookahead` instead, as long as that has anything left.
+  HWY_INLINE void serve_lookahead(Panel<T>& panel, int64_t terms, int64_t tiles) const {
+    const int64_t lines = terms / kTermsPerPrefetch;
+    const std::byte* const from = lookahead_.take(tiles * lines * kCacheLine);
+    if (from == nullptr) return;
+    panel.ahead = reinterpret_cast<const T*>(from);
+    panel.ahead_per_line = kCacheLine / sizeof(T);
+    panel.ahead_per_tile = lines * kCacheLine / sizeof(T);
+  }
+
   /// Takes a few blocks of A's rows at a time through all panels, so that both stay in the cache.
   void multiply(int64_t first_k, int64_t k, const T* packed) {
     KList all;
@@ -173,6 +184,7 @@ class GemmColumns {
         const auto run_tiles = [&](int64_t rows, int64_t from, int64_t to) HWY_ATTR {
           if (from == to) return;
           look_ahead(panel, column == 0, needed.list.count < k, k, from, rows);
+          if (rows * vectors >= tuning::kMinRegisterTileSums) serve_lookahead(panel, needed.list.count, (to - from) / rows);
           register_tiles_of<T>(rows, vectors)(panel, needed.list, from, to);
         };
         run_tiles(blocks_.small + 1, row, first_small);
@@ -194,6 +206,7 @@ class GemmColumns {
   EvenPieces panels_;
   EvenPieces blocks_;
   ZeroSkipper skipper_;
+  Lookahead& lookahead_ = Lookahead::of_this_thread();
 };
 
 void gemm_in_tiles(const Gemm& product, const Packing* packing) {

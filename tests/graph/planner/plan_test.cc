@@ -96,6 +96,19 @@ TEST_F(Planning, HeldRowsTakeThePlaceOfThoseThatTheirStageIsDoneWith) {
   EXPECT_LT(plan.arena.shared_bytes, 1.1 * 10'000 * 25 * sizeof(float));
 }
 
+TEST_F(Planning, EachGroupHoldsItsOwnRowsAndLooksAheadOnlyWhenTheyOutgrowTheCaches) {
+  const auto plan_for = [&](int64_t rows) {
+    return make_plan(with_gradients(sparse_error), 0, {.batch = rows, .threads = 2, .machine = {}}, {});
+  };
+  const Plan large = plan_for(1'000'000);
+  const auto held = std::ranges::find(large.slots, true, &Slot::by_group);
+  ASSERT_NE(held, large.slots.end());
+  EXPECT_GE(held->copy_bytes, 500'000 * held->row_bytes);
+  const auto looks_ahead = [](const Stage& stage) { return !stage.looked_ahead.empty(); };
+  EXPECT_EQ(std::ranges::count_if(large.stages, looks_ahead), 2);
+  EXPECT_EQ(std::ranges::count_if(plan_for(1000).stages, looks_ahead), 0);
+}
+
 TEST_F(Planning, ALookupDoesNotCountAsReadingItsWholeTable) {
   const auto tiling = [&](int64_t entries) {
     const Value table = graph.parameter(text("table", entries), {entries, 64}, init::zeros);

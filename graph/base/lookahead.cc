@@ -1,0 +1,10 @@
+#include "plait/graph/base/lookahead.h"
+
+namespace plait {
+
+Lookahead& Lookahead::of_this_thread() {
+  thread_local Lookahead lookahead;
+  return lookahead;
+}
+
+}  // namespace plait
