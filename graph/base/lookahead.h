@@ -1,8 +1,11 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <cstdint>
+
+#include "plait/graph/base/machine.h"
 
 namespace plait {
 
@@ -30,6 +33,14 @@ class Lookahead {
       ++taken_;
     }
     return from;
+  }
+
+  /// Prefetches up to this many cache lines. A core drops most of a longer burst than the limit here.
+  void prefetch(int64_t lines) {
+    constexpr int64_t kMaxLines = 16;
+    const int64_t bytes = std::min(lines, kMaxLines) * kCacheLine;
+    const std::byte* const from = take(bytes);
+    for (int64_t i = 0; from != nullptr && i < bytes; i += kCacheLine) __builtin_prefetch(from + i, 0, 2);
   }
 
  private:

@@ -8,6 +8,7 @@
 
 #include <array>
 
+#include "plait/graph/base/lookahead.h"
 #include "plait/graph/base/machine.h"
 #include "plait/graph/base/simd-inl.h"
 #include "plait/ops/conv/winograd/winograd_plan.h"
@@ -117,6 +118,7 @@ void multiply_planes(const Planes<T>& a, const Planes<T>& b, const Planes<T>& c,
                        .c_vector_stride = kLanes<T> < kStrip ? kLanes<T> : c.strip_stride,
                        .k = sizes.k,
                        .accumulate = accumulate};
+  Lookahead& lookahead = Lookahead::of_this_thread();
   for (int64_t point = 0; point < sizes.points; ++point) {
     for (int64_t column = 0; column < sizes.n; column += 2 * kLanes<T>) {
       const int64_t first_tile = sizes.n - column > kLanes<T> ? kTileRows : 0;
@@ -125,6 +127,7 @@ void multiply_planes(const Planes<T>& a, const Planes<T>& b, const Planes<T>& c,
         const int64_t rows = few_rows + (piece < larger_pieces ? 1 : 0);
         tile.a = Transposed ? a.at(point, 0, 0) + row : a.at(point, row, 0);
         tile.c = c.at(point, row, column);
+        lookahead.prefetch(sizes.k / 2);
         kTiles[first_tile + rows - 1](tile);
         row += rows;
       }
