@@ -22,7 +22,8 @@ class Addresses {
   /// whose rows start at `group_row`.
   std::byte* of(SlotId slot, int copy = 0, int64_t first_row = 0, int64_t group_row = 0) const {
     const Address& address = addresses_[slot];
-    return address.base + copy * address.copy_bytes + (first_row - (address.by_group ? group_row : 0)) * address.row_bytes;
+    return address.base + copy * address.copy_bytes +
+           (first_row - (address.by_group ? group_row : 0)) * address.row_bytes;
   }
 
   std::byte* workspace(int thread) const {

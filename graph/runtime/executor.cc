@@ -106,7 +106,8 @@ void Executor::look_ahead(const Stage& stage, const Tile& next) const {
   lookahead.clear();
   if (next.rows <= 0) return;
   for (const SlotId slot : stage.looked_ahead) {
-    lookahead.add(addresses_.of(slot, next.group, next.first_row, next.group_row), next.rows * plan_.slots[slot].row_bytes);
+    lookahead.add(addresses_.of(slot, next.group, next.first_row, next.group_row),
+                  next.rows * plan_.slots[slot].row_bytes);
   }
 }
 

@@ -64,7 +64,7 @@ void Reducer::scatter(const Sum& sum, int copy) const {
     if (reducer == copy) continue;
     const auto [begin, end] = range_of(sum, reducer);
     fill_bucket(addresses_.of(sum.copies, copy) + begin * size, (end - begin) * size,
-                         addresses_.of(sum.buckets, copy) + begin * size);
+                addresses_.of(sum.buckets, copy) + begin * size);
   }
 }
 

@@ -16,8 +16,8 @@ Value pointwise_conv_as_matmul(const Value& node, Rewriter& rewriter) {
   if (sizes.filter != Extent(1) || sizes.stride != Extent(1) || sizes.groups != 1 || sizes.is_padded()) return {};
   const std::vector<Value> inputs = rewriter.inputs(node);
   const auto as_matrix = [](const Value& x) { return reshape(x, {-1, x.shape().back()}); };
-  const Value product = matmul(as_matrix(inputs[0]), as_matrix(inputs[1]),
-                               {.transpose_a = conv_result(node) == ConvResult::filters});
+  const Value product =
+      matmul(as_matrix(inputs[0]), as_matrix(inputs[1]), {.transpose_a = conv_result(node) == ConvResult::filters});
   return reshape(inputs.size() == 3 ? product + inputs[2] : product, node.shape());
 }
 

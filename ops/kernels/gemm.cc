@@ -187,7 +187,8 @@ class GemmColumns {
         const auto run_tiles = [&](int64_t rows, int64_t from, int64_t to) HWY_ATTR {
           if (from == to) return;
           look_ahead(panel, column == 0, needed.list.count < k, k, from, rows);
-          if (rows * vectors >= tuning::kMinRegisterTileSums) serve_lookahead(panel, needed.list.count, (to - from) / rows);
+          if (rows * vectors >= tuning::kMinRegisterTileSums)
+            serve_lookahead(panel, needed.list.count, (to - from) / rows);
           register_tiles_of<T>(rows, vectors)(panel, needed.list, from, to);
         };
         run_tiles(blocks_.small + 1, row, first_small);

@@ -49,10 +49,10 @@ std::optional<BatchNorm> batch_norm_ending_in(const Value& node) {
 
 Exported export_batch_norm(const BatchNorm& norm, Exporter& out) {
   const auto normalized = [&](const std::string& channels_second) {
-    return out.emit("BatchNormalization",
-                    {channels_second, out.plain(norm.scale), out.plain(norm.shift), out.plain(norm.mean),
-                     out.plain(norm.variance)},
-                    {{"epsilon", norm.epsilon}, {"momentum", kept_share(norm.mean)}});
+    return out.emit(
+        "BatchNormalization",
+        {channels_second, out.plain(norm.scale), out.plain(norm.shift), out.plain(norm.mean), out.plain(norm.variance)},
+        {{"epsilon", norm.epsilon}, {"momentum", kept_share(norm.mean)}});
   };
   const int rank = norm.x.rank();
   if (rank == 2) return normalized(out.plain(norm.x));

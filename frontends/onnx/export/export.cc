@@ -154,7 +154,8 @@ Exported Exporter::write_composed(const Value& node) {
 void Exporter::write_node(const Value& value) {
   const auto write = [&] {
     if (const std::optional<BatchNorm> norm = batch_norm_ending_in(value)) return export_batch_norm(*norm, *this);
-    return composed_op_of(value) != nullptr ? write_composed(value) : export_rules().at(value.op().name())(value, *this);
+    return composed_op_of(value) != nullptr ? write_composed(value)
+                                            : export_rules().at(value.op().name())(value, *this);
   };
   Exported result = write();
   const auto is_result = [&](const auto& written, int id) {

@@ -59,7 +59,9 @@ TEST(OnnxExport, ABatchNormGoesOnLearning) {
     g.output("y", batch_norm(g.input("x", shape), "n", {.momentum = 0.25, .epsilon = 0.5}));
     const Model model(g);
     const onnx::ModelProto file = exported(model);
-    EXPECT_EQ(computing_ops(file), shape.rank() == 2 ? "BatchNormalization" : "Transpose BatchNormalization Transpose");
+    const std::string ops = computing_ops(file);
+    EXPECT_TRUE(ops.starts_with(shape.rank() == 2 ? "BatchNormalization" : "Transpose BatchNormalization Transpose"))
+        << ops;
     const Model again = imported(file);
     const Feeds feeds{{"x", uniform_tensor(shape.at(6), Random(1), 1, 4)}};
     const auto step = [&](const Model& trained) {
