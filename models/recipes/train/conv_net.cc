@@ -19,28 +19,32 @@ namespace {
 
 /// With at least so many epochs a network could learn its examples by heart, and stronger augmentation pays.
 constexpr int64_t kManyEpochs = 20;
+/// An example with a shorter side than the first is no picture. Below the second, it is not pooled at once or mirrored.
+constexpr int64_t kMinPictureSide = 8;
+constexpr int64_t kMinDetailedSide = 20;
 
 /// The [height, width, channels] as which the network reads an example. A sequence is [time, 1, features].
 Dims conv_layout(const Split& raw) {
-  constexpr int64_t kMinSide = 8;
   const Dims sizes = raw.example();
   const bool is_pixels = raw.train.x.is_pixels() || raw.schema.scale.pixel_range;
   const bool is_matrix = sizes.size() == 2 || (sizes.size() == 3 && sizes[2] == 1);
   if (!is_matrix) return sizes;
-  if (std::min(sizes[0], sizes[1]) >= kMinSide && (is_pixels || sizes[0] == sizes[1])) return {sizes[0], sizes[1], 1};
+  if (std::min(sizes[0], sizes[1]) >= kMinPictureSide && (is_pixels || sizes[0] == sizes[1]))
+    return {sizes[0], sizes[1], 1};
   // Few long rows are the channels of a signal.
-  return sizes[0] < kMinSide && sizes[1] > sizes[0] ? Dims{sizes[0], sizes[1], 1} : Dims{sizes[0], 1, sizes[1]};
+  return sizes[0] < kMinPictureSide && sizes[1] > sizes[0] ? Dims{sizes[0], sizes[1], 1} : Dims{sizes[0], 1, sizes[1]};
 }
 
 struct ConvDesign {
   Dims layout;
   ColumnStatistics channels;  ///< What is subtracted from each channel, and what it is then divided by.
   int64_t outputs = 0;
-  int64_t maps = 0;  ///< The maps of the second and third layer. The later ones have twice as many.
+  int64_t maps =
+      0;  ///< The maps of the second and third layer. The next two have twice as many, and the last four times.
   int64_t shift = 0;
   double dropout = 0;
 
-  bool is_picture() const { return std::min(layout[0], layout[1]) >= 8; }
+  bool is_picture() const { return std::min(layout[0], layout[1]) >= kMinPictureSide; }
 };
 
 ColumnStatistics channel_statistics(Context& context, const Split& raw, const Dims& layout) {
@@ -93,7 +97,7 @@ Value conv_features(const Value& images, const ConvDesign& design) {
     return relu(conv_norm(x, text("c", number), maps, window));
   };
   // Pooling before the first norm spares it three quarters of its work.
-  Value h = relu(batch_norm(pooled_down(conv_stem(images, design), 20), "c1"));
+  Value h = relu(batch_norm(pooled_down(conv_stem(images, design), kMinDetailedSide), "c1"));
   h = pooled_down(layer(layer(h, 2, design.maps), 3, design.maps), 8);
   h = pooled_down(layer(layer(h, 4, 2 * design.maps), 5, 2 * design.maps), 6);
   h = global_mean_pool(layer(h, 6, 4 * design.maps));
@@ -145,23 +149,24 @@ Model train_conv_net(const Regime& regime, const Split& raw) {
   constexpr int64_t kMinEpochs = 3;
   constexpr int64_t kMaxEpochs = 60;
   constexpr double kMaxValidationRows = 2000;
+  constexpr int64_t kFewMaps = 32;
+  constexpr int64_t kMinRowsForLargeBatches = 10'000;
   constexpr double kLabelSmoothing = 0.1;
   Context& context = regime.context();
-  ConvDesign design{.layout = conv_layout(raw), .outputs = outputs_for(raw), .maps = 64};
+  ConvDesign design{.layout = conv_layout(raw), .outputs = outputs_for(raw), .maps = 2 * kFewMaps};
   design.channels = channel_statistics(context, raw, design.layout);
   const Split data =
       regime.with_validation(raw, std::min(0.1, kMaxValidationRows / static_cast<double>(raw.train.rows())));
-  if (!design.is_picture() || std::max(design.layout[0], design.layout[1]) < 20 ||
-      affordable_epochs(design, data.train.x) < kManyEpochs)
-    design.maps = 32;
+  const bool is_detailed = design.is_picture() && std::max(design.layout[0], design.layout[1]) >= kMinDetailedSide;
+  if (!is_detailed || affordable_epochs(design, data.train.x) < kManyEpochs) design.maps = kFewMaps;
 
-  Course course{.batch = data.train.rows() < 10'000 ? 32 : 128,
+  Course course{.batch = data.train.rows() < kMinRowsForLargeBatches ? 32 : 128,
                 .epochs = std::clamp(affordable_epochs(design, data.train.x), kMinEpochs, kMaxEpochs),
-                .rate = 5e-3};
+                .rate = 5e-3,
+                .decoupled_decay = 0.1};
   // The loss falls most while the rate does, near the end, so only a long rise may stop the run.
   course.patience = std::max<int64_t>(course.epochs / 2, 5);
   const bool is_long = (context.given("epochs") ? context.integer("epochs") : course.epochs) >= kManyEpochs;
-  course.decoupled_decay = 0.1;
   design.dropout = is_long ? 0.2 : 0;
   if (design.is_picture()) {
     // An amount may well be a position, which a shift would falsify.
@@ -169,7 +174,7 @@ Model train_conv_net(const Regime& regime, const Split& raw) {
     context.prefer("shift", data.classes() == 0 || side < 16 ? 0 : side / (is_long ? 8 : 24));
     design.shift = context.integer("shift");
   }
-  const bool mirrors = is_long && design.is_picture() && design.layout[1] >= 20;
+  const bool mirrors = is_long && design.is_picture() && design.layout[1] >= kMinDetailedSide;
   context.note(text("The network has 6 convolutions with batch norm, and reads each example as ",
                     design.is_picture() ? "a picture" : "a sequence", "."));
 

@@ -113,6 +113,7 @@ EnsembleSize ensemble_size_for(int64_t rows, int64_t inputs, int64_t outputs) {
   constexpr double kFlopsForEachRow = 2e6;
   constexpr double kFlopsToUpdateAWeight = 100;
   constexpr int64_t kWantedSteps = 2000;
+  constexpr int64_t kMinSteps = 300;  // However wide the table, fewer steps leave the members untrained.
   constexpr int64_t kMaxMembers = 8;
   EnsembleSize size{.width = 128, .depth = 2};
   size.batch = std::clamp<int64_t>(static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(rows / 12))), 32, 256);
@@ -124,8 +125,7 @@ EnsembleSize ensemble_size_for(int64_t rows, int64_t inputs, int64_t outputs) {
   const auto member_epochs = static_cast<int64_t>(flops / epoch_flops);
   const int64_t wanted_epochs = std::clamp<int64_t>(kWantedSteps / ceil_div(rows, size.batch), 4, 100);
   size.members = std::clamp<int64_t>(member_epochs / wanted_epochs, 2, kMaxMembers);
-  // However wide the table, fewer steps than these leave the members untrained.
-  const int64_t min_epochs = std::clamp<int64_t>(ceil_div(300, ceil_div(rows, size.batch)), 2, wanted_epochs);
+  const int64_t min_epochs = std::clamp<int64_t>(ceil_div(kMinSteps, ceil_div(rows, size.batch)), 2, wanted_epochs);
   size.epochs = std::clamp(member_epochs / size.members, min_epochs, std::max<int64_t>(wanted_epochs, 12));
   return size;
 }
