@@ -46,6 +46,9 @@ inline constexpr int64_t kExchangesPerWeight = 4;
 inline constexpr int64_t kMaxTileRows = 384;
 /// With fewer rows than this, a product by weights that come from outside the cache is slow, and so is a scan.
 inline constexpr int64_t kEfficientTileRows = 32;
+/// A scan with small weights takes a row for so many of them, down to the second number.
+inline constexpr int64_t kScanWeightsPerTileRow = 2048;
+inline constexpr int64_t kMinScanTileRows = 8;
 /// Tiles are a multiple of this, which the heights of the GEMM kernels' register tiles all divide.
 inline constexpr int64_t kTileRowUnit = 24;
 /// A tile takes the smaller part of the cache, and grows up to the larger multiple of it when the weights are large.

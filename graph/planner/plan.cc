@@ -72,14 +72,18 @@ Plan list_launches(const std::vector<Value>& outputs, size_t streamed, const Tar
   return plan;
 }
 
-Plan make_plan(const std::vector<Value>& outputs, size_t streamed, const Target& target, const Execution& execution) {
-  Plan plan = list_launches(outputs, streamed, target, execution);
-  if (target.shard_rows) check_shardable(plan);
+void finish_plan(Plan& plan, const Execution& execution) {
   choose_homes(plan);
   choose_tilings(plan, execution);
   choose_kernels(plan, execution);
   plan_sums(plan);
   lay_out_arena(plan, execution);
+}
+
+Plan make_plan(const std::vector<Value>& outputs, size_t streamed, const Target& target, const Execution& execution) {
+  Plan plan = list_launches(outputs, streamed, target, execution);
+  if (target.shard_rows) check_shardable(plan);
+  finish_plan(plan, execution);
   return plan;
 }
 

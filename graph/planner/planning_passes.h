@@ -9,6 +9,9 @@ namespace plait {
 Plan list_launches(const std::vector<Value>& outputs, size_t streamed, const Target& target,
                    const Execution& execution);
 
+/// Runs all the passes that follow.
+void finish_plan(Plan& plan, const Execution& execution);
+
 /// Gives each task a slot, and decides whether its result stays in a tile or is held whole.
 void choose_homes(Plan& plan);
 

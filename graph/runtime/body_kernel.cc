@@ -5,10 +5,35 @@
 
 #include "plait/graph/base/machine.h"
 #include "plait/graph/compiler/kernel_choice.h"
-#include "plait/graph/planner/plan.h"
+#include "plait/graph/planner/planning_passes.h"
 
 namespace plait {
 namespace {
+
+int64_t argument_of(const Body& body, const Task& load) {
+  return std::ranges::find(body.arguments(), load.node.name(), &Value::name) - body.arguments().begin();
+}
+
+/// Lets the launches find a task's rows at this spacing, if they all can. Only fused loops take strides.
+bool space_rows(Plan& plan, TaskId task, int64_t spacing) {
+  std::vector<FusedLoop::Window*> windows;
+  for (Stage& stage : plan.stages) {
+    for (Launch& launch : stage.launches) {
+      if (std::ranges::count(launch.operands, task) == 0 || plan.task_of(launch).action == Task::Action::load) continue;
+      if (!launch.loop) return false;
+      for (FusedLoop::Window& input : launch.loop->inputs) {
+        if (launch.operands[input.operand] == task) windows.push_back(&input);
+      }
+      for (FusedLoop::Instruction& instruction : launch.loop->instructions) {
+        if (instruction.output && launch.operands[instruction.output->operand] == task) windows.push_back(&*instruction.output);
+      }
+    }
+  }
+  const auto has_plain_rows = [](const FusedLoop::Window* window) { return window->whole.rank() > 1 && window->whole[0] == batch; };
+  if (!std::ranges::all_of(windows, has_plain_rows)) return false;
+  for (FusedLoop::Window* window : windows) window->whole[1] = window->whole[1] * Dim(spacing);
+  return true;
+}
 
 /// Runs a plan of one tile and one thread. Its arena is the call's kept memory.
 class BodyRunner {
@@ -18,8 +43,7 @@ class BodyRunner {
       const Task& task = plan_.tasks[id];
       Place& place = places_[id];
       if (task.action == Task::Action::load) {
-        place = {Place::In::argument,
-                 std::ranges::find(body.arguments(), task.node.name(), &Value::name) - body.arguments().begin()};
+        place = {Place::In::argument, argument_of(body, task)};
       } else if (plan_.slots[id].home == Slot::Home::constant) {
         place = {Place::In::constant, std::ssize(constants_)};
         constants_.push_back(
@@ -85,13 +109,22 @@ class BodyRunner {
 
 }  // namespace
 
-Kernel body_kernel(const Body& body, const std::vector<Value>& results, const KernelSpec& spec, const Target* target) {
+BodyKernel body_kernel(const Body& body, const std::vector<Value>& results, const KernelSpec& spec, const Target* target, std::vector<int64_t> spacings) {
   Target inner = target != nullptr ? *target : Target{spec.precision, spec.rows, spec.training};
   inner.threads = 1;
   inner.shard_rows.reset();
-  const auto runner = std::make_shared<const BodyRunner>(
-      body, make_plan(results, 0, inner, {.tile_rows = spec.rows, .plain = target == nullptr}));
-  return {.run = [runner](const Call& call) { runner->run(call); }, .kept_bytes = runner->bytes()};
+  const Execution execution{.tile_rows = spec.rows, .plain = target == nullptr};
+  Plan plan = list_launches(results, 0, inner, execution);
+  const auto offer = [&](TaskId task, int64_t& spacing) {
+    if (spacing > 1 && (execution.plain || !space_rows(plan, task, spacing))) spacing = 1;
+  };
+  for (TaskId id = 0; id < std::ssize(plan.tasks); ++id) {
+    if (plan.tasks[id].action == Task::Action::load) offer(id, spacings[argument_of(body, plan.tasks[id])]);
+  }
+  for (size_t i = 0; i < results.size(); ++i) offer(plan.outputs[i], spacings[body.arguments().size() + i]);
+  finish_plan(plan, execution);
+  const auto runner = std::make_shared<const BodyRunner>(body, std::move(plan));
+  return {{.run = [runner](const Call& call) { runner->run(call); }, .kept_bytes = runner->bytes()}, std::move(spacings)};
 }
 
 }  // namespace plait

@@ -104,7 +104,9 @@ class LoopBuilder {
       if (!traced.varies) continue;
       traced.sequential = must_be_inside(traced) || !traced.node.shape().has_rows() ||
                           any_input(traced, [](const Traced& input) { return input.sequential; });
-      traced.place = must_be_inside(traced) ? Place::inside : pays_to_lift(traced) ? Place::before : Place::after;
+      // Inside the loop, the parts of a concat are written straight into their places.
+      const bool joins = traced.sequential && traced.node.op().joined_axis(traced.node).has_value();
+      traced.place = must_be_inside(traced) || joins ? Place::inside : pays_to_lift(traced) ? Place::before : Place::after;
     }
     for (const Value& next : trace_.next_states) {
       if (of(next).place == Place::after) of(next).place = Place::inside;

@@ -8,8 +8,8 @@
 namespace plait {
 namespace {
 
-/// Runs the whole loop on one tile. The body's arguments and results lie densely in the scratch memory, so the states
-/// stay in the cache. That memory starts with a table of their addresses: first the arguments, and then the results.
+/// Runs the whole loop on one tile. The body reads sequences and writes stacks in place if it can. Its other arguments and
+/// results lie densely in the scratch memory, which starts with a table of all their addresses, the arguments first.
 class ScanRunner {
  public:
   ScanRunner(const KernelSpec& spec, const Target* target)
@@ -36,7 +36,18 @@ class ScanRunner {
       const int64_t time = reverse_ ? length_ - 1 - count : count;
       for (size_t i = states_; i < states_ + sequences_; ++i) {
         const int64_t bytes = buffers_[i].row_bytes;
-        copy_rows(rows, bytes, call.in<std::byte>(i) + time * bytes, length_ * bytes, table[i], bytes);
+        const std::byte* const position = call.in<std::byte>(i) + time * bytes;
+        if (is_in_place(i)) {
+          table[i] = const_cast<std::byte*>(position);
+        } else {
+          copy_rows(rows, bytes, position, length_ * bytes, table[i], bytes);
+        }
+      }
+      const auto position_in = [&](const Output& stack) {
+        return static_cast<std::byte*>(call.outputs[stack.position]) + time * buffers_[stack.buffer].row_bytes;
+      };
+      for (const Output& stack : stacks_) {
+        if (is_in_place(stack.buffer)) table[stack.buffer] = position_in(stack);
       }
       inner.first_tile = call.first_tile && count == 0;
       inner.last_tile = call.last_tile && count + 1 == length_;
@@ -45,8 +56,7 @@ class ScanRunner {
       body_.run(inner);
       for (const Output& stack : stacks_) {
         const int64_t bytes = buffers_[stack.buffer].row_bytes;
-        auto* to = static_cast<std::byte*>(call.outputs[stack.position]);
-        copy_rows(rows, bytes, table[stack.buffer], bytes, to + time * bytes, length_ * bytes);
+        if (!is_in_place(stack.buffer)) copy_rows(rows, bytes, table[stack.buffer], bytes, position_in(stack), length_ * bytes);
       }
       for (size_t i = 0; i < states_; ++i) std::swap(table[i], table[arguments_ + i]);
     }
@@ -95,12 +105,17 @@ class ScanRunner {
       buffers_.push_back({scratch_bytes_, row_bytes});
       if (i < states_ + sequences_ || i >= arguments_) scratch_bytes_ += round_up(inner.rows * row_bytes, kCacheLine);
     }
+    std::vector<int64_t> spacings(values.size(), 1);
+    std::fill_n(spacings.begin() + static_cast<ptrdiff_t>(states_), sequences_, length_);
+    for (const Output& stack : stacks_) spacings[stack.buffer] = stack.buffer < arguments_ + states_ ? 1 : length_;
     values.erase(values.begin(), values.begin() + static_cast<ptrdiff_t>(arguments_));
     // Weights are repacked once for the whole loop, so the body's kernels are chosen as for that many rows.
     std::optional<Target> looped = target != nullptr ? std::optional(*target) : std::nullopt;
     if (looped) looped->batch = inner.rows * std::min<int64_t>(length_, 1024);
-    body_ = body_kernel(scan.body, values, inner, looped ? &*looped : nullptr);
+    body_ = body_kernel(scan.body, values, inner, looped ? &*looped : nullptr, std::move(spacings));
   }
+
+  bool is_in_place(size_t buffer) const { return body_.spacings[buffer] > 1; }
 
   static void copy_rows(int64_t rows, int64_t bytes, const std::byte* from, int64_t from_stride, std::byte* to,
                         int64_t to_stride) {
@@ -117,7 +132,7 @@ class ScanRunner {
   std::vector<Output> stacks_;
   std::vector<Output> last_states_;
   int64_t scratch_bytes_ = 0;
-  Kernel body_;
+  BodyKernel body_;
 };
 
 }  // namespace

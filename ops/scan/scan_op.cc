@@ -71,8 +71,11 @@ class Scan : public Op {
              [=] { return scan_kernel(spec, &target); }}};
   }
 
-  TileRows wanted_tile_rows(const Value& /*node*/) const override {
-    return {.beyond_cache = tuning::kEfficientTileRows};
+  /// Every position reads all the weights again. If they are few, short tiles keep more of the stacks in the cache.
+  TileRows wanted_tile_rows(const Value& node) const override {
+    int64_t weights = 0;
+    for (const Value& input : node.inputs()) weights += input.shape().batched() ? 0 : input.shape().count();
+    return {.beyond_cache = std::clamp(weights / tuning::kScanWeightsPerTileRow, tuning::kMinScanTileRows, tuning::kEfficientTileRows)};
   }
 
   double flops(const Value& node, int64_t batch_size) const override {
