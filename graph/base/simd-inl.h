@@ -82,17 +82,32 @@ class Partial {
 
   HWY_INLINE void store(Vec<T> vector, T* to) const {
     if constexpr (Isa::kFastMaskedStores) return hn::BlendedStore(vector, mask_, Tag<T>(), to);
-    if (count_ == kLanes<T>) return hn::StoreU(vector, Tag<T>(), to);
-    if constexpr (Isa::kMasksMemory) return hn::BlendedStore(vector, mask_, Tag<T>(), to);
-    T lanes[kLanes<T>];
-    hn::StoreU(vector, Tag<T>(), lanes);
-    copy_lanes(lanes, to);
+    if (count_ >= kLanes<T>) return hn::StoreU(vector, Tag<T>(), to);
+    store_by_halves(Tag<T>(), vector, to);
   }
 
   /// Returns `vector` with `filler` in the lanes that are not in use.
   HWY_INLINE Vec<T> or_else(Vec<T> vector, Vec<T> filler) const { return hn::IfThenElse(mask_, vector, filler); }
 
  private:
+  /// Stores a half, a quarter and so on, as the bits of the count say. AMD's masked stores of AVX2 are far slower.
+  template <class D>
+  HWY_INLINE void store_by_halves(D /*d*/, [[maybe_unused]] hn::Vec<D> vector, [[maybe_unused]] T* to) const {
+#if HWY_TARGET != HWY_SCALAR
+    constexpr int64_t kHalf = hn::MaxLanes(D()) / 2;
+    if constexpr (kHalf > 0) {
+      const hn::Half<D> half;
+      auto rest = hn::LowerHalf(half, vector);
+      if ((count_ & kHalf) != 0) {
+        hn::StoreU(rest, half, to);
+        rest = hn::UpperHalf(half, vector);
+        to += kHalf;
+      }
+      store_by_halves(half, rest, to);
+    }
+#endif
+  }
+
   /// A loop of fixed length is unrolled, whereas std::copy_n would call memmove and so spill every vector register.
   HWY_INLINE void copy_lanes(const T* from, T* to) const {
     PLAIT_UNROLLED

@@ -25,11 +25,14 @@ bool space_rows(Plan& plan, TaskId task, int64_t spacing) {
         if (launch.operands[input.operand] == task) windows.push_back(&input);
       }
       for (FusedLoop::Instruction& instruction : launch.loop->instructions) {
-        if (instruction.output && launch.operands[instruction.output->operand] == task) windows.push_back(&*instruction.output);
+        if (instruction.output && launch.operands[instruction.output->operand] == task)
+          windows.push_back(&*instruction.output);
       }
     }
   }
-  const auto has_plain_rows = [](const FusedLoop::Window* window) { return window->whole.rank() > 1 && window->whole[0] == batch; };
+  const auto has_plain_rows = [](const FusedLoop::Window* window) {
+    return window->whole.rank() > 1 && window->whole[0] == batch;
+  };
   if (!std::ranges::all_of(windows, has_plain_rows)) return false;
   for (FusedLoop::Window* window : windows) window->whole[1] = window->whole[1] * Dim(spacing);
   return true;
@@ -109,7 +112,8 @@ class BodyRunner {
 
 }  // namespace
 
-BodyKernel body_kernel(const Body& body, const std::vector<Value>& results, const KernelSpec& spec, const Target* target, std::vector<int64_t> spacings) {
+BodyKernel body_kernel(const Body& body, const std::vector<Value>& results, const KernelSpec& spec,
+                       const Target* target, std::vector<int64_t> spacings) {
   Target inner = target != nullptr ? *target : Target{spec.precision, spec.rows, spec.training};
   inner.threads = 1;
   inner.shard_rows.reset();
@@ -124,7 +128,8 @@ BodyKernel body_kernel(const Body& body, const std::vector<Value>& results, cons
   for (size_t i = 0; i < results.size(); ++i) offer(plan.outputs[i], spacings[body.arguments().size() + i]);
   finish_plan(plan, execution);
   const auto runner = std::make_shared<const BodyRunner>(body, std::move(plan));
-  return {{.run = [runner](const Call& call) { runner->run(call); }, .kept_bytes = runner->bytes()}, std::move(spacings)};
+  return {{.run = [runner](const Call& call) { runner->run(call); }, .kept_bytes = runner->bytes()},
+          std::move(spacings)};
 }
 
 }  // namespace plait

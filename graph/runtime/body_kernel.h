@@ -18,6 +18,7 @@ struct BodyKernel : Kernel {
 /// `target.batch` is the number of rows in all the calls that share that work. Without a target, nothing is optimized.
 ///
 /// An operand with a spacing of n has its rows n times as far apart as dense ones, like one position of a sequence.
-BodyKernel body_kernel(const Body& body, const std::vector<Value>& results, const KernelSpec& spec, const Target* target, std::vector<int64_t> spacings);
+BodyKernel body_kernel(const Body& body, const std::vector<Value>& results, const KernelSpec& spec,
+                       const Target* target, std::vector<int64_t> spacings);
 
 }  // namespace plait

@@ -106,7 +106,9 @@ class LoopBuilder {
                           any_input(traced, [](const Traced& input) { return input.sequential; });
       // Inside the loop, the parts of a concat are written straight into their places.
       const bool joins = traced.sequential && traced.node.op().joined_axis(traced.node).has_value();
-      traced.place = must_be_inside(traced) || joins ? Place::inside : pays_to_lift(traced) ? Place::before : Place::after;
+      traced.place = must_be_inside(traced) || joins ? Place::inside
+                     : pays_to_lift(traced)          ? Place::before
+                                                     : Place::after;
     }
     for (const Value& next : trace_.next_states) {
       if (of(next).place == Place::after) of(next).place = Place::inside;

@@ -8,8 +8,9 @@
 namespace plait {
 namespace {
 
-/// Runs the whole loop on one tile. The body reads sequences and writes stacks in place if it can. Its other arguments and
-/// results lie densely in the scratch memory, which starts with a table of all their addresses, the arguments first.
+/// Runs the whole loop on one tile. The body reads sequences and writes stacks in place if it can. Its other arguments
+/// and results lie densely in the scratch memory, which starts with a table of all their addresses, the arguments
+/// first.
 class ScanRunner {
  public:
   ScanRunner(const KernelSpec& spec, const Target* target)
@@ -56,7 +57,8 @@ class ScanRunner {
       body_.run(inner);
       for (const Output& stack : stacks_) {
         const int64_t bytes = buffers_[stack.buffer].row_bytes;
-        if (!is_in_place(stack.buffer)) copy_rows(rows, bytes, table[stack.buffer], bytes, position_in(stack), length_ * bytes);
+        if (!is_in_place(stack.buffer))
+          copy_rows(rows, bytes, table[stack.buffer], bytes, position_in(stack), length_ * bytes);
       }
       for (size_t i = 0; i < states_; ++i) std::swap(table[i], table[arguments_ + i]);
     }

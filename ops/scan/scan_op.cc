@@ -75,7 +75,8 @@ class Scan : public Op {
   TileRows wanted_tile_rows(const Value& node) const override {
     int64_t weights = 0;
     for (const Value& input : node.inputs()) weights += input.shape().batched() ? 0 : input.shape().count();
-    return {.beyond_cache = std::clamp(weights / tuning::kScanWeightsPerTileRow, tuning::kMinScanTileRows, tuning::kEfficientTileRows)};
+    return {.beyond_cache = std::clamp(weights / tuning::kScanWeightsPerTileRow, tuning::kMinScanTileRows,
+                                       tuning::kEfficientTileRows)};
   }
 
   double flops(const Value& node, int64_t batch_size) const override {
