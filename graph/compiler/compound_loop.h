@@ -13,6 +13,7 @@ struct CompoundLoop {
 
   struct Term {
     const Op* op = nullptr;  ///< It is null for an operand of the loop.
+    int inputs = 0;
     bool is_commutative = false;
   };
 

@@ -15,7 +15,6 @@
 namespace plait {
 namespace {
 
-constexpr int64_t kMaxOperandsForFullBlocks = 8;
 constexpr int64_t kMinRaggedRowBytes = 512;
 constexpr int64_t kMaxRepeatedRowBytes = 128;
 
@@ -51,8 +50,7 @@ class LoopRunner {
     }
     LoopLayout layout(loop.shape, windows);
     sizes_ = std::move(layout.sizes);
-    const bool is_crowded = std::ssize(windows) > kMaxOperandsForFullBlocks;
-    choose_blocks(tuning::kLoopBlockBytes / kSize / (is_crowded ? 2 : 1), rows);
+    choose_blocks(tuning::kLoopBlockBytes / kSize, rows);
     reserve(static_cast<int64_t>((inputs_ + loop.instructions.size()) * sizeof(Cursor)));
     for (size_t i = 0; i < windows.size(); ++i) place_window(windows[i].operand, std::move(layout.walks[i]), rows);
     windows_ = windows.size();
@@ -82,9 +80,11 @@ class LoopRunner {
 
   /// The state of a place during a call. The scratch memory starts with one for each place.
   struct Cursor {
-    LoopOperand block;
+    T* block;
     T* in_operand;
-    int64_t stride;  // Along the block axis.
+    int64_t position_mask;
+    int64_t stride;  // Along the block axis, in the operand.
+    int64_t row_stride;
   };
 
   struct Code {
@@ -171,15 +171,17 @@ class LoopRunner {
     const int64_t width = width_.at(call.rows);
     for (size_t i = 0; const Place& place : places_) {
       Cursor& cursor = cursors[i++];
-      cursor.block = {call.scratch + place.scratch_offset, -1, width};
+      cursor.block = reinterpret_cast<T*>(call.scratch + place.scratch_offset);
+      cursor.position_mask = -1;
+      cursor.row_stride = width;
       if (place.form == Form::local) continue;
       cursor.stride = place.walk.strides[axis_].at(call.rows);
       T* operand = place.operand == last_operand_ ? call.out<T>() : const_cast<T*>(call.in<T>(place.operand));
       cursor.in_operand = operand + place.walk.offset.at(call.rows) + first * cursor.stride;
-      if (place.form == Form::strided) cursor.block.row_stride = cursor.stride;
+      if (place.form == Form::strided) cursor.row_stride = cursor.stride;
       if (place.form != Form::scalar && place.form != Form::per_row) continue;
-      cursor.block.position_mask = 0;
-      cursor.block.row_stride = place.form == Form::per_row ? kLine : 0;
+      cursor.position_mask = 0;
+      cursor.row_stride = place.form == Form::per_row ? kLine : 0;
     }
     for (size_t axis = axis_ + 1; line > 0; ++axis) {
       const int64_t size = sizes_[axis].at(call.rows);
@@ -196,17 +198,20 @@ class LoopRunner {
     const int64_t width = width_.at(call.rows);
     for (size_t i = 0; i < windows_; ++i) {
       if (places_[i].is_in_operand()) {
-        cursors[i].block.data = cursors[i].in_operand;
+        cursors[i].block = cursors[i].in_operand;
       } else if (i < inputs_ && (is_first || cursors[i].stride != 0)) {
         fetch(places_[i], cursors[i], count, call.rows);
       }
     }
     LoopOperand operands[CompoundLoop::kMaxOperands];
     for (const Code& code : code_) {
-      for (size_t i = 0; const size_t operand : code.operands) operands[i++] = cursors[operand].block;
+      for (size_t i = 0; const size_t operand : code.operands) {
+        const Cursor& cursor = cursors[operand];
+        operands[i++] = {cursor.block, cursor.position_mask, cursor.row_stride};
+      }
       const Cursor& result = cursors[code.result];
-      code.loop(operands, block_of(result),
-                code.is_flat ? LoopSize(count * width) : LoopSize(width, count, result.block.row_stride));
+      code.loop(operands, result.block,
+                code.is_flat ? LoopSize(count * width) : LoopSize(width, count, result.row_stride));
     }
     for (size_t i = 0; i < windows_; ++i) {
       if (i >= inputs_ && !places_[i].is_in_operand()) unpack(places_[i], cursors[i], count, call.rows);
@@ -214,13 +219,11 @@ class LoopRunner {
     }
   }
 
-  static T* block_of(const Cursor& cursor) { return static_cast<T*>(const_cast<void*>(cursor.block.data)); }
-
   void fetch(const Place& place, const Cursor& cursor, int64_t count, int64_t rows) const {
     if (place.form == Form::packed) {
-      pack(place, axis_, count, rows, cursor.in_operand, block_of(cursor));
+      pack(place, axis_, count, rows, cursor.in_operand, cursor.block);
     } else {
-      spread(cursor.in_operand, cursor.stride, place.form == Form::scalar ? 1 : count, kLine, block_of(cursor));
+      spread(cursor.in_operand, cursor.stride, place.form == Form::scalar ? 1 : count, kLine, cursor.block);
     }
   }
 
@@ -269,7 +272,7 @@ class LoopRunner {
       dense_stride /= sizes_[axis].at(rows);
       nest.push({sizes_[axis].at(rows), dense_stride, place.walk.strides[axis].at(rows)});
     }
-    nest.copy(dtype_of<T>, cursor.block.data, cursor.in_operand);
+    nest.copy(dtype_of<T>, cursor.block, cursor.in_operand);
   }
 
   std::vector<ElementCount> sizes_;

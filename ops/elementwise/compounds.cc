@@ -36,7 +36,7 @@ struct Of {
 
   static void describe(CompoundLoop& compound) {
     compound.formula.push_back(
-        {find_op(Formula::kOp), std::is_same_v<Formula, Add> || std::is_same_v<Formula, Multiply>});
+        {find_op(Formula::kOp), sizeof...(Terms), std::is_same_v<Formula, Add> || std::is_same_v<Formula, Multiply>});
     (Terms::describe(compound), ...);
   }
 
@@ -90,7 +90,7 @@ std::vector<CompoundLoop> all_compounds() {
       TripleProduct, Of<Multiply, Sum, X>, Of<Multiply, Difference, X>, Of<Square, Difference>,
       // These are activations and their gradients.
       Of<Relu, MultiplyAdd>, Of<Relu, Sum>, Of<ReluBackward, Sum, X>, Of<SigmoidBackward, Product, X>,
-      Of<TanhBackward, Product, X>,
+      Of<TanhBackward, Product, X>, Of<TanhBackward, Sum, X>,
       // These are a clip and its gradient.
       Of<Minimum, Of<Maximum, X, X>, X>, Of<Where, Holds, Of<Where, Holds, X, X>, X>>();
 }

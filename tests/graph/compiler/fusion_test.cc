@@ -124,13 +124,10 @@ TEST_F(Fusing, EachCompoundLoopIsOneInstructionWithTheBitsOfItsOps) {
       std::vector<Value> stack;
       auto operand = operands.begin();
       for (auto term = compound.formula.rbegin(); term != compound.formula.rend(); ++term) {
-        Value value = term->op == nullptr ? *operand++ : Value();
-        for (std::vector<Value> inputs; !value;) {
-          inputs.insert(swapped && term->is_commutative ? inputs.begin() : inputs.end(), stack.back());
-          stack.pop_back();
-          refuses([&] { value = graph.apply(*term->op, inputs); }, "it takes");
-        }
-        stack.push_back(value);
+        std::vector<Value> inputs(stack.rbegin(), stack.rbegin() + term->inputs);
+        stack.resize(stack.size() - term->inputs);
+        if (swapped && term->is_commutative) std::swap(inputs[0], inputs[1]);
+        stack.push_back(term->op == nullptr ? *operand++ : graph.apply(*term->op, inputs));
       }
       const std::vector<Launch> found = launches(stack);
       ASSERT_EQ(found.size(), 1U);
