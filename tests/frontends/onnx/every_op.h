@@ -34,6 +34,7 @@ inline Graph network_of_every_op() {
   g.output("centred", pad(z - broadcast_to(mean(z, {0}), {batch, 5}), {0, 1}, {0, 2}, 0.5));
   g.output("normalized", batch_norm(group_norm(maps, "group", 2), "batch"));
   g.output("slope", grad(sum(sigmoid(tanh(relu(z)))), z));
+  g.output("bend", gelu(z) + grad(sum(gelu(z)), z) + grad(sum(grad(sum(tanh(z)), z)), z));
   g.output("waves", cumsum(sin(z), 1, true) + cos(z) * log1p(square(z)));
   const Value tokens = reshape(z, {batch, 1, -1}) * g.constant(Tensor::of<float>({3, 1}, {1, -0.5, 2}));
   const Value normed = rms_norm(layer_norm(tokens, "layer") + tokens, "rms");
