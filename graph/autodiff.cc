@@ -6,6 +6,7 @@
 #include "plait/graph/builtins/branch_guard.h"
 #include "plait/graph/builtins/builtins.h"
 #include "plait/graph/idiom.h"
+#include "plait/graph/ir/twins.h"
 
 namespace plait {
 namespace {
@@ -72,12 +73,13 @@ class ReverseWalk {
         influenced_(influenced_by(sources, nodes_, graph_.size())),
         is_source_(influenced_by(sources, {}, graph_.size())),
         guard_(outputs),
+        twins_(first_twins(nodes_, [this](const Value& node) { return class_of(node); })),
         adjoints_(graph_.size()) {}
 
   std::vector<Value> run(const std::vector<Value>& upstreams) {
     for (size_t i = 0; i < outputs_.size(); ++i) adjoint(outputs_[i]).add(upstreams[i]);
     for (const Value& node : std::views::reverse(nodes_)) {
-      if (!influenced_[node.node().id]) continue;
+      if (!influenced_[node.node().id] || twins_[node.node().id] != node.node().id) continue;
       const Composite rule(node.op().name(), graph_, node.node().site);
       const std::vector<Value> stand_in = stand_in_for(node);
       if (stand_in.empty()) pass_back(node, node, rule);
@@ -90,7 +92,17 @@ class ReverseWalk {
   }
 
  private:
-  Adjoint& adjoint(const Value& node) { return adjoints_[node.node().id]; }
+  /// Twins pool their gradients, so that what a graph computes twice is differentiated once. A derivative of a
+  /// derivative has many of them. A source must keep its own gradient.
+  std::optional<int> class_of(const Value& node) const {
+    const bool is_given = node.is(input_op()) || node.is(parameter_op()) || node.is(cell_argument_op());
+    return is_given || is_source_[node.node().id] ? std::nullopt : std::optional(guard_.programs_of(node));
+  }
+
+  Adjoint& adjoint(const Value& node) {
+    const int id = node.node().id;
+    return adjoints_[id < std::ssize(twins_) ? twins_[id] : id];
+  }
 
   /// If an idiom ends at `node`, this gives the node's gradient to the faster form, and returns the nodes of that form.
   std::vector<Value> stand_in_for(const Value& node) {
@@ -138,6 +150,7 @@ class ReverseWalk {
   std::vector<bool> influenced_;  // This and the other lists are indexed by id.
   std::vector<bool> is_source_;
   BranchGuard guard_;
+  std::vector<int> twins_;
   std::vector<Adjoint> adjoints_;
 };
 

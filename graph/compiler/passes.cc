@@ -1,11 +1,11 @@
 #include "plait/graph/compiler/passes.h"
 
 #include <algorithm>
-#include <unordered_map>
 
 #include "plait/graph/base/machine.h"
 #include "plait/graph/builtins/builtins.h"
 #include "plait/graph/compiler/kernel_choice.h"
+#include "plait/graph/ir/twins.h"
 
 namespace plait {
 namespace {
@@ -24,23 +24,6 @@ std::vector<Value> rebuild(const std::vector<Value>& outputs, const Target& targ
   results.reserve(outputs.size());
   for (const Value& output : outputs) results.push_back(rewriter[output]);
   return results;
-}
-
-uint64_t hash_of(const Attribute& attribute) {
-  if (const auto* tensor = std::get_if<Tensor>(&attribute)) {
-    constexpr int64_t kHashedBytes = 4096;
-    const auto length = static_cast<size_t>(std::min(tensor->byte_size(), kHashedBytes));
-    return std::hash<std::string_view>()({reinterpret_cast<const char*>(tensor->bytes()), length});
-  }
-  const auto* integer = std::get_if<int64_t>(&attribute);
-  return integer != nullptr ? *integer : std::hash<std::string>()(to_string(attribute));
-}
-
-uint64_t hash_of(const Value& node, const std::vector<Value>& inputs) {
-  Random hash(std::hash<const Op*>()(&node.op()));
-  for (const Value& input : inputs) hash = hash.fork(input.id());
-  for (const auto& [name, attribute] : node.attributes()) hash = hash.fork(hash_of(attribute));
-  return hash.bits(0);
 }
 
 bool is_foldable(const Value& node, const std::vector<Value>& inputs) {
@@ -112,17 +95,12 @@ std::vector<Value> remove_dead_code(const std::vector<Value>& outputs) {
 }
 
 std::vector<Value> merge_common_subexpressions(const std::vector<Value>& outputs) {
-  std::unordered_multimap<uint64_t, Value> seen;
+  const std::vector<int> twins = first_twins(ancestors(outputs), [](const Value& node) {
+    return node.is(input_op()) || node.is(parameter_op()) ? std::nullopt : std::optional(0);
+  });
   return rebuild(outputs, {}, [&](const Value& node, Rewriter& rewriter) {
-    if (node.is(input_op()) || node.is(parameter_op())) return Value();
-    const std::vector<Value> inputs = rewriter.inputs(node);
-    const uint64_t hash = hash_of(node, inputs);
-    for (auto [twin, end] = seen.equal_range(hash); twin != end; ++twin) {
-      const Value& earlier = twin->second;
-      if (earlier.is(node.op()) && earlier.inputs() == inputs && earlier.attributes() == node.attributes())
-        return earlier;
-    }
-    return seen.emplace(hash, rewriter.copy(node))->second;
+    const int twin = twins[node.node().id];
+    return twin == node.node().id ? Value() : rewriter[node.graph().at(twin)];
   });
 }
 

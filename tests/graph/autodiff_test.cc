@@ -1,5 +1,7 @@
 #include "plait/graph/autodiff.h"
 
+#include <cmath>
+
 #include "plait/graph/model.h"
 #include "plait/ops/ops.h"
 #include "tests/checks.h"
@@ -21,6 +23,20 @@ class Autodiff : public testing::Test {
 TEST_F(Autodiff, AddsTheGradientsOfEachUseOfAValue) {
   const Value shared = t * t;
   EXPECT_EQ(eval(grad(shared * shared + shared + t, t)).item(), 4 * 27 + 2 * 3 + 1);
+}
+
+TEST_F(Autodiff, DifferentiatesEqualNodesOnceUnlessOneIsAskedFor) {
+  const Value first = sin(2 * t);
+  const Value second = sin(2 * t);
+  const Value loss = 3 * first + 5 * second;
+  const Value slope = grad(loss, t);
+  EXPECT_EQ(std::ranges::count(ancestors({slope}), "cos", [](const Value& node) { return node.op().name(); }), 1);
+  EXPECT_NEAR(eval(slope).item(), 16 * std::cos(6), 1e-12);
+  EXPECT_EQ(eval(grad(loss, first)).item(), 3);
+  EXPECT_EQ(eval(grad(loss, second)).item(), 5);
+  // The first of these twins is computed only in training.
+  const Value branch = if_training(square(t), 0);
+  EXPECT_EQ(eval(grad(branch + square(t), t)).item(), 6);
 }
 
 TEST_F(Autodiff, ReachesInnerValuesAndThroughThem) {

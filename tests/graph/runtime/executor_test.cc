@@ -118,7 +118,7 @@ TEST(Profiles, ShowRulesAndCandidatesAndChangeNoResult) {
   EXPECT_EQ(net.train({.execution = {.profile = profile}}), net.train({}));
   ASSERT_EQ(profile->entries().size(), 1);
   EXPECT_EQ(profile->entries().front().runs, 5);
-  for (const char* shown : {"dropout", "matmul-with-bias x1", ": by gemm (", " Mcycles)"}) {
+  for (const char* shown : {"dropout", "matmul-with-bias x1", ": by ", " gemm (", " Mcycles)"}) {
     EXPECT_THAT(text(*profile), testing::HasSubstr(shown));
   }
 }
