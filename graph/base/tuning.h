@@ -61,6 +61,9 @@ inline constexpr int64_t kDominantWeightCaches = 3;
 inline constexpr int64_t kDominantWeightBatches = 4;
 /// A fused loop runs all its ops on a block of this size before it goes on to the next.
 inline constexpr int64_t kLoopBlockBytes = 4096;
+/// It packs rows that end within a vector unless they are this long, and a repeated row if it is this short.
+inline constexpr int64_t kMinRaggedRowBytes = 512;
+inline constexpr int64_t kMaxRepeatedRowBytes = 128;
 
 // Matrix products.
 

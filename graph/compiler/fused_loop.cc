@@ -15,9 +15,6 @@
 namespace plait {
 namespace {
 
-constexpr int64_t kMinRaggedRowBytes = 512;
-constexpr int64_t kMaxRepeatedRowBytes = 128;
-
 /// Where an instruction finds a block of a value.
 struct Place {
   enum class Form : uint8_t {
@@ -122,11 +119,11 @@ class LoopRunner {
     // Short rows that end within a vector would waste lanes in every instruction that goes row by row.
     const int64_t row_bytes = width_.at(rows) * kSize;
     const bool is_ragged = row_bytes % (host_vector_lanes() * size_of(DType::float32)) != 0;
-    if (is_ragged && row_bytes < kMinRaggedRowBytes) return Form::packed;
+    if (is_ragged && row_bytes < tuning::kMinRaggedRowBytes) return Form::packed;
     if (strides[0].factor == 0) return Form::per_row;
     // One copy of a repeated row serves all blocks.
     const bool pays_to_repeat =
-        strides[1].factor == 0 && row_bytes <= kMaxRepeatedRowBytes && sizes_[1].at(rows) > 2 * block_;
+        strides[1].factor == 0 && row_bytes <= tuning::kMaxRepeatedRowBytes && sizes_[1].at(rows) > 2 * block_;
     return strides[0] == ElementCount{1} && !pays_to_repeat ? Form::strided : Form::packed;
   }
 
