@@ -206,20 +206,24 @@ void fit_linear_part(Context& context, const std::string& phase, const Model& mo
   const int64_t width = data.train.x.row_size() + outputs_for(data);
   Split rows = data;
   rows.train = data.train.sample(std::clamp(kMaxElements / width, kMinRows, kMaxRows));
-  // The usual penalty weighs as much as one row. A classifier of many numbers needs more, or its logits would grow with
-  // their count. A regression with rows to spare needs less, and its bias would show where there is little noise.
+  // The usual penalty weighs as much as one row, or two where two logits share the work of one. A classifier of many
+  // numbers needs more, or its logits would grow with their count. A regression with rows to spare needs less, and its
+  // bias would show where there is little noise.
   const auto count = static_cast<double>(rows.train.rows());
   const double penalty = data.classes() > 0
-                             ? std::max(static_cast<double>(data.encoding.numbers) / kNumbersForEachPenalty, 1.0)
+                             ? std::max(static_cast<double>(data.encoding.numbers) / kNumbersForEachPenalty,
+                                        data.classes() == 2 ? 2.0 : 1.0)
                              : std::min(2 * static_cast<double>(width) / count, 1.0);
   const Value loss = net.linear_loss + weight_decay(net.linear_loss, penalty / count);
   context.fit(phase, model, rows, Lbfgs{.iterations = 100, .history = 10, .tolerance = 1e-5}, {.loss = loss});
 }
 
-/// Averages the shares from 0 to 1, each weighted by how likely it makes the validation rows. Few rows thus give an
-/// even blend, where picking the best share would follow their noise.
+/// Averages the shares from 0 to 1, each weighted by how likely it makes the validation rows. Picking the best share
+/// would follow the noise of a few rows.
 double likely_linear_share(const Model& model, const TableNet& net, const Split& data) {
   constexpr int kSteps = 10;
+  // The ensemble's epoch was picked on these very rows, which flatters it. So it must win by this many nats to draw.
+  constexpr double kHandicap = 4;
   Program program(model, {net.blend_loss});
   program.bind(feeds_for(net.graph, data.validation));
   std::vector<double> surprises;
@@ -227,14 +231,15 @@ double likely_linear_share(const Model& model, const TableNet& net, const Split&
     model[kLinearShare].set(0, step / double{kSteps});
     const double loss = program.run()[0].item();
     const double surprise = data.classes() > 0 ? loss : std::log(loss + 1e-30) / 2;
-    surprises.push_back(std::isfinite(surprise) ? surprise : HUGE_VAL);
+    const double nats = surprise * static_cast<double>(data.validation.rows()) - kHandicap * step / kSteps;
+    surprises.push_back(std::isfinite(nats) ? nats : HUGE_VAL);
   }
   const double least = std::ranges::min(surprises);
   if (least == HUGE_VAL) return 0;
   double total = 0;
   double moment = 0;
   for (int step = 0; step <= kSteps; ++step) {
-    const double likelihood = std::exp((least - surprises[step]) * static_cast<double>(data.validation.rows()));
+    const double likelihood = std::exp(least - surprises[step]);
     total += likelihood;
     moment += likelihood * step / kSteps;
   }
