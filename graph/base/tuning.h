@@ -64,6 +64,12 @@ inline constexpr int64_t kLoopBlockBytes = 4096;
 /// It packs rows that end within a vector unless they are this long, and a repeated row if it is this short.
 inline constexpr int64_t kMinRaggedRowBytes = 512;
 inline constexpr int64_t kMaxRepeatedRowBytes = 128;
+/// A later stage computes a chain of up to so many cheap nodes again, rather than hold its result.
+inline constexpr int kMaxRecomputedChain = 8;
+/// The next tile's held rows are prefetched if all held values take at least this many caches.
+inline constexpr int64_t kMinCachesToLookAhead = 12;
+/// A product with more weights than this gains more from prefetching its own operands.
+inline constexpr int64_t kMaxWeightsToLookAhead = 16 << 10;
 
 // Matrix products.
 

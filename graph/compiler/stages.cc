@@ -127,7 +127,6 @@ void assign_stages(Staging& staging) {
 /// Marks the tasks that are quicker to compute again than to hold: short elementwise chains from one value that is held
 /// anyway, such as the activation of a batch norm. Reading that value costs no more than reading their result would.
 std::vector<bool> find_cheap_chains(const Staging& staging) {
-  constexpr int kMaxLength = 8;
   constexpr TaskId kNone = -1;
   const std::vector<Task>& tasks = staging.tasks;
   std::vector<bool> crosses(tasks.size());
@@ -149,7 +148,7 @@ std::vector<bool> find_cheap_chains(const Staging& staging) {
       start = starts[input];
       length = std::max(length, lengths[input] + 1);
     }
-    if (continues && start != kNone && length <= kMaxLength) {
+    if (continues && start != kNone && length <= tuning::kMaxRecomputedChain) {
       cheap[id] = true;
       starts[id] = start;
       lengths[id] = length;

@@ -169,8 +169,7 @@ int64_t place_shared(Plan& plan, bool in_place) {
 
 /// Lists each stage's held rows for prefetching, once for each place, if they are too many to stay in the caches.
 void list_looked_ahead(Plan& plan) {
-  constexpr int64_t kMinCaches = 12;
-  if (plan.arena.shared_bytes < kMinCaches * plan.target.machine.cache_bytes) return;
+  if (plan.arena.shared_bytes < tuning::kMinCachesToLookAhead * plan.target.machine.cache_bytes) return;
   for (Stage& stage : plan.stages) {
     std::set<int64_t> offsets;
     for (const Launch& launch : stage.launches) {

@@ -145,9 +145,7 @@ class GemmColumns {
 
   /// Has some tiles prefetch for the thread's `Lookahead` instead, as long as that has anything left.
   HWY_INLINE void serve_lookahead(Panel<T>& panel, int64_t terms, int64_t tiles) const {
-    // A product with larger weights gains more from prefetching its own operands.
-    constexpr int64_t kMaxWeights = 16 << 10;
-    if (std::min(product_.m, product_.k) * product_.n > kMaxWeights) return;
+    if (std::min(product_.m, product_.k) * product_.n > tuning::kMaxWeightsToLookAhead) return;
     const int64_t lines = terms / kTermsPerPrefetch;
     const std::byte* const from = lookahead_.take(tiles * lines * kCacheLine);
     if (from == nullptr) return;
