@@ -68,9 +68,17 @@ Examples renumbered_rows(const Examples& examples, const std::vector<int64_t>& n
   return kept;
 }
 
+int64_t rows_in_overview(const Tensor& x) {
+  constexpr int64_t kElements = 1 << 22;
+  constexpr int64_t kMinRows = 32;
+  // Half of the rows at most, so that the sample is always a copy and has the type of one.
+  return std::min(std::max(kElements / std::max<int64_t>(x.row_size(), 1), kMinRows), (x.rows() + 1) / 2);
+}
+
 int64_t rows_for_share(const Dataset& data, double share) {
   if (!(share > 0 && share < 1)) fail("the share of rows to hold out must lie between 0 and 1, not ", share);
-  return std::max<int64_t>(std::llround(share * static_cast<double>(data.train.rows())), 1);
+  const int64_t wanted = std::llround(share * static_cast<double>(data.train.rows()));
+  return std::max<int64_t>(std::min(wanted, data.train.max_held_rows()), 1);
 }
 
 /// Drops the categories that the `kept` rows of `x` lack, and renumbers those of all its rows.
@@ -105,16 +113,64 @@ void forget_held_categories(Dataset& data, const HeldOut& held, const Execution&
 }  // namespace
 
 DType Examples::precision() const {
-  return x.dtype() == DType::float64 || y.dtype() == DType::float64 ? DType::float64 : DType::float32;
+  return (mapped ? mapped->dtype : x.dtype()) == DType::float64 || y.dtype() == DType::float64 ? DType::float64
+                                                                                               : DType::float32;
 }
 
 Examples Examples::slice(int64_t begin, int64_t end) const {
-  return {x.slice(begin, end), labelled() ? y.slice(begin, end) : Tensor()};
+  return {x.slice(begin, end), labelled() ? y.slice(begin, end) : Tensor(), begin == 0 ? mapped : nullptr};
 }
 
 Examples Examples::take(std::span<const int64_t> rows) const {
-  return {x.take(rows), labelled() ? y.take(rows) : Tensor()};
+  const Tensor taken = x.take(rows);
+  return {mapped && !x.is_pixels() ? taken.to(mapped->dtype) : taken, labelled() ? y.take(rows) : Tensor()};
 }
+
+Examples Examples::without(std::span<const int64_t> rows) const {
+  const int64_t left = this->rows() - std::ssize(rows);
+  if (!mapped) {
+    std::vector<int64_t> others;
+    others.reserve(left);
+    for (int64_t row = 0; row < this->rows(); ++row) {
+      if (!rows.empty() && rows.front() == row) {
+        rows = rows.subspan(1);
+      } else {
+        others.push_back(row);
+      }
+    }
+    return take(others);
+  }
+  std::vector<RowMove> moves;
+  for (int64_t row = left; row < this->rows(); ++row) {
+    if (!std::ranges::binary_search(rows, row)) moves.push_back({row, rows[moves.size()]});
+  }
+  const auto with_moves = [moves, earlier = mapped](std::span<const RowMove> later) {
+    std::vector<RowMove> all = moves;
+    all.insert(all.end(), later.begin(), later.end());
+    return earlier->with_moves(all);
+  };
+  Dims dims = x.dims();
+  dims[0] = left;
+  const Tensor view = with_moves({}).slice(0, left).reshaped(dims);
+  const Tensor labels = labelled() ? y.slice(0, left).clone() : Tensor();
+  for (const RowMove& move : labelled() ? moves : std::vector<RowMove>()) {
+    labels.slice(move.to, move.to + 1).copy_from(y.slice(move.from, move.from + 1));
+  }
+  return {x.is_pixels() ? view.as_pixels() : view, labels,
+          std::make_shared<MappedRows>(MappedRows{with_moves, mapped->dtype})};
+}
+
+int64_t Examples::max_held_rows() const {
+  // The place of such a row takes memory too, up to the ends of its pages.
+  constexpr int64_t kMaxBytes = 40 << 20;
+  constexpr int64_t kPageBytes = 4096;
+  constexpr int64_t kMinRows = 50;
+  return mapped ? std::max(kMaxBytes / (x.row_size() * size_of(x.dtype()) + kPageBytes), kMinRows) : rows();
+}
+
+Examples Examples::overview() const { return mapped ? sample(rows_in_overview(x)) : *this; }
+
+uint64_t Examples::checksum(const Execution& execution) const { return plait::checksum(overview().x, execution); }
 
 Examples Examples::sample(int64_t count) const {
   if (count >= rows()) return *this;
@@ -128,7 +184,12 @@ std::ostream& operator<<(std::ostream& out, const PixelRange& range) {
 }
 
 bool HeldOut::applies_to(const Examples& examples) const {
-  return count > 0 && examples.rows() >= rows && plait::checksum(examples.x.slice(0, rows), {}) == checksum;
+  if (count == 0 || examples.rows() < rows) return false;
+  // The rows may have been mapped when they were divided and not now, or the reverse.
+  const Examples divided = examples.slice(0, rows);
+  if (plait::checksum(divided.sample(rows_in_overview(divided.x)).x, {}) == checksum) return true;
+  const bool was_mapped = divided.mapped && count <= divided.max_held_rows();
+  return !was_mapped && plait::checksum(divided.x, {}) == checksum;
 }
 
 std::vector<int64_t> HeldOut::test_rows() const { return rows_on_side(*this, true); }
@@ -140,10 +201,11 @@ Dataset hold_out(Dataset data, double share, uint64_t seed, const Execution& exe
   HeldOut held = draw_held_rows(data, rows_for_share(data, share), seed);
   if (held.count == 0) fail(data.name, ": too few rows (", rows, ") to hold any out; give ", Setting{"test_data"});
   const bool recorded = execution.workers || !data.train.x.is_spread();
-  if (recorded) held.checksum = checksum(data.train.x, execution);
+  if (recorded) held.checksum = data.train.checksum(execution);
 
-  data.test = data.train.take(held.test_rows());
-  data.train = data.train.take(held.train_rows());
+  const std::vector<int64_t> test_rows = held.test_rows();
+  data.test = data.train.take(test_rows);
+  data.train = data.train.without(test_rows);
   data.notes.push_back(text("Held out ", held.count, " of the ", rows, " rows, drawn with seed ", seed, "."));
   data.held_out = recorded ? std::move(held) : HeldOut();
   data.skipped_rows.clear();

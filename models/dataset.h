@@ -2,6 +2,8 @@
 
 #include <cmath>
 #include <cstdint>
+#include <functional>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -20,10 +22,23 @@ enum class Form {
   images,  ///< [n, height, width, channels], scaled as `Scale` says.
 };
 
+struct RowMove {
+  int64_t from = 0;
+  int64_t to = 0;
+};
+
+/// The file behind examples that are too large to copy or to scan.
+struct MappedRows {
+  /// Gives a new view of all the file's rows, in which some are copied over others, in order. Only those take memory.
+  std::function<Tensor(std::span<const RowMove>)> with_moves;
+  DType dtype = DType::float32;  ///< The type that copies of the rows get, whatever type the file has.
+};
+
 /// Examples, one to a row, and their labels. Reals are float32, or float64 where float32 would lose their digits.
 struct Examples {
   Tensor x;  ///< Undefined when there are no examples.
   Tensor y;  ///< int64 [n] positions in `Dataset::classes`; reals [n, targets] for a regression; or undefined.
+  std::shared_ptr<const MappedRows> mapped;  ///< It is null unless `x` views the first rows of a large file.
 
   int64_t rows() const { return x.defined() ? x.rows() : 0; }
   bool empty() const { return rows() == 0; }
@@ -35,6 +50,15 @@ struct Examples {
   Examples slice(int64_t begin, int64_t end) const;
   /// A copy of the listed rows.
   Examples take(std::span<const int64_t> rows) const;
+  /// The rows that are not listed, which must be in ascending order. They keep their order, except that in a large file
+  /// the last rows fill the places of the listed ones.
+  Examples without(std::span<const int64_t> rows) const;
+  /// How many rows may be held out. A large file limits them, since they are copied.
+  int64_t max_held_rows() const;
+  /// The rows to take statistics of: all, or a sample of a large file.
+  Examples overview() const;
+  /// A checksum of the `overview`'s examples.
+  uint64_t checksum(const Execution& execution = {}) const;
   /// A copy of `count` evenly spaced rows, or these very examples if they have no more.
   Examples sample(int64_t count) const;
 };

@@ -49,6 +49,7 @@ struct EncodingOptions {
   /// Whether a column with more than `max_one_hot` categories is embedded. Otherwise only its commonest ones count.
   bool embeds = false;
   int64_t max_one_hot = 64;
+  bool keeps_constants = false;  ///< Whether constant numbers stay, as they must if the rows are only a sample.
 };
 
 /// How a table's examples become the input of a network.

@@ -45,21 +45,39 @@ struct PartPlan {
   std::string labels_path;
 };
 
+/// The `large` examples with the sizes and the meaning that their sample has been given. The result is empty if that
+/// changed or moved the sample's numbers, since a view of the file could not show that.
+Examples viewed_like_sample(Examples large, const Tensor& before, const Tensor& after) {
+  if (after.size() != before.size() || (after.is_pixels() && before.dtype() != DType::uint8)) return {};
+  if (!is_real(after.dtype()) && is_real(before.dtype())) return {};
+  if (after.dtype() == DType::uint8 && before.dtype() != DType::uint8) return {};
+  const Tensor raw = large.sample(before.rows()).x;
+  if (raw.to(after.dtype()).reshaped(after.dims()) != after.to(after.dtype())) return {};
+  Dims dims = after.dims();
+  dims[0] = large.rows();
+  large.x = after.is_pixels() ? large.x.reshaped(dims).as_pixels() : large.x.reshaped(dims);
+  large.mapped = std::make_shared<MappedRows>(MappedRows{large.mapped->with_moves, after.dtype()});
+  return large;
+}
+
 /// Reads a part as the training rows of a data set. Without labels, `why_no_labels` says what the user can do.
 Dataset read_part(const PartPlan& plan, const Schema& schema, const DataOptions& options, std::string& why_no_labels) {
   Request request{options, schema};
   if (!plan.labels_path.empty()) request.labels = read_label_file(plan.labels_path, options, schema);
   Part part = plan.reader(request);
-  naming_file(plan.path, [&] {
-    scale_examples(part, request);
-    fit_examples(part, request);
-    apply_pixel_range(part, request);
-  });
+  const Tensor sample = part.x;
+  naming_file(plan.path, [&] { bring_to_schema(part, request); });
+  const Examples examples = part.large.empty() ? Examples{part.x} : viewed_like_sample(part.large, sample, part.x);
+  if (examples.empty()) {
+    DataOptions copying = options;
+    copying.map_files = false;
+    return read_part(plan, schema, copying, why_no_labels);
+  }
   why_no_labels = part.why_no_labels;
 
   Dataset data{.name = plan.path,
                .form = part.form,
-               .train = {part.x},
+               .train = examples,
                .classes = schema.classes,
                .columns = std::move(part.columns),
                .target = part.target,
@@ -72,7 +90,7 @@ Dataset read_part(const PartPlan& plan, const Schema& schema, const DataOptions&
   std::optional<Labels>& labels = request.labels ? request.labels : part.labels;
   if (!labels || options.label_use == LabelUse::ignored) return data;
   check_same_rows_skipped(*labels, data.skipped_rows);
-  align_labels(*labels, part.x.rows());
+  align_labels(*labels, examples.rows());
   Targets targets = encode_labels(std::move(*labels), options.task, schema);
   data.train.y = targets.y;
   data.classes = std::move(targets.classes);
@@ -125,36 +143,21 @@ void add_test_part(Dataset& data, const PartPlan& plan, const Schema& model, Dat
   }
 }
 
-/// The rows of `first`, and then those of `second`.
-Tensor concatenated_rows(Tensor first, Tensor second) {
-  if (!first.defined()) return {};
-  if (first.dtype() != second.dtype() || first.is_pixels() != second.is_pixels()) {
-    const bool wide = first.dtype() == DType::float64 || second.dtype() == DType::float64;
-    for (Tensor* part : {&first, &second}) *part = part->to_real(wide ? DType::float64 : DType::float32);
-  }
-  Dims dims = first.dims();
-  dims[0] += second.rows();
-  const Tensor all = Tensor::uninitialized(dims, first.dtype());
-  std::copy_n(second.bytes(), second.byte_size(), std::copy_n(first.bytes(), first.byte_size(), all.bytes()));
-  return first.is_pixels() ? all.as_pixels() : all;
-}
-
 /// For data without a test part: recognizes a model's training data, and picks the rows that `parts` asks for.
 void follow_recorded_split(Dataset& data, const HeldOut& held, Parts parts) {
   if (!held.applies_to(data.train)) {
-    if (parts != Parts::test) return;
-    fail(data.name, " has no test part, and the model records no rows that were held out of this data");
+    if (parts == Parts::test) refuse_missing_test_part(data.name);
+    return;
   }
   if (parts == Parts::train) {
-    data.train = data.train.take(held.train_rows());
-    data.notes.push_back(text("Using the ", counted(data.train.rows(), "row"), " that the model was trained on."));
+    data.train = data.train.slice(0, held.rows).without(held.test_rows());
   } else if (parts == Parts::test) {
     data.test = std::exchange(data.train, {}).take(held.test_rows());
-    data.notes.push_back(text("Using the ", counted(data.test.rows(), "row"), " held out of the model's training."));
   } else {
     data.held_out = held;
     return;
   }
+  data.notes.push_back(note_on_recorded_split(held, parts));
   data.skipped_rows.clear();
 }
 
@@ -186,7 +189,7 @@ Dataset read_parts(const Schema& schema, const std::string& path, const DataOpti
   if (source.has_unused_validation) data.notes.emplace_back("The validation part is not used.");
   if (options.parts == Parts::all) {
     const Examples second = std::exchange(data.test, {});
-    data.train = {concatenated_rows(data.train.x, second.x), concatenated_rows(data.train.y, second.y)};
+    data.train = {concatenated_rows({data.train.x, second.x}), concatenated_rows({data.train.y, second.y})};
   }
   return data;
 }

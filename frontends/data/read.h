@@ -57,6 +57,8 @@ struct DataOptions {
   /// Whether examples that a plain .npy or IDX file stores just as they are used become a read-only view of the file,
   /// not a copy. The file may then be larger than memory, and must not change while they live.
   bool map_files = false;
+  /// A mapped file of more bytes is judged by a sample of its rows, and stays a view when rows are held out of it.
+  int64_t large_file_bytes = 256 << 20;
   /// Whether every feature of a table must be a number, and labels count as they are spelt. The runs of checkpoints
   /// that do not record their columns read tables so.
   bool plain_table = false;

@@ -130,6 +130,13 @@ void replace_file(const std::filesystem::path& path, std::span<const std::string
   file.commit();
 }
 
+void replace_file_with(const std::filesystem::path& path,
+                       const std::function<void(const std::function<void(std::string_view)>& append)>& write) {
+  const PendingFile file(path);
+  write([&](std::string_view piece) { file.append(piece); });
+  file.commit();
+}
+
 void check_writable(const std::filesystem::path& path) { const PendingFile trial(path); }
 
 }  // namespace plait

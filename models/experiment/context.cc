@@ -63,12 +63,15 @@ Split Context::split(const Dataset& data, std::optional<Form> scale_as) {
 Split Context::standardized(const Split& raw, std::optional<Form> scale_as) {
   if (!raw.schema.table.empty()) return encode(raw);
   if (raw.schema.form != Form::table && store_.standardizes_only_tables()) return raw;
-  const Formula standardizer = standardizer_for(scale_as.value_or(raw.schema.form), raw.train.x, session_.execution);
+  const Formula standardizer =
+      standardizer_for(scale_as.value_or(raw.schema.form), raw.train.overview().x, session_.execution);
   return standardizer ? prepare("standardization", raw, standardizer) : raw;
 }
 
 Split Context::encode(const Split& raw, const EncodingOptions& options) {
-  const TableEncoding encoding = fit_encoding(raw.schema.table, raw.train.x, options, session_.execution);
+  EncodingOptions chosen = options;
+  chosen.keeps_constants = chosen.keeps_constants || raw.train.mapped != nullptr;
+  const TableEncoding encoding = fit_encoding(raw.schema.table, raw.train.overview().x, chosen, session_.execution);
   // The trials of a sweep share a phase by its name, so the name tells encodings apart.
   const std::string phase = text("encoding-", options.robust, options.embeds, options.max_one_hot);
   Split data = prepare(phase, raw, encoding.prepare);

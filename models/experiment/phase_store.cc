@@ -96,9 +96,9 @@ Archive identity_of(const Recipe& recipe, const Dataset& data, const Settings& s
   Archive identity;
   identity.texts["the recipe"] = recipe.name;
   identity.texts[setting_key("seed")] = std::to_string(session.seed);
-  identity.texts["the data"] =
-      text(data.train.rows(), " rows, ",
-           fingerprint({data.train.x, data.train.y, data.test.x, data.test.y}, session.execution));
+  identity.texts["the data"] = text(
+      data.train.rows(), " rows, ",
+      fingerprint({data.train.overview().x, data.train.y, data.test.overview().x, data.test.y}, session.execution));
   for (const Option& option : recipe.options) {
     std::vector<std::string> values =
         settings.contains(option.name) ? settings.at(option.name) : std::vector{option.default_value};

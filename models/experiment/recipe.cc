@@ -144,7 +144,10 @@ Dataset spread(Dataset data, DataKind kind, const Execution& execution) {
   if (!execution.workers || kind == DataKind::text || kind == DataKind::solution) return data;
   for (Examples* part : {&data.train, &data.test}) {
     expect_agreement("labels", checksum(part->y, execution), execution);
-    if (kind != DataKind::scenes) part->x = spread(part->x, execution);
+    if (kind == DataKind::scenes) continue;
+    part->x = spread(part->x, execution);
+    if (part->mapped && !part->x.is_pixels()) part->x = part->x.to(part->mapped->dtype);
+    part->mapped = nullptr;
   }
   return data;
 }

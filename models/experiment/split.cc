@@ -13,10 +13,24 @@ std::vector<std::pair<std::string, Examples>> Split::parts() const {
   return all;
 }
 
+Value Split::input() const {
+  const Value x = input_like(train.x);
+  return pending ? pending(x) : x;
+}
+
+Tensor Split::sample(int64_t rows, const ModelOptions& options) const {
+  const Tensor x = train.sample(rows).x;
+  return pending ? evaluate(pending, x, options) : x;
+}
+
 Split Split::prepared(const Formula& transform, const ModelOptions& options) const {
   Split next = *this;
+  if (uses_input && train.mapped) {
+    next.pending = pending ? chain(pending, transform) : transform;
+    return next;
+  }
   for (Examples* part : {&next.train, &next.validation, &next.test}) {
-    if (!part->empty()) part->x = evaluate(transform, part->x, options);
+    if (!part->empty()) *part = {evaluate(transform, part->x, options), part->y};
   }
   next.preparation = preparation ? chain(preparation, transform) : transform;
   return next;

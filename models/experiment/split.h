@@ -16,6 +16,15 @@ struct Split {
   Formula preparation;     ///< This turns raw examples into the rows above. It is null while those are raw.
   TableEncoding encoding;  ///< What `Context::encode` learned. A network starts with its `embed`.
 
+  /// Whether the network is built on `input`, so that a large file's rows can be prepared as it reads them.
+  bool uses_input = false;
+  Formula pending;  ///< The preparation that the rows above have not had, for that reason. It is null if there is none.
+
+  /// Starts a graph, and returns its examples, fully prepared.
+  Value input() const;
+  /// At most so many evenly spaced training examples, fully prepared.
+  Tensor sample(int64_t rows, const ModelOptions& options) const;
+
   int64_t classes() const { return std::ssize(schema.classes); }
   /// The sizes of one example.
   Dims example() const { return {train.x.dims().begin() + 1, train.x.dims().end()}; }

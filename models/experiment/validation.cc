@@ -23,16 +23,16 @@ Examples take_out_rows(Examples& train, int64_t classes, const std::vector<bool>
   const auto class_of = [&](int64_t row) { return labels != nullptr ? labels[row] : 0; };
   std::vector<int64_t> rows_left(std::max<int64_t>(classes, 1));
   for (int64_t row = 0; row < train.rows(); ++row) ++rows_left.at(class_of(row));
-  std::vector<int64_t> kept;
   std::vector<int64_t> taken;
   for (int64_t row = 0; row < train.rows(); ++row) {
     const bool leaves = drawn[row] && rows_left[class_of(row)] > 1;
-    if (leaves) --rows_left[class_of(row)];
-    (leaves ? taken : kept).push_back(row);
+    if (!leaves) continue;
+    --rows_left[class_of(row)];
+    taken.push_back(row);
   }
   if (taken.empty()) return {};
   Examples part = train.take(taken);
-  train = train.take(kept);
+  train = train.without(taken);
   return part;
 }
 
@@ -41,7 +41,8 @@ Examples take_out_rows(Examples& train, int64_t classes, const std::vector<bool>
 Split with_validation_rows(Split data, double share, Random random) {
   const std::vector<int64_t> order = rows_by_label(data.train, random);
   const int64_t rows = data.train.rows();
-  const int64_t count = std::clamp<int64_t>(std::llround(share * static_cast<double>(rows)), 1, rows);
+  const int64_t count = std::clamp<int64_t>(std::llround(share * static_cast<double>(rows)), 1,
+                                            std::min(rows, data.train.max_held_rows()));
   std::vector<bool> drawn(rows);
   for (int64_t stratum = 0; stratum < count; ++stratum) {
     const int64_t begin = stratum * rows / count;

@@ -156,7 +156,8 @@ void complete_from_graph(Schema& schema, const Model& model) {
 }  // namespace
 
 Schema schema_of(const Dataset& data) {
-  const Tensor& x = data.train.empty() ? data.test.x : data.train.x;
+  const Examples& examples = data.train.empty() ? data.test : data.train;
+  const Tensor& x = examples.x;
   if (x.rank() == 0) fail("the data has no examples");
   return {.form = data.form,
           .example = Dims(x.dims().begin() + 1, x.dims().end()),
@@ -165,7 +166,7 @@ Schema schema_of(const Dataset& data) {
           .target = data.target,
           .regression = data.is_regression(),
           .scale = data.scale,
-          .dtype = x.dtype() == DType::float64 ? DType::float64 : DType::float32,
+          .dtype = Examples{x, {}, examples.mapped}.precision(),
           .held_out = data.held_out,
           .table = data.table};
 }

@@ -157,10 +157,15 @@ class EncodingFitter {
   void add_number(int64_t at) {
     std::vector<double> numbers = numbers_at(at);
     const double span = span_of(numbers);
-    if (span == 0) return;
+    if (numbers.empty() || (span == 0 && !options_.keeps_constants)) return;
     const double median = quantile_of(numbers, 0.5);
     plan_.scaled.push_back(at);
     plan_.fills.push_back(median);
+    if (span == 0) {
+      plan_.centres.push_back(median);
+      plan_.spreads.push_back(1);
+      return;
+    }
     if (options_.robust) {
       const double upper = quantile_of(numbers, 0.75);
       const double range = upper - quantile_of(numbers, 0.25);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <utility>
 
 #include "plait/frontends/cli/arguments/shared_options.h"
 #include "plait/frontends/cli/terminal/console.h"
@@ -12,6 +13,22 @@ namespace plait::cli {
 namespace {
 
 constexpr const char* kFashionMnist = "/usr/share/datasets/fashion-mnist";
+
+void require_default_data() {
+  if (std::filesystem::exists(kFashionMnist)) return;
+  fail("give --data, or install the default data: Debian's dataset-fashion-mnist fills ", kFashionMnist);
+}
+
+Parts parts_named(const std::string& part) {
+  if (part == "train") return Parts::train;
+  if (part == "test") return Parts::test;
+  return part == "all" ? Parts::all : Parts::scored;
+}
+
+void print_sentences(const Words& notes, const Words& assumptions, const Arguments& arguments) {
+  for (const std::string& note : notes) print_note(note, arguments);
+  for (const std::string& assumption : assumptions) print_to_stderr(printable(assumption) + "\n");
+}
 
 /// Whether an option with two choices is `first`. The result is empty if the option is not given.
 std::optional<bool> chooses(const Arguments& arguments, const std::string& option, std::string_view first) {
@@ -100,7 +117,7 @@ OptionGroup data_options(Parts parts, const std::string& fallback) {
   std::vector<OptionSpec> paths = {
       {"data", "PATH",
        "A folder of IDX files, a folder of pictures with a subfolder for each class, a picture, a table, or a .mat, "
-       ".npy or .npz file (default: " +
+       ".npy, .npz or .h5 file (default: " +
            fallback + ")"}};
   if (parts == Parts::both) {
     paths.push_back({"test-data", "PATH", "Data to test on (default: the data's test part, or else a fifth of it)"});
@@ -139,6 +156,7 @@ DataSource::DataSource(const Arguments& arguments, const std::string& operand)
   if (arguments.has("image-size")) {
     as_usage("--image-size", [&] { set_image_size(options, arguments.value("image-size")); });
   }
+  options.map_files = true;
   options.threads = model_options_of(arguments).execution.threads;
 }
 
@@ -147,9 +165,7 @@ Dataset DataSource::read(const std::optional<Schema>& schema) const {
     return schema ? read_dataset_for(*schema, source, options) : read_dataset(source, options);
   };
   if (!path.empty()) return read_from(path);
-  if (!std::filesystem::exists(kFashionMnist)) {
-    fail("give --data, or install the default data: Debian's dataset-fashion-mnist fills ", kFashionMnist);
-  }
+  require_default_data();
   Dataset data = with_context("without --data, Fashion-MNIST is read", [&] { return read_from(kFashionMnist); });
   data.name = "Fashion-MNIST (" + data.name + ")";
   return data;
@@ -159,10 +175,7 @@ Dataset DataSource::read_part(const Schema& schema, LabelUse label_use, const Ar
   const std::string part = arguments.value("part");
   DataSource source = *this;
   source.options.label_use = label_use;
-  source.options.parts = Parts::scored;
-  if (part == "train") source.options.parts = Parts::train;
-  if (part == "test") source.options.parts = Parts::test;
-  if (part == "all") source.options.parts = Parts::all;
+  source.options.parts = parts_named(part);
   Dataset data = source.read(schema);
   if (part.empty() && !data.test.empty()) {
     data.notes.push_back(text("Using only the test part, with ", data.test.rows(), " rows; --part chooses others."));
@@ -171,10 +184,27 @@ Dataset DataSource::read_part(const Schema& schema, LabelUse label_use, const Ar
   return data;
 }
 
+void DataSource::stream_part(const Schema& schema, const Arguments& arguments,
+                             const std::function<void(Batch)>& use) const {
+  DataOptions chosen = options;
+  chosen.parts = parts_named(arguments.value("part"));
+  bool named = false;
+  const auto stream_from = [&](const std::string& source, const std::string& name) {
+    stream_dataset_for(schema, source, chosen, arguments.values("keep"), [&](Batch batch) {
+      if (!std::exchange(named, true)) print_note("Data: " + name, arguments);
+      print_sentences(batch.notes, batch.assumptions, arguments);
+      use(std::move(batch));
+    });
+  };
+  if (!path.empty()) return stream_from(path, path);
+  require_default_data();
+  with_context("without --data, Fashion-MNIST is read",
+               [&] { stream_from(kFashionMnist, text("Fashion-MNIST (", kFashionMnist, ")")); });
+}
+
 void print_data_notes(const Dataset& data, const Arguments& arguments) {
   print_note("Data: " + data.name, arguments);
-  for (const std::string& note : data.notes) print_note(note, arguments);
-  for (const std::string& assumption : data.assumptions) print_to_stderr(printable(assumption) + "\n");
+  print_sentences(data.notes, data.assumptions, arguments);
 }
 
 }  // namespace plait::cli

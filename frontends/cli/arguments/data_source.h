@@ -1,7 +1,7 @@
 #pragma once
 
 #include "plait/frontends/cli/arguments/arguments.h"
-#include "plait/frontends/data/read.h"
+#include "plait/frontends/data/stream.h"
 
 namespace plait::cli {
 
@@ -27,6 +27,9 @@ struct DataSource {
 
   /// Reads the rows that --part chooses for a model, and says which they are and how they were understood.
   Dataset read_part(const Schema& schema, LabelUse label_use, const Arguments& arguments) const;
+
+  /// Passes on those rows a batch at a time, without labels, and with the columns that --keep names.
+  void stream_part(const Schema& schema, const Arguments& arguments, const std::function<void(Batch)>& use) const;
 
   std::string path;
   DataOptions options;

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <utility>
 
 #include "plait/frontends/cli/arguments/data_source.h"
 #include "plait/frontends/cli/arguments/model_files.h"
@@ -9,6 +10,7 @@
 #include "plait/frontends/cli/terminal/console.h"
 #include "plait/frontends/cli/terminal/words.h"
 #include "plait/frontends/data/arrays.h"
+#include "plait/frontends/data/arrays/stored_array.h"
 #include "plait/frontends/data/csv_output.h"
 #include "plait/graph/builtins/builtins.h"
 #include "plait/graph/io/atomic_file.h"
@@ -21,18 +23,26 @@ namespace {
 constexpr const char* kPredictDetails =
     R"(It prints a line of CSV for each row of the data's test part, or else for every row: the label as the
 training data spelt it, or the numbers that a model without classes gives. A row of a table that is no
-example, such as an empty one, gets a line of empty fields.)";
+example, such as an empty one, gets a line of empty fields. With --output FILE.csv or --keep, there is a
+header, and each line starts with its row's line in the table, or its picture's file.)";
 
 using NamedValues = std::vector<std::pair<std::string, Value>>;
 
+bool writes_arrays(const Arguments& arguments) {
+  const std::string format = extension_of(arguments.value("output"));
+  return format == ".npy" || format == ".npz";
+}
+
 void check_predict_options(const Arguments& arguments) {
   const std::string format = extension_of(arguments.value("output"));
-  if (arguments.has("output") && format != ".npy" && format != ".npz") {
-    fail_usage("--output must name a .npy or .npz file; CSV goes to standard output");
+  if (arguments.has("output") && format != ".csv" && !writes_arrays(arguments)) {
+    fail_usage("--output must name a .csv, .npy or .npz file");
   }
-  if (arguments.has("probabilities") && (arguments.has("output") || arguments.has("node"))) {
-    fail_usage("--probabilities adds columns to the labels, so it cannot go with --output or --node");
+  if (arguments.has("probabilities") && (writes_arrays(arguments) || arguments.has("node"))) {
+    fail_usage("--probabilities adds columns to the labels, so it cannot go with an array as --output, or --node");
   }
+  if (arguments.has("keep") && writes_arrays(arguments))
+    fail_usage("--keep adds columns to CSV, so --output must be a .csv file");
   for (const std::string& binding : arguments.values("input")) {
     if (binding.find('=') == std::string::npos) fail_usage("--input must be NAME=FILE, not '", binding, "'");
   }
@@ -50,35 +60,68 @@ Feed read_named_input(const Model& model, const std::string& binding) {
 
 bool is_fed(const Feeds& feeds, const std::string& name) { return std::ranges::count(feeds, name, &Feed::name) > 0; }
 
-/// The named inputs, and the data for the model's examples, unless named inputs are all that is given.
-PredictionRows read_rows(const Model& model, const Schema& schema, const DataSource& source,
-                         const Arguments& arguments) {
-  Feeds feeds;
-  for (const std::string& binding : arguments.values("input")) {
-    Feed feed = read_named_input(model, binding);
-    if (is_fed(feeds, feed.name)) fail_usage("the input '", feed.name, "' is given twice");
-    feeds.push_back(std::move(feed));
-  }
-  if (source.path.empty() && !feeds.empty()) {
-    for (const char* option : {"part", "pixel-range", "pixel-max"}) {
-      if (arguments.has(option)) fail_usage("--", option, " is for the data; --input feeds arrays as they are");
-    }
-    return {feeds};
-  }
-  const Dataset data = source.read_part(schema, LabelUse::ignored, arguments);
-  for (const Feed& feed : feeds_for(model.graph(), data.scored())) {
-    if (is_fed(feeds, feed.name)) fail_usage("the input '", feed.name, "' is given twice: as the data and by --input");
-    feeds.push_back(feed);
-  }
-  return {feeds, data.skipped_rows};
-}
+/// The rows to predict for: the data as the model's examples, unless named inputs are all that is given.
+class PredictionRows {
+ public:
+  using Use = std::function<void(const Feeds&, const Batch&)>;
 
-/// The value that --node names, or else the outputs that can be computed from `feeds`, and so need no labels.
-NamedValues chosen_values(const Graph& graph, const Feeds& feeds, const Arguments& arguments) {
+  PredictionRows(const Model& model, const Schema& schema, const DataSource& source, const Arguments& arguments)
+      : schema_(schema), source_(source), arguments_(arguments) {
+    for (const std::string& binding : arguments.values("input")) {
+      Feed feed = read_named_input(model, binding);
+      if (is_fed(named_, feed.name)) fail_usage("the input '", feed.name, "' is given twice");
+      named_.push_back(std::move(feed));
+    }
+    if (source.path.empty() && !named_.empty()) {
+      for (const char* option : {"part", "pixel-range", "pixel-max", "keep"}) {
+        if (arguments.has(option)) fail_usage("--", option, " is for the data; --input feeds arrays as they are");
+      }
+      return;
+    }
+    examples_input_ = examples_input(model.graph()).name();
+    if (is_fed(named_, *examples_input_))
+      fail_usage("the input '", *examples_input_, "' is given twice: as the data and by --input");
+  }
+
+  bool feeds(const std::string& input) const { return input == examples_input_ || is_fed(named_, input); }
+
+  /// Passes on the rows in batches if that gives the same `values`, and else all at once.
+  void for_each_batch(const std::vector<Value>& values, const Use& use) const {
+    if (!examples_input_) return use(named_, {});
+    const bool streams = named_.empty() && std::ranges::all_of(values, has_independent_rows);
+    Batch all;
+    std::vector<Tensor> pieces;
+    source_.stream_part(schema_, arguments_, [&](Batch batch) {
+      if (batch.rows.empty()) return;
+      if (streams) return use(feeds_with(batch.x), batch);
+      if (batch.x.defined()) pieces.push_back(batch.x);
+      std::ranges::move(batch.rows, std::back_inserter(all.rows));
+      all.places_are = batch.places_are;
+      all.kept_names = batch.kept_names;
+    });
+    if (!streams) use(feeds_with(reading::concatenated_rows(pieces)), all);
+  }
+
+ private:
+  Feeds feeds_with(const Tensor& x) const {
+    Feeds feeds = named_;
+    if (x.defined()) feeds.emplace_back(examples_input_.value(), x);
+    return feeds;
+  }
+
+  const Schema& schema_;
+  const DataSource& source_;
+  const Arguments& arguments_;
+  Feeds named_;
+  std::optional<std::string> examples_input_;
+};
+
+/// The value that --node names, or else the outputs that can be computed from `rows`, and so need no labels.
+NamedValues chosen_values(const Graph& graph, const PredictionRows& rows, const Arguments& arguments) {
   if (arguments.has("node")) return {{arguments.value("node"), graph[arguments.value("node")]}};
   NamedValues outputs = graph.outputs();
   if (outputs.empty()) fail("the model marks no output; choose a value with --node");
-  const auto is_missing = [&](const Value& value) { return value.is(input_op()) && !is_fed(feeds, value.name()); };
+  const auto is_missing = [&](const Value& value) { return value.is(input_op()) && !rows.feeds(value.name()); };
   const auto first = outputs[0];
   std::erase_if(outputs,
                 [&](const auto& output) { return std::ranges::any_of(ancestors({output.second}), is_missing); });
@@ -91,29 +134,75 @@ void write_arrays(const Model& model, const PredictionRows& rows, NamedValues ch
   if (only_first) chosen.resize(1);
   std::vector<Value> values;
   for (const auto& [name, value] : chosen) values.push_back(value);
+  std::vector<std::vector<Tensor>> pieces(values.size());
+  Program program(model, values);
+  rows.for_each_batch(values, [&](const Feeds& feeds, const Batch& batch) {
+    const std::vector<Tensor> results = feeds.empty() ? std::vector<Tensor>() : program(feeds);
+    for (size_t i = 0; i < values.size(); ++i) {
+      const Tensor result = feeds.empty() ? Tensor(values[i].shape().at(0), model.precision()) : results[i];
+      pieces[i].push_back(values[i].shape().has_rows() ? with_skipped_rows(result, batch.rows) : result);
+    }
+  });
   std::vector<NamedArray> arrays;
-  for (const Tensor& tensor : model.eval(values, rows.feeds)) {
-    const auto& [name, value] = chosen[arrays.size()];
-    arrays.push_back({name, value.shape().has_rows() ? with_skipped_rows(tensor, rows.skipped) : tensor});
-  }
+  for (const auto& [name, value] : chosen)
+    arrays.push_back({name, reading::concatenated_rows(std::exchange(pieces[arrays.size()], {}))});
   only_first ? write_npy(path, arrays[0].tensor) : write_npz(path, arrays);
 }
 
-void print_labels(const Model& model, const Words& classes, const PredictionRows& rows, const Arguments& arguments) {
+/// Writes CSV to --output or to the terminal. Only --output and --keep ask for the header that `columns` may have.
+void write_lines(const Model& model, const Value& value, PredictionColumns columns, const PredictionRows& rows,
+                 const Arguments& arguments) {
+  if (!arguments.has("output") && !arguments.has("keep")) columns.names.clear();
+  const auto write_with = [&](const std::function<void(std::string_view)>& write) {
+    PredictionWriter writer(model, value, columns, write);
+    rows.for_each_batch({value}, [&](const Feeds& feeds, const Batch& batch) { writer.add(feeds, batch); });
+  };
+  if (arguments.has("output")) return replace_file_with(arguments.value("output"), write_with);
+  write_with([](std::string_view lines) { print(std::string(lines)); });
+}
+
+/// The names of the label's columns in the training table, if it had a header.
+Words label_names(const Schema& schema) {
+  if (schema.columns.empty() || schema.target.empty()) return {};
+  Words names;
+  for (const TableColumn& column : schema.table) {
+    if (column.kind == ColumnKind::label) names.push_back(column.name);
+  }
+  return names.empty() ? split(schema.target, ',') : names;
+}
+
+void write_labels(const Model& model, const Schema& schema, const PredictionRows& rows, const Arguments& arguments) {
   const Model classifier = model.graph().find("probabilities") ? model : as_classifier(model);
   const Value probabilities = classifier.graph()["probabilities"];
-  Words labels;
-  for (const std::string& name : classes) labels.push_back(csv_field(name));
+  const Words names = label_names(schema);
+  PredictionColumns columns{schema.classes, arguments.has("probabilities"),
+                            names.size() == 1 ? names : Words{"prediction"}};
+  Words& labels = columns.labels;
   if (labels.empty()) {
     print_note("The model names no classes, so a label is the position of its largest output; --classes names them.",
                arguments);
   }
-  const int64_t width = probabilities.shape().count();
-  while (std::ssize(labels) < width) labels.push_back(std::to_string(labels.size()));
-  if (arguments.has("probabilities")) {
-    print_note("After each label come the probabilities of " + join(labels, ", ") + ".", arguments);
+  while (std::ssize(labels) < probabilities.shape().count()) labels.push_back(std::to_string(labels.size()));
+  if (columns.with_numbers) {
+    Words fields;
+    for (const std::string& label : labels) {
+      columns.names.push_back("probability_" + label);
+      fields.push_back(csv_field(label));
+    }
+    print_note("After each label come the probabilities of " + join(fields, ", ") + ".", arguments);
   }
-  print_predictions(classifier, probabilities, rows, labels, arguments.has("probabilities"));
+  write_lines(classifier, probabilities, std::move(columns), rows, arguments);
+}
+
+void write_numbers(const Model& model, const Schema& schema, const PredictionRows& rows, const Arguments& arguments) {
+  const auto [name, value] = chosen_values(model.graph(), rows, arguments)[0];
+  const int64_t width = value.rank() == 0 ? 1 : Shape(value.shape().begin() + 1, value.shape().end()).count();
+  Words names = schema.regression && !arguments.has("node") ? label_names(schema) : Words();
+  if (std::ssize(names) != width) {
+    names.clear();
+    for (int64_t i = 1; i <= width; ++i) names.push_back(width == 1 ? name : text(name, '_', i));
+  }
+  write_lines(model, value, {.names = std::move(names)}, rows, arguments);
 }
 
 /// An ONNX file is read only as far as --node needs it, and with the sizes of what it will be fed.
@@ -131,7 +220,7 @@ void predict_with_model(const Arguments& arguments) {
   check_predict_options(arguments);
   const DataSource source(arguments, arguments.operand(1));
   const Model model = open_model(arguments.operand(0), model_options_of(arguments), onnx_options_of(source, arguments));
-  if (is_language_model(model) && !arguments.has("output") && !arguments.has("node")) {
+  if (is_language_model(model) && !writes_arrays(arguments) && !arguments.has("node")) {
     fail_usage(arguments.operand(0), " is a language model: 'plait generate' continues a text with it");
   }
   const Schema schema = with_options(schema_of(model), source.options);
@@ -141,14 +230,14 @@ void predict_with_model(const Arguments& arguments) {
     check_not_read(arguments.value("output"), paths_read(arguments, {arguments.operand(0)}, source.path), "--output");
     check_writable(arguments.value("output"));
   }
-  const PredictionRows rows = read_rows(model, schema, source, arguments);
+  const PredictionRows rows(model, schema, source, arguments);
 
-  if (arguments.has("output")) {
-    write_arrays(model, rows, chosen_values(model.graph(), rows.feeds, arguments), arguments.value("output"));
+  if (writes_arrays(arguments)) {
+    write_arrays(model, rows, chosen_values(model.graph(), rows, arguments), arguments.value("output"));
   } else if (!arguments.has("node") && gives_labels) {
-    print_labels(model, schema.classes, rows, arguments);
+    write_labels(model, schema, rows, arguments);
   } else {
-    print_predictions(model, chosen_values(model.graph(), rows.feeds, arguments)[0].second, rows, {}, true);
+    write_numbers(model, schema, rows, arguments);
   }
   print_profile(model.options().execution);
 }
@@ -159,7 +248,12 @@ Command predict_command() {
   const OptionGroup general = general_options({
       part_option(),
       {"probabilities", "", "Add a column for each class"},
-      {"output", "FILE", "Write the first output to a .npy file instead, or all by name to a .npz file"},
+      {"output", "FILE",
+       "Write a .csv file with a header; or the first output to a .npy file, or all by name to a .npz file"},
+      {.name = "keep",
+       .value = "COLUMN...",
+       .help = "A table's columns to copy into the CSV, such as an identifier",
+       .many = true},
       {"node", "NAME", "Give this value of the graph instead; 'plait show MODEL' has the names"},
       {.name = "input", .value = "NAME=FILE...", .help = "Feed a named input with an array as it is", .many = true},
       profile_option(),

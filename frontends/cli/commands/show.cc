@@ -30,6 +30,13 @@ std::string names_and_shapes(const std::vector<std::pair<std::string, Value>>& v
   return join(entries, ", ");
 }
 
+/// "id=unused, colour=category, size=number".
+std::string kinds_of_columns(const std::vector<TableColumn>& table) {
+  Words entries;
+  for (const TableColumn& column : table) entries.push_back(text(column.name, '=', to_string(column.kind)));
+  return join(entries, ", ");
+}
+
 void show_model(const Model& model, const Arguments& arguments) {
   const Graph graph = model.graph();
   Rows rows = {{"value", "is", "shape", "parameters"}};
@@ -52,6 +59,7 @@ void show_model(const Model& model, const Arguments& arguments) {
                    {"loss", graph.loss() ? label_of(graph.loss()) : "none"}};
   const Schema schema = schema_of(model);
   if (!schema.columns.empty()) facts.push_back({"columns", join(schema.columns, ", ")});
+  if (!schema.table.empty()) facts.push_back({"column_kinds", kinds_of_columns(schema.table)});
   if (!schema.target.empty()) facts.push_back({"label", schema.target});
   if (!schema.classes.empty()) facts.push_back({"classes", join(schema.classes, ", ")});
   if (schema.scale.pixel_range) facts.push_back({"pixel_range", text(*schema.scale.pixel_range)});
@@ -67,6 +75,7 @@ void show_data(const Dataset& data, const Arguments& arguments) {
                    {"train_rows", data.train.rows()},
                    {"test_rows", data.test.rows()},
                    {"example", to_string(schema.example)},
+                   {"column_kinds", kinds_of_columns(schema.table)},
                    {"label", schema.target},
                    {"classes", join(schema.classes, ", ")}}));
   } else {

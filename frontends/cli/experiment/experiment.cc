@@ -86,8 +86,9 @@ Dataset read_experiment_data(const Recipe& recipe, const RecipeInputs& inputs, D
     return with_context("without --data, Debian's licence texts are read", [] { return read_text(kDefaultText); });
   }
   source.options.label_use = inputs.label_use;
-  source.options.map_files = session.execution.workers != nullptr;
   source.options.plain_table = session.resume && has_fixed_defaults(*session.resume);
+  // Such a run drew its test rows from a copy of the whole file.
+  if (source.options.plain_table && !session.execution.workers) source.options.map_files = false;
   source.options.threads = session.execution.threads;
   return spread(source.read(inputs.schema), recipe.data, session.execution);
 }

@@ -9,7 +9,7 @@
 
 namespace plait::reading {
 
-enum class Format { idx, norb, npy, npz, mat, picture, table };
+enum class Format { idx, norb, npy, npz, mat, hdf5, picture, table };
 
 /// Tells a file's format by its first bytes, or else by its name. An unknown file counts as a table. Throws for a
 /// well-known format that plait does not read.

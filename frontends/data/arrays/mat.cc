@@ -1,5 +1,5 @@
-// MAT files are read by a child process, the program in matlab/. HDF5 can crash or loop for ever on a damaged file,
-// and there that ends only the child. It also spares every other run the time to load HDF5.
+// MAT and HDF5 files are read by a child process, the program in matlab/. HDF5 can crash or loop for ever on a damaged
+// file, and there that ends only the child. It also spares every other run the time to load HDF5.
 
 #include "plait/frontends/data/arrays/mat.h"
 
@@ -71,13 +71,13 @@ class MatClient {
     int64_t greeting = 0;
     if (child_->receive(&greeting, sizeof(greeting)) && greeting == mat_protocol::kReady) return;
     child_.reset();
-    fail("the program that reads MAT files does not start; run ", program.string(), " to see why");
+    fail("the program that reads MAT and HDF5 files does not start; run ", program.string(), " to see why");
   }
 
   void require(bool child_is_sound) {
     if (child_is_sound) return;
     child_.reset();
-    fail("the MAT file is damaged: its reader crashed, or ran out of time or memory");
+    fail("the file is damaged: its reader crashed, or ran out of time or memory");
   }
 
   int64_t receive_number() {
@@ -114,6 +114,15 @@ std::vector<StoredArray> list_mat(const std::filesystem::path& file) {
   if (!is_mat_hdf5(file)) check_mat_structure(file);
   // The child that lists the arrays ends at once, so that a folder of many files does not keep a process for each.
   return MatClient(file).list(std::make_shared<MatClient>(file));
+}
+
+std::vector<StoredArray> list_hdf5(const std::filesystem::path& file) {
+  std::vector<StoredArray> arrays = MatClient(file).list(std::make_shared<MatClient>(file));
+  for (StoredArray& array : arrays) {
+    array.column_major = false;
+    array.convention = Convention::examples_first;
+  }
+  return arrays;
 }
 
 }  // namespace plait::reading

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <string_view>
 #include <vector>
 
 #include "plait/frontends/data/arrays/stored_array.h"
@@ -9,6 +10,11 @@ namespace plait::reading {
 
 /// The numeric arrays and the lists of words in a MATLAB file of any version. A struct's fields are "name.field".
 std::vector<StoredArray> list_mat(const std::filesystem::path& file);
+
+inline constexpr std::string_view kHdf5Magic = "\x89HDF\r\n";
+
+/// The arrays of numbers or strings in an HDF5 file. Those in a group are "group.name".
+std::vector<StoredArray> list_hdf5(const std::filesystem::path& file);
 
 /// Whether the file has version 7.3, which is HDF5 behind a MAT header.
 bool is_mat_hdf5(const std::filesystem::path& file);

@@ -126,6 +126,29 @@ StoredArray array_with_header(const ArrayHeader& header, const std::function<Byt
   return array;
 }
 
+Tensor concatenated_rows(std::vector<Tensor> pieces) {
+  if (pieces.empty() || !pieces[0].defined()) return {};
+  if (pieces.size() == 1) return pieces[0];
+  const bool wide = std::ranges::count(pieces, DType::float64, &Tensor::dtype) > 0;
+  const bool alike = std::ranges::all_of(pieces, [&](const Tensor& piece) {
+    return piece.dtype() == pieces[0].dtype() && piece.is_pixels() == pieces[0].is_pixels();
+  });
+  Dims dims = pieces[0].dims();
+  dims[0] = 0;
+  for (Tensor& piece : pieces) {
+    if (!alike) piece = piece.to_real(wide ? DType::float64 : DType::float32);
+    dims[0] += piece.rows();
+  }
+  Tensor all = Tensor::uninitialized(dims, pieces[0].dtype());
+  if (pieces[0].is_pixels()) all = all.as_pixels();
+  std::byte* next = all.bytes();
+  for (Tensor& piece : pieces) {
+    next = std::copy_n(piece.bytes(), piece.byte_size(), next);
+    piece = {};
+  }
+  return all;
+}
+
 Dims long_axes(Dims dims) {
   std::erase(dims, 1);
   return dims;

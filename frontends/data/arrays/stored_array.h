@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "plait/frontends/data/io/file_bytes.h"
-#include "plait/graph/tensor.h"
+#include "plait/models/dataset.h"
 
 namespace plait::reading {
 
@@ -38,6 +38,8 @@ struct StoredArray {
   std::function<std::vector<std::string>()> words;
   /// Gives the numbers as a read-only view of the file. It is null if the file does not allow that.
   std::function<Tensor()> mapped;
+  /// Gives a new such view with some rows copied over others. It is null unless `mapped` needs no conversion.
+  std::function<Tensor(std::span<const RowMove>)> mapped_with_moves;
 
   int rank() const { return static_cast<int>(dims.size()); }
   /// Names the array in a message, as FILE or FILE:VARIABLE.
@@ -71,6 +73,9 @@ struct ArrayHeader {
 
 /// The array whose elements `read_data` will give.
 StoredArray array_with_header(const ArrayHeader& header, const std::function<Bytes()>& read_data);
+
+/// The rows of all the pieces, in a type that holds them. It is undefined if the first piece is.
+Tensor concatenated_rows(std::vector<Tensor> pieces);
 
 /// The sizes other than 1.
 Dims long_axes(Dims dims);

@@ -52,9 +52,6 @@ constexpr ForeignFormat kForeignFiles[] = {
      "convert it in Python with pandas.read_parquet(FILE).to_csv('data.csv', index=False)"},
     {0, "ARROW1\0"sv, "an Arrow or Feather file",
      "convert it in Python with pandas.read_feather(FILE).to_csv('data.csv', index=False)"},
-    {0, "\x89HDF\r\n", "an HDF5 file",
-     "convert it in Python with f = h5py.File(FILE); numpy.savez('data.npz', x=f['x'], y=f['y']), using the names "
-     "in list(f)"},
     {0, "SQLite format 3\0"sv, "an SQLite database",
      "export a table with: sqlite3 -header -csv FILE 'select * from TABLE' > data.csv"},
     {0, "\xd0\xcf\x11\xe0", "an Excel workbook or another Office document", kFromWorkbook},

@@ -43,15 +43,15 @@ void check_digits(const std::vector<NumberRange>& ranges, std::string_view colum
        ", agree in nearly all of the 16 digits that can be kept; subtract their common part, or leave them out");
 }
 
-void check_finite(const Tensor& numbers, std::string_view rows_are) {
+void check_finite(const Tensor& numbers, std::string_view rows_are, const std::function<int64_t(int64_t)>& row_number) {
   if (!is_real(numbers.dtype())) return;
   visit_real(numbers.dtype(), [&]<class T>(T) {
     const std::span<T> values = numbers.span<T>();
     const auto bad = std::ranges::find_if(values, [](T value) { return !std::isfinite(value); });
     if (bad == values.end()) return;
     const int64_t position = bad - values.begin();
-    fail(rows_are, ' ', position / numbers.row_size() + 1, " has a number that is not finite in ", numbers.dtype(),
-         " (", *bad, ", its element ", position % numbers.row_size() + 1, ")");
+    fail(rows_are, ' ', row_number(position / numbers.row_size()) + 1, " has a number that is not finite in ",
+         numbers.dtype(), " (", *bad, ", its element ", position % numbers.row_size() + 1, ")");
   });
 }
 

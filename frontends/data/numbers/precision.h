@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <string_view>
 #include <vector>
 
@@ -27,7 +28,9 @@ std::vector<NumberRange> column_ranges(const std::vector<Tensor>& blocks);
 /// Throws if a column `exceeds_float64`. `columns_are` is what the message calls a column.
 void check_digits(const std::vector<NumberRange>& ranges, std::string_view columns_are);
 
-/// Throws unless all numbers are finite. `rows_are` is what the message calls a row.
-void check_finite(const Tensor& numbers, std::string_view rows_are);
+/// Throws unless all numbers are finite. `rows_are` is what the message calls a row, and `row_number` gives the
+/// number from 0 by which it names one.
+void check_finite(const Tensor& numbers, std::string_view rows_are,
+                  const std::function<int64_t(int64_t)>& row_number = std::identity());
 
 }  // namespace plait::reading

@@ -138,6 +138,17 @@ void recognize_images(Part& part, const Request& request) {
   if (x.rank() == 4) part.form = Form::images;
 }
 
+Part stream_examples(const StoredArray& array, const Tensor& all, const Request& request) {
+  const int64_t at_once = rows_in_batch(all.row_size() * std::max<int64_t>(size_of(all.dtype()), sizeof(float)));
+  for (int64_t first = 0; first < all.rows(); first += at_once) {
+    Part part{.x = all.slice(first, std::min(first + at_once, all.rows()))};
+    naming_file(array.place(), [&] { check_finite(part.x, "example", [&](int64_t row) { return first + row; }); });
+    recognize_images(part, request);
+    request.stream->emit(std::move(part));
+  }
+  return {};
+}
+
 }  // namespace
 
 Part read_examples(const StoredArray& array, const Request& request) {
@@ -146,7 +157,17 @@ Part read_examples(const StoredArray& array, const Request& request) {
   }
   const AxisChoice choice = naming_file(array.place(), [&] { return find_example_axis(array, request); });
   Part part{.x = examples_first(array, choice.axis, request)};
-  naming_file(array.place(), [&] { check_finite(part.x, "example"); });
+  const Tensor all = part.x;
+  const bool as_stored = choice.axis == ExampleAxis::first && array.convention != Convention::stereo_pairs;
+  const bool large = request.options.map_files && array.mapped_with_moves && as_stored &&
+                     all.byte_size() > request.options.large_file_bytes;
+  if (large && request.stream != nullptr) return stream_examples(array, all, request);
+  if (large) {
+    part.large = {all, {}, std::make_shared<MappedRows>(MappedRows{array.mapped_with_moves, all.dtype()})};
+    part.x = part.large.overview().x;
+  }
+  naming_file(array.place(),
+              [&] { check_finite(part.x, "example", [&](int64_t row) { return row * all.rows() / part.x.rows(); }); });
   if (choice.guessed || choice.axis == ExampleAxis::last) {
     const bool first = choice.axis == ExampleAxis::first;
     part.notes.push_back(text(

@@ -82,4 +82,10 @@ void fit_examples(Part& part, const Request& request) {
   part.form = still_images && schema.form == Form::array && part.scale.pixel_range ? Form::images : schema.form;
 }
 
+void bring_to_schema(Part& part, const Request& request) {
+  scale_examples(part, request);
+  fit_examples(part, request);
+  apply_pixel_range(part, request);
+}
+
 }  // namespace plait::reading

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <filesystem>
 #include <functional>
 #include <optional>
@@ -9,7 +10,7 @@
 #include "plait/frontends/data/arrays/stored_array.h"
 #include "plait/frontends/data/labels/labels.h"
 #include "plait/frontends/data/pictures/picture.h"
-#include "plait/frontends/data/read.h"
+#include "plait/frontends/data/stream.h"
 
 namespace plait::reading {
 
@@ -30,6 +31,27 @@ struct Part {
   bool decoded = false;  ///< Whether `x` comes from picture files, and so already runs from 0 to 1.
   Scale scale;
   std::vector<TableColumn> table;
+
+  /// If this is set, `x` is only a sample of these rows, which view a file too large to copy or to scan.
+  Examples large;
+
+  // A batch of a stream has these too. Without `origins`, its rows are numbered.
+  std::vector<RowOrigin> origins;
+  std::string places_are = "row";
+  std::vector<std::string> kept_names;
+};
+
+/// How many examples of this size a stream holds at a time.
+constexpr int64_t rows_in_batch(int64_t example_bytes) {
+  constexpr int64_t kMaxBytes = 16 << 20;
+  constexpr int64_t kMaxRows = 1 << 14;
+  return std::clamp<int64_t>(kMaxBytes / std::max<int64_t>(example_bytes, 1), 1, kMaxRows);
+}
+
+/// Takes a part in batches. A reader that uses it returns a part without examples, which only has notes.
+struct Stream {
+  const std::vector<std::string>& keep;
+  std::function<void(Part)> emit;
 };
 
 /// What a part is read for.
@@ -38,6 +60,7 @@ struct Request {
   /// What the examples must match: a model's schema, or the training part's. For training data it has no `example`.
   const Schema& schema;
   std::optional<Labels> labels;  ///< Labels that were read apart from the examples.
+  const Stream* stream = nullptr;
 
   bool has_schema() const { return !schema.example.empty(); }
   /// Whether to look for labels among the examples.
@@ -91,5 +114,12 @@ void fit_examples(Part& part, const Request& request);
 
 /// Maps pixels from [0, 1] to the range of `part.scale`.
 void apply_pixel_range(Part& part, const Request& request);
+
+/// Calls those three.
+void bring_to_schema(Part& part, const Request& request);
+
+/// Says which side of a model's recorded split is used.
+std::string note_on_recorded_split(const HeldOut& held, Parts parts);
+[[noreturn]] void refuse_missing_test_part(const std::string& path);
 
 }  // namespace plait::reading

@@ -115,7 +115,8 @@ ImageSize wanted_size(const std::vector<PictureInfo>& infos, DType dtype, const 
     size.height = request.options.image_height;
     size.width = request.options.image_width;
   }
-  if (element_count({std::ssize(infos), element_count(size.dims()), size_of(dtype)}) > available_memory()) {
+  const int64_t held = request.stream != nullptr ? 1 : std::ssize(infos);
+  if (element_count({held, element_count(size.dims()), size_of(dtype)}) > available_memory()) {
     fail(counted(std::ssize(infos), "picture"), " of ", size, " do not fit in memory; give a smaller ",
          Setting{"image_height"});
   }
@@ -153,12 +154,22 @@ Part read_picture_part(const std::filesystem::path& path, const Request& request
   const DType dtype = deep_count > 0 ? DType::float32 : DType::uint8;
   const ImageSize size = naming_file(path, [&] { return wanted_size(infos, dtype, request); });
 
-  const Tensor images = Tensor::uninitialized({count, size.height, size.width, size.channels}, dtype);
-  for_each_picture(team, count, [&](int64_t i) {
-    const Tensor picture = read_picture(list.pictures[i]);
-    resample(deep_count > 0 ? with_white_as_one(picture) : picture, images.slice(i, i + 1).reshaped(size.dims()));
-  });
-  Part part{Form::images, deep_count > 0 ? images : images.as_pixels()};
+  const auto decode = [&](int64_t first, int64_t end) {
+    const Tensor images = Tensor::uninitialized({end - first, size.height, size.width, size.channels}, dtype);
+    for_each_picture(team, end - first, [&](int64_t i) {
+      const Tensor picture = read_picture(list.pictures[first + i]);
+      resample(deep_count > 0 ? with_white_as_one(picture) : picture, images.slice(i, i + 1).reshaped(size.dims()));
+    });
+    return Part{
+        .form = Form::images, .x = deep_count > 0 ? images : images.as_pixels(), .decoded = true, .places_are = "file"};
+  };
+  const int64_t at_once = rows_in_batch(element_count(size.dims()) * size_of(dtype));
+  for (int64_t first = 0; request.stream != nullptr && first < count; first += at_once) {
+    Part batch = decode(first, std::min(first + at_once, count));
+    for (int64_t i = 0; i < batch.x.rows(); ++i) batch.origins.push_back({list.pictures[first + i].string()});
+    request.stream->emit(std::move(batch));
+  }
+  Part part = request.stream != nullptr ? Part() : decode(0, count);
   if (request.seeks_labels() && !list.classes.rows().empty()) {
     part.labels = Labels{.place = path.string(), .spellings = std::move(list.classes)};
   }

@@ -124,6 +124,8 @@ class Scaler {
     }
     if (scale_.pixel_max == 0 && part_.form == Form::images) {
       scale_.pixel_max = has_unknown_depth() ? 0 : evident_pixel_max(x_, range_);
+      // Dividing a large file's numbers would take a copy of them, so the model's graph scales them instead.
+      if (!part_.large.empty() && !stated && scale_.pixel_max > 1 && x_.dtype() != DType::uint8) scale_.pixel_max = 0;
       if (has_unknown_depth()) {
         part_.notes.push_back(text("The numbers, up to ", range_.greatest,
                                    ", do not show which is white, so they are kept; ", Setting{"pixel_max"},

@@ -44,7 +44,6 @@ Source source_of(BySplit<Item> items, const F& reader_of) {
 PartReader picture_reader(const std::filesystem::path& path) {
   return [=](Request& request) {
     Part part = read_picture_part(path, request);
-    part.decoded = true;
     if (part.labels) part.labels->from_folders = true;
     return part;
   };
@@ -151,6 +150,16 @@ Source open_folder(const std::filesystem::path& folder) {
 }
 
 }  // namespace
+
+std::string note_on_recorded_split(const HeldOut& held, Parts parts) {
+  if (parts == Parts::train)
+    return text("Using the ", counted(held.rows - held.count, "row"), " that the model was trained on.");
+  return text("Using the ", counted(held.count, "row"), " held out of the model's training.");
+}
+
+void refuse_missing_test_part(const std::string& path) {
+  fail(path, " has no test part, and the model records no rows that were held out of this data");
+}
 
 Source open_source(const std::string& path) {
   const Address address(path);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 #include <unordered_set>
+#include <utility>
 
 #include "plait/frontends/data/io/text.h"
 
@@ -368,8 +369,52 @@ Part TablePart::read() {
   return std::move(part_);
 }
 
+Part TablePart::stream() {
+  if (transposed_) return read_transposed();
+  Positions kept;
+  for (const std::string& words : request_.stream->keep)
+    std::ranges::copy(index_.require(words, Setting{"keep"}), std::back_inserter(kept));
+  RowReader reader(table_, plans_, false);
+  const DType dtype = type_of_examples();
+  const int64_t at_once = std::min(rows_in_batch(reader.width() * size_of(dtype)), table_.rows);
+  Tensor x;
+  int64_t rows = 0;
+  std::vector<RowOrigin> origins;
+  const auto emit = [&] {
+    Part batch{.notes = std::exchange(part_.notes, {}),
+               .origins = std::exchange(origins, {}),
+               .places_are = "line",
+               .kept_names = names_of(table_, kept)};
+    if (rows > 0) {
+      batch.x = x.slice(0, std::exchange(rows, 0));
+      shape_examples(batch);
+    }
+    request_.stream->emit(std::move(batch));
+  };
+  std::span<const int64_t> skipped = table_.skipped_lines;
+  const auto add_skipped_rows_before = [&](int64_t line) {
+    for (; !skipped.empty() && skipped.front() < line; skipped = skipped.subspan(1))
+      origins.push_back({std::to_string(skipped.front()), false});
+  };
+  table_.for_each_row([&](const Record& record) {
+    if (label_reader_ && !label_reader_->add(record)) return;
+    if (rows == at_once) emit();
+    if (rows == 0) x = Tensor::uninitialized({at_once, reader.width()}, dtype);
+    add_skipped_rows_before(record.line);
+    RowOrigin& origin = origins.emplace_back(RowOrigin{std::to_string(record.line)});
+    for (const size_t position : kept) origin.kept.emplace_back(record.cells[position]);
+    reader.read(record, x, rows++);
+  });
+  add_skipped_rows_before(INT64_MAX);
+  emit();
+  return {.notes = reader.notes_on_unseen()};
+}
+
 Part read_table_part(const std::filesystem::path& file, Request& request) {
-  return naming_file(file, [&] { return TablePart(file, request).read(); });
+  return naming_file(file, [&] {
+    TablePart part(file, request);
+    return request.stream != nullptr ? part.stream() : part.read();
+  });
 }
 
 Labels read_label_table(const std::filesystem::path& file, const DataOptions& options, const Schema& schema) {

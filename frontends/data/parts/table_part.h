@@ -19,6 +19,8 @@ class TablePart {
   ~TablePart() = default;
 
   Part read();
+  /// Passes the rows to the request's stream, and returns what could only be noted at the end.
+  Part stream();
 
  private:
   bool has_label_column() const { return !request_.labels && options_.label != "none"; }

@@ -27,12 +27,15 @@ LabelReader::LabelReader(Table& table, const Positions& columns, const DataOptio
     : table_(table), columns_(columns), schema_(schema) {
   const Column& column = table.columns[columns[0]];
   const bool single = columns.size() == 1;
+  // A model that may get a new last layer does not settle what the labels are.
+  const bool open = schema.takes_other_labels && !(column.holds_truth_values() && are_truth_values(schema.classes));
   const bool has_word_class =
-      std::ranges::any_of(schema.classes, [](const auto& name) { return !parse_any_number(name); });
-  const bool regression = schema.regression || (options.task == LearningTask::regression && schema.classes.empty());
+      !open && std::ranges::any_of(schema.classes, [](const auto& name) { return !parse_any_number(name); });
+  const bool regression =
+      (schema.regression && !open) || (options.task == LearningTask::regression && (open || schema.classes.empty()));
   const bool surely_classes = has_word_class || options.task == LearningTask::classification;
   const bool truth = column.holds_truth_values() && column.count(Trait::gap_among_numbers) == 0 &&
-                     (schema.classes.empty() || are_truth_values(schema.classes));
+                     (open || schema.classes.empty() || are_truth_values(schema.classes));
   const bool words = single && !regression &&
                      (has_word_class || (column.others() > 0 &&
                                          (surely_classes || truth || column.others() >= column.count(Trait::number))));

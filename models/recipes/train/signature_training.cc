@@ -14,7 +14,7 @@ namespace {
 
 Graph signature_graph(const Signature& signature, const Split& data, int64_t shift, const ModelOptions& options) {
   if (!data.train.labelled()) fail("a signature that ends in F needs labels, and the data has none");
-  const Value x = input_like(data.train.x);
+  const Value x = data.input();
   if (shift > 0 && x.rank() != 4) fail(Setting{"shift"}, " needs images");
   const Value y = signature.apply(shift > 0 ? random_shift(x, shift) : data.encoding.embed(x), outputs_for(data),
                                   Random(options.seed).fork("connections"));
@@ -76,7 +76,8 @@ void show_first_layer(Context& context, const Model& model, const Layer& layer, 
 }
 
 /// Scales the examples. Sequences that are not pixels have each feature standardized, alike at all times.
-Split scaled_for(Context& context, const Split& raw, const Signature& signature) {
+Split scaled_for(Context& context, Split raw, const Signature& signature) {
+  raw.uses_input = signature.encoders().empty();
   if (!raw.schema.table.empty() && signature.encoders().empty())
     return context.encode(raw, {.embeds = true, .max_one_hot = 16});
   const Layer::Type first = signature.layers().front().type;
@@ -85,9 +86,10 @@ Split scaled_for(Context& context, const Split& raw, const Signature& signature)
     return context.standardized(raw);
   }
   Dims positions = raw.example();
-  positions[0] *= raw.train.rows();
+  const Tensor sequences = raw.train.overview().x;
+  positions[0] *= sequences.rows();
   return context.prepare("standardization", raw,
-                         column_standardizer(raw.train.x.reshaped(positions), context.session().execution));
+                         column_standardizer(sequences.reshaped(positions), context.session().execution));
 }
 
 /// The size of the smallest image that the signature's convolutions and pools reduce to 2x2.
@@ -109,7 +111,7 @@ Split rows_to_check(const Signature& signature, uint64_t seed, const Dataset* da
     const Examples& all = data->train.empty() ? data->test : data->train;
     const Split rows{.train = all.slice(0, std::min(all.rows(), kCheckedRows)), .schema = schema_of(*data)};
     const Formula standardizer =
-        data->table.empty() ? standardizer_for(data->form, all.x) : fit_encoding(data->table, all.x).prepare;
+        data->table.empty() ? standardizer_for(data->form, all.overview().x) : fit_encoding(data->table, all.x).prepare;
     return standardizer ? rows.prepared(standardizer, {.precision = DType::float64}) : rows;
   }
   const Dims image = small_image_for(signature);

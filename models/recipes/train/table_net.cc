@@ -40,7 +40,7 @@ class NumberFeatures {
     const int64_t columns = data.encoding.numbers;
     if (columns == 0) return;
     const int64_t rows = std::clamp<int64_t>(kMaxSampledElements / data.train.x.row_size(), 100, kMaxSampledRows);
-    const Tensor sample = context.gathered(data.train.sample(rows).x).to(DType::float64);
+    const Tensor sample = context.gathered(data.sample(rows, context.model_options())).to(DType::float64);
     const int64_t bins = std::min({kMaxBins, kMaxRamps / columns, data.train.rows() / kRowsForEachBin});
     std::vector<double> values(sample.rows());
     for (int64_t column = 0; column < columns; ++column) {
@@ -165,7 +165,7 @@ TableNet table_net(Context& context, const Split& data, const NumberFeatures& fe
                    bool blends) {
   const Execution& execution = context.session().execution;
   const int64_t outputs = outputs_for(data);
-  const Value x = input_like(data.train.x);
+  const Value x = data.input();
   const Value inputs = features.apply(data.encoding.embed(x));
   std::vector<Value> members;
   Value total;
@@ -261,13 +261,15 @@ Model train_table_net(const Regime& regime, const Split& raw) {
   constexpr double kScaleRate = 0.02;
   Context& context = regime.context();
   const int64_t outputs = outputs_for(raw);
-  const Split all = context.encode(raw, {.embeds = true});
+  Split unprepared = raw;
+  unprepared.uses_input = true;
+  const Split all = context.encode(unprepared, {.embeds = true});
   const bool is_small = all.train.rows() <= kMaxRowsToRefit;
   const Split data = regime.with_validation(all, is_small && regime.is_free() ? 0.2 : 0.1);
   const bool blends = regime.is_free() && !data.validation.empty();
 
   const NumberFeatures features(context, all);
-  const int64_t inputs = features.apply(all.encoding.embed(input_like(all.train.x))).shape().count();
+  const int64_t inputs = features.apply(all.encoding.embed(all.input())).shape().count();
   const EnsembleSize size = ensemble_size_for(all.train.rows(), inputs, outputs);
   const TableNet net = table_net(context, all, features, size, blends);
   Course course{

@@ -1,10 +1,11 @@
-// MAT files of version 7.3, which are HDF5 files. They are read with HDF5 itself, because matio finds no arrays in
+// HDF5 files, which MAT files of version 7.3 are too. Those are read with HDF5 itself, because matio finds no arrays in
 // those that Python writes, and follows links to other files.
 
 #include <hdf5.h>
 
 #include <algorithm>
 #include <array>
+#include <cstring>
 
 #include "plait/frontends/data/arrays/matlab/readers.h"
 #include "plait/frontends/data/io/text.h"
@@ -16,7 +17,7 @@ namespace {
 /// HDF5 reports a failure as a negative result.
 template <class Result>
 Result checked_hdf5(Result result) {
-  if (result < 0) fail("the MAT 7.3 file is cut off or damaged");
+  if (result < 0) fail("the HDF5 or MAT 7.3 file is cut off or damaged");
   return result;
 }
 
@@ -53,14 +54,19 @@ std::string matlab_class(hid_t object) {
   return name.data();
 }
 
-/// MATLAB's sizes, which are HDF5's in reverse.
-Dims matlab_sizes(hid_t dataset) {
-  if (H5Aexists(dataset, "MATLAB_empty") > 0) return {0, 0};
+Dims hdf5_sizes(hid_t dataset) {
   std::array<hsize_t, H5S_MAX_RANK> sizes{};
   const int rank = checked_hdf5(H5Sget_simple_extent_dims(Handle(H5Dget_space(dataset)), sizes.data(), nullptr));
   check_rank(rank);
-  Dims dims(sizes.rend() - rank, sizes.rend());
-  dims.resize(std::max(rank, 2), 1);
+  return Dims(sizes.begin(), sizes.begin() + rank);
+}
+
+/// MATLAB's sizes, which are HDF5's in reverse.
+Dims matlab_sizes(hid_t dataset) {
+  if (H5Aexists(dataset, "MATLAB_empty") > 0) return {0, 0};
+  Dims dims = hdf5_sizes(dataset);
+  std::ranges::reverse(dims);
+  dims.resize(std::max<size_t>(dims.size(), 2), 1);
   return dims;
 }
 
@@ -80,13 +86,32 @@ Bytes read_hdf5_elements(hid_t dataset, hid_t memory_type, int64_t file_size) {
 
 Tensor hdf5_numbers(hid_t dataset, int64_t file_size) {
   const Handle stored(H5Dget_type(dataset));
-  const H5T_class_t kind = H5Tget_class(stored);
+  // h5py stores truth values as an enumeration of integers.
+  const H5T_class_t kind = H5Tget_class(stored) == H5T_ENUM ? H5T_INTEGER : H5Tget_class(stored);
   if (kind != H5T_INTEGER && kind != H5T_FLOAT) fail("the array does not hold real numbers");
   const Handle native(H5Tget_native_type(stored, H5T_DIR_ASCEND));
   ElementType type{'f', static_cast<int>(H5Tget_size(native)), H5Tget_order(native) == H5T_ORDER_BE};
   if (kind == H5T_INTEGER) type.kind = H5Tget_sign(native) == H5T_SGN_NONE ? 'u' : 'i';
   if (matlab_class(dataset) == "logical") type.kind = 'b';
   return decode_numbers(read_hdf5_elements(dataset, native, file_size), type, matlab_sizes(dataset));
+}
+
+std::vector<std::string> hdf5_strings(hid_t dataset, int64_t file_size) {
+  const Handle type(H5Dget_type(dataset));
+  const bool variable = H5Tis_variable_str(type) > 0;
+  const Bytes bytes = read_hdf5_elements(dataset, type, file_size);
+  const size_t size = H5Tget_size(type);
+  std::vector<std::string> words;
+  for (std::string_view rest = bytes.view(); !rest.empty(); rest.remove_prefix(size)) {
+    std::string_view word = rest.substr(0, size);
+    if (variable) {
+      const char* start = nullptr;
+      std::memcpy(static_cast<void*>(&start), word.data(), sizeof(start));
+      word = start == nullptr ? "" : start;
+    }
+    words.push_back(to_utf8(word.substr(0, word.find('\0')), "UTF-8"));
+  }
+  return words;
 }
 
 std::vector<std::string> hdf5_character_rows(hid_t dataset, int64_t file_size) {
@@ -122,7 +147,8 @@ std::vector<std::string> member_names(hid_t group) {
 
 class Hdf5Lister {
  public:
-  explicit Hdf5Lister(std::filesystem::path file) : file_(std::move(file)), file_size_(size_of_file(file_)) {}
+  Hdf5Lister(std::filesystem::path file, Convention convention)
+      : file_(std::move(file)), file_size_(size_of_file(file_)), convention_(convention) {}
 
   std::vector<StoredArray> list() {
     with_hdf5(file_, [&](hid_t root) { list_group(root, "", 0); });
@@ -155,7 +181,14 @@ class Hdf5Lister {
       };
     };
     const std::string kind = matlab_class(dataset);
-    if (kind == "char") {
+    if (convention_ != Convention::matlab) {
+      array = {.variable = array.variable, .dims = hdf5_sizes(dataset)};
+      if (H5Tget_class(Handle(H5Dget_type(dataset))) == H5T_STRING) {
+        array.words = later(hdf5_strings);
+      } else {
+        array.numbers = later(hdf5_numbers);
+      }
+    } else if (kind == "char") {
       array.dims.resize(1);
       array.words = later(hdf5_character_rows);
     } else if (kind == "cell") {
@@ -170,12 +203,15 @@ class Hdf5Lister {
 
   std::filesystem::path file_;
   int64_t file_size_;
+  Convention convention_;
   std::vector<StoredArray> arrays_;
   int objects_ = 0;
 };
 
 }  // namespace
 
-std::vector<StoredArray> list_with_hdf5(const std::filesystem::path& file) { return Hdf5Lister(file).list(); }
+std::vector<StoredArray> list_with_hdf5(const std::filesystem::path& file, Convention convention) {
+  return Hdf5Lister(file, convention).list();
+}
 
 }  // namespace plait::reading

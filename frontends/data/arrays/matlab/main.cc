@@ -1,4 +1,4 @@
-// The program that reads one MAT file for the library. mat.h describes what they say to each other.
+// The program that reads one MAT or HDF5 file for the library. mat.h describes what they say to each other.
 
 #include <sys/resource.h>
 #include <sys/time.h>
@@ -46,7 +46,7 @@ class MatServer {
       try {
         limit_time(size_of_file(file_));
         limit_memory(size_of_file(file_));
-        if (!arrays_) arrays_ = is_mat_hdf5(file_) ? list_with_hdf5(file_) : list_with_matio(file_);
+        if (!arrays_) arrays_ = list_file();
         request == mat_protocol::kList ? send_list() : send_array(arrays_->at(request));
       } catch (const Error& error) {
         send(mat_protocol::kFailure);
@@ -56,6 +56,12 @@ class MatServer {
   }
 
  private:
+  std::vector<StoredArray> list_file() const {
+    if (UnpackedFile(file_).read(kHdf5Magic.size()) == kHdf5Magic)
+      return list_with_hdf5(file_, Convention::examples_first);
+    return is_mat_hdf5(file_) ? list_with_hdf5(file_, Convention::matlab) : list_with_matio(file_);
+  }
+
   void send_list() {
     send(mat_protocol::kSuccess);
     send(std::ssize(*arrays_));

@@ -41,7 +41,7 @@ TEST_F(Cli, AWrongCallGetsOneLineAndStatus2) {
       {"eval", "MODEL is missing"},
       {"eval --model m.plait", "plait eval MODEL"},
       {"eval m.plait a --data b", "given twice"},
-      {"predict m.plait --output out.csv", ".npy or .npz"},
+      {"predict m.plait --output out.txt", ".npy or .npz"},
       {"predict m.plait --input x", "NAME=FILE"},
       {"gradcheck", "needs --model"},
       {"convert m.plait", "OUT is missing"},

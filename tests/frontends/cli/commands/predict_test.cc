@@ -15,6 +15,39 @@ TEST_F(Cli, PredictSpellsLabelsAsTheDataDidAndMatchesColumnsByName) {
   EXPECT_EQ(lines_of(plait_output("predict flowers flowers.csv")).size(), 90);
 }
 
+TEST_F(Cli, PredictWritesATableWithPlacesAndKeptColumns) {
+  train_on_flowers();
+  shell(R"(printf 'id,length,width,species\n007,350,1.5,x\n\n"a,b",350,5.5,\n' >new.csv)");
+  plait_output("predict flowers new.csv --keep ID species --output answers.csv");
+  EXPECT_EQ(shell("cat answers.csv").out, "line,id,species,predicted_species\n2,007,x,rose\n3,,,\n4,\"a,b\",,'=iris\n");
+  plait_output("predict flowers flowers.csv --part test --probabilities --output answers.csv");
+  const auto lines = lines_of(shell("cat answers.csv").out);
+  EXPECT_EQ(lines.size(), 19);
+  EXPECT_EQ(lines.at(0), "line,species,probability_=iris,\"probability_lily, white\",probability_rose");
+  expect_refusal("predict flowers new.csv --keep name --quiet", 1, "names no column");
+  expect_refusal("predict flowers new.csv --output new.csv", 1, "would destroy");
+}
+
+TEST_F(Cli, ATableWithWordsDatesAndGapsGivesOneModelHoweverItIsSaved) {
+  const std::string rows =
+      R"(for (i = 0; i < 200; i++) printf F, i % 20, D(i % 28 + 1, i % 12 + 1), i % 9 ? i % 7 : G, i % 3 ? Y : N, i % 20 < 9 ? "a" : "b")";
+  shell(R"(awk 'function D(d, m) { return sprintf("2024-%02d-%02d", m, d) } BEGIN { print "town,day,size,new,label";)"
+        R"( F = "t%d,%s,%s,%s,%s\n"; G = ""; Y = 1; N = 0; )" +
+        rows + " }' >one.csv");
+  shell(R"(awk 'function D(d, m) { return d "." m ".2024" } BEGIN { print "town;day;size;new;label";)"
+        R"( F = "T%d; %s;%s;%s;%s\r\n"; G = "NA"; Y = "Yes"; N = "FALSE"; )" +
+        rows + " }' >two.csv");
+  for (const std::string name : {"one", "two"}) {
+    plait_output("train --model 'F:4,relu F' --epochs 2 --threads 1 --data " + name + ".csv --out " + name);
+  }
+  shell("cmp one/model.plait two/model.plait >same.txt 2>&1");
+  EXPECT_EQ(shell("cat same.txt").out, "");
+  shell(R"(printf 'size,new,town,day\n?,,elsewhere,\n3,no,t4,5 May 2031\n' >new.csv)");
+  plait_output("convert one one.onnx");
+  EXPECT_THAT(lines_of(plait_output("predict one new.csv")), testing::SizeIs(2));
+  EXPECT_EQ(plait_output("predict one.onnx new.csv"), plait_output("predict two new.csv"));
+}
+
 TEST_F(Cli, PredictWritesTensors) {
   train_on_flowers();
   plait_output("predict flowers flowers.csv --output first.npy");

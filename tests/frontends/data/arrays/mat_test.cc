@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <csignal>
+#include <fstream>
 #include <future>
 
 #include "plait/frontends/data/io/byte_order.h"
@@ -23,6 +24,14 @@ class MatFiles : public DataTest {
     return path("sound.mat");
   }
 };
+
+TEST_F(MatFiles, WithoutItsHeaderOneIsPlainHdf5AndHasItsExamplesFirst) {
+  std::ifstream sound(version73(), std::ios::binary);
+  const std::string plain = file("a.h5", std::string(std::istreambuf_iterator<char>(sound), {}).substr(kHdf5Start));
+  EXPECT_EQ(read_array(plain + ":/x"), Tensor::of<double>({6, 1}, counting(6)));
+  EXPECT_EQ(read_dataset(plain).train.rows(), 6);
+  EXPECT_THAT(refusal(file("cut.h5", "\x89HDF\r\n\x1a\n")), HasSubstr("cut off or damaged"));
+}
 
 TEST_F(MatFiles, OneThatAnotherProgramHasLockedIsRead) {
   const std::string name = version73();

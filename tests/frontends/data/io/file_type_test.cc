@@ -12,7 +12,6 @@ using FileTypes = DataTest;
 TEST_F(FileTypes, AFormatThatIsNotReadIsNamedWithAWayToConvertIt) {
   const std::vector<std::array<std::string, 3>> cases{
       {"PAR1\x15\x04\xff", "Parquet", "read_parquet"},
-      {"\x89HDF\r\n\x1a\n", "HDF5", "h5py"},
       {"\x80\4\x95\xff", "pickle", "numpy.savez"},
       {"\xd0\xcf\x11\xe0\xa1", "Excel", "read_excel"},
       {"\0\0\0\030ftypheic"s, "HEIC", "heif-convert"},
