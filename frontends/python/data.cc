@@ -1,4 +1,5 @@
 #include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/function.h>
 
 #include <algorithm>
 
@@ -87,9 +88,9 @@ Dataset dataset_of(const Examples& train, const std::optional<Examples>& test, c
   return data;
 }
 
-Dataset read(Path path, const std::optional<Model>& model, MaybePath test_data, MaybePath labels, MaybePath test_labels,
-             const std::variant<std::string, int64_t>& label, const Texts& ignore, LearningTask task,
-             ExamplesIn examples_in, std::optional<bool> header, std::optional<bool> decimal_comma,
+Dataset read(Path path, const std::optional<Model>& model, bool other_labels, MaybePath test_data, MaybePath labels,
+             MaybePath test_labels, const std::variant<std::string, int64_t>& label, const Texts& ignore,
+             LearningTask task, ExamplesIn examples_in, std::optional<bool> header, std::optional<bool> decimal_comma,
              const std::string& encoding, int64_t image_height, int64_t image_width, const Texts& classes,
              double pixel_max, std::optional<std::pair<double, double>> pixel_range, LabelUse label_use, Parts parts,
              int threads) {
@@ -112,8 +113,12 @@ Dataset read(Path path, const std::optional<Model>& model, MaybePath test_data, 
   options.label_use = label_use;
   options.parts = parts;
   options.threads = threads;
-  Dataset data = without_gil(
-      [&] { return model ? read_dataset_for(schema_of(*model), path, options) : read_dataset(path, options); });
+  Dataset data = without_gil([&] {
+    if (!model) return read_dataset(path, options);
+    Schema schema = schema_of(*model);
+    schema.takes_other_labels = other_labels;
+    return read_dataset_for(schema, path, options);
+  });
   for (const std::string& assumption : data.assumptions) from_package("warnings", "warn")(to_str(assumption));
   return data;
 }
@@ -162,6 +167,18 @@ void bind_dataset(nb::module_& module) {
       .def("select_classes", select_classes, "data"_a, "classes"_a, kWithoutGil,
            "The rows of the named classes, renumbered in that order.")
       .def(
+          "table_encoder",
+          [](const Dataset& data, bool robust, bool embeds, int64_t max_one_hot) {
+            const TableEncoding encoding = without_gil([&] {
+              return fit_encoding(data.table, data.train.x, {robust, embeds, max_one_hot});
+            });
+            return Formula([encoding](const Value& x) { return encoding.embed(encoding.prepare(x)); });
+          },
+          "data"_a, nb::kw_only(), "robust"_a = false, "embeds"_a = false,
+          "max_one_hot"_a = EncodingOptions{}.max_one_hot,
+          "The formula that makes a table's examples fit for a network, as learned from the training rows: it scales\n"
+          "numbers, fills gaps, and makes categories one-hot or, with `embeds`, embeds the many-valued ones.")
+      .def(
           "set_schema", [](const Model& model, const Dataset& data) { set_schema(model, schema_of(data)); }, "model"_a,
           "data"_a, "Makes the model remember how its training data was read, so that it can be given raw files later.")
       .def("feeds_for", feeds_for, "graph"_a, "examples"_a,
@@ -176,15 +193,15 @@ void bind_dataset(nb::module_& module) {
 
 void bind_readers(nb::module_& module) {
   module
-      .def("read_dataset", read, "path"_a, nb::kw_only(), "model"_a = nb::none(), "test_data"_a = nb::none(),
-           "labels"_a = nb::none(), "test_labels"_a = nb::none(), "label"_a = "", "ignore"_a = nb::tuple(),
-           "task"_a = LearningTask::automatic, "examples_in"_a = ExamplesIn::automatic, "header"_a = nb::none(),
-           "decimal_comma"_a = nb::none(), "encoding"_a = "", "image_height"_a = 0, "image_width"_a = 0,
-           "classes"_a = nb::tuple(), "pixel_max"_a = 0.0, "pixel_range"_a = nb::none(),
+      .def("read_dataset", read, "path"_a, nb::kw_only(), "model"_a = nb::none(), "other_labels"_a = false,
+           "test_data"_a = nb::none(), "labels"_a = nb::none(), "test_labels"_a = nb::none(), "label"_a = "",
+           "ignore"_a = nb::tuple(), "task"_a = LearningTask::automatic, "examples_in"_a = ExamplesIn::automatic,
+           "header"_a = nb::none(), "decimal_comma"_a = nb::none(), "encoding"_a = "", "image_height"_a = 0,
+           "image_width"_a = 0, "classes"_a = nb::tuple(), "pixel_max"_a = 0.0, "pixel_range"_a = nb::none(),
            "label_use"_a = LabelUse::optional, "parts"_a = Parts::both, "threads"_a = 0,
            "Reads a table, a file of arrays, or a folder of those or of pictures. With a `model`, the data is read as "
            "its\n"
-           "training data was, and refused if it does not fit. A label column's position counts from 1.")
+           "training data was, and refused if it does not fit; `other_labels` allows new classes, for fine-tuning.")
       .def("read_text", read_text, "path"_a, kWithoutGil, "Reads a text, or a folder of texts, for a recipe.")
       .def("read_solution", read_solution, "path"_a, kWithoutGil,
            "Reads a solution u(x, t) from the arrays 'x', 't' and 'usol', for a recipe.")

@@ -42,6 +42,8 @@ void bind_initializers(nb::module_& module) {
           [](Bound* self, const std::function<void(const Tensor&, uint64_t)>& fill) {
             new (self) Bound{[fill](const Tensor& parameter, Random random) { fill(parameter, random.bits(0)); }};
           },
+          nb::sig("def __init__(self, fill: collections.abc.Callable[[numpy.typing.NDArray[typing.Any], int], None]) "
+                  "-> None"),
           "fill"_a,
           "`fill(array, seed)` writes the values. The seed follows from the model's and the parameter's name.")
       .def_static(

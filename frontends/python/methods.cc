@@ -29,6 +29,9 @@ void bind_full_batch_methods(nb::module_& module) {
                                 "Gradient descent on the whole batch, with a projection after each move.")
       .def(nb::init<int64_t, std::function<void(const Tensor&)>, double>(), "iterations"_a = projected.iterations,
            nb::kw_only(), "project"_a, "first_step"_a = projected.first_step,
+           nb::sig("def __init__(self, iterations: int = 100, *, project: "
+                   "collections.abc.Callable[[numpy.typing.NDArray[typing.Any]], None], "
+                   "first_step: float = 0.1) -> None"),
            "`project(point)` moves the flat weights, in place, to the nearest allowed ones.");
 }
 
@@ -84,9 +87,12 @@ void bind_alternating(nb::module_& module) {
       .def(nb::init<std::vector<Value>, std::variant<Cg, Lbfgs>>(), "parameters"_a, "method"_a);
   nb::class_<Alternating>(module, "Alternating",
                           "Rounds of phases, each of which changes some parameters while the others stay.")
-      .def(nb::init<int64_t, int64_t, decltype(Alternating::phases)>(), "rounds"_a = Alternating{}.rounds,
-           nb::kw_only(), "batch"_a = Alternating{}.batch, "phases"_a,
-           "A phase is a `Descend`, or a function that gets the round's feeds and sets parameters itself.");
+      .def(
+          nb::init<int64_t, int64_t, decltype(Alternating::phases)>(), "rounds"_a = Alternating{}.rounds, nb::kw_only(),
+          "batch"_a = Alternating{}.batch, "phases"_a,
+          nb::sig("def __init__(self, rounds: int = 100, *, batch: int = 0, phases: collections.abc.Sequence[Descend | "
+                  "collections.abc.Callable[[dict[str, numpy.typing.NDArray[typing.Any]]], None]]) -> None"),
+          "A phase is a `Descend`, or a function that gets the round's feeds and sets parameters itself.");
 }
 
 }  // namespace

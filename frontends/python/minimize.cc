@@ -32,14 +32,16 @@ void call_back(const Callback& callback, Progress& progress) {
 Summary minimize_model(const Model& model, const Feeds& feeds, const Method& method, const std::optional<Named>& loss,
                        const Names& trained, const Names& frozen, const Callback& on_step, const Callback& on_epoch,
                        const Archive& resume, OnDivergence on_divergence, bool compare_on_resume,
-                       bool callbacks_only_read, std::optional<bool> shows_bar) {
+                       bool callbacks_only_read, const std::optional<EarlyStopping>& early_stopping,
+                       std::optional<bool> shows_bar) {
   Watch watch(shows_bar);
   TrainOptions options{.loss = loss ? look_up(model, *loss) : Value(),
                        .trained = look_up(model, trained),
                        .frozen = look_up(model, frozen),
                        .on_divergence = on_divergence,
                        .compare_on_resume = compare_on_resume,
-                       .callbacks_only_read = callbacks_only_read || (!on_step && !on_epoch)};
+                       .callbacks_only_read = callbacks_only_read || (!on_step && !on_epoch),
+                       .early_stopping = early_stopping};
   if (resume != Archive()) options.resume = resume;
   if (on_epoch) options.on_epoch = [&](Progress& progress) { call_back(on_epoch, progress); };
   options.on_step = [&](Progress& progress) {
@@ -52,6 +54,14 @@ Summary minimize_model(const Model& model, const Feeds& feeds, const Method& met
 }  // namespace
 
 void bind_minimize(nb::module_& module) {
+  nb::class_<EarlyStopping>(module, "EarlyStopping", "Ends a run with the weights whose loss on other rows was lowest.")
+      .def(
+          "__init__",
+          [](EarlyStopping* self, const Feeds& validation, int64_t patience, const MaybeValue& loss) {
+            new (self) EarlyStopping{validation, patience, or_empty(loss)};
+          },
+          "validation"_a, nb::kw_only(), "patience"_a = 0, "loss"_a = nb::none(),
+          "The run stops after `patience` epochs without a new lowest loss, or with 0 goes on to its end.");
   nb::class_<LentProgress>(module, "Progress", "A callback's view of the run.")
       .def_prop_ro(
           "summary", [](const LentProgress& self) { return self.get().summary(); }, "The run so far.")
@@ -67,7 +77,7 @@ void bind_minimize(nb::module_& module) {
       .def("minimize", minimize_model, "model"_a, "feeds"_a.none(), "method"_a, nb::kw_only(), "loss"_a = nb::none(),
            "trained"_a = nb::tuple(), "frozen"_a = nb::tuple(), "on_step"_a = nb::none(), "on_epoch"_a = nb::none(),
            "resume"_a = nb::none(), "on_divergence"_a = OnDivergence::fail, "compare_on_resume"_a = true,
-           "callbacks_only_read"_a = false, "progress"_a = nb::none(),
+           "callbacks_only_read"_a = false, "early_stopping"_a = nb::none(), "progress"_a = nb::none(),
            "Trains the model in place, by default on its graph's loss and all the parameters that it depends on.\n"
            "Ctrl-C leaves the weights of the last step. By default, a terminal or a notebook shows a `progress` bar.")
       .def(

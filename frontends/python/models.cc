@@ -7,6 +7,7 @@
 #include "plait/models/preprocess.h"
 #include "plait/models/roles.h"
 #include "plait/models/text/language_model.h"
+#include "plait/models/transfer.h"
 
 namespace plait::python {
 namespace {
@@ -36,6 +37,11 @@ void bind_composition(nb::module_& module) {
            "Copies each parameter and state that both models have under one name.")
       .def("with_graph", with_graph, "model"_a, "graph"_a,
            "A model of `graph`, which extends the model's own, with the model's weights and metadata.")
+      .def("body_of", body_of, "model"_a,
+           "Starts a new graph with all but the model's last layer, and returns its features.")
+      .def("body_weights", body_weights, "model"_a, "The parameters and states before the model's last layer.")
+      .def("with_frozen_statistics", with_frozen_statistics, "loss"_a, "frozen"_a,
+           "The loss with each batch norm whose states are `frozen` using those in training too.")
       .def("with_loss", with_loss, "model"_a, "targets"_a = 0,
            "A copy that has a loss: squared error against so many targets, or with 0 cross-entropy.")
       .def("as_classifier", as_classifier, "model"_a, "A copy that has the outputs 'logits' and 'probabilities'.");

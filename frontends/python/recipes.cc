@@ -107,6 +107,13 @@ Result run_recipe(const Recipe& recipe, const Dataset* given, uint64_t seed, int
   }
   const WithoutGil released;
   check_settings(recipe, settings, session);
+  for (const std::string& word : settings.contains("model") ? settings["model"] : std::vector<std::string>()) {
+    // Each reading of a table numbers its categories and orders its columns in a way of its own.
+    const Model* const model = session.files.contains(word) ? std::get_if<Model>(&session.files.at(word)) : nullptr;
+    if (model == nullptr || given == nullptr || given->table.empty() || given->table_is_fitted) continue;
+    if (!schema_of(*model).table.empty())
+      fail("to train a model further, read the table with read_dataset(path, model=model)");
+  }
   if (given != nullptr) return run(recipe, *given, settings, session);
   const std::optional<Dataset> generated = generated_data(recipe.data, seed);
   if (!generated) fail("the recipe ", recipe.name, " needs data");

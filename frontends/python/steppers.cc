@@ -116,6 +116,9 @@ void bind_objectives(nb::module_& module) {
             const Tensor reals = is_real(start.dtype()) ? start : start.to_real(DType::float64);
             new (self) FunctionObjective(function, reals.clone().reshaped({reals.size()}), threads);
           },
+          nb::sig(
+              "def __init__(self, function: collections.abc.Callable[[numpy.typing.NDArray[typing.Any], "
+              "numpy.typing.NDArray[typing.Any]], float], start: numpy.typing.ArrayLike, threads: int = 1) -> None"),
           "function"_a, "start"_a, "threads"_a = 1,
           "`function(point, gradient)` returns the loss, and fills `gradient`. The point is a flat copy of `start`.");
 }

@@ -13,7 +13,7 @@ class Summary:
     """What an optimization did. On minibatches, `loss` is the mean over the rows of the last epoch."""
 
     loss: float
-    stop_reason: Literal["finished", "converged", "stalled", "interrupted", "diverged"]
+    stop_reason: Literal["finished", "converged", "stalled", "interrupted", "diverged", "stopped_early"]
     divergence: str
     steps: int
     epochs: int
@@ -21,6 +21,8 @@ class Summary:
     evaluations: int
     seconds: float
     resumed_at_step: int
+    best_step: int
+    validation_loss: float
 
 
 @dataclass(frozen=True)

@@ -13,8 +13,9 @@ ROOT = Path(__file__).parents[2]
 FOR_OP_AUTHORS = {"apply", "apply_mixed", "backpropagate", "result_of", "chosen_branch", "new_value_of", "state_of"}
 FOR_OP_AUTHORS |= {"live_ancestors", "ancestors_with_updates", "updates_in_training"}
 RENAMED = {"with": "with_"}
-# A nested struct's fields are keywords themselves. The others would hand Python memory that it must not write to.
-NOT_KEYWORDS = {"sliding", "execution", "map_files", "streamed"}
+# A nested struct's fields are keywords themselves. The next two would hand Python memory that it must not write to,
+# and the last serves the checkpoints of the command line.
+NOT_KEYWORDS = {"sliding", "execution", "map_files", "streamed", "plain_table"}
 
 
 def public_text() -> str:
@@ -65,6 +66,8 @@ def test_every_setting_of_a_method_is_a_keyword(name: str) -> None:
 def test_other_options_are_keywords() -> None:
     takers = {
         "TrainOptions": pl.minimize,
+        "EarlyStopping": pl.EarlyStopping.__init__,
+        "EncodingOptions": pl.table_encoder,
         "ModelOptions": pl.Model.__init__,
         "ProgramOptions": pl.Program.__init__,
         "ObjectiveOptions": pl.ModelObjective.__init__,

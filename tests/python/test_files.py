@@ -38,6 +38,9 @@ def test_a_table_is_read_trained_on_and_read_again_for_the_model(net: Net, tmp_p
     further = pl.train(pl.read_dataset(tmp_path / "old.csv", model=result.model), model=result.model, epochs=1)
     assert_array_equal(result.model.weights, before)
     assert further.model.weights.shape == before.shape
+    with pytest.raises(pl.Error, match="model=model"):
+        pl.train(data, model=result.model)
+    assert pl.evaluate(pl.table_encoder(data), data.train.x).std(axis=0) == pytest.approx(1, rel=0.01)
 
 
 def test_recipes_take_arrays_and_sweep(net: Net) -> None:

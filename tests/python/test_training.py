@@ -83,6 +83,16 @@ def test_a_callbacks_exception_ends_the_run(net: Net) -> None:
         pl.minimize(pl.Model(net.graph), net.feeds, pl.Adam(FOREVER), on_step=fail)
 
 
+def test_early_stopping_keeps_the_best_weights(net: Net) -> None:
+    model = pl.Model(net.graph)
+    unlearnable = {"x": net.examples, "y": (net.labels + 1) % 3}
+    run = pl.minimize(
+        model, net.feeds, pl.Adam(500, rate=0.03), early_stopping=pl.EarlyStopping(unlearnable, patience=3)
+    )
+    assert (run.stop_reason, run.steps - run.best_step) == ("stopped_early", 6)
+    assert model.eval(pl.cross_entropy(net.logits, net.graph["y"]), unlearnable) == pytest.approx(run.validation_loss)
+
+
 def test_frozen_parameters_stay(net: Net) -> None:
     model = pl.Model(net.graph)
     before = model.clone()

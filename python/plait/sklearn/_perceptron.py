@@ -1,5 +1,6 @@
 """What the two estimators share: their parameters, and how each solver fits."""
 
+import math
 import warnings
 from dataclasses import dataclass, field
 from itertools import pairwise
@@ -17,6 +18,7 @@ from plait.sklearn import _network
 from plait.sklearn._network import Array, Feeds, Layers
 
 AUTO_BATCH = 200
+MAX_EPOCHS_WITHOUT_COPY = 10  # Up to here, converting each batch as it is read costs less than a copy in float32.
 MIN_ADAPTIVE_RATE = 1e-6
 # These two are the defaults of SciPy's L-BFGS-B, which scikit-learn uses.
 LBFGS_HISTORY = 10
@@ -125,8 +127,10 @@ class Perceptron(BaseEstimator):
         )
         y, outputs, out_activation = self._encode(y, first, incremental)
         x, matrix = _network.split_input(X)
-        with np.errstate(over="ignore"):  # What overflows here makes the solver fail, with advice.
-            feeds = {"x": x if matrix is not None else np.ascontiguousarray(x, self.precision), "y": y}
+        if matrix is None and not incremental and self.max_iter > MAX_EPOCHS_WITHOUT_COPY:
+            with np.errstate(over="ignore"):  # What overflows here makes the solver fail, with advice.
+                x = np.ascontiguousarray(x, self.precision)
+        feeds = {"x": x, "y": y}
         if sample_weight is not None:
             feeds["sample_weight"] = _check_sample_weight(sample_weight, X)
 
@@ -148,9 +152,7 @@ class Perceptron(BaseEstimator):
         for name, array in _network.named(self.coefs_, self.intercepts_).items():
             model[name] = array
         if stochastic:
-            self._fit_stochastic(
-                model, feeds, rows, random if self.shuffle and not merges else None, random, incremental
-            )
+            self._fit_stochastic(model, feeds, rows, random, self.shuffle and not merges, incremental)
         else:
             self._fit_lbfgs(model, feeds)
         return self
@@ -213,13 +215,7 @@ class Perceptron(BaseEstimator):
             warnings.warn(message, ConvergenceWarning, stacklevel=4)
 
     def _fit_stochastic(
-        self,
-        model: pl.Model,
-        feeds: Feeds,
-        rows: int,
-        shuffler: np.random.RandomState | None,
-        random: np.random.RandomState,
-        incremental: bool,
+        self, model: pl.Model, feeds: Feeds, rows: int, random: np.random.RandomState, shuffles: bool, incremental: bool
     ) -> None:
         """`rows` is the number of examples, which the feeds may have merged."""
         if self._stale_epochs is None or self.early_stopping != (self.best_loss_ is None):
@@ -244,11 +240,11 @@ class Perceptron(BaseEstimator):
         self.n_iter_ = 0
         try:
             for _ in range(1 if incremental else self.max_iter):
-                if shuffler:
-                    order = order[shuffler.permutation(rows)]
+                if shuffles:
+                    order = order[random.permutation(rows)]
                 stepper.adjust(rate=optimizer.rate)
                 loss = stepper.run_epoch(order, batch)
-                if loss != loss:
+                if math.isnan(loss):
                     raise self._diverged()
                 self.n_iter_ += 1
                 self.t_ += rows
