@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <memory>
 #include <string_view>
 #include <unordered_map>
 #include <unordered_set>
@@ -206,6 +207,14 @@ Dataset hold_out(Dataset data, double share, uint64_t seed, const Execution& exe
   const std::vector<int64_t> test_rows = held.test_rows();
   data.test = data.train.take(test_rows);
   data.train = data.train.without(test_rows);
+  const RowPlaces places = std::exchange(data.train_places, nullptr);
+  data.test_places = nullptr;
+  if (places) {
+    const auto origins = std::make_shared<const std::vector<int64_t>>(test_rows);
+    data.test_places = [places, origins](int64_t row) {
+      return row < std::ssize(*origins) ? places((*origins)[row]) : "";
+    };
+  }
   data.notes.push_back(text("Held out ", held.count, " of the ", rows, " rows, drawn with seed ", seed, "."));
   data.held_out = recorded ? std::move(held) : HeldOut();
   data.skipped_rows.clear();
@@ -233,6 +242,7 @@ Dataset select_classes(Dataset data, const std::vector<std::string>& classes) {
     if (std::exchange(new_numbers[found->second], next_number++) >= 0) fail("the class '", name, "' is named twice");
   }
   data.skipped_rows.clear();
+  data.train_places = data.test_places = nullptr;
   data.train = renumbered_rows(data.train, new_numbers);
   data.test = renumbered_rows(data.test, new_numbers);
   data.classes = classes;

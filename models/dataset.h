@@ -99,6 +99,9 @@ struct HeldOut {
   std::vector<int64_t> train_rows() const;
 };
 
+/// Says where a row stands in the user's files, as "line 17", "row 3" or a picture's path.
+using RowPlaces = std::function<std::string(int64_t row)>;
+
 /// Data in memory, as recipes take it.
 struct Dataset {
   std::string name;  ///< Where the data came from, for people to read.
@@ -119,6 +122,8 @@ struct Dataset {
   /// Every column of a table, in the file's order. It is empty unless the examples come from a table and are no images.
   std::vector<TableColumn> table;
   bool table_is_fitted = false;  ///< Whether `table` is a model's, whose categories must stay as they are.
+  RowPlaces train_places;        ///< Either is null if that is not known.
+  RowPlaces test_places;
 
   /// The test part if there is one, else every row.
   const Examples& scored() const { return test.empty() ? train : test; }
@@ -137,6 +142,18 @@ Dataset with_test_part(Dataset data, uint64_t seed, const Execution& execution =
 
 /// The rows of the named classes, in both parts, with their labels renumbered in the order of `classes`.
 Dataset select_classes(Dataset data, const std::vector<std::string>& classes);
+
+/// The constant answer that a model has to beat.
+struct Baseline {
+  std::optional<std::string> commonest;  ///< The commonest class of the training rows.
+  std::vector<double> means;             ///< For a regression, the mean of each target in the training rows.
+};
+
+/// Both members are empty if the training rows have no labels.
+Baseline baseline_of(const Dataset& data);
+/// The least of the commonest labels.
+int64_t commonest_label(std::span<const int64_t> labels);
+std::vector<double> mean_targets(const Tensor& targets);
 
 /// What a model remembers of its training data, so that it can be given raw files of the same kind later.
 struct Schema {
@@ -161,6 +178,10 @@ struct Schema {
 
   /// The columns of the training table. Without them, a table must hold a number in each cell that the model reads.
   std::vector<TableColumn> table;
+
+  Baseline baseline;
+  /// For a model that was saved while its run went on: how far that had come, as in "step 20 of 600 of training".
+  std::string unfinished;
 };
 
 Schema schema_of(const Dataset& data);

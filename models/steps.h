@@ -74,8 +74,9 @@ Problem perceptron_problem(uint64_t seed, const Dims& hidden, int64_t outputs);
 
 // Results. These describe the weights as they are at the call, but do their work through `Context::report`.
 
-/// Reports each part's rows and score, and a classifier's confusion matrix. With `each_class`, it also reports the
-/// accuracy on each class of the last part.
+/// Reports each part's rows, and its score beside the baseline. For the last part it adds the other figures, a
+/// classifier's confusion matrix, the worst mistakes and the columns that mattered. With `each_class`, the accuracy on
+/// each class of that part is a metric too.
 void report_scores(Context& context, const Model& model, const Split& data, bool each_class = false);
 /// The same for a model that was trained on the validation rows too. Those score `validated`, which was not.
 void report_scores(Context& context, const Model& model, const Split& data, const Model& validated,

@@ -86,7 +86,8 @@ Dataset read_part(const PartPlan& plan, const Schema& schema, const DataOptions&
                .scale = part.scale,
                .skipped_rows = std::move(part.skipped_rows),
                .table = std::move(part.table),
-               .table_is_fitted = request.has_schema()};
+               .table_is_fitted = request.has_schema(),
+               .train_places = std::move(part.places)};
   std::optional<Labels>& labels = request.labels ? request.labels : part.labels;
   if (!labels || options.label_use == LabelUse::ignored) return data;
   check_same_rows_skipped(*labels, data.skipped_rows);
@@ -135,6 +136,7 @@ void add_test_part(Dataset& data, const PartPlan& plan, const Schema& model, Dat
          " for each example, and the training data ", data.train.y.row_size());
   }
   data.test = test.train;
+  data.test_places = test.train_places;
   if (options.parts != Parts::all) data.skipped_rows.clear();
   const int64_t rows_before = options.parts == Parts::all ? data.train.rows() + std::ssize(data.skipped_rows) : 0;
   for (const int64_t row : test.skipped_rows) data.skipped_rows.push_back(rows_before + row);
@@ -159,6 +161,7 @@ void follow_recorded_split(Dataset& data, const HeldOut& held, Parts parts) {
   }
   data.notes.push_back(note_on_recorded_split(held, parts));
   data.skipped_rows.clear();
+  data.train_places = nullptr;
 }
 
 Dataset read_parts(const Schema& schema, const std::string& path, const DataOptions& options) {
@@ -180,6 +183,7 @@ Dataset read_parts(const Schema& schema, const std::string& path, const DataOpti
     if (test.labels_path.empty() && options.test_data.empty()) test.labels_path = options.labels;
     Dataset data = read_first_part(test, schema, options);
     std::swap(data.train, data.test);
+    std::swap(data.train_places, data.test_places);
     return data;
   }
   Dataset data = read_first_part(train, schema, options);
@@ -189,6 +193,7 @@ Dataset read_parts(const Schema& schema, const std::string& path, const DataOpti
   if (source.has_unused_validation) data.notes.emplace_back("The validation part is not used.");
   if (options.parts == Parts::all) {
     const Examples second = std::exchange(data.test, {});
+    data.train_places = data.test_places = nullptr;
     data.train = {concatenated_rows({data.train.x, second.x}), concatenated_rows({data.train.y, second.y})};
   }
   return data;

@@ -15,7 +15,8 @@ PLAIT_WORDS(LearningTask, "automatic", "classification", "regression");
 PLAIT_WORDS(ExamplesIn, "automatic", "rows", "columns");
 PLAIT_WORDS(LabelUse, "required", "optional", "ignored");
 PLAIT_WORDS(Parts, "both", "train", "test", "all", "scored");
-PLAIT_RECORD(Score, it.rows, it.loss, it.accuracy, it.rmse, it.class_rows, it.class_accuracy, it.confusion);
+PLAIT_RECORD(Score, it.rows, it.loss, it.accuracy, it.rmse, it.class_rows, it.class_accuracy, it.confusion,
+             it.precision, it.recall, it.f1, it.auc, it.mae, it.r2);
 
 namespace plait::python {
 namespace {

@@ -69,7 +69,7 @@ float largest_magnitude(const Tensor& values) {
   return largest > 0 ? largest : 1;
 }
 
-Tensor render(const Mosaic& mosaic) {
+Tensor render(const Mosaic& mosaic, int64_t max_side) {
   const Tensor& tiles = mosaic.tiles;
   if (tiles.rank() != 4 || tiles.size() == 0 || (tiles.dim(3) != 1 && tiles.dim(3) != 3)) {
     fail("a mosaic needs tiles of [count, height, width, 1 or 3], not ", to_string(tiles.dims()));
@@ -78,7 +78,8 @@ Tensor render(const Mosaic& mosaic) {
   const int64_t columns = mosaic.columns > 0 ? mosaic.columns : std::lround(std::ceil(std::sqrt(count)));
   const int64_t rows = ceil_div(count, columns);
   const int64_t fitting = std::min(kMosaicHeight / (rows * tiles.dim(1)), kMosaicWidth / (columns * tiles.dim(2)));
-  const int64_t zoom = std::clamp<int64_t>(fitting, 1, kMaxZoom);
+  const int64_t zoom =
+      std::clamp<int64_t>(std::min(fitting, max_side / std::max(tiles.dim(1), tiles.dim(2))), 1, kMaxZoom);
   const int64_t down = tiles.dim(1) * zoom + kTileGap;
   const int64_t across = tiles.dim(2) * zoom + kTileGap;
 

@@ -5,6 +5,7 @@
 #include "plait/frontends/report/charts.h"
 #include "plait/frontends/report/markup.h"
 #include "plait/frontends/report/raster.h"
+#include "plait/graph/base/printable.h"
 
 namespace plait::report {
 namespace {
@@ -43,6 +44,14 @@ tr + tr { border-top: 1px solid var(--rule); }
 .sweep td, .sweep th { padding-inline: 16px; }
 .marked { color: var(--accent); font-weight: 600; }
 .card p { margin: 4px 0; }
+.alert { margin-top: 20px; border-left: 6px solid #e0701a; font-weight: 600; }
+.listing { overflow-x: auto; overflow-wrap: normal; }
+.listing p { margin-bottom: 10px; color: var(--faint); font-size: 14px; }
+.listing td, .listing th { text-align: left; }
+.listing td { white-space: nowrap; }
+.listing img { display: block; height: 72px; border-radius: 4px; }
+.listing .bar { width: 50%; }
+.bar div { height: 12px; border-radius: 3px; background: var(--accent); }
 </style>
 )";
 
@@ -50,6 +59,8 @@ tr + tr { border-top: 1px solid var(--rule); }
 constexpr std::string_view kImageStart = "<img alt='";
 constexpr std::string_view kPassageStart = "<pre title='";
 constexpr std::string_view kPlainText = "text/plain";
+
+constexpr int64_t kThumbnailSide = 144;
 
 /// An HTML element that holds the text.
 std::string text_element(std::string_view tag, std::string_view text) {
@@ -79,6 +90,25 @@ std::string html_table(const NamedTexts& texts) {
   Table table;
   for (const auto& [name, value] : texts) table.rows.push_back({name, value});
   return html_table(table);
+}
+
+std::string html_listing(const Listing& listing) {
+  constexpr size_t kMaxCellLength = 200;
+  const bool has_images = listing.images.defined();
+  std::string html = text_element("p", listing.caption) + (has_images ? "<table>\n<tr><th></th>" : "<table>\n<tr>");
+  for (const std::string& name : listing.header) html += text_element("th", printable(name, kMaxCellLength));
+  for (int64_t row = 0; row < std::ssize(listing.rows); ++row) {
+    html += "</tr>\n<tr>";
+    if (has_images) {
+      const Tensor pixels = render(Mosaic{listing.images.slice(row, row + 1), Mosaic::Scale::shared}, kThumbnailSide);
+      html += fmt::format("<td><img src='{}' alt=''></td>", data_url("image/png", to_png(pixels)));
+    }
+    for (const std::string& cell : listing.rows[row]) html += text_element("td", printable(cell, kMaxCellLength));
+    if (!listing.bars.empty()) {
+      html += fmt::format("<td class='bar'><div style='width:{:.1f}%'></div></td>", 100 * listing.bars.at(row));
+    }
+  }
+  return html_section(escape(listing.title), "card listing", html + "</tr>\n</table>");
 }
 
 std::string html_headlines(const NamedTexts& headlines) {
@@ -148,13 +178,16 @@ std::string to_html(const Page& page) {
   std::string data;
   for (const std::string& line : page.data) data += text_element("p", line);
 
-  std::string html = fmt::format("<!DOCTYPE html>\n<html lang='en'>\n<head>\n{}{}\n</head>\n<body>\n", kHead,
-                                 text_element("title", page.title));
+  std::string html =
+      fmt::format("<!DOCTYPE html>\n<html lang='en'>\n<head>\n{}{}{}\n</head>\n<body>\n", kHead,
+                  page.reloads ? "<meta http-equiv='refresh' content='5'>\n" : "", text_element("title", page.title));
   html += fmt::format("<header>{}{}{}</header>\n", text_element("h1", page.title), text_element("p", page.summary),
                       text_element("code", page.command));
+  for (const std::string& alert : page.alerts) html += fmt::format("<div class='card alert'>{}</div>\n", escape(alert));
   html += html_headlines(page.headlines);
   html += html_section("Sweep", "card sweep", html_table(page.sweep));
   html += html_section("Pictures", "columns pictures", html_figures(page.drawings));
+  for (const Listing& listing : page.listings) html += html_listing(listing);
   html += fmt::format("<div class='columns'>\n{}{}</div>\n", html_section("Figures", "card", html_table(page.figures)),
                       html_section("Settings", "card", html_table(page.settings)));
   html += html_section("Data", "card", data);

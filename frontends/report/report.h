@@ -40,7 +40,10 @@ struct Page {
   std::vector<Drawing> drawings;
   NamedTexts figures;
   NamedTexts settings;
-  std::vector<std::string> data;  ///< Lines about the data.
+  std::vector<std::string> data;    ///< Lines about the data.
+  std::vector<std::string> alerts;  ///< What the reader must know before trusting the figures.
+  std::vector<Listing> listings;
+  bool reloads = false;  ///< Whether a browser is to load the page again every few seconds.
 };
 
 /// Formats the page as one HTML file that needs no other, and runs no script.

@@ -5,6 +5,8 @@
 #include <numeric>
 #include <utility>
 
+#include "plait/models/experiment/figures.h"
+#include "plait/models/experiment/findings.h"
 #include "plait/models/experiment/phase.h"
 #include "plait/models/experiment/validation.h"
 #include "plait/models/preprocess.h"
@@ -53,6 +55,7 @@ Dataset Context::data() {
 Split Context::raw_split(const Dataset& data) {
   const Dataset tested = with_test_part(data, session_.seed, session_.execution);
   for (const std::string& sentence : std::span(tested.notes).subspan(data.notes.size())) note(sentence);
+  if (session_.on_split) session_.on_split(tested);
   return with_validation(tested);
 }
 
@@ -87,6 +90,7 @@ Split Context::split_without_test(Dataset data) {
 Split Context::with_validation(const Dataset& data) {
   if (data.train.empty()) fail(data.name, " has no training rows for this recipe");
   Split parts{.train = data.train, .test = data.test, .schema = schema_of(data), .raw = data.train.x};
+  parts.given_test = {data.test, data.test_places};
   if (swept_.empty() || given("folds")) return parts;
   if (given("validation") && real("validation") > 0) {
     parts = with_validation_rows(parts, real("validation"), random("validation"));
@@ -109,11 +113,50 @@ Summary Context::fit(const std::string& phase, const Model& model, const Split& 
   expect_no_unused_option_read(phase);
   const std::string key = key_of(phase);
   store_.enter(key, read());
-  std::string unit = has_epochs(method) ? "epoch" : "iteration";
-  if (options.curve_steps > 0) unit = options.curve_steps == 1 ? "step" : text(options.curve_steps, " steps");
-  const PhaseRecord record = run_phase({key, model, data, method, options}, session_, store_);
+  const std::string unit = has_epochs(method) ? "epoch" : "iteration";
+  const auto snapshot = [&](const PhaseRecord& running, int64_t steps) {
+    Context copy = *this;
+    copy.record_phase(phase, running, unit, options.score_every);
+    return std::move(copy).snapshot(model, data, text("step ", running.summary.steps, " of ", steps, " of ", key));
+  };
+  const PhaseRecord record = run_phase({key, model, data, method, options, snapshot}, session_, store_);
   record_phase(phase, record, unit, options.score_every);
   return record.summary;
+}
+
+void Context::stand_in(const Model& model, const Split& data) {
+  if (session_.save_snapshot || session_.execution.workers) store_.set_stand_in(data.for_raw_examples(model.clone()));
+}
+
+Result Context::snapshot(const Model& model, const Split& data, const std::string& progress) && {
+  constexpr int64_t kMaxScoredRows = 1000;
+  constexpr int64_t kMaxShuffledRows = 200;
+  const Model whole = store_.stand_in() ? store_.stand_in()->clone() : data.for_raw_examples(model.clone());
+  Schema schema = schema_of(whole);
+  schema.unfinished = progress;
+  set_schema(whole, schema);
+  if (store_.stand_in()) note("The model and its test figures are those of an earlier phase, which has finished.");
+
+  const TestRows& all = data.given_test;
+  if (const int64_t rows = all.raw.rows(); rows > 0 && all.raw.labelled() && needs_labels(whole.graph())) {
+    // An evenly spaced sample could fall in step with classes that take turns.
+    std::vector<int64_t> chosen = random("snapshot").permutation(rows);
+    chosen.resize(std::min(rows, kMaxScoredRows));
+    std::ranges::sort(chosen);
+    const TestRows test{all.raw.take(chosen), [&](int64_t row) {
+                          return all.places ? all.places(chosen[row]) : text("test row ", chosen[row] + 1);
+                        }};
+    if (rows > kMaxScoredRows)
+      note(text("The test figures are from ", kMaxScoredRows, " of the ", rows, " test rows."));
+    const Score scored = score(whole, test.raw);
+    report_part(*this, "test", scored, test.raw, schema, true);
+    report_causes(*this, whole, test, scored, kMaxShuffledRows);
+    metric("test_rows", test.raw.rows());
+  }
+  Result result = collected(whole);
+  std::erase_if(result.metrics, [](const Metric& metric) { return metric.name == "stop_reason"; });
+  result.settings.assign(read().begin(), read().end());
+  return result;
 }
 
 void Context::cross_validate(const Split& raw, int64_t folds,
@@ -123,6 +166,7 @@ void Context::cross_validate(const Split& raw, int64_t folds,
   std::vector<Metric> scores;
   std::vector<double> figures;
   std::string name;
+  double baselines = 0;
   for (int64_t fold = 0; fold < folds; ++fold) {
     Split rows = with_fold_as_test(raw, fold, folds, random("folds"));
     if (rows.test.empty()) fail(Setting{"folds"}, " is ", folds, ", but the classes have too few rows to fill so many");
@@ -130,10 +174,13 @@ void Context::cross_validate(const Split& raw, int64_t folds,
     own.fold_ = text("fold-", fold + 1, " ");
     const Model model = train(own, rows);
     total_ += own.total_;
+    if (!store_.stand_in()) store_.set_stand_in(model);
     const Score scored = score(model, rows.test);
     const auto [fold_name, figure] = main_metric(text("fold_", fold + 1), scored);
     scores.push_back({fold_name, figure});
     figures.push_back(figure);
+    const std::optional<Score> baseline = baseline_for(scored, rows.schema, rows.test, session_.execution);
+    baselines += baseline ? main_metric("", *baseline).second : std::nan("");
     name = main_metric("cross_validation", scored).first;
   }
   const double mean = std::reduce(figures.begin(), figures.end()) / static_cast<double>(folds);
@@ -141,6 +188,7 @@ void Context::cross_validate(const Split& raw, int64_t folds,
   for (const double figure : figures) squares += (figure - mean) * (figure - mean);
   fold_metrics_ = {
       {name, mean}, {name + "_deviation", std::sqrt(squares / static_cast<double>(folds - 1))}, {"folds", folds}};
+  if (!std::isnan(baselines)) fold_metrics_.push_back({baseline_name(name), baselines / static_cast<double>(folds)});
   fold_metrics_.insert(fold_metrics_.end(), scores.begin(), scores.end());
 }
 
@@ -195,7 +243,12 @@ void Context::record_phase(const std::string& phase, const PhaseRecord& record, 
                             " of the ", phase, " phase"),
                        curve_of(values, every, unit, quantity)});
   };
-  add_curve(record.losses, "loss");
+  if (record.curve.empty()) {
+    add_curve(record.losses, "loss");
+  } else {
+    curves_.push_back(
+        {phase + "-loss", text("The training loss during the ", phase, " phase"), record.curve.plot(record.losses)});
+  }
   if (record.score_name != "validation_loss") add_curve(record.validation_losses, "validation_loss");
   add_curve(record.scores, record.score_name, score_every);
   if (const std::vector<double>& losses = record.validation_losses; record.summary.best_step > 0) {
@@ -207,11 +260,13 @@ void Context::record_phase(const std::string& phase, const PhaseRecord& record, 
   }
 }
 
-Result Context::result(const Recipe& recipe, Model model) {
-  reporting_ = true;
-  for (const auto& work : std::exchange(reports_, {})) work();
-
-  Result result{.model = std::move(model), .metrics = metrics_, .pictures = pictures_, .notes = notes_};
+Result Context::collected(Model model) const {
+  Result result{.model = std::move(model),
+                .metrics = metrics_,
+                .pictures = pictures_,
+                .notes = notes_,
+                .details = details_,
+                .listings = listings_};
   result.pictures.insert(result.pictures.end(), curves_.begin(), curves_.end());
 
   std::vector<Metric>& metrics = result.metrics;
@@ -229,7 +284,14 @@ Result Context::result(const Recipe& recipe, Model model) {
   if (const auto step = store_.resumed_at_step()) metrics.push_back({"resumed_at_step", *step});
   metrics.push_back({"threads", int64_t{result.model.team().size()}});
   if (const auto& workers = session_.execution.workers) metrics.push_back({"ranks", int64_t{workers->size()}});
+  return result;
+}
 
+Result Context::result(const Recipe& recipe, Model model) {
+  reporting_ = true;
+  for (const auto& work : std::exchange(reports_, {})) work();
+
+  Result result = collected(std::move(model));
   for (const Option& option : recipe.options) {
     if (read().contains(option.name)) {
       result.settings.emplace_back(option.name, read().at(option.name));

@@ -17,8 +17,6 @@ struct FitOptions {
   std::vector<Value> trained;  ///< The default is every parameter that the loss depends on.
   std::vector<Value> frozen;   ///< These parameters are left out of those.
   std::optional<int64_t> max_steps;
-  /// For a phase of one epoch: unless this is 0, its learning curve has the mean loss of each so many steps.
-  int64_t curve_steps = 0;
   /// If this is set, the phase keeps the weights that do best on the validation rows: see `EarlyStopping`.
   std::optional<int64_t> patience;
   Value validation_loss;    ///< The default is the loss that the model's graph marks.
@@ -69,6 +67,9 @@ class Context : public Choices {
   /// others. `train` gets a context of its own, whose notes and reports are dropped. A sweep compares the scores' mean.
   void cross_validate(const Split& raw, int64_t folds, const std::function<Model(Context&, const Split&)>& train);
 
+  /// Makes later snapshots hold this trained model of `data`, and not the half-trained model of a running phase.
+  void stand_in(const Model& model, const Split& data);
+
   /// Runs `compute` as a phase that trains nothing, and shares its result between the trials of a sweep.
   template <class Compute>
   auto once(const std::string& phase, const Compute& compute) {
@@ -89,6 +90,8 @@ class Context : public Choices {
     metrics_.push_back({std::move(name), std::move(value)});
   }
   void picture(Picture picture) { pictures_.push_back(std::move(picture)); }
+  void detail(Metric metric) { details_.push_back(std::move(metric)); }
+  void listing(Listing listing) { listings_.push_back(std::move(listing)); }
   void note(std::string sentence) { notes_.push_back(std::move(sentence)); }
 
   // `run` calls these after the recipe has returned.
@@ -104,6 +107,9 @@ class Context : public Choices {
   std::any& cached_result(const std::string& phase);
   Split with_validation(const Dataset& data);
   void record_phase(const std::string& phase, const PhaseRecord& record, const std::string& unit, int64_t score_every);
+  /// Turns a copy of the context, with its running phase recorded, into the results so far.
+  Result snapshot(const Model& model, const Split& data, const std::string& progress) &&;
+  Result collected(Model model) const;
 
   Options swept_;
   const Dataset& data_;
@@ -117,6 +123,8 @@ class Context : public Choices {
   std::vector<Metric> fold_metrics_;  ///< The results of a cross-validation, starting with the mean score.
   std::optional<Metric> best_check_;  ///< Where the last phase that stopped early had its best weights.
   std::vector<Metric> metrics_;
+  std::vector<Metric> details_;
+  std::vector<Listing> listings_;
   std::vector<Picture> pictures_;
   std::vector<Picture> curves_;
   std::vector<std::string> notes_;

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <numeric>
 
 #include "plait/graph/program.h"
 #include "plait/optim/minimize.h"
@@ -23,24 +22,21 @@ class PhaseWatcher {
     record_.summary.steps = summary.steps;
     if (!by_epoch_) record_.losses.push_back(summary.loss);
     if (!by_epoch_ && phase_.options.patience) record_.validation_losses.push_back(summary.validation_loss);
-    if (const int64_t every = phase_.options.curve_steps; every > 0 && summary.steps % every == 0) {
-      // The summary has the mean of all steps so far, of which the curve holds all but the last stretch.
-      std::vector<double>& curve = record_.losses;
-      curve.push_back(summary.loss * static_cast<double>(curve.size() + 1) - std::reduce(curve.begin(), curve.end()));
-    }
+    if (by_epoch_) record_.curve.add(summary);
     if (session_.on_step) session_.on_step({phase_.key, summary.steps, steps, summary.loss});
     if (summary.steps == phase_.options.max_steps) return progress.stop();
 
-    const auto [interrupted, checkpoint_due] = requests();
+    const auto [interrupted, checkpoint_due] = requests(session_.interrupted, session_.checkpoint_due);
     if (session_.save_checkpoint && (interrupted || checkpoint_due)) {
       store_.save_running(phase_.key, record_, progress.checkpoint());
     }
+    if (interrupted || checkpoint_due) offer_snapshot(summary, steps);
     if (interrupted) throw Interrupted(text("interrupted in ", phase_.key, ", at step ", summary.steps, " of ", steps));
   }
 
   void after_epoch(const Progress& progress) const {
     const Summary& summary = progress.summary();
-    if (phase_.options.curve_steps == 0) record_.losses.push_back(summary.loss);
+    record_.losses.push_back(summary.loss);
     if (phase_.options.patience) record_.validation_losses.push_back(summary.validation_loss);
     if (summary.epochs % phase_.options.score_every != 0) return;
     const Split& data = phase_.data;
@@ -56,10 +52,19 @@ class PhaseWatcher {
   }
 
  private:
-  /// Whether any rank is interrupted, and whether any rank has a checkpoint due.
-  std::pair<bool, bool> requests() const {
+  /// Scoring takes all the ranks, so each computes a snapshot if any wants one.
+  void offer_snapshot(const Summary& summary, int64_t steps) const {
+    if (!requests(session_.snapshot_due, nullptr).first) return;
+    PhaseRecord record = record_;
+    record.summary = summary;
+    const Result snapshot = phase_.snapshot(record, steps);
+    if (session_.save_snapshot) session_.save_snapshot(snapshot);
+  }
+
+  /// Whether each of two callbacks returns true on any rank.
+  std::pair<bool, bool> requests(const std::function<bool()>& first, const std::function<bool()>& second) const {
     const auto vote = [](const std::function<bool()>& asks) { return asks && asks() ? 1.0 : 0.0; };
-    std::array votes{vote(session_.interrupted), vote(session_.checkpoint_due)};
+    std::array votes{vote(first), vote(second)};
     if (const auto& workers = session_.execution.workers) workers->sum(votes.data(), DType::float64, votes.size());
     return {votes[0] > 0, votes[1] > 0};
   }

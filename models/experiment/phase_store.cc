@@ -50,6 +50,7 @@ Archive archived(const PhaseRecord& record) {
                       {"scores", Tensor::of<double>({std::ssize(record.scores)}, record.scores)},
                       {"validation_losses",
                        Tensor::of<double>({std::ssize(record.validation_losses)}, record.validation_losses)},
+                      {"curve", record.curve.saved()},
                       {"best_step", Tensor::scalar(static_cast<double>(summary.best_step))},
                       {"figures", Tensor::of<double>({2}, {summary.loss, summary.seconds})},
                       {"counts", Tensor::of<int64_t>({3}, {summary.steps, summary.iterations, summary.evaluations})}},
@@ -70,6 +71,7 @@ PhaseRecord record_in(const Archive& archive) {
                                  .iterations = counts[1],
                                  .evaluations = counts[2],
                                  .seconds = figures.at(1)}};
+  if (archive.tensors.contains("curve")) record.curve = LossCurve(archive.tensor("curve"));
   if (archive.tensors.contains("best_step")) {
     const std::span<double> validation_losses = archive.tensor("validation_losses").span<double>();
     record.validation_losses = {validation_losses.begin(), validation_losses.end()};

@@ -3,6 +3,7 @@
 #include <any>
 #include <optional>
 
+#include "plait/models/experiment/loss_curve.h"
 #include "plait/models/experiment/recipe.h"
 #include "plait/optim/summary.h"
 
@@ -15,6 +16,7 @@ struct PhaseRecord {
   std::vector<double> validation_losses;  ///< The loss at each check of early stopping.
   std::string score_name;
   Summary summary;
+  LossCurve curve;
 };
 
 /// Whether a checkpoint is from before `training_recipe` chose its own settings.
@@ -47,6 +49,10 @@ class PhaseStore {
   void save_running(const std::string& key, const PhaseRecord& record, const Archive& optimizer) const;
   void save_finished() const;
 
+  /// A model of raw examples that has been trained to its end. Snapshots hold it in place of a half-trained one.
+  const std::optional<Model>& stand_in() const { return stand_in_; }
+  void set_stand_in(const Model& model) { stand_in_ = model; }
+
   /// A result that is cheaper to compute again after a resumption than to save. The store keeps one for each name.
   struct CachedResult {
     std::string key;
@@ -59,6 +65,7 @@ class PhaseStore {
   Archive finished_;
   std::optional<int64_t> resumed_at_step_;
   std::map<std::string, CachedResult> cache_;
+  std::optional<Model> stand_in_;
 };
 
 }  // namespace plait

@@ -56,6 +56,16 @@ struct Picture {
   std::variant<Mosaic, Heatmap, Plot, Confusion, Passage> content;
 };
 
+/// A table to read.
+struct Listing {
+  std::string title;
+  std::string caption;
+  std::vector<std::string> header;
+  std::vector<std::vector<std::string>> rows;
+  std::vector<double> bars;  ///< Unless this is empty, each row has a bar of this length, from 0 to 1.
+  Tensor images;             ///< If this is defined, each row has an image: float32 [rows, height, width, 1 or 3].
+};
+
 /// Shows rows as tiles of the sizes `image`, [height, width, channels]. Unless there are 1 or 3 channels, each channel
 /// gets a tile of its own.
 Mosaic mosaic_of_rows(const Tensor& rows, const Dims& image, Mosaic::Scale scale = Mosaic::Scale::shared);

@@ -88,7 +88,7 @@ struct TrainedTrial {
 };
 
 /// Trains every trial, fills in the sweep's table, and returns the best trial.
-TrainedTrial best_of_sweep(Sweep& sweep, const std::vector<Choices::Values>& trials,
+TrainedTrial best_of_sweep(Sweep& sweep, const std::vector<Choices::Values>& trials, PhaseStore& store,
                            const std::function<TrainedTrial(const Choices::Values&)>& train) {
   std::optional<TrainedTrial> best;
   for (const Choices::Values& given : trials) {
@@ -102,6 +102,7 @@ TrainedTrial best_of_sweep(Sweep& sweep, const std::vector<Choices::Values>& tri
       const double best_score = sweep.trials[sweep.best].score;
       const bool better = sweep.metric.ends_with("accuracy") ? trial.score > best_score : trial.score < best_score;
       if (better || !best || std::isnan(best_score)) {
+        store.set_stand_in(trained.model);
         best = std::move(trained);
         sweep.best = sweep.trials.size() - 1;
       }
@@ -173,7 +174,7 @@ Result run(const Recipe& recipe, const Dataset& all_data, const Settings& settin
     return TrainedTrial{std::move(context), std::move(model)};
   };
   const std::vector<Choices::Values> trials = combinations(recipe, checked);
-  const TrainedTrial trained = swept.empty() ? train(trials.front()) : best_of_sweep(sweep, trials, train);
+  const TrainedTrial trained = swept.empty() ? train(trials.front()) : best_of_sweep(sweep, trials, store, train);
 
   // Training is the costly part, so its result is made safe before anything else can fail or take long.
   store.save_finished();

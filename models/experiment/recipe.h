@@ -53,7 +53,9 @@ struct Result {
   std::vector<Picture> pictures;
   std::vector<std::pair<std::string, std::string>> settings;  ///< The options that took effect, in the recipe's order.
   std::vector<std::string> notes;                             ///< What was done to the data, a sentence each.
-  std::optional<Sweep> sweep;  ///< After a sweep, the other fields describe its best trial.
+  std::optional<Sweep> sweep;     ///< After a sweep, the other fields describe its best trial.
+  std::vector<Metric> details;    ///< Figures for each class or column, such as "test_f1[cat]".
+  std::vector<Listing> listings;  ///< Tables of the classes, the columns that mattered and the worst mistakes.
 
   /// The value of a numeric metric. Throws if there is none of this name.
   double metric(std::string_view name) const;
@@ -131,6 +133,14 @@ struct Session {
   std::function<void(const Model&)> save_model;
   /// A checkpoint to continue from. The run refuses one of another recipe, seed, data or setting.
   std::optional<Archive> resume;
+
+  /// The run calls this when it has its test rows, with the data in two parts. A sweep does so for each trial.
+  std::function<void(const Dataset&)> on_split;
+  /// The run calls `snapshot_due` after it has saved the checkpoint of a running phase. If that returns true, on any
+  /// rank, `save_snapshot` gets the results so far, from a sample of the test rows. Their model takes raw examples, and
+  /// its schema says that it is unfinished.
+  std::function<bool()> snapshot_due;
+  std::function<void(const Result&)> save_snapshot;
 };
 
 /// The error that a run throws after `Session::interrupted` returned true and the checkpoint was saved.

@@ -5,6 +5,12 @@
 
 namespace plait {
 
+/// The test rows as the user gave them.
+struct TestRows {
+  Examples raw;
+  RowPlaces places;
+};
+
 /// The examples that a phase works on, and how they were made from raw ones.
 struct Split {
   Examples train;
@@ -15,6 +21,7 @@ struct Split {
   Tensor raw;              ///< Some raw examples, which give the sizes and the type of the final model's input.
   Formula preparation;     ///< This turns raw examples into the rows above. It is null while those are raw.
   TableEncoding encoding;  ///< What `Context::encode` learned. A network starts with its `embed`.
+  TestRows given_test;     ///< The run's test rows, which neither a preparation nor a fold changes.
 
   /// Whether the network is built on `input`, so that a large file's rows can be prepared as it reads them.
   bool uses_input = false;

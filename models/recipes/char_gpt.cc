@@ -57,7 +57,6 @@ Split training_windows(Context& context, std::string_view corpus, const std::str
 }
 
 Model run_char_gpt(Context& context) {
-  constexpr int64_t kCurvePoints = 40;
   const Tensor bytes = context.data().train.x;
   std::string_view corpus = as_text(bytes);
   const std::string alphabet = alphabet_of(corpus);
@@ -71,8 +70,7 @@ Model run_char_gpt(Context& context) {
   const Model model = new_network(context, gpt_graph(sizes));
   set_alphabet(model, alphabet);
   const Split windows = training_windows(context, corpus, alphabet);
-  const int64_t curve_steps = std::max<int64_t>(context.integer("iterations") / kCurvePoints, 1);
-  context.fit("training", model, windows, adamw(context, model, 1), {.curve_steps = curve_steps});
+  context.fit("training", model, windows, adamw(context, model, 1));
 
   if (context.in_sweep()) context.metric("validation_loss", text_loss(model, validation));
   context.report([&context, model, test, letters = sizes.letters] {

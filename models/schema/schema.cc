@@ -168,7 +168,8 @@ Schema schema_of(const Dataset& data) {
           .scale = data.scale,
           .dtype = Examples{x, {}, examples.mapped}.precision(),
           .held_out = data.held_out,
-          .table = data.table};
+          .table = data.table,
+          .baseline = baseline_of(data)};
 }
 
 Schema schema_of(const Model& model) {
@@ -187,6 +188,9 @@ Schema schema_of(const Model& model) {
     schema.form = static_cast<Form>(found - kFormNames.begin());
   }
   schema.table = read_table_columns(model, schema.example);
+  for (const std::string& name : entry_of(model, "commonest_class")) schema.baseline.commonest = name;
+  schema.baseline.means = numbers_under(model, "mean_targets", -HUGE_VAL);
+  for (const std::string& progress : entry_of(model, "unfinished")) schema.unfinished = progress;
   complete_from_graph(schema, model);
   return schema;
 }
@@ -203,6 +207,7 @@ void set_schema(const Model& model, const Schema& schema) {
   keep("pixel_range", range ? entry_with<double>({range->black, range->white}) : Entry());
   keep("largest", unless_zero(schema.scale.largest));
   keep("least", unless_zero(schema.scale.least));
+  keep("unfinished", schema.unfinished.empty() ? Entry() : Entry{schema.unfinished});
   if (schema.from_graph) return;
   keep("form", {std::string(kFormNames.at(static_cast<size_t>(schema.form)))});
   keep("example", entry_with(schema.example));
@@ -212,6 +217,8 @@ void set_schema(const Model& model, const Schema& schema) {
   keep("dtype", schema.dtype == DType::float64 ? Entry{"float64"} : Entry());
   keep("held_out", held_out_entry(schema.held_out));
   keep("held_out_spared", entry_with(schema.held_out.spared));
+  keep("commonest_class", schema.baseline.commonest ? Entry{*schema.baseline.commonest} : Entry());
+  keep("mean_targets", entry_with(schema.baseline.means));
   keep_table_columns(model, schema.table);
 }
 
@@ -222,6 +229,8 @@ Schema after_fine_tuning(const Schema& model, const Schema& data) {
   schema.scale = data.scale;
   schema.dtype = data.dtype;
   schema.held_out = data.held_out;
+  schema.baseline = data.baseline;
+  schema.unfinished.clear();
   return schema;
 }
 

@@ -36,6 +36,12 @@ class Score:
     class_rows: list[int] = field(repr=False)
     class_accuracy: list[float] = field(repr=False)
     confusion: NDArray[Any] | None = field(repr=False)
+    precision: float | None
+    recall: float | None
+    f1: float | None
+    auc: float | None
+    mae: float | None
+    r2: float | None
 
 
 @dataclass(frozen=True)

@@ -26,6 +26,44 @@ TEST(Score, CountsEachClass) {
   EXPECT_THAT(scored.class_accuracy, testing::ElementsAre(1, testing::DoubleEq(1.0 / 3), testing::IsNan()));
 }
 
+TEST(Score, AveragesPrecisionRecallAndF1OverTheClassesThatOccur) {
+  const Score scored = score(model_of({3}, [](const Value& x) { return pad(x, {0, 0}, {0, 1}); }), three_class_rows());
+  EXPECT_THAT(scored.class_precision, testing::ElementsAre(0.5, 1, 0, testing::IsNan()));
+  EXPECT_DOUBLE_EQ(scored.precision.value(), 0.5);
+  EXPECT_DOUBLE_EQ(scored.recall.value(), (1 + 1.0 / 3) / 3);
+  EXPECT_DOUBLE_EQ(scored.f1.value(), (2.0 / 3 + 0.5) / 3);
+  EXPECT_FALSE(scored.auc);
+}
+
+TEST(Score, TheAucCountsATieAsHalfAndRanksSaturatedAnswers) {
+  const Model model = model_of({1}, [](const Value& x) { return sigmoid(x); });
+  const Examples rows{Tensor::of<float>({5, 1}, {-1, 50, 50, 60, 40}), Tensor::of<int64_t>({5}, {0, 0, 1, 1, 1})};
+  EXPECT_DOUBLE_EQ(score(model, rows).auc.value(), 4.5 / 6);
+  EXPECT_FALSE(score(model, rows.slice(2, 5)).auc);
+}
+
+TEST(Score, KeepsTheWorstMistakesInOrder) {
+  const Examples rows{Tensor({100, 1}), Tensor({100, 1})};
+  for (int row = 0; row < 100; ++row) rows.y.set(row, row * 37 % 100);
+  const Score scored = score(model_of({1}, [](const Value& x) { return 1 * x; }), rows, 7);
+  ASSERT_EQ(scored.mistakes.size(), 12);
+  for (int i = 0; i < 12; ++i) EXPECT_EQ(scored.mistakes[i].row * 37 % 100, 99 - i);
+}
+
+TEST(Score, TheBaselineAnswersWhatTrainingWouldGuess) {
+  const Schema schema{.classes = {"a", "b", "c"}, .baseline = {.commonest = "a", .means = {1}}};
+  const Tensor labels = three_class_rows().y;
+  EXPECT_EQ(baseline_score(schema, labels).accuracy, 0.25);
+  EXPECT_EQ(baseline_score({}, labels).accuracy, 0.75);
+  const Tensor amounts = Tensor::of<float>({2, 1}, {2, 8});
+  const Score guessed = baseline_score(schema, amounts);
+  EXPECT_EQ(guessed.rmse, 5);
+  EXPECT_EQ(guessed.mae, 4);
+  EXPECT_DOUBLE_EQ(guessed.r2.value(), 1 - 50.0 / 18);
+  EXPECT_TRUE(beats(baseline_score({}, amounts), guessed));
+  EXPECT_FALSE(beats(guessed, guessed));
+}
+
 TEST(Score, ALastSoftmaxIsNotAppliedTwice) {
   const double expected = std::log(std::exp(1) + 2) - 0.5;
   for (const Formula& last :

@@ -76,6 +76,9 @@ class Arguments {
   /// The option's value, which must be a finite number of 0 or more.
   std::optional<double> amount(const std::string& option) const;
 
+  /// Gives an option these values, unchecked.
+  void set(const std::string& option, Words values) { values_[option] = std::move(values); }
+
   /// The whole call, quoted so that a shell would repeat it.
   const std::string& command_line() const { return command_line_; }
 

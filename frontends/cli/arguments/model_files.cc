@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "plait/frontends/cli/terminal/console.h"
 #include "plait/frontends/cli/terminal/words.h"
 #include "plait/graph/io/model_file.h"
 
@@ -24,10 +25,18 @@ std::filesystem::path model_file(const std::filesystem::path& path) {
   return holds_model(path) ? path / kModelFile : path;
 }
 
+std::string progress_of(const Model& model) {
+  return model.metadata().contains("unfinished") ? schema_of(model).unfinished : "";
+}
+
 Model open_model(const std::string& path, const ModelOptions& options, const OnnxOptions& onnx) {
   if (!names_model(path)) refuse_as_model(path);
-  if (holds_model(path)) return load(model_file(path), options.execution);
-  return extension_of(path) == ".onnx" ? import_onnx(path, options, onnx) : load(path, options.execution);
+  const bool is_onnx = !holds_model(path) && extension_of(path) == ".onnx";
+  const Model model = is_onnx ? import_onnx(path, options, onnx) : load(model_file(path), options.execution);
+  if (const std::string progress = progress_of(model); !progress.empty()) {
+    print_to_stderr(printable(text(path, " is from an unfinished run: it was saved at ", progress, ".")) + "\n");
+  }
+  return model;
 }
 
 Dims sizes_from_data(DataSource source, const Dims& declared) {

@@ -14,7 +14,11 @@ inline constexpr const char* kModelFile = "model.plait";
 /// Whether the path is named like a model, or is a folder in which a run left a model.
 bool names_model(const std::string& path);
 
-/// Loads or imports such a model. The options' seed is used only if the file records none.
+/// How far its run had come if the model is a snapshot, and else empty text.
+std::string progress_of(const Model& model);
+
+/// Loads or imports such a model, and says so if it is a snapshot. The options' seed is used only if the file records
+/// none.
 Model open_model(const std::string& path, const ModelOptions& options, const OnnxOptions& onnx = {});
 
 /// The sizes that the data's examples have for an ONNX input, as `OnnxOptions::sizes` asks for them.

@@ -70,4 +70,22 @@ void keep_checkpoints(Session& session, const std::filesystem::path& file, std::
   };
 }
 
+void keep_snapshots(Session& session, std::function<void(const Result&)> save) {
+  constexpr double kMaxShareOfTime = 0.03;
+  static constexpr double kClockTick = 0.004;
+  struct Times {
+    double began = 0;
+    double next = 0;
+  };
+  const auto times = std::make_shared<Times>();
+  session.snapshot_due = [times] {
+    times->began = coarse_seconds();
+    return stop_requested() || times->began >= times->next;
+  };
+  session.save_snapshot = [times, save = std::move(save)](const Result& snapshot) {
+    save(snapshot);
+    times->next = times->began + std::max(coarse_seconds() - times->began, kClockTick) / kMaxShareOfTime;
+  };
+}
+
 }  // namespace plait::cli

@@ -15,4 +15,8 @@ void stop_on_signals(Session& session);
 /// Without one, checkpoints are saved as often as is nearly free.
 void keep_checkpoints(Session& session, const std::filesystem::path& file, std::optional<double> interval);
 
+/// Makes a session pass snapshots to `save`: before it stops, and at each checkpoint unless the last snapshot was so
+/// recent that they would take more than 3% of the time.
+void keep_snapshots(Session& session, std::function<void(const Result&)> save);
+
 }  // namespace plait::cli

@@ -7,6 +7,7 @@
 #include "plait/frontends/cli/experiment/checkpoints.h"
 #include "plait/frontends/cli/experiment/progress.h"
 #include "plait/frontends/cli/experiment/results.h"
+#include "plait/frontends/cli/experiment/run_source.h"
 #include "plait/frontends/cli/terminal/stop_signals.h"
 #include "plait/frontends/data/recipe_data.h"
 #include "plait/frontends/mpi/cluster.h"
@@ -106,7 +107,9 @@ Result run_into(const RunFolder& folder, const Recipe& recipe, const Dataset& da
   try {
     return run(recipe, data, settings, session);
   } catch (const Interrupted&) {
-    fail("interrupted; ", folder.path().string(), " holds a checkpoint, from which --resume continues");
+    fail("interrupted; ", folder.path().string(),
+         " holds a checkpoint, from which --resume continues; the model so far is in ",
+         folder.snapshot_model().string(), ", and its report in ", folder.snapshot_report().string());
   } catch (const TrainingDiverged& diverged) {
     defer_stop_signals();
     fail(diverged.what(), "; the last good weights are in ", folder.save_diverged_model(diverged.last_good).string());
@@ -182,12 +185,13 @@ void run_experiment(const Recipe& recipe, const Arguments& arguments) {
     for (const auto& [path, contents] : inputs.files) files.push_back(path);
     // A model may be trained further in place, since only a finished run replaces it.
     const std::filesystem::path saved = std::filesystem::path(arguments.value("out")) / RunFolder::kModel;
-    std::erase_if(files, [&](const std::string& path) {
+    const size_t own_models = std::erase_if(files, [&](const std::string& path) {
       std::error_code missing;
       return arguments.values("model") == Words{path} && std::filesystem::equivalent(model_file(path), saved, missing);
     });
     folder.emplace(RunFolder::Request{arguments.value("out"), recipe.name, arguments.has("resume"),
-                                      arguments.has("overwrite"), paths_read(arguments, files, source.path)});
+                                      arguments.has("overwrite"), paths_read(arguments, files, source.path),
+                                      own_models > 0});
   }
   if (arguments.has("resume")) resume_from(folder, session, arguments);
   const Dataset data = read_experiment_data(recipe, inputs, source, session);
@@ -195,6 +199,15 @@ void run_experiment(const Recipe& recipe, const Arguments& arguments) {
   stop_on_signals(session);
   if (!folder) return run_as_other_rank(recipe, data, settings, session);
   keep_checkpoints(session, *folder / RunFolder::kCheckpoint, checkpoint_interval);
+  keep_snapshots(session, [&](const Result& snapshot) {
+    folder->save_snapshot(snapshot.model, unfinished_report({recipe, data, snapshot, start}, arguments));
+  });
+  // Generated data is in no file, so it cannot be read again.
+  const bool is_generated = source.path.empty() && recipe.data != DataKind::any && recipe.data != DataKind::images &&
+                            recipe.data != DataKind::labelled_images;
+  session.on_split = [&](const Dataset& parts) {
+    if (!is_generated && !folder->has_source()) folder->set_source(RunSource(arguments, parts).archive());
+  };
 
   std::optional<ProgressDisplay> display;
   if (!arguments.has("quiet")) {

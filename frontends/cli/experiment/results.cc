@@ -11,6 +11,7 @@
 #include "plait/frontends/data/read.h"
 #include "plait/frontends/report/report.h"
 #include "plait/graph/io/atomic_file.h"
+#include "plait/models/experiment/figures.h"
 
 namespace plait::cli {
 namespace {
@@ -46,36 +47,62 @@ void add_sweep_metrics(Metrics& metrics, const Sweep& sweep) {
 }
 
 /// The notes that the recipe added to those of the data.
-Words recipe_notes(const FinishedRun& run) {
+Words recipe_notes(const RunResults& run) {
   Words notes = run.result.notes;
   std::erase_if(notes, [&](const std::string& note) { return std::ranges::count(run.data.notes, note) > 0; });
   return notes;
 }
 
-/// The first few figures that say how good the model is, and the time.
+/// The test figure and its baseline, a few more figures that say how good the model is, and the time.
 report::NamedTexts headlines_of(const Metrics& metrics) {
-  constexpr size_t kMaxScores = 3;
-  const Words bookkeeping = {"steps",         "iterations",      "evaluations", "stop_reason",
-                             "train_seconds", "resumed_at_step", "threads",     "ranks"};
+  constexpr size_t kMaxScores = 4;
+  const Words bookkeeping = {"steps",         "iterations",      "evaluations", "stop_reason", kBeatsBaseline,
+                             "train_seconds", "resumed_at_step", "threads",     "ranks",       "seconds"};
+  Metrics scores = metrics;
+  std::erase_if(scores, [&](const Metric& metric) {
+    return metric.name.ends_with("_rows") || metric.name.starts_with(baseline_name("")) ||
+           std::ranges::count(bookkeeping, metric.name) > 0;
+  });
+  std::ranges::stable_partition(scores, [](const Metric& metric) { return metric.name.starts_with("test_"); });
   report::NamedTexts headlines;
-  for (const Metric& metric : metrics) {
-    const bool is_score = !metric.name.ends_with("_rows") && std::ranges::count(bookkeeping, metric.name) == 0;
-    if (metric.name == "seconds" || (is_score && headlines.size() < kMaxScores)) {
-      headlines.emplace_back(title_of(metric), reading_of(metric));
-    }
+  for (const Metric& metric : scores) {
+    if (headlines.size() >= kMaxScores) break;
+    headlines.emplace_back(title_of(metric), reading_of(metric));
+    const Metric* const baseline = find_metric(metrics, baseline_name(metric.name));
+    if (headlines.size() > 1 || baseline == nullptr) continue;
+    headlines.emplace_back(
+        text("baseline: always the ", metric.name.ends_with("accuracy") ? "commonest class" : "mean"),
+        reading_of(*baseline));
   }
+  headlines.emplace_back("seconds", reading_of(metrics.back()));
   return headlines;
 }
 
-report::Page page_of(const FinishedRun& run, const Metrics& metrics, const Arguments& arguments) {
+/// The run's metrics, and last the time that it has taken.
+Metrics timed_metrics(const RunResults& run) {
+  Metrics metrics = run.result.metrics;
+  metrics.push_back({"seconds", std::chrono::duration<double>(std::chrono::steady_clock::now() - run.start).count()});
+  return metrics;
+}
+
+std::vector<report::Drawing> drawings_of(const Result& result) {
+  std::vector<report::Drawing> drawings;
+  drawings.reserve(result.pictures.size());
+  for (const Picture& picture : result.pictures) drawings.push_back(report::draw(picture));
+  return drawings;
+}
+
+report::Page page_of(const RunResults& run, const Metrics& metrics, const Arguments& arguments) {
   report::Page page{.title = run.recipe.name,
                     .summary = run.recipe.summary,
                     .command = arguments.command_line(),
                     .headlines = headlines_of(metrics),
                     .settings = run.result.settings,
-                    .data = {run.data.name}};
+                    .data = {run.data.name},
+                    .listings = run.result.listings};
+  if (const std::string verdict = verdict_of(metrics); !verdict.empty()) page.alerts.push_back(verdict);
   if (run.result.sweep) page.sweep = sweep_table(*run.result.sweep);
-  for (const Metric& metric : metrics) page.figures.emplace_back(title_of(metric), reading_of(metric));
+  for (const Words& row : rows_of(metrics)) page.figures.emplace_back(row[0], row[1]);
   page.settings.emplace_back("seed", std::to_string(model_options_of(arguments).seed));
   std::ranges::copy(describe(run.data), std::back_inserter(page.data));
   std::ranges::copy(recipe_notes(run), std::back_inserter(page.data));
@@ -84,12 +111,20 @@ report::Page page_of(const FinishedRun& run, const Metrics& metrics, const Argum
 
 }  // namespace
 
-void write_results(const FinishedRun& run, const RunFolder& folder, const Arguments& arguments) {
-  std::vector<report::Drawing> drawings;
-  drawings.reserve(run.result.pictures.size());
-  for (const Picture& picture : run.result.pictures) drawings.push_back(report::draw(picture));
-  Metrics shown = run.result.metrics;
-  shown.push_back({"seconds", std::chrono::duration<double>(std::chrono::steady_clock::now() - run.start).count()});
+std::string unfinished_report(const RunResults& run, const Arguments& arguments) {
+  report::Page page = page_of(run, timed_metrics(run), arguments);
+  page.drawings = drawings_of(run.result);
+  page.title += " (unfinished)";
+  page.reloads = !stop_requested();
+  page.alerts.insert(page.alerts.begin(),
+                     text("This run ", stop_requested() ? "was interrupted" : "has not finished. This page shows it",
+                          " at ", progress_of(run.result.model), "."));
+  return report::to_html(page);
+}
+
+void write_results(const RunResults& run, const RunFolder& folder, const Arguments& arguments) {
+  std::vector<report::Drawing> drawings = drawings_of(run.result);
+  Metrics shown = timed_metrics(run);
   report::Page page = page_of(run, shown, arguments);
   page.drawings = std::move(drawings);
 
@@ -104,6 +139,7 @@ void write_results(const FinishedRun& run, const RunFolder& folder, const Argume
   shown.push_back({"out", folder.path().string()});
   Metrics recorded = shown;
   if (sweep) add_sweep_metrics(recorded, *sweep);
+  std::ranges::copy(run.result.details, std::back_inserter(recorded));
   replace_file(folder / RunFolder::kMetrics, to_json(recorded));
 
   for (const std::string& note : recipe_notes(run)) print_note(note, arguments);

@@ -8,7 +8,7 @@
 
 namespace plait::cli {
 
-struct FinishedRun {
+struct RunResults {
   const Recipe& recipe;
   const Dataset& data;
   const Result& result;
@@ -16,6 +16,9 @@ struct FinishedRun {
 };
 
 /// Writes the report, the pictures and the metrics into the folder, and prints the figures.
-void write_results(const FinishedRun& run, const RunFolder& folder, const Arguments& arguments);
+void write_results(const RunResults& run, const RunFolder& folder, const Arguments& arguments);
+
+/// The report of a snapshot, as HTML.
+std::string unfinished_report(const RunResults& run, const Arguments& arguments);
 
 }  // namespace plait::cli

@@ -39,17 +39,28 @@ int64_t last_folder_number(const std::string& name) {
   return last;
 }
 
+/// A file that cannot be read as a model may still be precious, so it counts as a finished one.
+bool is_snapshot(const fs::path& file) {
+  try {
+    return !progress_of(load(file, {.threads = 1})).empty();
+  } catch (const Error&) {
+    return false;
+  }
+}
+
 }  // namespace
 
 // Delegating to the default constructor makes the destructor run if this constructor throws.
 RunFolder::RunFolder(const Request& request) : RunFolder() {
   choose(request);
   lock();
-  for (const char* file : {kModel, kMetrics, kReport, kCheckpoint, kDivergedModel}) {
+  for (const char* file :
+       {kModel, kMetrics, kReport, kCheckpoint, kDivergedModel, kSource, kUnfinishedModel, kUnfinishedReport}) {
     check_not_read(path_ / file, request.inputs, "--out");
   }
   refuse_earlier_run(request);
   for (const char* file : {kModel, kMetrics, kReport, kCheckpoint}) check_writable(path_ / file);
+  keeps_earlier_ = holds_earlier_results(request);
 }
 
 RunFolder::~RunFolder() {
@@ -90,17 +101,41 @@ void RunFolder::lock() {
 
 void RunFolder::refuse_earlier_run(const Request& request) const {
   if (request.overwrite || (request.resume && holds(kCheckpoint))) return;
+  if (holds(kCheckpoint) && (!holds(kModel) || is_snapshot(path_ / kModel))) {
+    fail(path_.string(), " holds an unfinished run; add --resume or --overwrite, or choose another --out");
+  }
   for (const char* file : {kModel, kMetrics, kReport}) {
     if (holds(file))
       fail(path_.string(), " already holds a run's ", file, "; choose another --out, or add --overwrite");
   }
-  if (holds(kCheckpoint)) {
-    fail(path_.string(), " holds an unfinished run; add --resume or --overwrite, or choose another --out");
+}
+
+/// A run that is resumed may renew its own snapshot, unless that is the model that it started from.
+bool RunFolder::holds_earlier_results(const Request& request) const {
+  if (!holds(kModel)) return holds(kMetrics) || holds(kReport);
+  return !request.resume || request.trains_own_model || holds(kUnfinishedModel) || !is_snapshot(path_ / kModel);
+}
+
+void RunFolder::save_with_source(const Model& model) const {
+  save(model, path_ / kModel);
+  if (source_) {
+    save(*source_, path_ / kSource);
+  } else {
+    fs::remove(path_ / kSource);
   }
 }
 
+void RunFolder::save_snapshot(const Model& model, const std::string& report) const {
+  if (keeps_earlier_) {
+    save(model, snapshot_model());
+  } else {
+    save_with_source(model);
+  }
+  replace_file(snapshot_report(), report);
+}
+
 void RunFolder::save_model(const Model& model) const {
-  save(model, path_ / kModel);
+  save_with_source(model);
   remove_earlier_results();
 }
 
@@ -113,10 +148,12 @@ fs::path RunFolder::save_diverged_model(const Model& model) const {
 /// The report names the pictures that its run drew. Any other picture in the folder is the user's own.
 void RunFolder::remove_earlier_results() const {
   fs::remove(path_ / kMetrics);
+  for (const char* file : {kDivergedModel, kUnfinishedModel, kUnfinishedReport}) fs::remove(path_ / file);
+  if (!keeps_earlier_) return;  // The report is this run's own snapshot, which serves until the final one is written.
   std::ostringstream html;
   html << std::ifstream(path_ / kReport).rdbuf();
   for (const std::string& picture : report::drawing_files(html.view())) fs::remove(path_ / picture);
-  for (const char* file : {kReport, kDivergedModel}) fs::remove(path_ / file);
+  fs::remove(path_ / kReport);
 }
 
 }  // namespace plait::cli

@@ -31,6 +31,7 @@ struct Part {
   bool decoded = false;  ///< Whether `x` comes from picture files, and so already runs from 0 to 1.
   Scale scale;
   std::vector<TableColumn> table;
+  RowPlaces places = [](int64_t row) { return text("row ", row + 1); };
 
   /// If this is set, `x` is only a sample of these rows, which view a file too large to copy or to scan.
   Examples large;

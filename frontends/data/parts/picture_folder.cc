@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <memory>
 
 #include "plait/frontends/data/io/file_bytes.h"
 #include "plait/frontends/data/io/file_type.h"
@@ -185,6 +186,9 @@ Part read_picture_part(const std::filesystem::path& path, const Request& request
         text(deep_count, " of ", count, " pictures have more than 8 bits. In all of them, white is 1."));
   }
   note_what_is_skipped(list, path, part.notes);
+  part.places = [files = std::make_shared<const Paths>(std::move(list.pictures))](int64_t row) {
+    return row < std::ssize(*files) ? (*files)[row].string() : "";
+  };
   return part;
 }
 

@@ -1,6 +1,7 @@
 #include "plait/frontends/data/parts/table_part.h"
 
 #include <algorithm>
+#include <memory>
 #include <numeric>
 #include <unordered_set>
 #include <utility>
@@ -340,10 +341,15 @@ Part TablePart::read() {
   }
   int64_t rows = 0;
   int64_t first_unlabelled_line = 0;
+  const auto lines = std::make_shared<std::vector<int64_t>>();
   table_.for_each_row([&](const Record& record) {
-    if (!label_reader_ || label_reader_->add(record)) return reader.read(record, x, rows++);
+    if (!label_reader_ || label_reader_->add(record)) {
+      lines->push_back(record.line);
+      return reader.read(record, x, rows++);
+    }
     if (first_unlabelled_line == 0) first_unlabelled_line = record.line;
   });
+  part_.places = [lines](int64_t row) { return row < std::ssize(*lines) ? text("line ", (*lines)[row]) : ""; };
   if (rows == 0) fail("no row has a label in ", table_.title(labels_[0]));
   part_.x = x.slice(0, rows);
   if (rows == table_.rows) {

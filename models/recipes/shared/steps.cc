@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "plait/models/experiment/findings.h"
 #include "plait/models/experiment/phase.h"
 #include "plait/models/preprocess.h"
 #include "plait/ops/ops.h"
@@ -24,19 +25,11 @@ Graph perceptron_graph(const Value& x, const Dims& hidden, int64_t outputs, doub
   return mark_classifier({logits, cross_entropy(logits, labels_for(x)) + weight_decay(logits, decay)});
 }
 
-/// Reports how the classes of one part fared. The model may have more outputs than the data has classes.
-void report_classes(Context& context, const Score& scored, std::vector<std::string> classes, const std::string& part,
-                    bool each_class) {
-  while (classes.size() < scored.class_rows.size()) classes.push_back(text("output ", classes.size()));
-  classes.resize(scored.class_rows.size());
-  for (size_t label = 0; each_class && label < classes.size(); ++label) {
+void report_class_accuracies(Context& context, const Score& scored, const Schema& schema) {
+  const std::vector<std::string> classes = class_names_for(scored, schema.classes);
+  for (size_t label = 0; label < classes.size(); ++label) {
     if (scored.class_rows[label] > 0) context.metric("accuracy_of_" + classes[label], scored.class_accuracy[label]);
   }
-  if (!scored.confusion.defined()) {
-    return context.note(text("There is no confusion matrix for more than ", kMaxConfusionClasses, " classes."));
-  }
-  context.picture({"confusion", text("What each class of the ", part, " rows was taken for"),
-                   Confusion{classes, scored.confusion}});
 }
 
 }  // namespace
@@ -194,15 +187,18 @@ void report_scores(Context& context, const Model& model, const Split& data, cons
     context.set_validation_score({name, figure});
   }
   context.report([&context, model = model.clone(), validated = validated.clone(), data, each_class] {
+    constexpr int64_t kMaxShuffledRows = 2000;
+    const auto parts = data.parts();
     Score last;
-    for (const auto& [part, examples] : data.parts()) {
+    for (const auto& [part, examples] : parts) {
       last = score(part == "validation" ? validated : model, examples);
-      const auto [name, figure] = main_metric(part, last);
-      context.metric(name, figure);
-      if (part != "train" && name != part + "_loss") context.metric(part + "_loss", last.loss);
+      report_part(context, part, last, examples, data.schema, part == parts.back().first);
     }
-    for (const auto& [part, examples] : data.parts()) context.metric(part + "_rows", examples.rows());
-    if (last.accuracy) report_classes(context, last, data.schema.classes, data.parts().back().first, each_class);
+    for (const auto& [part, examples] : parts) context.metric(part + "_rows", examples.rows());
+    if (each_class) report_class_accuracies(context, last, data.schema);
+    if ((last.accuracy || last.mae) && !data.test.empty() && data.given_test.raw.rows() == data.test.rows()) {
+      report_causes(context, data.for_raw_examples(model), data.given_test, last, kMaxShuffledRows);
+    }
   });
 }
 

@@ -87,7 +87,7 @@ Split with_classes_of(const Model& saved, Split raw) {
   const auto is_known = [&](const std::string& name) { return positions.contains(name); };
   if (raw.classes() == 0 || raw.schema.classes == classes || !std::ranges::all_of(raw.schema.classes, is_known))
     return raw;
-  for (Examples* part : {&raw.train, &raw.validation, &raw.test}) {
+  for (Examples* part : {&raw.train, &raw.validation, &raw.test, &raw.given_test.raw}) {
     if (!part->labelled()) continue;
     part->y = part->y.clone();
     for (int64_t& label : part->y.span<int64_t>()) label = positions.at(raw.schema.classes.at(label));

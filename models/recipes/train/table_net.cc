@@ -215,7 +215,10 @@ void fit_linear_part(Context& context, const std::string& phase, const Model& mo
                                         data.classes() == 2 ? 2.0 : 1.0)
                              : std::min(2 * static_cast<double>(width) / count, 1.0);
   const Value loss = net.linear_loss + weight_decay(net.linear_loss, penalty / count);
+  // Meanwhile a snapshot of the model answers with the part that is being trained.
+  model[kLinearShare].set(0, 1);
   context.fit(phase, model, rows, Lbfgs{.iterations = 100, .history = 10, .tolerance = 1e-5}, {.loss = loss});
+  model[kLinearShare].set(0, 0);
 }
 
 /// Averages the shares from 0 to 1, each weighted by how likely it makes the validation rows. Picking the best share
@@ -301,6 +304,7 @@ Model train_table_net(const Regime& regime, const Split& raw) {
     return data.for_raw_examples(model);
   }
 
+  context.stand_in(model, data);
   const Model refitted(net.graph, context.model_options());
   course.is_refit = true;
   course.epochs =

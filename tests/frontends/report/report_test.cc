@@ -71,15 +71,18 @@ TEST(Confusion, StaysSmallForManyClasses) {
 }
 
 TEST(Page, KeepsAllTextAsText) {
-  const std::string html = to_html({.title = kMarkup,
-                                    .summary = kMarkup,
-                                    .command = kMarkup,
-                                    .headlines = {{kMarkup, kMarkup}},
-                                    .sweep = {{kMarkup}, {{kMarkup}}, 0},
-                                    .drawings = {draw({kMarkup, kMarkup, Heatmap{Tensor({2, 2})}})},
-                                    .figures = {{kMarkup, kMarkup}},
-                                    .settings = {{kMarkup, kMarkup}},
-                                    .data = {kMarkup}});
+  const std::string html =
+      to_html({.title = kMarkup,
+               .summary = kMarkup,
+               .command = kMarkup,
+               .headlines = {{kMarkup, kMarkup}},
+               .sweep = {{kMarkup}, {{kMarkup}}, 0},
+               .drawings = {draw({kMarkup, kMarkup, Heatmap{Tensor({2, 2})}})},
+               .figures = {{kMarkup, kMarkup}},
+               .settings = {{kMarkup, kMarkup}},
+               .data = {kMarkup},
+               .alerts = {kMarkup},
+               .listings = {{kMarkup, kMarkup, {kMarkup}, {{kMarkup}}, {1}, Tensor({1, 2, 2, 1})}}});
   EXPECT_THAT(html, AllOf(HasSubstr(kMarkupAsText), Not(HasSubstr("<b id"))));
 }
 

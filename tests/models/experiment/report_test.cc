@@ -1,3 +1,5 @@
+#include "plait/models/experiment/importance.h"
+#include "plait/models/experiment/loss_curve.h"
 #include "plait/models/steps.h"
 #include "plait/ops/ops.h"
 #include "tests/models/fixtures.h"
@@ -48,6 +50,61 @@ TEST(Reports, DescribeTheWeightsAsTheyWereAtTheCall) {
     model.weights().copy_from(Tensor(model.weights().dims()));
   });
   EXPECT_GT(run(recipe, blob_table(), {}, test_session()).metric("test_accuracy"), 0.9);
+}
+
+TEST(Reports, TheLossCurveHasEachStepsOwnLossAndStaysSmall) {
+  LossCurve curve;
+  const auto run_steps = [&](int64_t first, int64_t last) {
+    // Each step's loss is its number, and an epoch has 100 steps.
+    for (int64_t step = first; step <= last; ++step) {
+      curve.add(
+          {.loss = static_cast<double>((step - 1) / 100 * 100 + 1 + step) / 2, .steps = step, .epochs = step / 100});
+    }
+  };
+  run_steps(1, 250);
+  EXPECT_EQ(curve.plot({}).series[0].y, curve.plot({}).series[0].x);
+  curve = LossCurve(curve.saved());
+  run_steps(251, 6400);
+  const Series thinned = curve.plot({}).series[0];
+  ASSERT_EQ(thinned.y.size(), 800);
+  for (size_t i = 0; i < thinned.y.size(); ++i) EXPECT_EQ(thinned.y[i], thinned.x[i] - 3.5);
+}
+
+TEST(Reports, TheFewColumnsThatMatterAreFoundAmongMany) {
+  const Formula formula = [](const Value& x) { return slice(x, 1, 700, 701) + 3 * slice(x, 1, 41, 42); };
+  const Value x = input_of({1000});
+  x.graph().output("prediction", formula(x));
+  const Tensor rows = normal_tensor({50, 1000});
+  const std::vector<Importance> ranking =
+      column_importance(Model(x.graph()), {rows, evaluate(formula, rows)}, feature_columns({.example = {1000}}), 50);
+  EXPECT_LE(ranking.size(), 64);
+  EXPECT_EQ(ranking[0].column, 41);
+  EXPECT_EQ(ranking[1].column, 700);
+  EXPECT_NEAR(ranking[0].rise / ranking[1].rise, 3, 1);
+  EXPECT_EQ(ranking[2].rise, 0);
+}
+
+TEST(Reports, SnapshotsAreUsableInEveryPhaseAndChangeNoBit) {
+  const Settings settings{{"patience", {"1"}}, {"folds", {"2"}}};
+  Session session = test_session();
+  int64_t steps_in_phase = 0;
+  session.on_step = [&](const PhaseProgress& progress) { steps_in_phase = progress.step; };
+  session.checkpoint_due = [&] { return steps_in_phase == 2; };
+  session.snapshot_due = [] { return true; };
+  std::vector<std::string> places;
+  std::vector<double> accuracies;
+  session.save_snapshot = [&](const Result& snapshot) {
+    places.push_back(schema_of(snapshot.model).unfinished);
+    accuracies.push_back(snapshot.metric("test_accuracy"));
+  };
+  const Result watched = run_named("train", blob_table(), settings, session);
+  EXPECT_EQ(watched.model.weights(), run_named("train", blob_table(), settings).model.weights());
+  EXPECT_EQ(schema_of(watched.model).unfinished, "");
+  ASSERT_EQ(places.size(), 12);
+  EXPECT_EQ(places[0], "step 2 of 100 of fold-1 linear");
+  // Only the first fold's perceptrons are ever shown half-trained.
+  accuracies.erase(accuracies.begin() + 1);
+  EXPECT_THAT(accuracies, testing::Each(testing::Gt(0.8)));
 }
 
 }  // namespace

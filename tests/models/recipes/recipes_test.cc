@@ -101,7 +101,12 @@ class EachRecipe : public testing::TestWithParam<std::string> {
 TEST_P(EachRecipe, LearnsAtASmallSizeAndItsModelTakesRawExamples) {
   const SmallRun& small = kSmallRuns.at(GetParam());
   const Dataset examples = data();
-  const Result result = run(recipe(), examples, settings_from(small.line), test_session());
+  Session session = test_session();
+  int64_t step = 0;
+  session.on_step = [&](const PhaseProgress& progress) { step = progress.step; };
+  session.checkpoint_due = session.snapshot_due = [&] { return step == 1; };
+  session.save_snapshot = [](const Result& snapshot) { EXPECT_NE(schema_of(snapshot.model).unfinished, ""); };
+  const Result result = run(recipe(), examples, settings_from(small.line), session);
   EXPECT_GE(result.metric(small.metric), small.min);
   EXPECT_LE(result.metric(small.metric), small.max);
   if (Settings barely = settings_from(small.line); barely.contains("iterations") && small.min == 0) {

@@ -18,8 +18,9 @@ TEST_F(Cli, EvalRepeatsTheTestFigureInEachFormatAndBatchSize) {
 
 TEST_F(Cli, EvalTabulatesTheClasses) {
   train_on_flowers();
-  EXPECT_THAT(plait_output("eval flowers flowers.csv"), testing::ContainsRegex("\nrose +30 +100.00% +0 +0 +30\n"));
-  expect_refusal("eval flowers", 1, "--data");
+  EXPECT_THAT(plait_output("eval flowers flowers.csv"), testing::ContainsRegex("\nrose +30( +100.00%){3} +0 +0 +30\n"));
+  shell("cp flowers/model.plait .");
+  expect_refusal("eval model.plait", 1, "--data");
 }
 
 TEST_F(Cli, EvalOfAnImportedModelNeedsItsClasses) {
@@ -40,6 +41,41 @@ TEST_F(Cli, EvalTellsHeldOutRowsFromTrainingRows) {
   }
   shell("head -50 flowers.csv >other.csv");
   expect_refusal("eval length other.csv --part test", 1, "no test part");
+}
+
+TEST_F(Cli, EvalOfARunScoresItsOwnTestRowsFromAnyFolder) {
+  shell("sed -n '1p;2~3p' flowers.csv | sed 's/^1/2/' >test.csv; mkdir far");
+  for (const std::string more : {"", "--test-data test.csv"}) {
+    const auto trained = plait_figures(
+        "train --model F --data flowers.csv --label length --ignore species --epochs 2 --out out --overwrite " + more);
+    const auto own = plait_figures("eval out");
+    EXPECT_EQ(own.at("rows"), trained.at("test_rows"));
+    EXPECT_NEAR(own.at("mae"), trained.at("test_mae"), 1e-5);
+    EXPECT_EQ(own.at("baseline_rmse"), trained.at("baseline_rmse"));
+    const Outcome far = shell("cd far; plait eval ../out --quiet");
+    EXPECT_EQ(far.status, 0);
+    EXPECT_EQ(far.err, "");
+  }
+}
+
+TEST_F(Cli, EvalOfARunSaysThatItsDataHasChangedOrGone) {
+  train_on_flowers();
+  shell("sed -i 's/rose/=iris/' flowers.csv");
+  EXPECT_THAT(shell("plait eval flowers --quiet").err, HasSubstr("flowers.csv has changed"));
+  shell("sed -i 2d flowers.csv");
+  expect_refusal("eval flowers --quiet", 1, "flowers.csv has changed");
+  shell("rm flowers.csv");
+  expect_refusal("eval flowers --quiet", 1, "flowers.csv, which is gone");
+}
+
+TEST_F(Cli, EvalKnowsTrainingRowsInAnyFile) {
+  shell(
+      R"(awk 'BEGIN { print "a,b,label"; for (i = 0; i < 90; i++) print i * 37 % 101 "," i % 7 ",k" i % 2 }' >all.csv)");
+  shell("head -61 all.csv >old.csv; sed 2,61d all.csv >new.csv; sed 2,56d all.csv >mixed.csv");
+  plait_output("train --model F --data old.csv --test-data new.csv --epochs 1 --out out");
+  EXPECT_THAT(shell("plait eval out old.csv --quiet").err, HasSubstr("trained on 60 of these 60 rows"));
+  EXPECT_EQ(plait_figures("eval out mixed.csv").at("trained_rows"), 5);
+  EXPECT_FALSE(plait_figures("eval out new.csv").contains("trained_rows"));
 }
 
 }  // namespace

@@ -116,5 +116,36 @@ TEST_F(Cli, SeveralValuesMakeASweep) {
   EXPECT_THAT(figures, Contains(Key(testing::StartsWith("validation_accuracy["))).Times(4));
 }
 
+TEST_F(Cli, AModelThatDoesNotBeatTheBaselineIsCalledThat) {
+  // The commonest class of the training rows is the rarer one of the test rows, and the column says nothing.
+  shell(
+      R"(awk 'BEGIN { print "a,label"; for (i = 0; i < 80; i++) print i % 5 "," (i % 4 ? "no" : "yes") }' >train.csv)");
+  shell(R"(printf 'a,label\n1,yes\n1,yes\n1,yes\n1,no\n' >test.csv)");
+  const std::string printed =
+      plait_output("train --model F --optimizer lbfgs --data train.csv --test-data test.csv --out out");
+  EXPECT_THAT(printed, testing::ContainsRegex("test accuracy +25.00% +\\(baseline 25.00%\\)"));
+  for (const std::string& shown : {printed, read_file("out/report.html"), plait_output("eval out")}) {
+    EXPECT_THAT(shown, HasSubstr("does not beat the baseline"));
+  }
+  EXPECT_THAT(read_file("out/metrics.json"),
+              AllOf(HasSubstr("\"beats_baseline\": false"), HasSubstr("\"baseline_accuracy\": 0.25"),
+                    HasSubstr("\"test_auc\": 0.5")));
+  EXPECT_THAT(plait_output(kTrainBars), Not(HasSubstr("does not beat")));
+}
+
+TEST_F(Cli, TheReportShowsTheWorstRowsAndTheColumnsThatMattered) {
+  shell(
+      R"(awk 'BEGIN { print "noise,<u>,label"; for (i = 0; i < 60; i++) print i * 7 % 11 "," (i % 2 ? "<i>,up" : "plain,down") }' >train.csv)");
+  shell(R"((head -21 train.csv; echo; echo 3.25,\<i\>,down) >test.csv)");
+  const auto figures =
+      plait_figures("train --model F --optimizer lbfgs --data train.csv --test-data test.csv --out out");
+  EXPECT_GT(figures.at("importance[<u>]"), 1 + figures.at("importance[noise]"));
+  const std::string html = read_file("out/report.html");
+  EXPECT_THAT(html, testing::ContainsRegex(
+                        "<td>line 23</td><td>down</td><td>up</td><td>[^<]*</td><td>3.25</td><td>&#60;i&#62;</td>"));
+  EXPECT_THAT(html, AllOf(Not(HasSubstr("<u>")), Not(HasSubstr("<i>"))));
+  EXPECT_THAT(html, testing::ContainsRegex("'headlines'>\n[^\n]*test accuracy</div>\n[^\n]*baseline"));
+}
+
 }  // namespace
 }  // namespace plait::cli_test

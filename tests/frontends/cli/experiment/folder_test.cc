@@ -120,6 +120,26 @@ TEST_F(Cli, AnInterruptedRunLeavesAnEarlierModel) {
   run.send(SIGTERM);
   EXPECT_EQ(run.finish().status, 1);
   EXPECT_TRUE(read_file("out/model.plait") == model);
+  EXPECT_THAT(read_file("out/report.html"), Not(HasSubstr("unfinished")));
+  EXPECT_THAT(read_file("out/unfinished.html"), HasSubstr("was interrupted"));
+  EXPECT_EQ(plait_figures("eval out/unfinished.plait bars").at("rows"), 60);
+  plait_output(kBrief + "--out out --overwrite");
+  EXPECT_EQ(shell("ls out | grep unfinished").out, "");
+}
+
+TEST_F(Cli, ARunCanBeWatchedAndLeavesAModelThatSaysItIsUnfinished) {
+  Process run("exec plait " + kEndless + "--out out");
+  run.wait_for_file("out/report.html");
+  EXPECT_THAT(read_file("out/report.html"), AllOf(HasSubstr("has not finished"), HasSubstr("test accuracy")));
+  run.send(SIGINT);
+  EXPECT_THAT(run.finish().err, HasSubstr("the model so far is in out/model.plait"));
+  EXPECT_THAT(read_file("out/report.html"), HasSubstr("was interrupted at step"));
+  EXPECT_FALSE(exists("out/metrics.json"));
+  const Outcome scored = shell("plait eval out --quiet");
+  EXPECT_THAT(scored.out, testing::ContainsRegex("\nrows +60"));
+  EXPECT_THAT(scored.err, HasSubstr("is from an unfinished run"));
+  plait_output("train --model out --data bars --epochs 1 --out further");
+  EXPECT_EQ(shell("plait eval further --quiet").err, "");
 }
 
 TEST_F(Cli, OverwritingRemovesTheEarlierRunsPicturesAndNoOthers) {

@@ -36,7 +36,7 @@ bool break_run(const std::string& arguments, int signal, const Random& random) {
     EXPECT_EQ(outcome.status, 1);
     EXPECT_THAT(outcome.err, HasSubstr("interrupted"));
   }
-  return !std::filesystem::exists("broken/model.plait");
+  return !std::filesystem::exists("broken/metrics.json");
 }
 
 TEST_P(Resume, GivesTheBitsOfAnUnbrokenRun) {
