@@ -31,7 +31,8 @@ TEST_F(Cli, EvalOfAnImportedModelNeedsItsClasses) {
 }
 
 TEST_F(Cli, EvalTellsHeldOutRowsFromTrainingRows) {
-  const auto trained = plait_figures("train --model F --data flowers.csv --label length --ignore species --out length");
+  const auto trained =
+      plait_figures("train --model F --data flowers.csv --label length --ignore species --epochs 9 --out length");
   const auto all = plait_figures("eval length flowers.csv");
   EXPECT_EQ(all.at("rows"), 90);
   EXPECT_EQ(all.at("held_out_rows"), 18);
