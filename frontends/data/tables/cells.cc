@@ -127,8 +127,9 @@ bool is_gap(std::string_view cell) {
 }
 
 bool is_gap_among_numbers(std::string_view cell) {
-  constexpr std::array<std::string_view, 7> kMarks = {"none", "nat", "-", "--", ".", "\u2013", "\u2014"};
-  return is_one_of(cell, kMarks);
+  constexpr std::array<std::string_view, 5> kMarks = {"none", "nat", ".", "\u2013", "\u2014"};
+  const bool hyphens = !cell.empty() && cell.find_first_not_of('-') == std::string_view::npos;
+  return hyphens || is_one_of(cell, kMarks);
 }
 
 std::string category_key(std::string_view cell) {
