@@ -69,6 +69,13 @@ bool Regime::is_free() const {
   return chooses_rate() && chooses_length() && is_adam_ && !context_.given("validation") && !context_.in_sweep();
 }
 
+std::optional<int64_t> Regime::named_steps(const Split& data, int64_t batch) const {
+  if (context_.given("iterations")) return context_.integer("iterations");
+  if (!context_.given("epochs")) return {};
+  if (context_.given("batch")) batch = context_.integer("batch");
+  return context_.integer("epochs") * ceil_div(data.train.rows(), batch);
+}
+
 bool Regime::validates() const {
   return context_.given("validation") ? context_.real("validation") > 0
                                       : chooses_length() || context_.given("patience");

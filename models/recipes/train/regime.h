@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 
 #include "plait/models/experiment/context.h"
 
@@ -46,6 +47,9 @@ class Regime {
   bool chooses_rate() const { return chooses_ && !is_full_batch_ && !context_.given("rate"); }
   /// Whether the user has named neither the method, nor the length of the run, nor the rows to validate on.
   bool is_free() const;
+
+  /// The steps of a phase in batches of `batch`, if the user has named its length. A batch that they name comes first.
+  std::optional<int64_t> named_steps(const Split& data, int64_t batch) const;
 
   /// `data` with the validation rows that the options ask for, or else with the `share` that an open length needs.
   Split with_validation(const Split& data, double share = 0.1) const;

@@ -1,6 +1,7 @@
 // Training a layer signature, and checking its gradients.
 
 #include <algorithm>
+#include <cmath>
 #include <ranges>
 
 #include "plait/models/preprocess.h"
@@ -38,8 +39,16 @@ double sparsity_weight_for(Context& context, const std::vector<EncoderLayer>& la
 }
 
 /// The course of a signature's network, or of one of its autoencoders.
-Course signature_course(const Model& model, const Split& data) {
-  return usual_course(model, data, data.schema.form == Form::images ? 5e-3 : 1e-2);
+Course signature_course(const Regime& regime, const Model& model, const Split& data) {
+  // Adam moves a weight by about its rate in a step, so a run of few steps needs a higher rate to get anywhere.
+  constexpr int64_t kEnoughSteps = 500;
+  constexpr double kMaxRate = 0.04;
+  const int64_t steps =
+      std::clamp<int64_t>(regime.named_steps(data, Course().batch).value_or(kEnoughSteps), 1, kEnoughSteps);
+  const double usual = data.schema.form == Form::images ? 5e-3 : 1e-2;
+  return usual_course(
+      model, data,
+      std::min(usual * std::sqrt(static_cast<double>(kEnoughSteps) / static_cast<double>(steps)), kMaxRate));
 }
 
 /// Scales each convolution's and each rectified layer's first weights by its inputs, so that a signal keeps its size
@@ -60,7 +69,7 @@ void pretrain(const Regime& regime, const std::vector<EncoderLayer>& layers, Spl
     const Model model(
         stack_graph({layer}, data.train.x, sparsity_weight_for(context, layers), context.session().execution),
         context.model_options());
-    regime.fit("autoencoder-" + layer.name, whole, model, data, signature_course(model, data));
+    regime.fit("autoencoder-" + layer.name, whole, model, data, signature_course(regime, model, data));
     copy_shared_weights(model, whole);
     if (&layer == &layers.back()) return;
     data = context.prepare("codes-" + layer.name, data, trained_formula(model, model.graph()["codes"]));
@@ -137,7 +146,7 @@ Model train_signature(const Regime& regime, const Split& raw, const Signature& s
       signature.supervised() ? weighted_loss(model.graph(), class_weights_for(context, data)) : Value();
   pretrain(regime, encoders, data, model);
   if (signature.supervised()) {
-    Course course = signature_course(model, data);
+    Course course = signature_course(regime, model, data);
     course.loss = course.validation_loss = weighted;
     regime.fit(encoders.empty() ? "training" : "fine-tuning", model, data, course);
   }

@@ -21,7 +21,7 @@ TEST_F(Cli, TrainFillsItsFolder) {
 }
 
 TEST_F(Cli, TrainGivesItsFigures) {
-  const auto figures = plait_figures(kTrainBars + std::string("--rate 0.1,0.5@10 --threads 2"));
+  const auto figures = plait_figures(kTrainBars + std::string("--threads 2"));
   for (const char* key : {"loss", "train_accuracy", "train_seconds", "seconds"})
     EXPECT_THAT(figures, Contains(Key(key)));
   EXPECT_GT(figures.at("test_accuracy"), 0.9);
