@@ -2,9 +2,12 @@
 
 #include "plait/frontends/python/binding.h"
 #include "plait/graph/builtins/state.h"
+#include "plait/ops/elementwise/integer.h"
 
 PLAIT_WORDS(Gelu, "exact", "tanh");
 PLAIT_WORDS(Interpolation, "nearest", "bilinear");
+PLAIT_WORDS(IntegerFunction, "add", "subtract", "multiply", "divide", "modulo", "power", "minimum", "maximum", "equal",
+            "less", "less_equal");
 
 namespace plait::python {
 namespace {
@@ -74,6 +77,7 @@ const Row<Value(const Arg&, const Dims&, bool)> kReductions[] = {
 };
 
 void bind_elementwise(nb::module_& module) {
+  module.def("_integer_binary", integer_binary, "function"_a, "a"_a, "b"_a, "Exact arithmetic on two integer values.");
   for (const auto& row : kUnary) module.def(row.name, row.function, "x"_a, row.doc);
   for (const auto& row : kBinary) {
     const auto call = [function = row.function](Term a, Term b) {
