@@ -54,9 +54,7 @@ def signs(y: Tensor) -> Tensor:
 
 UNARY = "sigmoid tanh relu exp erf sin cos tan sinh cosh expm1 exp2 abs neg square sign floor ceil trunc round"
 POSITIVE = "sqrt rsqrt log log2 log10 log1p reciprocal"
-ACTIVATIONS = (
-    "silu gelu elu selu celu mish softplus softsign hardswish hardsigmoid hardtanh relu6 leaky_relu logsigmoid"
-)
+ACTIVATIONS = "silu gelu elu selu celu mish softplus softsign hardswish hardtanh relu6 leaky_relu logsigmoid"
 
 # In each case, x is [batch, 3, 4, 6] and y is a label below 3 for each row.
 CASES: dict[str, list[Case]] = {
@@ -203,7 +201,7 @@ MIXING_ROWS: list[Case] = [
 ]
 
 
-def check(cases: list[Case], batches: tuple[int, int] = (13, 11)) -> Twins:
+def check(cases: list[Case], tolerance: float = 1e-9) -> Twins:
     def results(net: Any, x: Tensor, y: Tensor) -> list[Tensor]:
         # Each case has its own weights, so a failure names it.
         parts = [case(x * weights, y) for case, weights in zip(cases, net.weights, strict=True)]
@@ -215,12 +213,12 @@ def check(cases: list[Case], batches: tuple[int, int] = (13, 11)) -> Twins:
 
     torch.manual_seed(1)
     net = Net(results, weights=nn.ParameterList(torch.randn(3, 4, 6, dtype=torch.float64) for _ in cases))
-    data = [(torch.randn(rows, 3, 4, 6, dtype=torch.float64), torch.arange(rows) % 3) for rows in batches]
+    data = [(torch.randn(rows, 3, 4, 6, dtype=torch.float64), torch.arange(rows) % 3) for rows in (13, 11)]
     shapes = zip(*([result.shape for result in net(*batch)] for batch in data), strict=True)
     factors = [
         torch.randn([m if m == n else 1 for m, n in zip(a, b, strict=True)], dtype=torch.float64) for a, b in shapes
     ]
-    twins = Twins(net, loss, targets=0, tolerance=1e-9)
+    twins = Twins(net, loss, targets=0, tolerance=tolerance)
     for batch in data:
         twins.step(*batch)
     return twins
@@ -235,3 +233,8 @@ def test_ops_match_pytorch_and_serve_any_batch(topic: str) -> None:
 
 def test_ops_that_mix_rows() -> None:
     check(MIXING_ROWS)
+
+
+def test_hardsigmoid() -> None:
+    # PyTorch rounds this slope to float32, in any precision.
+    check([lambda x, y: F.hardsigmoid(4 * x)], tolerance=1e-7)

@@ -103,7 +103,7 @@ CHANGES: list[tuple[Callable[[Any, Any], object], bool]] = [
     (lambda net, _: net.out.weight.data.clamp_(-0.1, 0.1), False),
     (lambda net, _: setattr(net.out.weight, "data", torch.randn(3, 12).double()), False),
     (lambda net, _: net.norm.reset_running_stats(), False),
-    (lambda net, _: net.float().double(), False),
+    (lambda net, _: net.float().double(), True),
     (lambda _, optimizer: optimizer.state.clear(), False),
     (lambda _, optimizer: optimizer.param_groups[0].update(lr=0.02, weight_decay=0.2), False),
     (lambda net, _: setattr(net, "gain", 2.0), True),
@@ -122,7 +122,7 @@ def test_changes_are_followed(monkeypatch: pytest.MonkeyPatch) -> None:
         twins.both(change)
         for _ in range(2):
             twins.step(*batch())
-        assert twins.train_step.traces == traces + is_traced
+        assert twins.train_step.traces == traces + is_traced, f"line {change.__code__.co_firstlineno}"
 
 
 def test_a_branch_on_the_batch_size_is_followed() -> None:
@@ -207,9 +207,19 @@ def test_one_error_lists_all_problems_and_changes_nothing() -> None:
     before, address = copy.deepcopy(net.state_dict()), net.layer.weight.data_ptr()
     with pytest.raises(Unsupported) as caught:
         TrainStep(net, F.mse_loss, optim.Adam(net.parameters(), amsgrad=True))(torch.ones(4, 2), torch.ones(4, 3))
-    for word in (
-        "lgamma sort float16 amsgrad hook Reverse module.calls module.seen random argument test_torch_step.py:".split()
-    ):
+    for word in [
+        "lgamma",
+        "sort",
+        "float16",
+        "amsgrad",
+        "hook",
+        "Reverse",
+        "module.calls",
+        "module.seen",
+        "random",
+        "argument",
+        "test_torch_step.py:",
+    ]:
         assert word in str(caught.value)
     assert (net.calls, net.seen, net.layer.weight.data_ptr()) == (0, [], address)
     torch.testing.assert_close(net.state_dict(), before)

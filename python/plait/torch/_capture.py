@@ -64,7 +64,8 @@ def describe(error: Exception) -> str:
     place = f" (at {frames[-1].filename}:{frames[-1].lineno})" if frames else ""
     if "DataDependent" in type(error).__name__:
         return f"Python code that depends on the elements of a tensor{place}: use torch.where or a mask"
-    return f"code that torch.export cannot trace{place}: {type(error).__name__}: {str(error).strip().partition(chr(10))[0]}"
+    first_line = str(error).strip().partition("\n")[0]
+    return f"code that torch.export cannot trace{place}: {type(error).__name__}: {first_line}"
 
 
 def memory_of(tensor: Tensor) -> Any:
@@ -72,7 +73,7 @@ def memory_of(tensor: Tensor) -> Any:
 
 
 class Capture:
-    """The graph of ATen ops that computes a loss. The `free` axes of its inputs have symbolic sizes where that is exact."""
+    """The graph of ATen ops that computes a loss. The `free` axes of its inputs are symbolic, where that is exact."""
 
     def __init__(
         self,

@@ -41,14 +41,16 @@ class Interpreter:
         self.target = Target(pl.Graph(), has_batch=batch is not None)
         self.batch, self.precision = batch, precision
         self.sizes = {symbol: sympy.Integer(size) for symbol, size in sizes.items() if symbol != batch}
+        self.fixed: Sizes = {}  # These are the sizes that the graph depends on.
         self.results: dict[fx.Node, Any] = {}
         self.problems: list[str] = []
         self._views: defaultdict[fx.Node, list[fx.Node]] = defaultdict(list)
 
     def number(self, example: Any) -> Any:
-        """A symbolic number's value, with ROWS for the batch size. It is None if no multiple of ROWS can stand for it."""
+        """A symbolic number's value, with ROWS for the batch size. It is None if it is no multiple of that."""
         if not hasattr(example, "node"):
             return example
+        self.fixed |= {symbol: int(self.sizes[symbol]) for symbol in expression(example).free_symbols & set(self.sizes)}
         formula = sympy.sympify(expression(example).xreplace(self.sizes))
         require(
             formula.free_symbols <= {self.batch},

@@ -153,7 +153,9 @@ class View(Layout):
         last = self.move(axis, -1)
         layout = common_layout([last], 1)
         value = last.laid(layout, 1)
-        return layout.view(function(value if layout.sizes else value[None]), 1).move(-1, axis)
+        return layout.view(function(value if layout.sizes else reshaped(value, [1, *sizes_of(value)])), 1).move(
+            -1, axis
+        )
 
     def expand(self, shape: Sequence[int]) -> "View":
         if prod(shape) == prod(self.sizes):

@@ -47,7 +47,7 @@ class Programs:
         self.roots: dict[str, Any] = {"module": module, "loss": loss}
         self.traces = 0
         self._captures: list[Known] = []  # In both lists, the one that was used last comes last.
-        self._programs: list[tuple[Capture, Sizes, Program]] = []
+        self._programs: list[tuple[Capture, Program]] = []
 
     def find(self, watch: Watch, arguments: Sequence[Any], optimized: Sequence[Tensor]) -> Program:
         leaves, tree = pytree.tree_flatten(tuple(arguments))
@@ -90,8 +90,8 @@ class Programs:
             )
 
     def _program(self, capture: Capture, sizes: Sizes, tensors: Sequence[Tensor]) -> Program:
-        for i, (source, fixed, program) in enumerate(self._programs):
-            if source is capture and fixed.items() <= sizes.items():
+        for i, (source, program) in enumerate(self._programs):
+            if source is capture and program.translation.fixed.items() <= sizes.items():
                 self._programs.append(self._programs.pop(i))
                 return program
         # plait is fastest when it knows the batch axis. An op that mixes the rows may need all sizes fixed, though.
@@ -103,8 +103,5 @@ class Programs:
             raise Unsupported(problems)
         program = Program(translation)
         room = min(MAX_PROGRAMS, max(MAX_WEIGHT_BYTES // max(program.model.weights.nbytes, 1), 2))
-        self._programs = [
-            *self._programs[1 - room :],
-            (capture, {s: n for s, n in sizes.items() if s != batch}, program),
-        ]
+        self._programs = [*self._programs[1 - room :], (capture, program)]
         return program

@@ -130,7 +130,7 @@ class Traced(nn.Module):
         watch = Watch(**roots)  # The modules have torch.export's fake tensors now.
         with contextlib.ExitStack() as stack:
             stack.enter_context(side_effects(watch, problems))
-            # A transformer asks whether its mask happens to be causal, which no trace can know. The mask alone is right.
+            # A transformer asks whether its mask happens to be causal, which no trace can know or needs to.
             stack.enter_context(mock.patch.object(nn.modules.transformer, "_detect_is_causal_mask", is_declared_causal))
             for namespace in watch.namespaces:
                 if "len" not in namespace:

@@ -38,6 +38,7 @@ class Translation:
         self.precision = torch.float64 if types[:1] == [torch.float64] else torch.float32
         self._interpreter = Interpreter(sizes, batch, self.precision)
         self.target, self.problems = self._interpreter.target, self._interpreter.problems
+        self.fixed = self._interpreter.fixed
         self.stored: list[Stored] = []
         self.fed: list[tuple[pl.Value, Tensor]] = []  # Each step reads these tensors where they lie.
         self.counters: list[tuple[Tensor, int]] = []  # Each step adds the number to the tensor.
@@ -50,7 +51,8 @@ class Translation:
                 self._writes.setdefault(root_of(written), []).append(node)
         try:
             for position, (node, tensor) in enumerate(zip(capture.inputs, inputs, strict=True)):
-                self._declare_input(node, position, tensor)
+                if node in nodes:
+                    self._declare_input(node, position, tensor)
         except Refusal as error:
             self.problems.append(f"an input that {error}")
             return

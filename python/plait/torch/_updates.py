@@ -110,7 +110,7 @@ class Updates:
         self._snapshot, self._expected_counts = snapshot, self._counts.tobytes()
 
     def follows(self) -> bool:
-        """Passes on the groups' settings. It returns False if the optimizer has changed in a way that needs new updates."""
+        """Passes on the groups' settings. It returns False if a change of the optimizer needs a new stepper."""
         if not self._snapshot.holds() or self._counts.tobytes() != self._expected_counts:
             return False
         settings = list(map(self._read, self.optimizer.param_groups))
