@@ -28,11 +28,11 @@ SMALL: dict[str, dict[str, Any]] = {
 }
 
 
-def graph_ops(twins: Twins) -> list[str]:
+def ops_on_rows(twins: Twins) -> list[str]:
     assert twins.train_step._updates is not None
     loss = twins.train_step._updates.program.model.graph.loss()
     assert loss is not None
-    return [value.op for value in pl.ancestors([loss])]
+    return [value.op for value in pl.ancestors([loss]) if any(isinstance(n, pl.Dim) for n in value.shape)]
 
 
 @pytest.mark.parametrize("kind", SMALL)
@@ -48,7 +48,7 @@ def test_the_benchmark_nets_in_float32(kind: str) -> None:
         twins.step(*(x[rows] for x in inputs), targets[rows])
     assert twins.train_step.traces == 1
     # Only images and signals that come with their channels first are transposed, and only once.
-    assert graph_ops(twins).count("transpose") == (kind in ("resnet", "mobilenet", "signal"))
+    assert ops_on_rows(twins).count("transpose") == (kind in ("resnet", "mobilenet", "signal"))
 
 
 def labelled(*shape: int) -> Batches:
@@ -130,6 +130,8 @@ def test_nets_of_pytorchs_own_layers_in_float64(make: Callable[[], tuple[nn.Modu
     for rows in [6] * 8 + [4]:
         twins.step(*batches(rows))
     assert twins.train_step.traces == len(twins.train_step._programs._programs) == 1
+    if make in (encoder, translator):
+        assert "attention" in ops_on_rows(twins)
     twins.step(*batches(1))
     twins.step(*batches(6))
     assert twins.train_step.traces == 2
