@@ -133,6 +133,7 @@ CASES: dict[str, list[Case]] = {
         lambda x, y: F.scaled_dot_product_attention(x, x[:, :1], x[:, 1:2], enable_gqa=True),
     ],
     "images": [
+        lambda x, y: [F.conv2d(F.relu6(z), ramp(2, 3, 1, 1)) for z in (4 * x, x - x.detach())],
         lambda x, y: [
             F.conv2d(x, ramp(6, 1, 2, 3), ramp(6), (1, 2), 1, (2, 1), 3),
             F.conv2d(x, ramp(2, 3, 2, 3), padding="same"),

@@ -185,6 +185,16 @@ def test_a_bad_batch_raises_and_changes_nothing() -> None:
     twins.step(x, y)
 
 
+def test_undone_steps_are_reported_and_not_counted() -> None:
+    net: Any = nn.Sequential(nn.BatchNorm1d(2), nn.Linear(2, 2))
+    step = TrainStep(net, F.mse_loss, optim.SGD(net.parameters(), 10))
+    with pytest.raises(pl.Diverged, match=r"the last \d+ steps were undone") as caught:
+        for taken in range(100):  # noqa: B007
+            step(torch.randn(4, 2), torch.randn(4, 2))
+    assert f"the last {taken - net[0].num_batches_tracked} steps" in str(caught.value)
+    assert all(tensor.isfinite().all() for tensor in net.state_dict().values())
+
+
 class Reverse(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, x: Tensor) -> Tensor:

@@ -41,7 +41,7 @@ def flattened(module: fx.GraphModule) -> fx.Graph:
     def copy(source: fx.GraphModule, arguments: list[Any] | None, no_grad: bool) -> Any:
         copies: dict[fx.Node, Any] = {}
         for node in source.graph.nodes:
-            first = node.args[0] if node.args else None
+            first: Any = node.args[0] if node.args else None
             if node.op == "placeholder" and arguments is not None:
                 copies[node] = arguments.pop(0)
             elif node.op == "output":
@@ -116,7 +116,7 @@ class Capture:
         self._shapes = [[expression(size) for size in node.meta["val"].shape] for node in self.inputs]
         self._conditions = []
         if symbolic:
-            known = symbolic[0].node.shape_env
+            known: Any = symbolic[0].node.shape_env
             self._conditions = [known.replace(guard.expr) for guard in known.guards]
             for symbol, limits in known.var_to_range.items():
                 if any(symbol in shape for shape in self._shapes):

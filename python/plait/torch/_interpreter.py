@@ -101,7 +101,8 @@ class Interpreter:
             return Ellipsis  # Nothing can stand in, so the readers of this node are not checked.
 
     def _evaluate(self, node: fx.Node) -> Any:
-        args, kwargs = fx.map_arg((node.args, node.kwargs), self.get)
+        args: Any = fx.map_arg(node.args, self.get)
+        kwargs = fx.map_arg(node.kwargs, self.get)
         example = example_of(node)
         if any(leaf is Ellipsis for leaf in leaves([args, list(kwargs.values())])):
             require(not isinstance(example, Tensor) or not is_op(node) or entry_of(node), "has no translation")
@@ -151,7 +152,8 @@ class Interpreter:
     def _call(self, node: fx.Node) -> Call:
         example = example_of(node)
         has_booleans = any(getattr(example_of(x), "dtype", None) == torch.bool for x in node.all_input_nodes)
-        return Call(self.target, name_of(node), self.shape_of(example), example.dtype, has_booleans)
+        feeds_convolutions = bool(node.users) and all(name_of(user).startswith("conv") for user in node.users)
+        return Call(self.target, name_of(node), self.shape_of(example), example.dtype, has_booleans, feeds_convolutions)
 
     def _operand(self, given: Any) -> Any:
         return each(lambda x: self.target.constant(x) if isinstance(x, Tensor) else x, given)

@@ -81,8 +81,6 @@ FORMULAS: dict[str, Callable[..., Value]] = {
     "round.default": round_to_even,
     "logit": logit,
     "leaky_relu": lambda x, slope: pl.where(x > 0, x, slope * x) if not 0 <= slope <= 1 else pl.leaky_relu(x, slope),
-    "relu6": lambda x: pl.minimum(pl.relu(x), 6),
-    "hardtanh": lambda x, low, high: pl.minimum(pl.relu(x), 6) if (low, high) == (0, 6) else hardtanh(x, low, high),
     "hardsigmoid": lambda x: hardtanh(x + 3, 0, 6) / 6,
     "hardswish": lambda x: x * hardtanh(x + 3, 0, 6) / 6,
     "hardshrink": lambda x, limit: pl.where(pl.abs(x) > limit, x, 0),
@@ -122,6 +120,15 @@ def formula(call: Call, *operands: Any) -> View:
 def bitwise(call: Call, *operands: Any) -> View:
     require(call.dtype == torch.bool, "is applied to integers")
     return reals(FORMULAS[BITWISE[call.name]], *operands)
+
+
+@translates("hardtanh", "relu6")
+def limit(call: Call, x: View, low: float = 0, high: float = 6) -> View:
+    if low == 0 and call.feeds_convolutions:
+        # Only a clip fuses with a batch norm, but its slope is 1 at its limits. So the limit moves just above 0, by
+        # less than any sum can show.
+        return reals(pl.clip, x, torch.finfo(call.dtype).tiny, high)
+    return reals(hardtanh, x, low, high)
 
 
 @translates("gelu")
@@ -176,8 +183,6 @@ translates("neg", "negative")(lambda call, x: subtract(call, 0, x) if x.is_integ
 translates("square")(lambda call, x: multiply(call, x, x) if x.is_integer else x.map(pl.square))
 translates("abs")(lambda call, x: call.integers("maximum", x, subtract(call, 0, x)) if x.is_integer else x.map(pl.abs))
 translates("addcmul")(lambda call, x, a, b, value=1: add(call, x, multiply(call, a, b), value))
-translates("addcdiv")(lambda call, x, a, b, value=1: add(call, x, divide(call, a, b), value))
-translates("floor_divide")(lambda call, a, b: divide(call, a, b, "floor"))
 
 
 @translates("div", "divide", "true_divide")
@@ -186,6 +191,10 @@ def divide(call: Call, a: Any, b: Any, rounding_mode: str | None = None) -> View
         return call.integers("divide", subtract(call, a, remainder(call, a, b)) if rounding_mode == "floor" else a, b)
     quotient = reals(operator.truediv, a, b)
     return quotient.map(floor if rounding_mode == "floor" else trunc) if rounding_mode else quotient
+
+
+translates("addcdiv")(lambda call, x, a, b, value=1: add(call, x, divide(call, a, b), value))
+translates("floor_divide")(lambda call, a, b: divide(call, a, b, "floor"))
 
 
 @translates("remainder")

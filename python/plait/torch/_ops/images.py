@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Sequence
-from math import prod
 from typing import Any
 
 import torch
@@ -13,7 +12,6 @@ from plait import Value
 from plait.torch._errors import require
 from plait.torch._layout import View
 from plait.torch._ops.products import linear
-from plait.torch._ops.reductions import reduce
 from plait.torch._ops.shapes import fixed
 from plait.torch._ops.table import Call, translates
 
@@ -120,8 +118,6 @@ def whole_ratio(call: Call, large: Sequence[int], small: Sequence[int]) -> tuple
 
 @translates("adaptive_avg_pool1d", "adaptive_avg_pool2d")
 def adaptive_mean_pool(call: Call, x: View, sizes: list[int]) -> View:
-    if prod(sizes) == 1:
-        return reduce(pl.mean, x, range(-spatial_rank(call), 0), True)
     if window := whole_ratio(call, x.shape, call.shape):
         return on_images(call, x, lambda images: pl.mean_pool(images, window))
     return resize(call, x, lambda rows, axis: F.adaptive_avg_pool1d(rows, call.shape[axis]))

@@ -55,7 +55,8 @@ class Call:
     name: str
     shape: tuple[int, ...]
     dtype: torch.dtype
-    has_booleans: bool = False  # Whether an argument is a tensor of booleans.
+    has_booleans: bool  # Whether an argument is a tensor of booleans.
+    feeds_convolutions: bool  # Whether only convolutions read the result.
 
     @property
     def gives_integers(self) -> bool:
