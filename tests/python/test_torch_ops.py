@@ -189,8 +189,8 @@ CASES: dict[str, list[Case]] = {
             F.hinge_embedding_loss(rows(x)[:, 0], signs(y)),
         ],
         lambda x, y: [
-            F.margin_ranking_loss(*rows(x)[:, :2].unbind(1), signs(y), 0.1),
-            F.triplet_margin_loss(*x[:, :, 0].unbind(1), swap=True),
+            F.margin_ranking_loss(rows(x)[:, 0], rows(x)[:, 1], signs(y), 0.1),
+            F.triplet_margin_loss(x[:, 0, 0], x[:, 1, 0], x[:, 2, 0], swap=True),
         ],
         lambda x, y: F.cosine_embedding_loss(rows(x), rows(x).cos(), signs(y), 0.1),
     ],
