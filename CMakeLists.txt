@@ -25,6 +25,8 @@ endforeach()
 
 if(PLAIT_PYTHON)
   include(cmake/Python.cmake)
+elseif(PROJECT_IS_TOP_LEVEL)
+  message(STATUS "The Python package is left out; `pip install .` builds it")
 endif()
 include(cmake/Dependencies.cmake)
 include(cmake/Targets.cmake)

@@ -1,5 +1,6 @@
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/function.h>
+#include <nanobind/stl/map.h>
 
 #include <algorithm>
 
@@ -91,7 +92,8 @@ Dataset dataset_of(const Examples& train, const std::optional<Examples>& test, c
 
 Dataset read(Path path, const std::optional<Model>& model, bool other_labels, MaybePath test_data, MaybePath labels,
              MaybePath test_labels, const std::variant<std::string, int64_t>& label, const Texts& ignore,
-             LearningTask task, ExamplesIn examples_in, std::optional<bool> header, std::optional<bool> decimal_comma,
+             const std::optional<std::map<std::string, std::string>>& columns, LearningTask task,
+             ExamplesIn examples_in, std::optional<bool> header, std::optional<bool> decimal_comma,
              const std::string& encoding, int64_t image_height, int64_t image_width, const Texts& classes,
              double pixel_max, std::optional<std::pair<double, double>> pixel_range, LabelUse label_use, Parts parts,
              int threads) {
@@ -101,6 +103,9 @@ Dataset read(Path path, const std::optional<Model>& model, bool other_labels, Ma
   options.test_labels = test_labels.value_or("");
   options.label = std::visit([](const auto& given) { return text(given); }, label);
   options.ignore = ignore;
+  if (columns) {
+    for (const auto& [name, kind] : *columns) options.columns.push_back(text(name, "=", kind));
+  }
   options.task = task;
   options.examples_in = examples_in;
   options.header = header;
@@ -196,10 +201,10 @@ void bind_readers(nb::module_& module) {
   module
       .def("read_dataset", read, "path"_a, nb::kw_only(), "model"_a = nb::none(), "other_labels"_a = false,
            "test_data"_a = nb::none(), "labels"_a = nb::none(), "test_labels"_a = nb::none(), "label"_a = "",
-           "ignore"_a = nb::tuple(), "task"_a = LearningTask::automatic, "examples_in"_a = ExamplesIn::automatic,
-           "header"_a = nb::none(), "decimal_comma"_a = nb::none(), "encoding"_a = "", "image_height"_a = 0,
-           "image_width"_a = 0, "classes"_a = nb::tuple(), "pixel_max"_a = 0.0, "pixel_range"_a = nb::none(),
-           "label_use"_a = LabelUse::optional, "parts"_a = Parts::both, "threads"_a = 0,
+           "ignore"_a = nb::tuple(), "columns"_a = nb::none(), "task"_a = LearningTask::automatic,
+           "examples_in"_a = ExamplesIn::automatic, "header"_a = nb::none(), "decimal_comma"_a = nb::none(),
+           "encoding"_a = "", "image_height"_a = 0, "image_width"_a = 0, "classes"_a = nb::tuple(), "pixel_max"_a = 0.0,
+           "pixel_range"_a = nb::none(), "label_use"_a = LabelUse::optional, "parts"_a = Parts::both, "threads"_a = 0,
            "Reads a table, a file of arrays, or a folder of those or of pictures. With a `model`, the data is read as "
            "its\n"
            "training data was, and refused if it does not fit; `other_labels` allows new classes, for fine-tuning.")

@@ -43,6 +43,12 @@ def test_a_table_is_read_trained_on_and_read_again_for_the_model(net: Net, tmp_p
     assert pl.evaluate(pl.table_encoder(data), data.train.x).std(axis=0) == pytest.approx(1, rel=0.01)
 
 
+def test_a_columns_kind_can_be_stated(tmp_path: Path) -> None:
+    (tmp_path / "shops.csv").write_text("zip,sold\n" + "700,yes\n300,no\n" * 10)
+    data = pl.read_dataset(tmp_path / "shops.csv", label="sold", columns={"zip": "category"})
+    assert_array_equal(data.train.x[:2], [[1], [0]])
+
+
 def test_recipes_take_arrays_and_sweep(net: Net) -> None:
     data = pl.Dataset(pl.Examples(net.examples, net.labels), classes=["a", "b", "c"])
     result = pl.train(data, model="F", epochs=5, batch=10, rate=[1e-6, 0.1])
