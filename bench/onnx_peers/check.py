@@ -21,7 +21,7 @@ import numpy as np
 import onnx
 import onnxruntime
 import torch
-from nets import LENET, LENET_SIGNATURE, MLP, NETS, RESNET, Net
+from example_nets import LENET, LENET_SIGNATURE, MLP, NETS, RESNET, Net
 
 TOLERANCE = 1e-4
 # The options that make a recipe small, for those that have them.
