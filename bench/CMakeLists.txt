@@ -14,7 +14,5 @@ add_test(NAME bench COMMAND plait-bench --seconds 0 "sgd model=C:3@5x5/P:4x4/F b
   "signal length=8 widths=2/3 batch=2 predict=1" "gpt length=3 width=8 layers=1 batch=2" "vit side=8 width=8 layers=1 batch=2"
   "lstm length=3 width=4 batch=2" "gru length=3 width=4 batch=2" "tabular widths=5 batch=3" "pinn layers=2 n=9")
 
-add_executable(plait-onnx-bench onnx_peers/predict.cc)
-target_link_libraries(plait-onnx-bench PRIVATE plait::plait plait_settings)
 add_executable(plait-onnx-run onnx_peers/run.cc)
 target_link_libraries(plait-onnx-run PRIVATE plait::plait plait_settings)

@@ -114,12 +114,25 @@ Network tabular(Graph& g, const Specification& spec) {
   return {.output = classify(h), .vocabulary = spec["categories"]};
 }
 
+Network imported(Graph& g, const Specification& spec) {
+  g = import_onnx(spec.word("file")).graph();
+  return {g.outputs().at(0).second, spec["vocabulary"], spec.flag("regresses")};
+}
+
 }  // namespace
 
 const std::map<std::string, Network (*)(Graph&, const Specification&)>& network_kinds() {
   static const std::map<std::string, Network (*)(Graph&, const Specification&)> kinds{
-      {"resnet", resnet}, {"mobilenet", mobilenet},  {"unet", unet},          {"signal", signal_net}, {"gpt", gpt},
-      {"vit", vit},       {"lstm", recurrent<lstm>}, {"gru", recurrent<gru>}, {"tabular", tabular},
+      {"resnet", resnet},
+      {"mobilenet", mobilenet},
+      {"unet", unet},
+      {"signal", signal_net},
+      {"gpt", gpt},
+      {"vit", vit},
+      {"lstm", recurrent<lstm>},
+      {"gru", recurrent<gru>},
+      {"tabular", tabular},
+      {"onnx", imported},
   };
   return kinds;
 }

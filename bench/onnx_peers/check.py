@@ -1,19 +1,17 @@
 """Checks plait's ONNX import and export against PyTorch, ONNX Runtime and onnx.checker.
 
-    python bench/onnx_peers/check.py [import] [export] [training-speed] [prediction-speed] [--data FOLDER]
+    python bench/onnx_peers/check.py [import] [export] [--data FOLDER]
 
 It needs torch, onnx, onnxscript and onnxruntime, and exits with 1 if a check fails.
 """
 
 import argparse
 import json
-import statistics
 import subprocess
 import sys
 import tempfile
-import time
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -21,7 +19,7 @@ import numpy as np
 import onnx
 import onnxruntime
 import torch
-from example_nets import LENET, LENET_SIGNATURE, MLP, NETS, RESNET, Net
+from example_nets import NETS, Net
 
 TOLERANCE = 1e-4
 # The options that make a recipe small, for those that have them.
@@ -33,7 +31,6 @@ class Figure:
     name: str
     value: float
     most: float
-    note: str = ""
 
 
 @dataclass(frozen=True)
@@ -152,58 +149,7 @@ def check_export(bench: Bench) -> Iterator[Figure]:
             yield Figure(recipe + form, max(difference(theirs[name], ours[name]) for name in ours), TOLERANCE)
 
 
-def compare_times(name: str, ours: Callable[[], float], theirs: Callable[[], float], most: float) -> Figure:
-    """The ratio of the best times, which are taken in turns so that both meet the same noise."""
-    times = [(ours(), theirs()) for _ in range(5)]
-    first, second = (min(column) for column in zip(*times, strict=True))
-    return Figure(name, first / second, most, f"{first:.4g} ms against {second:.4g} ms")
-
-
-def check_training_speed(bench: Bench) -> Iterator[Figure]:
-    def epoch(model: object) -> float:
-        return (
-            1000
-            * bench.fit("train", "--model", model, "--data", bench.data, "--epochs", 1, "--rate", 0.02)["train_seconds"]
-        )
-
-    _, path = bench.from_torch(LENET)
-    yield compare_times(
-        "LeNet's epoch, imported / from a signature", lambda: epoch(path), lambda: epoch(LENET_SIGNATURE), 1.1
-    )
-
-
-def compare_prediction(bench: Bench, net: Net, path: Path, rows: int) -> Figure:
-    repeats = max(3, 2000 // rows)
-
-    def ours() -> float:
-        return float(bench.run("plait-onnx-bench", path, rows, bench.threads, repeats))
-
-    def theirs() -> float:
-        # Its threads spin while a session lives, which would slow plait's turn.
-        session, x = bench.session(path), np.random.default_rng(1).random((rows, *net.example), dtype=np.float32)
-        times = []
-        for _ in range(repeats + 1):
-            start = time.perf_counter()
-            session.run(None, {"x": x})
-            times.append(1000 * (time.perf_counter() - start))
-        return statistics.median(times[1:])
-
-    return compare_times(f"{net.name}, {rows} rows, plait / ONNX Runtime", ours, theirs, 1)
-
-
-def check_prediction_speed(bench: Bench) -> Iterator[Figure]:
-    for net in [MLP, LENET, RESNET]:
-        _, path = bench.from_torch(net)
-        for rows in [100, 1000]:
-            yield compare_prediction(bench, net, path, rows)
-
-
-CHECKS = {
-    "import": check_import,
-    "export": check_export,
-    "training-speed": check_training_speed,
-    "prediction-speed": check_prediction_speed,
-}
+CHECKS = {"import": check_import, "export": check_export}
 
 
 def main() -> int:
@@ -224,7 +170,7 @@ def main() -> int:
             for figure in CHECKS[check](bench):
                 passed = figure.value <= figure.most
                 failed |= not passed
-                print(f"{'ok' if passed else 'FAIL':5}{figure.name:52}{figure.value:9.3g}  {figure.note}", flush=True)
+                print(f"{'ok' if passed else 'FAIL':5}{figure.name:52}{figure.value:9.3g}", flush=True)
     return int(failed)
 
 

@@ -6,8 +6,6 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-LENET_SIGNATURE = "C:6@5x5,relu P:2x2,max C:16@5x5,relu P:2x2,max F:120,relu F:84,relu F"
-
 
 class Residual(nn.Sequential):
     def forward(self, x: Tensor) -> Tensor:

@@ -16,8 +16,6 @@ from nets_torch import training
 
 from plait.torch import TrainStep
 
-NETS = ("resnet", "mobilenet", "unet", "signal", "gpt", "vit", "lstm", "gru", "tabular")
-
 
 def time_train_step(kind: str, seconds: float, batch: int, **sizes: Any) -> dict[str, float]:
     module, inputs, targets = example(kind, w.BATCHES * batch, **sizes)
@@ -32,7 +30,7 @@ def time_train_step(kind: str, seconds: float, batch: int, **sizes: Any) -> dict
 
 def main() -> None:
     parser = argparse.ArgumentParser()
-    parser.add_argument("workloads", nargs="*", default=NETS, help="names, or specifications as for plait-bench")
+    parser.add_argument("workloads", nargs="*", default=w.NETS, help="names, or specifications as for plait-bench")
     parser.add_argument("--bench", default="build/bin/plait-bench", help="the program to compare with")
     parser.add_argument("--seconds", type=float, default=1.5, help="timing budget for each figure")
     parser.add_argument("--no-torch", action="store_true", help="leave out plain PyTorch")
