@@ -20,7 +20,10 @@ KernelSpec spec_for(const Plan& plan, const Launch& launch, const Tiling& tiling
   const Task& task = plan.task_of(launch);
   if (task.partition != Partition::rows) return spec_before_tiling(task.node, target, task.partition);
   const auto calls = static_cast<double>(launch.preparation ? 1 : ceil_div(target.batch, tiling.max_rows));
-  const int parts = threads_worth(cycles_of(launch, plan.tasks, target) / calls, tiling.group_size);
+  // Threads that share one row keep their parts of it from launch to launch, so much less work is worth sharing.
+  constexpr double kGainWithinOneRow = 10;
+  const double gain = target.batch == 1 && task.node.shape().has_rows() ? kGainWithinOneRow : 1;
+  const int parts = threads_worth(gain * cycles_of(launch, plan.tasks, target) / calls, tiling.group_size);
   return {task.node, target.precision, tiling.max_rows, target.training, parts};
 }
 

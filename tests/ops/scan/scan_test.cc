@@ -1,5 +1,6 @@
 #include "plait/graph/planner/plan.h"
 #include "plait/graph/program.h"
+#include "plait/graph/runtime/profile.h"
 #include "plait/optim/gradient_check.h"
 #include "tests/checks.h"
 #include "tests/ops/table.h"
@@ -108,6 +109,32 @@ TEST_F(Scans, MayReturnWhatTheyWereGiven) {
       },
       {h, tanh(h), exp(h), -h, square(h)}, {x});
   expect_as_unrolled([&](const Values&, const Values& in) { return CellResult{{}, {matmul(in[0], u)}}; }, {}, {x});
+}
+
+TEST_F(Scans, GiveTheirLastStateForTheLastPositionOfItsStack) {
+  const Cell cell = [&](const Values& s, const Values& in) {
+    const Value next = tanh(matmul(s[0], w) + in[0]);
+    return CellResult{{next}, {next, s[0]}};
+  };
+  const Value from_the_end = graph.constant(Tensor::of<int64_t>({}, {-1}));
+  const auto expect_rule = [&](const Value& picked, const Value& expected, bool applies) {
+    const auto profile = std::make_shared<Profile>();
+    const Model model(graph, {.precision = DType::float64, .execution = {.profile = profile}});
+    const auto derivatives = [&](const Value& y) {
+      const Value loss = sum(softplus(y));
+      return model.eval({flatten(y), grad(loss, x), hvp(loss, w, w)}, feeds);
+    };
+    EXPECT_TRUE(agree(derivatives(picked), derivatives(expected), 1e-11));
+    EXPECT_EQ(text(*profile).find("recognize-last-state") != std::string::npos, applies);
+  };
+  const Values stacks = scan(cell, {h}, {x}).outputs;
+  const Values expected = unrolled(cell, {h}, {x}).outputs;
+  expect_rule(slice(stacks[0], 1, 2, 3), slice(expected[0], 1, 2, 3), true);
+  expect_rule(gather(stacks[0], from_the_end, 1), slice(expected[0], 1, 2, 3), true);
+  expect_rule(slice(stacks[0], 1, 1, 2), slice(expected[0], 1, 1, 2), false);
+  expect_rule(slice(stacks[1], 1, 2, 3), slice(expected[1], 1, 2, 3), false);
+  const CellResult backwards = scan(cell, {h}, {x}, {.reverse = true});
+  expect_rule(slice(backwards.outputs[0], 1, 0, 1), backwards.states[0], true);
 }
 
 TEST_F(Scans, DrawNewNoiseAtEachPositionAndTheSameBackwards) {
