@@ -275,7 +275,8 @@ std::string Exporter::channels_first(const Value& value) {
 }
 
 std::string Exporter::arranged(const Value& value, const Shape& shape, const Dims& order) {
-  if (is_leaf(value) && !value.is(input_op()) && scope_.readers[value.id()] == 1 && !shape.batched()) {
+  const bool is_unwritten_leaf = is_leaf(value) && !scope_.plain.contains(value.id());
+  if (is_unwritten_leaf && !value.is(input_op()) && scope_.readers[value.id()] == 1 && !shape.batched()) {
     Graph graph;
     const Value values = graph.constant(values_of(value).reshaped(shape.at(1)));
     return write_leaf(value, compute({transpose(values, order)}, model_.precision())[0]);

@@ -74,6 +74,18 @@ TEST(OnnxExport, ABatchNormGoesOnLearning) {
   }
 }
 
+TEST(OnnxExport, ANormOfMapsWritesEachParameterOnce) {
+  Graph g;
+  const Value maps = conv(g.input("x", {batch, 5, 5, 2}), "c", 4, 3);
+  g.output("layer", layer_norm(maps, "l"));
+  g.output("rms", rms_norm(maps, "r"));
+  const Model model(g);
+  const Model again = imported(exported(model));
+  const Feeds feeds{{"x", uniform_tensor({3, 5, 5, 2}, Random(1))}};
+  EXPECT_EQ(again.graph().parameters().size(), g.parameters().size());
+  EXPECT_TRUE(agree(outputs_of(again, feeds), outputs_of(model, feeds), 1e-5));
+}
+
 TEST(OnnxExport, AScanComesBackAsAScan) {
   Graph g;
   const Value x = g.input("x", {batch, 5, 4});
