@@ -174,14 +174,14 @@ void bind_dataset(nb::module_& module) {
            "The rows of the named classes, renumbered in that order.")
       .def(
           "table_encoder",
-          [](const Dataset& data, bool robust, bool embeds, int64_t max_one_hot) {
+          [](const Dataset& data, bool robust, bool embeds, int64_t max_one_hot, bool keeps_constants) {
             const TableEncoding encoding = without_gil([&] {
-              return fit_encoding(data.table, data.train.x, {robust, embeds, max_one_hot});
+              return fit_encoding(data.table, data.train.x, {robust, embeds, max_one_hot, keeps_constants});
             });
             return Formula([encoding](const Value& x) { return encoding.embed(encoding.prepare(x)); });
           },
           "data"_a, nb::kw_only(), "robust"_a = false, "embeds"_a = false,
-          "max_one_hot"_a = EncodingOptions{}.max_one_hot,
+          "max_one_hot"_a = EncodingOptions{}.max_one_hot, "keeps_constants"_a = false,
           "The formula that makes a table's examples fit for a network, as learned from the training rows: it scales\n"
           "numbers, fills gaps, and makes categories one-hot or, with `embeds`, embeds the many-valued ones.")
       .def(

@@ -53,9 +53,9 @@ std::vector<Metric> class_figures(const std::string& prefix, const Score& scored
   for (size_t label = 0; label < scored.class_f1.size(); ++label) {
     if (std::isnan(scored.class_f1[label])) continue;
     const std::string index = "[" + classes.at(label) + "]";
-    metrics.push_back({prefix + "precision" + index, scored.class_precision[label]});
-    metrics.push_back({prefix + "recall" + index, scored.class_accuracy[label]});
-    metrics.push_back({prefix + "f1" + index, scored.class_f1[label]});
+    metrics.push_back({text(prefix, "precision", index), scored.class_precision[label]});
+    metrics.push_back({text(prefix, "recall", index), scored.class_accuracy[label]});
+    metrics.push_back({text(prefix, "f1", index), scored.class_f1[label]});
   }
   return metrics;
 }

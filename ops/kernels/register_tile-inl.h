@@ -94,6 +94,32 @@ HWY_INLINE void find_rows(T* matrix, const Offsets& offsets, int64_t row, T* (&r
   }
 }
 
+template <class T, int Rows, int Vectors>
+HWY_INLINE void store_tile(const Panel<T>& panel, int64_t row, const Vec<T> (&sums)[Rows][Vectors],
+                           const Partial<T>& last) {
+  T* c[Rows];
+  find_rows(panel.c, panel.c_rows, row, c);
+  const auto store = [&](const auto& last_lanes, bool accumulates) PLAIT_INLINE_LAMBDA {
+    PLAIT_UNROLLED
+    for (int r = 0; r < Rows; ++r) {
+      PLAIT_UNROLLED
+      for (int v = 0; v < Vectors; ++v) {
+        const auto put = [&](const auto& lanes, T* to) PLAIT_INLINE_LAMBDA {
+          lanes.store(accumulates ? hn::Add(sums[r][v], lanes.load(to)) : sums[r][v], to);
+        };
+        v + 1 < Vectors ? put(Whole<T>(), c[r] + v * kLanes<T>) : put(last_lanes, c[r] + v * kLanes<T>);
+      }
+    }
+  };
+  if constexpr (Isa::kFastMaskedStores) {
+    panel.accumulate ? store(last, true) : store(last, false);
+  } else if (panel.columns == Vectors * kLanes<T>) {
+    panel.accumulate ? store(Whole<T>(), true) : store(Whole<T>(), false);
+  } else {
+    store(last, panel.accumulate);
+  }
+}
+
 /// Computes the rows of a panel from `row` to `end`, in tiles of `Rows` rows and `Vectors` vectors.
 template <class T, int Rows, int Vectors>
 void register_tiles(const Panel<T>& panel, const KList& list, int64_t row, int64_t end) {
@@ -176,27 +202,7 @@ void register_tiles(const Panel<T>& panel, const KList& list, int64_t row, int64
       Vec<T>& total = sums[0][i / Vectors % Rows][i % Vectors];
       total = hn::Add(total, sums[i / Vectors / Rows][i / Vectors % Rows][i % Vectors]);
     }
-    T* c[Rows];
-    find_rows(panel.c, panel.c_rows, row, c);
-    const auto store = [&](const auto& last_lanes, bool accumulates) PLAIT_INLINE_LAMBDA {
-      PLAIT_UNROLLED
-      for (int r = 0; r < Rows; ++r) {
-        PLAIT_UNROLLED
-        for (int v = 0; v < Vectors; ++v) {
-          const auto put = [&](const auto& lanes, T* to) PLAIT_INLINE_LAMBDA {
-            lanes.store(accumulates ? hn::Add(sums[0][r][v], lanes.load(to)) : sums[0][r][v], to);
-          };
-          v + 1 < Vectors ? put(Whole<T>(), c[r] + v * kLanes<T>) : put(last_lanes, c[r] + v * kLanes<T>);
-        }
-      }
-    };
-    if constexpr (Isa::kFastMaskedStores) {
-      panel.accumulate ? store(last, true) : store(last, false);
-    } else if (panel.columns == Vectors * kLanes<T>) {
-      panel.accumulate ? store(Whole<T>(), true) : store(Whole<T>(), false);
-    } else {
-      store(last, panel.accumulate);
-    }
+    store_tile(panel, row, sums[0], last);
   }
 }
 

@@ -13,9 +13,9 @@ ROOT = Path(__file__).parents[2]
 FOR_OP_AUTHORS = {"apply", "apply_mixed", "backpropagate", "result_of", "chosen_branch", "new_value_of", "state_of"}
 FOR_OP_AUTHORS |= {"live_ancestors", "ancestors_with_updates", "updates_in_training"}
 RENAMED = {"with": "with_"}
-# A nested struct's fields are keywords themselves. The next two would hand Python memory that it must not write to,
+# A nested struct's fields are keywords themselves. The next three concern memory that Python must not write to,
 # and the last serves the checkpoints of the command line.
-NOT_KEYWORDS = {"sliding", "execution", "map_files", "streamed", "plain_table"}
+NOT_KEYWORDS = {"sliding", "execution", "map_files", "large_file_bytes", "streamed", "plain_table"}
 
 
 def public_text() -> str:

@@ -1,5 +1,7 @@
 #include "plait/graph/compiler/fusion.h"
 
+#include <ranges>
+
 #include "plait/graph/autodiff.h"
 #include "plait/graph/compiler/compound_loop.h"
 #include "plait/graph/planner/plan.h"
@@ -123,11 +125,11 @@ TEST_F(Fusing, EachCompoundLoopIsOneInstructionWithTheBitsOfItsOps) {
       // Read backwards, the formula has each op after its inputs.
       std::vector<Value> stack;
       auto operand = operands.begin();
-      for (auto term = compound.formula.rbegin(); term != compound.formula.rend(); ++term) {
-        std::vector<Value> inputs(stack.rbegin(), stack.rbegin() + term->inputs);
-        stack.resize(stack.size() - term->inputs);
-        if (swapped && term->is_commutative) std::swap(inputs[0], inputs[1]);
-        stack.push_back(term->op == nullptr ? *operand++ : graph.apply(*term->op, inputs));
+      for (const auto& term : std::views::reverse(compound.formula)) {
+        std::vector<Value> inputs(stack.rbegin(), stack.rbegin() + term.inputs);
+        stack.resize(stack.size() - term.inputs);
+        if (swapped && term.is_commutative) std::swap(inputs[0], inputs[1]);
+        stack.push_back(term.op == nullptr ? *operand++ : graph.apply(*term.op, inputs));
       }
       const std::vector<Launch> found = launches(stack);
       ASSERT_EQ(found.size(), 1U);

@@ -57,8 +57,7 @@ TEST(Reports, TheLossCurveHasEachStepsOwnLossAndStaysSmall) {
   const auto run_steps = [&](int64_t first, int64_t last) {
     // Each step's loss is its number, and an epoch has 100 steps.
     for (int64_t step = first; step <= last; ++step) {
-      curve.add(
-          {.loss = static_cast<double>((step - 1) / 100 * 100 + 1 + step) / 2, .steps = step, .epochs = step / 100});
+      curve.add({.loss = static_cast<double>(step - (step - 1) % 100 + step) / 2, .steps = step, .epochs = step / 100});
     }
   };
   run_steps(1, 250);

@@ -38,7 +38,7 @@ TEST_F(Cli, ATableWithWordsDatesAndGapsGivesOneModelHoweverItIsSaved) {
         R"( F = "T%d; %s;%s;%s;%s\r\n"; G = "NA"; Y = "Yes"; N = "FALSE"; )" +
         rows + " }' >two.csv");
   for (const std::string name : {"one", "two"}) {
-    plait_output("train --model 'F:4,relu F' --epochs 2 --threads 1 --data " + name + ".csv --out " + name);
+    plait_output(text("train --model 'F:4,relu F' --epochs 2 --threads 1 --data ", name, ".csv --out ", name));
   }
   shell("cmp one/model.plait two/model.plait >same.txt 2>&1");
   EXPECT_EQ(shell("cat same.txt").out, "");
