@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <initializer_list>
 
 // Winograd's F(m, r) computes m outputs of a filter with r taps from n = m + r - 1 products. It evaluates polynomials
@@ -25,7 +26,7 @@ template <int Points>
 constexpr double point(int index) {
   static_assert(Points == 1 || Points == 6 || Points == 8 || Points == 10);
   constexpr double kPositive[3][4] = {{0.625, 1.5}, {0.5, 1, 2}, {0.375, 0.875, 1.25, 2.5}};
-  return index == 0 ? 0 : kPositive[Points / 2 - 3][(index - 1) / 2] * (index % 2 == 1 ? 1 : -1);
+  return index == 0 ? 0 : kPositive[std::max(Points / 2 - 3, 0)][(index - 1) / 2] * (index % 2 == 1 ? 1 : -1);
 }
 
 /// A: it evaluates a polynomial with that many coefficients.
