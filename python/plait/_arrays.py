@@ -5,6 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+REAL = (int, float, np.integer, np.floating, np.bool_)
+
 
 class Pixels(np.ndarray[Any, np.dtype[np.uint8]]):
     """An array of uint8 in which 255 is white. A real input reads it as numbers from 0 to 1.
@@ -27,6 +29,17 @@ def as_pixels(array: ArrayLike) -> Pixels:
     return plain.view(Pixels)
 
 
+def described(given: Any, array: NDArray[Any]) -> str:
+    """Says what keeps `given`, which NumPy reads as `array`, from being an array of real numbers."""
+    name = type(given).__name__
+    if hasattr(given, "toarray"):
+        return f"a sparse {name}; make it dense with its method `toarray`"
+    if array.dtype.kind == "O" and array.ndim:
+        index, item = next((index, item) for index, item in np.ndenumerate(array) if not isinstance(item, REAL))
+        return f"{name} with {item!r:.40} at {list(index)}"
+    return f"{name} of {'strings' if array.dtype.kind in 'SU' else array.dtype}"
+
+
 def viewable(given: Any) -> NDArray[Any]:
     """The same numbers in a type and a layout that a tensor can view."""
     if np.ma.is_masked(given):
@@ -42,12 +55,10 @@ def viewable(given: Any) -> NDArray[Any]:
         dtype = np.int32 if np.can_cast(array.dtype, np.int32) else np.int64
     elif kind == "f":
         dtype = np.float32 if size <= 4 else np.float64
-    elif kind == "O" and all(
-        isinstance(item, int | float | np.integer | np.floating | np.bool_) for item in array.flat
-    ):
+    elif kind == "O" and all(isinstance(item, REAL) for item in array.flat):
         dtype = np.float64  # This is what a pandas table of mixed columns gives.
     else:
-        raise TypeError(f"an array of real numbers is needed, not {type(given).__name__} of {array.dtype}")
+        raise TypeError(f"an array of real numbers is needed, not {described(given, array)}")
     # The view drops an explicit byte order, which may be the native one.
     return np.require(array, dtype, ["C_CONTIGUOUS", "ALIGNED"]).view(dtype)
 

@@ -60,6 +60,13 @@ def test_what_is_no_array_of_reals_is_refused(given: Any) -> None:
         model.eval(y, {"x": given})
 
 
+def test_a_refusal_names_the_element_that_is_no_number() -> None:
+    model, y = doubling()
+    given: Any = [[1, 2, 3], [4, 5, None]]
+    with pytest.raises(TypeError, match=r"list with None at \[1, 2\]"):
+        model.eval(y, {"x": given})
+
+
 def test_a_bound_array_is_not_copied_and_lives_as_long_as_it_is_bound() -> None:
     model, y = doubling()
     program = pl.Program(model, [y])

@@ -2,6 +2,7 @@
 
 import copy
 import io
+import pickle
 import random
 import types
 from collections.abc import Callable
@@ -267,3 +268,35 @@ def test_what_is_added_later_is_refused_until_it_is_removed() -> None:
     net.unused.bias.data = net.out.bias.data[:2]
     with pytest.raises(Unsupported, match="share memory"):
         twins.train_step(*batch())
+
+
+def linear_trainer() -> tuple[nn.Module, TrainStep]:
+    module = nn.Linear(4, 3)
+    return module, TrainStep(module, nn.CrossEntropyLoss(), optim.Adam(module.parameters(), 0.1), clip_norm=0.5)
+
+
+@pytest.mark.parametrize("duplicate", [copy.deepcopy, lambda x: pickle.loads(pickle.dumps(x))])
+def test_a_copy_of_a_used_step_trains_its_own_module_alike(duplicate: Callable[[Any], Any]) -> None:
+    module, step = linear_trainer()
+    x, y = torch.randn(8, 4), torch.randint(3, (8,))
+    step(x, y)
+    other_module, other_step = duplicate((module, step))
+    torch.testing.assert_close([step(x, y) for _ in range(3)], [other_step(x, y) for _ in range(3)])
+    torch.testing.assert_close(module.state_dict(), other_module.state_dict())
+    assert step.traces == 1
+
+
+def test_mistaken_calls_are_explained() -> None:
+    module, step = linear_trainer()
+    x, y = torch.randn(8, 4), torch.randint(3, (8,))
+    with pytest.raises(TypeError, match=r"step\(\*batch\)"):
+        step([x, y])
+    with pytest.raises(TypeError, match="got 3 argument"):
+        step(x, x, y)
+    with pytest.raises(Unsupported, match="no elements"):
+        step(x[:0], y[:0])
+    with pytest.raises(Unsupported, match=r"sizes \[8, 4\], \[5\]"):
+        step(x, y[:5])
+    loss_class: Any = nn.CrossEntropyLoss
+    with pytest.raises(TypeError, match=r"CrossEntropyLoss\(\)"):
+        TrainStep(module, loss_class, optim.Adam(module.parameters()))

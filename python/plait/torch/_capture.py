@@ -59,12 +59,14 @@ def flattened(module: fx.GraphModule) -> fx.Graph:
     return graph
 
 
-def describe(error: Exception) -> str:
+def describe(error: Exception, inputs: Sequence[Tensor]) -> str:
     frames = [frame for frame in traceback.extract_tb(error.__traceback__) if not frame.filename.startswith(OWN_CODE)]
     place = f" (at {frames[-1].filename}:{frames[-1].lineno})" if frames else ""
     if "DataDependent" in type(error).__name__:
         return f"Python code that depends on the elements of a tensor{place}: use torch.where or a mask"
     first_line = str(error).strip().partition("\n")[0]
+    if re.search(r"\bs\d+\b", first_line):  # The message has symbols in place of sizes.
+        first_line += f" (the arguments have sizes {', '.join(str(list(x.shape)) for x in inputs)})"
     return f"code that torch.export cannot trace{place}: {type(error).__name__}: {first_line}"
 
 
@@ -97,7 +99,7 @@ class Capture:
                 warnings.filterwarnings("ignore", "(?s).*(during export|torch.export will detach|LeafSpec)")
                 program = torch.export.export(traced, examples, dynamic_shapes=(shapes,), strict=False)
         except Exception as error:
-            raise Unsupported([*self.problems, describe(error)]) from error
+            raise Unsupported([*self.problems, describe(error, inputs)]) from error
         self.graph = flattened(program.graph_module)
         self.inputs: list[fx.Node] = []
         self.tensors: dict[fx.Node, Tensor] = {}  # These are the parameters, the buffers and all other tensors.

@@ -33,6 +33,16 @@ def count_targets(loss: Callable[..., Any]) -> int:
     return max(sum(formal.default is formal.empty for formal in positional) - 1, 0)
 
 
+def takes(module: nn.Module, inputs: int) -> bool:
+    try:
+        inspect.signature(module.forward, follow_wrapped=False).bind(*range(inputs))
+    except TypeError:
+        return False
+    except ValueError:  # It has no signature.
+        pass
+    return True
+
+
 @dataclass
 class Known:
     """A capture, with all but the sizes of the arguments that it was made for, and the first such sizes."""
@@ -50,6 +60,12 @@ class Programs:
         self._programs: list[tuple[Capture, Program]] = []
 
     def find(self, watch: Watch, arguments: Sequence[Any], optimized: Sequence[Tensor]) -> Program:
+        targets = count_targets(self.roots["loss"])
+        if len(arguments) < targets or not takes(self.roots["module"], len(arguments) - targets):
+            raise TypeError(
+                f"a step takes the inputs of the module's forward and then the {targets} target(s) for which the loss"
+                f" has no default, but got {len(arguments)} argument(s); pass a DataLoader's batch as step(*batch)"
+            )
         leaves, tree = pytree.tree_flatten(tuple(arguments))
         tensors = [leaf for leaf in leaves if isinstance(leaf, Tensor)]
         form = tree, [(leaf.dim(), leaf.dtype) if isinstance(leaf, Tensor) else (type(leaf), leaf) for leaf in leaves]
@@ -62,7 +78,7 @@ class Programs:
         def compute(*traced: Tensor) -> Any:
             given = iter(traced)
             filled = pytree.tree_unflatten([next(given) if isinstance(x, Tensor) else x for x in leaves], tree)
-            inputs = len(filled) - count_targets(self.roots["loss"])
+            inputs = len(filled) - targets
             return self.roots["loss"](self.roots["module"](*filled[:inputs]), *filled[inputs:])
 
         # The batch may be the second axis of a sequence. Any axis that has changed once may well change again.

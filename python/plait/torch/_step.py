@@ -54,6 +54,8 @@ class TrainStep:
     ) -> None:
         if not isinstance(module, nn.Module) or not callable(loss_function) or not isinstance(optimizer, Optimizer):
             raise TypeError("TrainStep takes an nn.Module, a loss function and an optimizer, in this order")
+        if isinstance(loss_function, type):
+            raise TypeError(f"the loss function is a class: pass an instance, such as {loss_function.__name__}()")
         if clip_norm is not None and not clip_norm > 0:
             raise ValueError(f"clip_norm must be positive or None, not {clip_norm}")
         self._optimizer, self._programs = optimizer, Programs(module, loss_function)
@@ -62,6 +64,11 @@ class TrainStep:
         self._watch: Watch | None = None
         self._updates: Updates | None = None
         self._signatures: set[Any] = set()  # The present program serves arguments with these.
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy or a pickle leaves out all that was traced, and traces again at its first call."""
+        untraced = dict(_programs=Programs(**self._programs.roots), _watch=None, _updates=None, _signatures=set())
+        return self.__dict__ | untraced
 
     @property
     def traces(self) -> int:
@@ -105,7 +112,7 @@ class TrainStep:
         problems = watch.problems + optimizer_problems(optimizer) + argument_problems(leaves)
         if torch.is_autocast_enabled("cpu"):
             problems.append("autocast")
-        if not all(isinstance(leaf, (Tensor, *PLAIN)) for leaf in leaves):
+        if not all(leaf.numel() if isinstance(leaf, Tensor) else isinstance(leaf, PLAIN) for leaf in leaves):
             raise Unsupported(problems)
         try:
             with torch.autocast("cpu", enabled=False):
