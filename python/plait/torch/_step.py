@@ -67,8 +67,8 @@ class TrainStep:
 
     def __getstate__(self) -> dict[str, Any]:
         """A copy or a pickle leaves out all that was traced, and traces again at its first call."""
-        untraced = dict(_programs=Programs(**self._programs.roots), _watch=None, _updates=None, _signatures=set())
-        return self.__dict__ | untraced
+        programs = Programs(**self._programs.roots)
+        return dict(self.__dict__, _programs=programs, _watch=None, _updates=None, _signatures=set())
 
     @property
     def traces(self) -> int:
