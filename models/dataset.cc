@@ -111,6 +111,21 @@ void forget_held_categories(Dataset& data, const HeldOut& held, const Execution&
   }
 }
 
+void move_to_test_part(Dataset& data, const HeldOut& held) {
+  const std::vector<int64_t> test_rows = held.test_rows();
+  data.test = data.train.take(test_rows);
+  data.train = data.train.without(test_rows);
+  const RowPlaces places = std::exchange(data.train_places, nullptr);
+  data.test_places = nullptr;
+  if (places) {
+    const auto origins = std::make_shared<const std::vector<int64_t>>(test_rows);
+    data.test_places = [places, origins](int64_t row) {
+      return row < std::ssize(*origins) ? places((*origins)[row]) : "";
+    };
+  }
+  data.skipped_rows.clear();
+}
+
 }  // namespace
 
 DType Examples::precision() const {
@@ -204,25 +219,22 @@ Dataset hold_out(Dataset data, double share, uint64_t seed, const Execution& exe
   const bool recorded = execution.workers || !data.train.x.is_spread();
   if (recorded) held.checksum = data.train.checksum(execution);
 
-  const std::vector<int64_t> test_rows = held.test_rows();
-  data.test = data.train.take(test_rows);
-  data.train = data.train.without(test_rows);
-  const RowPlaces places = std::exchange(data.train_places, nullptr);
-  data.test_places = nullptr;
-  if (places) {
-    const auto origins = std::make_shared<const std::vector<int64_t>>(test_rows);
-    data.test_places = [places, origins](int64_t row) {
-      return row < std::ssize(*origins) ? places((*origins)[row]) : "";
-    };
-  }
+  move_to_test_part(data, held);
   data.notes.push_back(text("Held out ", held.count, " of the ", rows, " rows, drawn with seed ", seed, "."));
   data.held_out = recorded ? std::move(held) : HeldOut();
-  data.skipped_rows.clear();
   return data;
 }
 
 Dataset with_test_part(Dataset data, uint64_t seed, const Execution& execution, double share) {
   if (!data.test.empty()) return data;
+  // One rank cannot check rows that are spread, but the reader checked them while they were whole.
+  const HeldOut& held = data.held_out;
+  if (held.count > 0 && held.rows == data.train.rows() && (data.train.x.is_spread() || held.applies_to(data.train))) {
+    move_to_test_part(data, held);
+    data.notes.push_back(text("The model was trained on this data, so the same ", held.count, " of the ", held.rows,
+                              " rows are held out again."));
+    return data;
+  }
   if (!data.table_is_fitted && std::ranges::count(data.table, ColumnKind::category, &TableColumn::kind) > 0) {
     forget_held_categories(data, draw_held_rows(data, rows_for_share(data, share), seed), execution);
   }

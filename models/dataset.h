@@ -137,7 +137,7 @@ struct Dataset {
 Dataset hold_out(Dataset data, double share, uint64_t seed, const Execution& execution = {});
 
 /// `data` itself if it has a test part, else `hold_out` of a `share`. A table then forgets the categories that only
-/// the test part has.
+/// the test part has. If `data.held_out` records a split of these very rows, that split is kept.
 Dataset with_test_part(Dataset data, uint64_t seed, const Execution& execution = {}, double share = 0.2);
 
 /// The rows of the named classes, in both parts, with their labels renumbered in the order of `classes`.

@@ -111,7 +111,7 @@ Dataset read_first_part(const PartPlan& plan, const Schema& schema, const DataOp
 void add_test_part(Dataset& data, const PartPlan& plan, const Schema& model, DataOptions options) {
   Schema schema = schema_of(data);
   if (!model.columns.empty()) schema.columns = model.columns;
-  if (!model.table.empty()) schema.table = model.table;
+  if (schema.table.empty()) schema.table = model.table;
   if (model.dtype == DType::int64) schema.dtype = model.dtype;
   // The training part's scale holds what the options state, and the test part is checked against it.
   if (options.pixel_max > 0) schema.scale.largest = 0;
@@ -187,7 +187,9 @@ Dataset read_parts(const Schema& schema, const std::string& path, const DataOpti
     return data;
   }
   Dataset data = read_first_part(train, schema, options);
-  if (!test.reader && options.parts != Parts::both) follow_recorded_split(data, schema.held_out, options.parts);
+  // A run from before tables had kinds drew new test rows, and must resume with those.
+  const bool draws_anew = options.parts == Parts::both && options.plain_table;
+  if (!test.reader && !draws_anew) follow_recorded_split(data, schema.held_out, options.parts);
   if (!test.reader || options.parts == Parts::train) return data;
   add_test_part(data, test, schema, options);
   if (source.has_unused_validation) data.notes.emplace_back("The validation part is not used.");
@@ -277,7 +279,7 @@ std::vector<std::string> describe(const Dataset& data) {
   std::vector<std::string> lines;
   if (!data.train.empty()) lines.push_back("train: " + reading::describe_examples(data.train, data));
   if (!data.test.empty()) lines.push_back("test: " + reading::describe_examples(data.test, data));
-  if (data.form == Form::table && !data.columns.empty()) lines.push_back("columns: " + reading::listed(data.columns));
+  if (data.form == Form::table && !data.columns.empty()) lines.push_back("columns: " + listed(data.columns));
   lines.push_back("labels: " + reading::describe_labels(data));
   lines.insert(lines.end(), data.notes.begin(), data.notes.end());
   lines.insert(lines.end(), data.assumptions.begin(), data.assumptions.end());

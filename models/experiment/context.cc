@@ -114,10 +114,10 @@ Summary Context::fit(const std::string& phase, const Model& model, const Split& 
   const std::string key = key_of(phase);
   store_.enter(key, read());
   const std::string unit = has_epochs(method) ? "epoch" : "iteration";
-  const auto snapshot = [&](const PhaseRecord& running, int64_t steps) {
+  const auto snapshot = [&](const Model& best, const PhaseRecord& running, int64_t steps) {
     Context copy = *this;
     copy.record_phase(phase, running, unit, options.score_every);
-    return std::move(copy).snapshot(model, data, text("step ", running.summary.steps, " of ", steps, " of ", key));
+    return std::move(copy).snapshot(best, data, text("step ", running.summary.steps, " of ", steps, " of ", key));
   };
   const PhaseRecord record = run_phase({key, model, data, method, options, snapshot}, session_, store_);
   record_phase(phase, record, unit, options.score_every);

@@ -1,6 +1,9 @@
 #include "plait/models/experiment/figures.h"
 
+#include <algorithm>
 #include <cmath>
+
+#include "plait/models/support/words.h"
 
 namespace plait {
 namespace {
@@ -17,6 +20,11 @@ std::vector<Metric> figures_named(std::initializer_list<NamedFigure> wanted, con
     if (baseline) metrics.push_back({baseline_name(prefix + name), ((*baseline).*member).value()});
   }
   return metrics;
+}
+
+/// Whether the means over the classes leave one out, because it is neither a label nor an answer.
+bool means_hide_a_class(const Score& scored) {
+  return std::ranges::any_of(scored.class_f1, [](double f1) { return std::isnan(f1); });
 }
 
 }  // namespace
@@ -38,6 +46,7 @@ std::vector<Metric> main_figures(const std::string& prefix, const Score& scored,
 
 std::vector<Metric> other_figures(const std::string& prefix, const Score& scored,
                                   const std::optional<Score>& baseline) {
+  if (means_hide_a_class(scored)) return {};
   return figures_named({{"auc", &Score::auc},
                         {"f1", &Score::f1},
                         {"precision", &Score::precision},
@@ -45,6 +54,18 @@ std::vector<Metric> other_figures(const std::string& prefix, const Score& scored
                         {"r2", &Score::r2},
                         {"mae", &Score::mae}},
                        prefix, scored, baseline);
+}
+
+std::string note_on_absent_classes(const std::string& part, const Score& scored,
+                                   const std::vector<std::string>& classes) {
+  std::vector<std::string> absent;
+  for (size_t label = 0; label < scored.class_rows.size(); ++label) {
+    if (scored.class_rows[label] == 0) absent.push_back(classes.at(label));
+  }
+  if (absent.empty()) return "";
+  return text("No ", part, " row has the class", absent.size() > 1 ? "es " : " ", listed(absent),
+              ", so the figures do not say whether the model finds ", absent.size() > 1 ? "them" : "it",
+              means_hide_a_class(scored) ? ", and there is no mean F1, precision or recall." : ".");
 }
 
 std::vector<Metric> class_figures(const std::string& prefix, const Score& scored,

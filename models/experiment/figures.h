@@ -17,8 +17,13 @@ std::optional<Score> baseline_for(const Score& scored, const Schema& schema, con
 
 /// The accuracy or the RMSE, if there is one, and then its baseline.
 std::vector<Metric> main_figures(const std::string& prefix, const Score& scored, const std::optional<Score>& baseline);
-/// The AUC, F1, precision and recall, or the MAE and R², each followed by its baseline.
+/// The AUC, F1, precision and recall, or the MAE and R², each followed by its baseline. There are none if a
+/// class is neither a label nor an answer, since the means would hide it.
 std::vector<Metric> other_figures(const std::string& prefix, const Score& scored, const std::optional<Score>& baseline);
+
+/// Names the classes that no row of the `part` has. It is empty if there are none.
+std::string note_on_absent_classes(const std::string& part, const Score& scored,
+                                   const std::vector<std::string>& classes);
 
 /// "precision[cat]", "recall[cat]" and "f1[cat]" for each class that is a label or an answer.
 std::vector<Metric> class_figures(const std::string& prefix, const Score& scored,

@@ -40,6 +40,7 @@ Listing class_listing(const Score& scored, const std::vector<std::string>& class
 void report_each_class(Context& context, const Score& scored, const Schema& schema, const std::string& part) {
   const std::vector<std::string> classes = class_names_for(scored, schema.classes);
   for (Metric& metric : class_figures(part + "_", scored, classes)) context.detail(std::move(metric));
+  if (std::string note = note_on_absent_classes(part, scored, classes); !note.empty()) context.note(std::move(note));
   context.listing(class_listing(scored, classes, part));
   if (!scored.confusion.defined()) {
     return context.note(text("There is no confusion matrix for more than ", kMaxConfusionClasses, " classes."));

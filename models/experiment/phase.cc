@@ -30,7 +30,7 @@ class PhaseWatcher {
     if (session_.save_checkpoint && (interrupted || checkpoint_due)) {
       store_.save_running(phase_.key, record_, progress.checkpoint());
     }
-    if (interrupted || checkpoint_due) offer_snapshot(summary, steps);
+    if (interrupted || checkpoint_due) offer_snapshot(progress, steps);
     if (interrupted) throw Interrupted(text("interrupted in ", phase_.key, ", at step ", summary.steps, " of ", steps));
   }
 
@@ -53,11 +53,14 @@ class PhaseWatcher {
 
  private:
   /// Scoring takes all the ranks, so each computes a snapshot if any wants one.
-  void offer_snapshot(const Summary& summary, int64_t steps) const {
+  void offer_snapshot(Progress& progress, int64_t steps) const {
     if (!requests(session_.snapshot_due, nullptr).first) return;
     PhaseRecord record = record_;
-    record.summary = summary;
-    const Result snapshot = phase_.snapshot(record, steps);
+    record.summary = progress.summary();
+    const bool was_better = record.summary.best_step > 0 && record.summary.best_step < record.summary.steps;
+    const Model best = was_better ? phase_.model.clone() : phase_.model;
+    if (was_better) best.weights().copy_from(progress.checkpoint().tensor("best weights"));
+    const Result snapshot = phase_.snapshot(best, record, steps);
     if (session_.save_snapshot) session_.save_snapshot(snapshot);
   }
 

@@ -13,8 +13,8 @@ struct TrainingPhase {
   const Split& data;
   const Method& method;
   const FitOptions& options;
-  /// Gives the results of the run so far, from the phase's record and the steps that the phase is to have.
-  std::function<Result(const PhaseRecord&, int64_t steps)> snapshot;
+  /// Gives the results of the run so far, from its best model, the phase's record and the steps that it is to have.
+  std::function<Result(const Model&, const PhaseRecord&, int64_t steps)> snapshot;
 };
 
 /// The one number that sums up a score, named after its part: "test_accuracy", "test_rmse" or "test_loss".

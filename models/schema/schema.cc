@@ -226,6 +226,11 @@ Schema after_fine_tuning(const Schema& model, const Schema& data) {
   if (model.from_graph) return data;
   Schema schema = model;
   if (!data.classes.empty()) schema.classes = data.classes;
+  // A position cannot stand for a column's name, nor the reverse.
+  if (!data.target.empty() && data.columns.empty() == model.columns.empty()) {
+    schema.target = data.target;
+    if (!model.table.empty() && !data.table.empty()) schema.table = data.table;
+  }
   schema.scale = data.scale;
   schema.dtype = data.dtype;
   schema.held_out = data.held_out;

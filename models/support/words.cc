@@ -1,5 +1,6 @@
 #include "plait/models/support/words.h"
 
+#include <algorithm>
 #include <cctype>
 #include <charconv>
 
@@ -30,6 +31,12 @@ std::string join(const std::vector<std::string>& parts, std::string_view between
   std::string joined;
   for (size_t i = 0; i < parts.size(); ++i) joined.append(i == 0 ? "" : between).append(parts[i]);
   return joined;
+}
+
+std::string listed(const std::vector<std::string>& texts, size_t max_listed) {
+  std::string list;
+  for (size_t i = 0; i < std::min(texts.size(), max_listed); ++i) list += (i > 0 ? ", " : "") + in_quotes(texts[i]);
+  return texts.size() > max_listed ? text(list, " and ", texts.size() - max_listed, " more") : list;
 }
 
 int64_t parse_integer(std::string_view word, int64_t least, int64_t most) {

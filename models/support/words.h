@@ -16,6 +16,9 @@ namespace plait {
 std::vector<std::string> split(std::string_view text, char mark);
 std::string join(const std::vector<std::string>& parts, std::string_view between);
 
+/// Quotes the first few texts for a message, and counts the rest.
+std::string listed(const std::vector<std::string>& texts, size_t max_listed = 12);
+
 /// These throw unless the whole word is such a number.
 int64_t parse_integer(std::string_view word, int64_t least, int64_t most);
 double parse_real(std::string_view word, const Range& range);

@@ -124,6 +124,8 @@ void evaluate_model(const Arguments& arguments) {
   Words classes = data.classes;
   while (classes.size() < result.class_accuracy.size()) classes.push_back(std::to_string(classes.size()));
   classes.resize(result.class_accuracy.size());
+  if (const std::string note = note_on_absent_classes("scored", result, classes); !note.empty())
+    print_note(note, arguments);
   if (arguments.has("json")) {
     for (size_t i = 0; i < classes.size(); ++i)
       metrics.push_back({"accuracy[" + classes[i] + "]", result.class_accuracy[i]});

@@ -1,4 +1,6 @@
 #include <algorithm>
+#include <filesystem>
+#include <fstream>
 #include <utility>
 
 #include "plait/frontends/cli/arguments/data_source.h"
@@ -149,10 +151,31 @@ void write_arrays(const Model& model, const PredictionRows& rows, NamedValues ch
   only_first ? write_npy(path, arrays[0].tensor) : write_npz(path, arrays);
 }
 
+/// Throws if `path` holds a table whose header does not start with the rows' places, or lacks the column `answer`.
+void check_holds_only_answers(const std::string& path, const std::string& answer) {
+  constexpr size_t kMaxHeaderBytes = 1 << 20;
+  std::error_code missing;
+  if (!std::filesystem::is_regular_file(path, missing) || std::filesystem::is_empty(path, missing)) return;
+  std::string header(kMaxHeaderBytes, '\0');
+  std::ifstream(path).read(header.data(), std::ssize(header));
+  header = header.substr(0, header.find_first_of("\r\n")) + ',';
+  const auto starts = [&](const std::string& name) {
+    return header.starts_with(name + ',') || header.starts_with("source_" + name + ',');
+  };
+  const auto has = [&](const std::string& name) {
+    return header.find(',' + csv_field(name) + ',') != std::string::npos;
+  };
+  if ((starts("line") || starts("file") || starts("row")) && (has(answer) || has("predicted_" + answer))) return;
+  fail(path, " exists, and does not hold earlier answers of this kind; give another --output, or --overwrite");
+}
+
 /// Writes CSV to --output or to the terminal. Only --output and --keep ask for the header that `columns` may have.
 void write_lines(const Model& model, const Value& value, PredictionColumns columns, const PredictionRows& rows,
                  const Arguments& arguments) {
   if (!arguments.has("output") && !arguments.has("keep")) columns.names.clear();
+  if (arguments.has("output") && !arguments.has("overwrite")) {
+    check_holds_only_answers(arguments.value("output"), columns.names.empty() ? "" : columns.names[0]);
+  }
   const auto write_with = [&](const std::function<void(std::string_view)>& write) {
     PredictionWriter writer(model, value, columns, write);
     rows.for_each_batch({value}, [&](const Feeds& feeds, const Batch& batch) { writer.add(feeds, batch); });
@@ -250,6 +273,7 @@ Command predict_command() {
       {"probabilities", "", "Add a column for each class"},
       {"output", "FILE",
        "Write a .csv file with a header; or the first output to a .npy file, or all by name to a .npz file"},
+      {"overwrite", "", "Replace the .csv file of --output even if it does not hold earlier answers"},
       {.name = "keep",
        .value = "COLUMN...",
        .help = "A table's columns to copy into the CSV, such as an identifier",

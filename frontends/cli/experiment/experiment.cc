@@ -1,6 +1,7 @@
 #include "plait/frontends/cli/experiment/experiment.h"
 
 #include "plait/frontends/cli/arguments/data_source.h"
+#include "plait/frontends/cli/arguments/model_files.h"
 #include "plait/frontends/cli/arguments/read_files.h"
 #include "plait/frontends/cli/arguments/recipe_inputs.h"
 #include "plait/frontends/cli/arguments/shared_options.h"
@@ -150,6 +151,31 @@ void resume_from(const std::optional<RunFolder>& folder, Session& session, const
   }
 }
 
+/// The records of the runs whose models are trained further, by the name that --model gives.
+std::map<std::string, RunSource> parent_runs(const RecipeInputs& inputs, const Arguments& arguments) {
+  std::map<std::string, RunSource> parents;
+  for (const std::string& word : arguments.values("model")) {
+    if (!inputs.files.contains(word)) continue;
+    if (auto run = RunSource::of_model(model_file(word))) parents.emplace(word, *std::move(run));
+  }
+  return parents;
+}
+
+/// Says which test rows are not new to the model.
+Words cautions_on_test_rows(const Dataset& parts, const RunSource& own,
+                            const std::map<std::string, RunSource>& parents) {
+  Words cautions;
+  if (std::string repeats = own.caution_on_repeats(parts); !repeats.empty()) cautions.push_back(std::move(repeats));
+  for (const auto& [name, parent] : parents) {
+    const int64_t trained = parent.trained_rows_among(parts.test);
+    if (trained == 0) continue;
+    cautions.push_back(text(name, " was trained on ", trained == parts.test.rows() ? "" : "at least ", trained,
+                            " of the ", parts.test.rows(),
+                            " test rows, so the test figures do not say how the model does on new rows."));
+  }
+  return cautions;
+}
+
 }  // namespace
 
 std::vector<OptionGroup> experiment_options(const Recipe& recipe) {
@@ -199,14 +225,19 @@ void run_experiment(const Recipe& recipe, const Arguments& arguments) {
   stop_on_signals(session);
   if (!folder) return run_as_other_rank(recipe, data, settings, session);
   keep_checkpoints(session, *folder / RunFolder::kCheckpoint, checkpoint_interval);
+  const std::map<std::string, RunSource> parents = parent_runs(inputs, arguments);
+  Words cautions;
   keep_snapshots(session, [&](const Result& snapshot) {
-    folder->save_snapshot(snapshot.model, unfinished_report({recipe, data, snapshot, start}, arguments));
+    folder->save_snapshot(snapshot.model, unfinished_report({recipe, data, snapshot, start, cautions}, arguments));
   });
   // Generated data is in no file, so it cannot be read again.
   const bool is_generated = source.path.empty() && recipe.data != DataKind::any && recipe.data != DataKind::images &&
                             recipe.data != DataKind::labelled_images;
   session.on_split = [&](const Dataset& parts) {
-    if (!is_generated && !folder->has_source()) folder->set_source(RunSource(arguments, parts).archive());
+    if (is_generated || folder->has_source()) return;
+    const RunSource own(arguments, parts);
+    folder->set_source(own.archive());
+    cautions = cautions_on_test_rows(parts, own, parents);
   };
 
   std::optional<ProgressDisplay> display;
@@ -218,7 +249,7 @@ void run_experiment(const Recipe& recipe, const Arguments& arguments) {
   const Result result = run_into(*folder, recipe, data, settings, session);
   display.reset();
 
-  write_results({recipe, data, result, start}, *folder, arguments);
+  write_results({recipe, data, result, start, cautions}, *folder, arguments);
   print_profile(session.execution);
 }
 

@@ -101,6 +101,7 @@ report::Page page_of(const RunResults& run, const Metrics& metrics, const Argume
                     .data = {run.data.name},
                     .listings = run.result.listings};
   if (const std::string verdict = verdict_of(metrics); !verdict.empty()) page.alerts.push_back(verdict);
+  std::ranges::copy(run.cautions, std::back_inserter(page.alerts));
   if (run.result.sweep) page.sweep = sweep_table(*run.result.sweep);
   for (const Words& row : rows_of(metrics)) page.figures.emplace_back(row[0], row[1]);
   page.settings.emplace_back("seed", std::to_string(model_options_of(arguments).seed));
@@ -145,6 +146,7 @@ void write_results(const RunResults& run, const RunFolder& folder, const Argumen
   for (const std::string& note : recipe_notes(run)) print_note(note, arguments);
   shown.push_back({"report", (folder / RunFolder::kReport).string()});
   print_metrics(arguments.has("json") ? recorded : shown, sweep ? sweep_lines(*sweep) : "", arguments);
+  for (const std::string& caution : run.cautions) print_to_stderr(printable(caution) + "\n");
 }
 
 }  // namespace plait::cli

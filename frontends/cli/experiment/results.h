@@ -13,6 +13,7 @@ struct RunResults {
   const Dataset& data;
   const Result& result;
   std::chrono::steady_clock::time_point start;
+  Words cautions;  ///< Why the test figures may mislead, a sentence each.
 };
 
 /// Writes the report, the pictures and the metrics into the folder, and prints the figures.

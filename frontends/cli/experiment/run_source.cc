@@ -128,4 +128,13 @@ int64_t RunSource::trained_rows_among(const Examples& rows) const {
   return stands_out || std::ranges::equal(hashes, trained) ? found : 0;
 }
 
+std::string RunSource::caution_on_repeats(const Dataset& data) const {
+  if (archive_.tensor("coincidence").item() == 0) return "";
+  const std::span<const int64_t> trained = archive_.tensor("training rows").span<int64_t>();
+  const std::vector<int64_t> tested = row_hashes(data.test);
+  const bool compared_all = std::ssize(trained) == data.train.rows() && std::ssize(tested) == data.test.rows();
+  return text(compared_all ? "" : "At least ", count_among(tested, trained), " of ", data.test.rows(),
+              " test rows are also training rows, so the test figures may be too good.");
+}
+
 }  // namespace plait::cli

@@ -29,6 +29,9 @@ class RunSource {
   /// How many of these rows, at least, equal a training row. It is 0 if new rows would do so as often by chance.
   int64_t trained_rows_among(const Examples& rows) const;
 
+  /// Says how many test rows of `data`, from which this record was made, equal a training row. It is empty if none do.
+  std::string caution_on_repeats(const Dataset& data) const;
+
  private:
   explicit RunSource(Archive archive) : archive_(std::move(archive)) {}
 

@@ -70,12 +70,6 @@ std::string folded(std::string_view text) {
   return small;
 }
 
-std::string listed(const std::vector<std::string>& texts, size_t max_listed) {
-  std::string list;
-  for (size_t i = 0; i < std::min(texts.size(), max_listed); ++i) list += (i > 0 ? ", " : "") + in_quotes(texts[i]);
-  return texts.size() > max_listed ? text(list, " and ", texts.size() - max_listed, " more") : list;
-}
-
 std::string counted(int64_t count, std::string_view noun) {
   if (count == 1) return text("1 ", noun);
   return text(count, ' ', noun, noun.ends_with('s') ? "es" : "s");

@@ -8,6 +8,7 @@
 #include "plait/graph/base/error.h"
 #include "plait/graph/base/printable.h"
 #include "plait/graph/io/input_file.h"
+#include "plait/models/support/words.h"
 
 namespace plait::reading {
 
@@ -36,8 +37,7 @@ std::string composed(std::string_view text);
 /// The text without differences of letter case or width.
 std::string folded(std::string_view text);
 
-/// Quotes the first few texts for a message, and counts the rest.
-std::string listed(const std::vector<std::string>& texts, size_t max_listed = 12);
+using plait::listed;  // The overload for arrays would hide it.
 
 /// A number with its noun, such as "1 row" or "2 rows".
 std::string counted(int64_t count, std::string_view noun);

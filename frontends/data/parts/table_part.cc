@@ -69,6 +69,8 @@ TablePart::TablePart(const std::filesystem::path& file, const Request& request)
   }
   note_roles();
   if (!labels_.empty() && options_.label_use != LabelUse::ignored) {
+    if (request.has_schema()) check_labels_are_no_features();
+    if (schema_.takes_other_labels && !schema_.table.empty() && part_.target != schema_.target) record_new_labels();
     label_reader_.emplace(table_, labels_, options_, schema_, Gaps::allowed);
   } else if (options_.label_use == LabelUse::required && !request.labels && !request.has_schema()) {
     table_.problems.add(part_.why_no_labels);
@@ -234,6 +236,32 @@ void TablePart::plan_for_recorded_columns() {
   apply_stated_kinds(true);
   check_columns(table_, plans_, Gaps::allowed);
   part_.table = schema_.table;
+}
+
+void TablePart::check_labels_are_no_features() const {
+  for (const size_t label : labels_) {
+    if (std::ranges::count(plans_, label, &ColumnPlan::position) == 0) continue;
+    fail(table_.title(label), " is an input of the model, so it cannot be its label; name another with ",
+         Setting{"label"}, ", or train a new model");
+  }
+}
+
+/// Gives the other columns the roles that they have in this table. The features keep the order that the model needs.
+void TablePart::record_new_labels() {
+  part_.table.clear();
+  std::vector<bool> is_read(table_.columns.size());
+  for (const ColumnPlan& plan : plans_) is_read[plan.position] = true;
+  auto feature = schema_.table.begin();
+  const size_t last = table_.used_columns().back();
+  for (size_t position = 0; position < is_read.size(); ++position) {
+    if (is_read[position]) {
+      feature = std::find_if(feature, schema_.table.end(), is_feature);
+      if (feature != schema_.table.end()) part_.table.push_back(*feature++);
+    } else if (position <= last) {
+      const bool is_label = std::ranges::count(labels_, position) > 0;
+      part_.table.push_back({name_or_position(table_, position), is_label ? ColumnKind::label : ColumnKind::unused});
+    }
+  }
 }
 
 /// A model that does not record its columns' kinds takes a number from each cell.

@@ -30,6 +30,8 @@ class TablePart {
 
   void plan_for_training();
   void plan_for_recorded_columns();
+  void check_labels_are_no_features() const;
+  void record_new_labels();
   void plan_for_numbers();
   /// A name that the table lacks is a problem, and gets the position after the last column.
   Positions match_by_name(const std::vector<std::string>& names);

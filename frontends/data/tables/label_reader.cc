@@ -98,7 +98,10 @@ const std::string& LabelReader::class_of(std::string_view cell) {
 bool LabelReader::add(const Record& record) {
   const std::string_view first = record.cells[columns_[0]];
   if (number_plans_.empty()) {
-    if (is_missing(unpadded(first))) return false;
+    if (const std::string_view cell = unpadded(first); is_missing(cell)) {
+      if (!cell.empty()) ++rows_by_gap_word_[std::string(cell)];
+      return false;
+    }
     labels_.spellings.add(class_of(first), record.line);
     return true;
   }
@@ -117,6 +120,19 @@ bool LabelReader::add(const Record& record) {
 
 Labels LabelReader::finish(std::vector<std::string>& notes) {
   if (!first_merge_.empty()) notes.push_back(first_merge_);
+  // The classes of a model that only scores or predicts cannot be added to.
+  if (!rows_by_gap_word_.empty() && (schema_.example.empty() || schema_.takes_other_labels)) {
+    const auto& [word, rows] =
+        *std::ranges::max_element(rows_by_gap_word_, {}, [](const auto& entry) { return entry.second; });
+    notes.push_back(text("The label ", in_quotes(word), " is taken as a gap in ", counted(rows, "row"),
+                         "; if it is a class, name all the classes with ", Setting{"classes"}, "."));
+  }
+  for (const ColumnPlan& plan : number_plans_) {
+    const Column& column = table_.columns[plan.position];
+    if (column.count(Trait::unit) == 0 || unit_of(column.first(Trait::unit).text) != "%") continue;
+    notes.push_back(text("The percentages in ", table_.title(plan.position),
+                         " are read as fractions, 5% as 0.05. A regression's answers and errors are fractions too."));
+  }
   if (!number_plans_.empty()) {
     labels_.numbers = Tensor::of<double>({std::ssize(numbers_) / std::ssize(columns_), std::ssize(columns_)}, numbers_);
   } else if (merges_spellings_) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <string>
 #include <unordered_map>
 #include <vector>
@@ -39,6 +40,7 @@ class LabelReader {
   std::vector<double> numbers_;
   std::unordered_map<std::string, std::string> class_by_spelling_;
   std::unordered_map<std::string, std::string> class_by_key_;
+  std::map<std::string, int64_t> rows_by_gap_word_;
   std::string first_merge_;
 };
 

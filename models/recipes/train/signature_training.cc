@@ -134,6 +134,12 @@ Split rows_to_check(const Signature& signature, uint64_t seed, const Dataset* da
 
 Model train_signature(const Regime& regime, const Split& raw, const Signature& signature) {
   Context& context = regime.context();
+  const Layer& first = signature.layers().front();
+  using enum Layer::Type;
+  if (raw.schema.form == Form::table && (first.type == conv || first.type == pool || first.type == residual)) {
+    fail("the layer ", in_quotes(first.word),
+         " needs images, but the data is a table; use layers such as 'F:100,relu F'");
+  }
   const Split data = regime.with_validation(scaled_for(context, raw, signature));
   const std::vector<EncoderLayer> encoders = signature.encoders();
   const Model model(
@@ -150,7 +156,7 @@ Model train_signature(const Regime& regime, const Split& raw, const Signature& s
     course.loss = course.validation_loss = weighted;
     regime.fit(encoders.empty() ? "training" : "fine-tuning", model, data, course);
   }
-  show_first_layer(context, model, signature.layers().front(), data);
+  show_first_layer(context, model, first, data);
   if (!signature.supervised()) show_reconstructions(context, model, data, data.example());
   report_scores(context, model, data);
   return data.for_raw_examples(model);

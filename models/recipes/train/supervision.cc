@@ -1,8 +1,10 @@
 #include "plait/models/recipes/train/supervision.h"
 
 #include <algorithm>
+#include <set>
 
 #include "plait/models/steps.h"
+#include "plait/models/support/words.h"
 #include "plait/ops/ops.h"
 
 namespace plait {
@@ -32,6 +34,19 @@ std::map<std::string, double> parse_class_weights(const std::string& form) {
   return weights;
 }
 
+/// The position of the class with this very name, or else of the only one that differs from it in letter case.
+size_t weighted_class(const std::vector<std::string>& classes, const std::string& name) {
+  const auto small = [](char letter) { return letter >= 'A' && letter <= 'Z' ? letter - 'A' + 'a' : letter; };
+  const auto is_alike = [&](const std::string& other) { return std::ranges::equal(name, other, {}, small, small); };
+  auto found = std::ranges::find(classes, name);
+  if (found == classes.end() && std::ranges::count_if(classes, is_alike) == 1)
+    found = std::ranges::find_if(classes, is_alike);
+  if (found == classes.end()) {
+    fail(Setting{"class-weights"}, ": the data has no class ", in_quotes(name), "; its classes are ", listed(classes));
+  }
+  return found - classes.begin();
+}
+
 }  // namespace
 
 Option class_weights_option() {
@@ -53,10 +68,12 @@ std::vector<double> class_weights_for(Context& context, const Split& data) {
     weights[label] =
         static_cast<double>(data.train.rows()) / (static_cast<double>(classes.size()) * std::max(rows[label], 1.0));
   }
+  std::set<size_t> named;
   for (const auto& [name, weight] : parse_class_weights(form)) {
-    const auto found = std::ranges::find(classes, name);
-    if (found == classes.end()) fail(Setting{"class-weights"}, ": the data has no class ", in_quotes(name));
-    weights[found - classes.begin()] = weight;
+    const size_t label = weighted_class(classes, name);
+    if (!named.insert(label).second)
+      fail(Setting{"class-weights"}, ": ", in_quotes(classes[label]), " has two weights");
+    weights[label] = weight;
   }
   if (std::ranges::max(weights) == 0) fail(Setting{"class-weights"}, " leaves no class that counts");
   return weights;

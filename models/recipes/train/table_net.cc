@@ -310,7 +310,10 @@ Model train_table_net(const Regime& regime, const Split& raw) {
   course.epochs =
       epochs_to_refit(ceil_div(summary.best_step, ceil_div(data.train.rows(), context.integer("batch"))), size.epochs);
   fit_linear_part(context, "linear-refit", refitted, net, all);
-  regime.fit("refit", refitted, all, course);
+  // Without validation rows, a phase would show the test score of each epoch.
+  Split untested = all;
+  untested.test = {};
+  regime.fit("refit", refitted, untested, course);
   refitted[kLinearShare].set(0, share);
   context.note(
       "The model was then trained again on all the training rows. The validation scores are from before that.");

@@ -83,6 +83,33 @@ TEST(Reports, TheFewColumnsThatMatterAreFoundAmongMany) {
   EXPECT_EQ(ranking[2].rise, 0);
 }
 
+TEST(Reports, ASnapshotHasTheBestWeightsSoFar) {
+  // At so high a rate the validation loss soon stops falling, and the run then goes back to its best epoch.
+  const Settings settings{
+      {"model", {"F:8 F"}}, {"optimizer", {"adam"}}, {"rate", {"1"}}, {"epochs", {"200"}}, {"patience", {"2"}}};
+  Session session = test_session();
+  session.checkpoint_due = session.snapshot_due = [] { return true; };
+  Tensor last;
+  session.save_snapshot = [&](const Result& snapshot) { last = snapshot.model.weights().clone(); };
+  Dataset noise = blob_table();
+  for (int64_t row = 0; row < noise.train.rows(); ++row)
+    noise.train.y.set(row, static_cast<double>(Random(1).below(2, row)));
+  const Result result = run_named("train", noise, settings, session);
+  ASSERT_LT(result.metric("best_epoch"), 198);
+  EXPECT_EQ(last, result.model.weights());
+}
+
+TEST(Reports, TheRefitShowsNoTestScores) {
+  Session session = test_session();
+  std::vector<std::string> metrics;
+  session.on_epoch = [&](const EpochReport& report) {
+    if (report.phase == "refit") metrics.emplace_back(report.metric);
+  };
+  run_named("train", blob_table(), {}, session);
+  ASSERT_FALSE(metrics.empty());
+  EXPECT_THAT(metrics, testing::Each(""));
+}
+
 TEST(Reports, SnapshotsAreUsableInEveryPhaseAndChangeNoBit) {
   const Settings settings{{"patience", {"1"}}, {"folds", {"2"}}};
   Session session = test_session();
