@@ -31,6 +31,7 @@ class Figure:
     name: str
     value: float
     most: float
+    note: str = ""
 
 
 @dataclass(frozen=True)
@@ -170,7 +171,7 @@ def main() -> int:
             for figure in CHECKS[check](bench):
                 passed = figure.value <= figure.most
                 failed |= not passed
-                print(f"{'ok' if passed else 'FAIL':5}{figure.name:52}{figure.value:9.3g}", flush=True)
+                print(f"{'ok' if passed else 'FAIL':5}{figure.name:52}{figure.value:9.3g}  {figure.note}", flush=True)
     return int(failed)
 
 
