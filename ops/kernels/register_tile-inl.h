@@ -94,6 +94,17 @@ HWY_INLINE void find_rows(T* matrix, const Offsets& offsets, int64_t row, T* (&r
   }
 }
 
+/// C may have left the cache, as the gradient of large weights does between tiles.
+template <class T, int Rows, int Vectors>
+HWY_INLINE void prefetch_tile(const Panel<T>& panel, int64_t row) {
+  const T* c = panel.c + row * panel.c_rows.stride;
+  PLAIT_UNROLLED
+  for (int r = 0; r < Rows; ++r, c += panel.c_rows.stride) {
+    PLAIT_UNROLLED
+    for (int i = 0; i < Vectors * kLanes<T>; i += kCacheLine / sizeof(T)) __builtin_prefetch(c + i, 1);
+  }
+}
+
 template <class T, int Rows, int Vectors>
 HWY_INLINE void store_tile(const Panel<T>& panel, int64_t row, const Vec<T> (&sums)[Rows][Vectors],
                            const Partial<T>& last) {
@@ -134,15 +145,7 @@ void register_tiles(const Panel<T>& panel, const KList& list, int64_t row, int64
     Vec<T> sums[kSets][Rows][Vectors];
     const T* a[Rows];
     find_rows(panel.a, panel.a_rows, row, a);
-    // C may have left the cache, as the gradient of large weights does between tiles.
-    if (Rows * Vectors >= 12 && panel.accumulate) {
-      const T* c = panel.c + row * panel.c_rows.stride;
-      PLAIT_UNROLLED
-      for (int r = 0; r < Rows; ++r, c += panel.c_rows.stride) {
-        PLAIT_UNROLLED
-        for (int i = 0; i < Vectors * kLanes<T>; i += kCacheLine / sizeof(T)) __builtin_prefetch(c + i, 1);
-      }
-    }
+    if (Rows * Vectors >= 12 && panel.accumulate) prefetch_tile<T, Rows, Vectors>(panel, row);
     PLAIT_UNROLLED
     for (int v = 0; v < Vectors; ++v) {
       const Vec<T> start = panel.bias != nullptr ? load(panel.bias, v) : splat<T>(0);
