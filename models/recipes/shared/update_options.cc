@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <iterator>
 
+#include "plait/models/experiment/context.h"
+
 namespace plait {
 namespace {
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "plait/models/experiment/recipe.h"
+#include "plait/optim/methods.h"
 
 namespace plait {
 
