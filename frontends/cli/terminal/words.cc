@@ -11,15 +11,18 @@ namespace {
 
 constexpr size_t kMaxTypoDistance = 2;
 
-/// The Levenshtein distance: the fewest letters to insert, delete or replace.
+/// The fewest letters to insert, delete, replace, or swap with a neighbour.
 size_t edit_distance(std::string_view from, std::string_view to) {
   std::vector<size_t> row(to.size() + 1);
   std::iota(row.begin(), row.end(), 0);
-  for (const char letter : from) {
-    size_t diagonal = row[0]++;
-    for (size_t i = 1; i < row.size(); ++i) {
-      const size_t least = std::min({row[i] + 1, row[i - 1] + 1, diagonal + (letter == to[i - 1] ? 0 : 1)});
-      diagonal = std::exchange(row[i], least);
+  std::vector<size_t> previous = row;
+  for (size_t i = 1; i <= from.size(); ++i) {
+    const std::vector<size_t> before_previous = std::exchange(previous, row);
+    row[0] = i;
+    for (size_t j = 1; j <= to.size(); ++j) {
+      row[j] = std::min({previous[j] + 1, row[j - 1] + 1, previous[j - 1] + (from[i - 1] == to[j - 1] ? 0 : 1)});
+      const bool swapped = i > 1 && j > 1 && from[i - 1] == to[j - 2] && from[i - 2] == to[j - 1];
+      if (swapped) row[j] = std::min(row[j], before_previous[j - 2] + 1);
     }
   }
   return row.back();

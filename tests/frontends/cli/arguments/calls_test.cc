@@ -33,6 +33,7 @@ TEST_F(Cli, AWrongCallGetsOneLineAndStatus2) {
       {"train --model F:10 F", "needs quotes"},
       {"train --model $'F:1\\e\\n0 F'", "F:1"},
       {"train --model F --learning-rate 1", "did you mean --rate?"},
+      {"train --model F --lable species", "did you mean --label?"},
       {"train --model F --label species", "--label needs --data"},
       {"run pca-2d --test-data flowers.csv", "--test-data needs --data"},
       {"train --model F --optimizer newton", "newton"},
