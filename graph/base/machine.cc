@@ -11,6 +11,7 @@
 #include <algorithm>
 #include <cstdlib>
 #include <cstring>
+#include <memory>
 
 #include "plait/graph/base/error.h"
 #include "plait/graph/base/system_files.h"
@@ -63,12 +64,16 @@ std::shared_ptr<std::byte> allocate(int64_t bytes) {
     fail("out of memory: ", bytes >> 20, " MiB are needed, and this machine has ", available_memory() >> 20);
   }
   // Huge pages spare page faults and TLB misses, and keep a buffer from colliding with itself in the cache.
-  const int64_t alignment = bytes >= kHugePage / 4 ? kHugePage : kCacheLine;
-  const int64_t size = round_up(std::max<int64_t>(bytes, 1), alignment);
-  void* memory = std::aligned_alloc(alignment, size);
-  if (memory == nullptr) fail("out of memory: could not get ", bytes >> 20, " MiB more");
-  if (alignment == kHugePage) madvise(memory, size, MADV_HUGEPAGE);
-  return {static_cast<std::byte*>(memory), std::free};
+  const bool huge = bytes >= kHugePage / 4;
+  const int64_t size = round_up(std::max<int64_t>(bytes, 1), huge ? kHugePage : kCacheLine);
+  // glibc's aligned_alloc often cannot reuse the block that the same request has just freed, so a loop that returns
+  // large tensors would hold a dozen of them. Those are aligned here instead.
+  size_t room = size + kHugePage;
+  void* const block = huge ? std::malloc(room) : std::aligned_alloc(kCacheLine, size);
+  if (block == nullptr) fail("out of memory: could not get ", bytes >> 20, " MiB more");
+  void* start = block;
+  if (huge) madvise(std::align(kHugePage, size, start, room), size, MADV_HUGEPAGE);
+  return {static_cast<std::byte*>(start), [block](std::byte* /*start*/) { std::free(block); }};
 }
 
 void copy_for_other_cores(const void* from, int64_t bytes, void* to) {
