@@ -58,6 +58,14 @@ HWY_INLINE T sum_of_lanes(Vec<T> vector) {
   return hn::GetLane(hn::SumOfLanes(Tag<T>(), vector));
 }
 
+/// A bit for each lane that the mask selects.
+template <class T>
+HWY_INLINE uint32_t lane_bits(hn::Mask<Tag<T>> mask) {
+  uint8_t bytes[8];
+  const size_t stored = hn::StoreMaskBits(Tag<T>(), mask, bytes);
+  return (stored > 1 ? uint32_t{bytes[1]} << 8 : 0) | bytes[0];
+}
+
 /// Reads and writes whole vectors.
 template <class T>
 struct Whole {

@@ -54,14 +54,21 @@ inline constexpr int64_t kTileRowUnit = 24;
 /// A tile takes the smaller part of the cache, and grows up to the larger multiple of it when the weights are large.
 inline constexpr double kMinTileCaches = 0.4;
 inline constexpr double kMaxTileCaches = 4;
+/// Within those bounds, it also grows until its launches take this long on average.
+inline constexpr double kMinCyclesPerLaunch = 6000;
 /// A tile that an op wants larger still counts as cached at this size.
 inline constexpr double kFullTileCaches = 0.85;
+/// Sums that take more of the cache than this are fetched by every tile, which should then do so many operations for
+/// each of their bytes.
+inline constexpr double kMaxCachedSumCaches = 0.5;
+inline constexpr double kFlopsPerFetchedSumByte = 128;
 /// Threads share each kernel, and not the rows, when the weights exceed this many caches and this many whole batches.
 inline constexpr int64_t kDominantWeightCaches = 3;
 inline constexpr int64_t kDominantWeightBatches = 4;
 /// A fused loop runs all its ops on a block of this size before it goes on to the next.
 inline constexpr int64_t kLoopBlockBytes = 4096;
-/// It packs rows that end within a vector unless they are this long, and a repeated row if it is this short.
+/// It packs a broadcast operand whose rows end within a vector unless they are this long, and a repeated row if it is
+/// this short.
 inline constexpr int64_t kMinRaggedRowBytes = 512;
 inline constexpr int64_t kMaxRepeatedRowBytes = 128;
 /// A later stage computes a chain of up to so many cheap nodes again, rather than hold its result.
@@ -81,16 +88,20 @@ inline constexpr double kUncachedPackingSlowdown = 4;
 /// A product is turned around only for this much gain, because the estimates are rough.
 inline constexpr double kMinGainToTranspose = 1.05;
 inline constexpr double kMinGainToSwap = 1.02;
-/// Adding up a vector's lanes takes as long as this many multiply-adds.
+/// Adding up a vector's lanes takes as long as this many multiply-adds. With shorter vectors, fewer dot products share
+/// a register tile, and each ends with as much work as the second number.
 inline constexpr double kVectorsPerLaneSum = 3;
+inline constexpr double kShortVectorsPerDot = 6;
 /// Dot products slow by this factor when their rows do not start on a vector's boundary.
 inline constexpr double kMisalignedDotsSlowdown = 1.25;
 /// Unless B is packed, a GEMM slows by these factors when B's rows do not start on a vector's boundary, or when they
 /// are longer than this many vectors. Shorter vectors suffer more, since a panel then uses fewer sets of the cache.
 inline constexpr double kMisalignedSlowdown = 1.06;
 inline constexpr double kStridedSlowdown = 1.03;
-inline constexpr double kStridedSlowdownOfShortVectors = 1.08;
+inline constexpr double kStridedSlowdownOfShortVectors = 1.13;
 inline constexpr int64_t kMaxUnstridedVectors = 4;
+/// A product whose rows are one vector long slows by this factor.
+inline constexpr double kLoneVectorSlowdown = 1.15;
 
 // The cache of frozen layers.
 
@@ -110,6 +121,8 @@ inline constexpr int64_t kMinGemmBlockRows = 32;
 /// This many register tiles use a panel of B in turn, and this many rows of B are packed side by side.
 inline constexpr int64_t kGemmTilesAtOnce = 16;
 inline constexpr int64_t kRowsPackedAtOnce = 8;
+/// With sixteen registers, a register tile prefetches the row of B that it needs so many terms later.
+inline constexpr int64_t kPrefetchedTerms = 4;
 /// A register tile with fewer vectors of sums than this waits for its loads.
 inline constexpr int64_t kMinRegisterTileSums = 12;
 /// For each column of A, a register tile takes at least as long as this many multiply-adds.
@@ -126,6 +139,18 @@ inline constexpr float kMinKeptFraction = 0.6F;
 inline constexpr int64_t kBlocksAfterDenseScan = 32;
 /// Folding the ragged columns pays with this many terms in each sum.
 inline constexpr int64_t kMinFoldedTerms = 16;
+
+// Products with a sparse left operand.
+
+/// Both sizes of that operand are at least the first number, and a row of the result has at least so many vectors.
+inline constexpr int64_t kMinSparseSize = 16;
+inline constexpr int64_t kMinSparseVectors = 3;
+/// With very long rows, up to this share of the operand may be nonzero. With shorter ones it counts that finding a
+/// nonzero takes as long as multiplying it by so many vectors.
+inline constexpr double kMaxNonzeroShare = 0.72;
+inline constexpr int64_t kVectorsPerNonzero = 2;
+/// A block of the right operand takes at most this much. Not all its rows are read often.
+inline constexpr int64_t kMaxSparseBlockBytes = 40 << 10;
 
 // Direct convolutions. Their estimates are about a tenth low, since they may skip zeros and need less of the cache.
 
@@ -151,7 +176,7 @@ inline constexpr double kOneDnnTimeFraction = 0.95;
 
 /// Transforming a line of vectors takes a fixed time, and some for each pair of a position and a frequency.
 inline constexpr double kCyclesPerFftLine = 14;
-inline constexpr double kCyclesPerFftTerm = 0.14;
+inline constexpr double kCyclesPerFftTerm = 0.125;
 /// These are the times to move one vector: of a block, of its spectrum, through a transposition, and into bin pairs.
 inline constexpr double kCyclesPerBlockVector = 2.5;
 inline constexpr double kCyclesPerSpectrumVector = 1;
@@ -165,7 +190,7 @@ inline constexpr double kMaxCyclesPerFilterLoad = 6;
 /// Adding to those spectra is slower than loading them by this factor.
 inline constexpr double kFilterUpdateSlowdown = 1.2;
 /// The number of blocks that share each such load is the smaller one for fewer channels than that.
-inline constexpr int64_t kShortFftRun = 4;
+inline constexpr int64_t kShortFftRun = 3;
 inline constexpr int64_t kLongFftRun = 6;
 /// One operand of a tile, or the spectra of the blocks that are held at once, fill this fraction of the cache.
 inline constexpr double kFftOperandCaches = 0.125;

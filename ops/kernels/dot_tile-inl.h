@@ -74,16 +74,20 @@ void dot_tile(const Gemm& product, int64_t row, int64_t column) {
   }
 }
 
-constexpr int kDotRows = Isa::kRegisters >= 32 ? 4 : 2;
-constexpr int kDotColumns = 5;
+constexpr int kDotRows = Isa::kRegisters >= 32 ? 4 : 3;
+constexpr int kDotColumns = Isa::kRegisters >= 32 ? 5 : 4;
 
-template <class T, int Rows, int... Columns>
-void dot_rows(const Gemm& product, int64_t row, int64_t first_column, int64_t columns,
-              std::integer_sequence<int, Columns...> /*widths*/) {
-  static constexpr std::array kTiles{dot_tile<T, Rows, Columns + 1>...};
+/// Takes some rows of A past a few rows of B at a time, which meanwhile stay in the first-level cache.
+template <class T, int... Columns>
+void dot_block(const Gemm& product, int64_t first_row, int64_t end_row, int64_t first_column, int64_t columns,
+               std::integer_sequence<int, Columns...> /*widths*/) {
+  static constexpr std::array kTiles{dot_tile<T, kDotRows, Columns + 1>...};
+  static constexpr std::array kLoneRows{dot_tile<T, 1, Columns + 1>...};
   const EvenPieces panels(columns, kDotColumns);
   for (int64_t panel = 0, column = first_column; panel < panels.pieces; column += panels.size(panel++)) {
-    kTiles[panels.size(panel) - 1](product, row, column);
+    int64_t row = first_row;
+    for (; row + kDotRows <= end_row; row += kDotRows) kTiles[panels.size(panel) - 1](product, row, column);
+    for (; row < end_row; ++row) kLoneRows[panels.size(panel) - 1](product, row, column);
   }
 }
 

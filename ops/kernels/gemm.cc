@@ -38,13 +38,19 @@ int64_t elements_in_cache(double fraction) {
 template <class T>
 void outer_product(const Gemm& product) {
   const T* const a = static_cast<const T*>(product.a) + product.a_columns[0];
-  T* const c = static_cast<T*>(product.c);
-  for_each_vector<T>(product.n, [&, rows = product.m, a_rows = product.a_rows.stride, c_rows = product.c_rows.stride](
-                                    int64_t column, auto lanes) HWY_ATTR {
-    const Vec<T> from_b = lanes.load(static_cast<const T*>(product.b) + column);
-    for (int64_t row = 0; row < rows; ++row)
-      lanes.store(hn::Mul(splat(a[row * a_rows]), from_b), c + row * c_rows + column);
-  });
+  const T* const b = static_cast<const T*>(product.b);
+  T* c = static_cast<T*>(product.c);
+  // The last vector of a row overlaps the one before it, since a partial store may be slow.
+  const int64_t last = std::max<int64_t>(product.n - kLanes<T>, 0);
+  const Partial<T> lanes(product.n - last);
+  const Vec<T> last_of_b = lanes.load(b + last);
+  const int64_t a_stride = product.a_rows.stride;
+  const int64_t c_stride = product.c_rows.stride;
+  for (int64_t row = 0, rows = product.m; row < rows; ++row, c += c_stride) {
+    const Vec<T> from_a = splat(a[row * a_stride]);
+    for (int64_t i = 0; i < last; i += kLanes<T>) Whole<T>().store(hn::Mul(from_a, Whole<T>().load(b + i)), c + i);
+    lanes.store(hn::Mul(from_a, last_of_b), c + last);
+  }
 }
 
 /// The most rows of B in a block of so many columns, which should stay in the cache while A goes by.
@@ -72,8 +78,7 @@ class GemmColumns {
                             : 0),
         folded_(ceil_div(folded_columns_, kFoldedColumns<T>)),
         vectors_(ceil_div(columns - folded_columns_, kLanes<T>)),
-        panels_(std::max<int64_t>(vectors_, 1),
-                product.m == 1 && packing == nullptr ? kMaxLoneRowVectors : kMaxVectors),
+        panels_(std::max<int64_t>(vectors_, 1), widest_panel()),
         blocks_(product.m, block_height(product, panels_.size(0))),
         skipper_(product, blocks_.size(0), vectors_) {}
 
@@ -92,6 +97,11 @@ class GemmColumns {
   }
 
  private:
+  int64_t widest_panel() const {
+    if (product_.m == 1 && packing_ == nullptr) return kMaxLoneRowVectors;
+    return vectors_ % 2 == 1 ? kMaxOddVectors : kMaxVectors;
+  }
+
   /// Calls `visit(column, vectors)` for each panel but the folded one.
   template <class Visit>
   HWY_INLINE void for_each_panel(const Visit& visit) const {
@@ -134,11 +144,16 @@ class GemmColumns {
   HWY_INLINE void look_ahead(Panel<T>& panel, bool is_first, bool skips, int64_t k, int64_t row, int64_t rows) const {
     if (is_first && product_.a_columns.stride == 1) {
       panel.ahead_per_tile = rows * product_.a_rows.stride;
-      panel.ahead_per_line = kTermsPerPrefetch * kMaxRows;
+      panel.ahead_per_line = kMaxRows;
       panel.ahead = panel.a + product_.a_rows[row] + panel.ahead_per_tile;
+    } else if constexpr (Isa::kRegisters < 32) {
+      // Narrow tiles reuse their panel from the first-level cache, from which the next one would evict it.
+      panel.ahead_per_tile = 0;
+      panel.ahead_per_line = panel.b_stride;
+      panel.ahead = panel.b + tuning::kPrefetchedTerms * panel.b_stride;
     } else {
-      panel.ahead_per_tile = kTermsPerPrefetch > 1 ? panel.b_stride : kCacheLine / sizeof(T);
-      panel.ahead_per_line = skips ? 0 : kTermsPerPrefetch * panel.b_stride;
+      panel.ahead_per_tile = kCacheLine / sizeof(T);
+      panel.ahead_per_line = skips ? 0 : panel.b_stride;
       panel.ahead = panel.b + (packing_ != nullptr ? k * panel.b_stride : panel.columns);
     }
   }
@@ -146,12 +161,11 @@ class GemmColumns {
   /// Has some tiles prefetch for the thread's `Lookahead` instead, as long as that has anything left.
   HWY_INLINE void serve_lookahead(Panel<T>& panel, int64_t terms, int64_t tiles) const {
     if (std::min(product_.m, product_.k) * product_.n > tuning::kMaxWeightsToLookAhead) return;
-    const int64_t lines = terms / kTermsPerPrefetch;
-    const std::byte* const from = lookahead_.take(tiles * lines * kCacheLine);
+    const std::byte* const from = lookahead_.take(tiles * terms * kCacheLine);
     if (from == nullptr) return;
     panel.ahead = reinterpret_cast<const T*>(from);
     panel.ahead_per_line = kCacheLine / sizeof(T);
-    panel.ahead_per_tile = lines * kCacheLine / sizeof(T);
+    panel.ahead_per_tile = terms * kCacheLine / sizeof(T);
   }
 
   /// Takes a few blocks of A's rows at a time through all panels, so that both stay in the cache.
@@ -213,9 +227,8 @@ class GemmColumns {
 
 void gemm_in_tiles(const Gemm& product, const Packing* packing) {
   visit_real(product.dtype, [&]<class T>(T) HWY_ATTR {
-    if (product.k == 1 && product.n <= kMaxVectors * kLanes<T> && packing == nullptr &&
-        product.a_rows.table == nullptr && product.c_rows.table == nullptr && product.bias == nullptr &&
-        !product.accumulate) {
+    if (product.k == 1 && packing == nullptr && product.a_rows.table == nullptr && product.c_rows.table == nullptr &&
+        product.bias == nullptr && !product.accumulate) {
       return outer_product<T>(product);
     }
     const int64_t width = round_up(EvenPieces(product.n, tuning::kMaxGemmColumns).size(0), kMaxVectors * kLanes<T>);
@@ -228,15 +241,14 @@ void gemm_in_tiles(const Gemm& product, const Packing* packing) {
 
 void gemm_by_dots(const Gemm& product) {
   visit_real(product.dtype, [&]<class T>(T) HWY_ATTR {
-    constexpr auto kWidths = std::make_integer_sequence<int, kDotColumns>();
     const int64_t fitting_cache = elements_in_cache<T>(tuning::kDotBlockCaches) / product.k;
     const int64_t width = round_up(fitting_cache + 1, kDotColumns);
+    constexpr int64_t kRowsAtOnce = tuning::kGemmTilesAtOnce * kDotRows;
     for (int64_t column = 0; column < product.n; column += width) {
-      const int64_t columns = std::min(width, product.n - column);
-      int64_t row = 0;
-      for (; row + kDotRows <= product.m; row += kDotRows)
-        dot_rows<T, kDotRows>(product, row, column, columns, kWidths);
-      for (; row < product.m; ++row) dot_rows<T, 1>(product, row, column, columns, kWidths);
+      for (int64_t row = 0; row < product.m; row += kRowsAtOnce) {
+        dot_block<T>(product, row, std::min(row + kRowsAtOnce, product.m), column, std::min(width, product.n - column),
+                     std::make_integer_sequence<int, kDotColumns>());
+      }
     }
   });
 }

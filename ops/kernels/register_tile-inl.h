@@ -20,11 +20,12 @@ constexpr int kMaxVectors = Isa::kRegisters >= 32 ? 4 : 2;
 constexpr int kMaxRows = HWY_TARGET == HWY_SCALAR ? 2 : 8;
 /// A product of one row has wider tiles, which read more of each row of B at a time.
 constexpr int kMaxLoneRowVectors = 8;
+/// With few registers, an odd number of vectors goes in lower and wider tiles, since a tile of one vector is slow.
+constexpr int kMaxOddVectors = Isa::kAvx2 && Isa::kRegisters < 32 ? 3 : kMaxVectors;
 constexpr int rows_for(int64_t vectors) {
-  return vectors > kMaxVectors ? 1 : std::min(kMaxRows, vectors < kMaxVectors ? 8 : 6);
+  if (vectors > kMaxVectors) return vectors == kMaxOddVectors ? 4 : 1;
+  return std::min(kMaxRows, vectors < kMaxVectors ? 8 : 6);
 }
-
-constexpr int kTermsPerPrefetch = kMaxVectors > 2 ? 1 : 2;
 
 constexpr int64_t kMaxK = 1024;
 
@@ -75,8 +76,7 @@ struct Panel {
   bool has_whole_vectors;  ///< Whether the last vector of each row of B may be read whole.
   const T* bias;
   bool accumulate;
-  /// With every `kTermsPerPrefetch` terms, a tile prefetches a cache line of what later tiles read. This is the first
-  /// of those lines.
+  /// With each term, a tile prefetches a cache line of what later tiles read. This is the first of those lines.
   const T* ahead;
   int64_t ahead_per_line;
   int64_t ahead_per_tile;
@@ -178,20 +178,17 @@ void register_tiles(const Panel<T>& panel, const KList& list, int64_t row, int64
     if constexpr (Isa::kRegisters < 32 && kSets == 1 && Rows > 1) {
       if (list.a_stride != 0 && panel.has_whole_vectors) {
         const int64_t a_stride = list.a_stride;
-        constexpr int kUnrolled = 4;
-        index = list.count / kUnrolled * kUnrolled;
+        index = list.count;
         const T* b_row = b;
-        for (int64_t a_offset = 0, a_end = index * a_stride; a_offset != a_end;) {
-          PLAIT_UNROLLED
-          for (int term = 0; term < kUnrolled; ++term, a_offset += a_stride, b_row += b_stride) {
-            if (term % kTermsPerPrefetch == 0) prefetch();
-            add_term(a_offset, b_row, Whole<T>(), 0);
-          }
+        for (int64_t a_offset = 0, a_end = index * a_stride; a_offset != a_end;
+             a_offset += a_stride, b_row += b_stride) {
+          prefetch();
+          add_term(a_offset, b_row, Whole<T>(), 0);
         }
       }
     }
     for (const int64_t last_index = list.count - kSets; index <= last_index; index += kSets) {
-      if constexpr (kTermsPerPrefetch == 1) prefetch();
+      if constexpr (Isa::kRegisters >= 32) prefetch();
       PLAIT_UNROLLED
       for (int set = 0; set < kSets; ++set)
         add_term(list.a[index + set], b + list.b[index + set] * b_stride, last, set);

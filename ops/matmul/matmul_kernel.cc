@@ -2,11 +2,13 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 #include "plait/graph/base/loop_nest.h"
 #include "plait/graph/base/machine.h"
 #include "plait/graph/base/tuning.h"
 #include "plait/ops/kernels/gemm.h"
+#include "plait/ops/kernels/sparse_gemm.h"
 
 namespace plait {
 namespace {
@@ -17,11 +19,10 @@ class MatmulKernels : public MatmulSizes {
   /// Whether B is read where it lies, or is packed in each call, or once for all tiles.
   enum class Packs : uint8_t { never, each_call, once };
 
-  MatmulKernels(const KernelSpec& spec, const MachineModel& machine, Packs packs = Packs::never)
+  explicit MatmulKernels(const KernelSpec& spec, Packs packs = Packs::never)
       : MatmulSizes(spec.node),
         dtype_(spec.precision),
         has_bias_(spec.node.input_count() == 3),
-        lanes_(machine.lanes(dtype_)),
         max_rows_(spec.rows),
         packs_(packs) {}
 
@@ -33,7 +34,7 @@ class MatmulKernels : public MatmulSizes {
     const int64_t columns = n.at(max_rows_);
     return {.run = [*this](const Call& call) { (this->*Run)(call); },
             .scratch_bytes = packs_ == Packs::never ? 0 : packed_block_bytes(dtype_, depth, columns),
-            .kept_bytes = packs_ == Packs::once ? packed_bytes(dtype_, depth, columns) : kept_bytes,
+            .kept_bytes = packs_ == Packs::once ? kCacheLine + packed_bytes(dtype_, depth, columns) : kept_bytes,
             .divisible = true};
   }
 
@@ -82,16 +83,22 @@ class MatmulKernels : public MatmulSizes {
     multiply(product, call);
   }
 
-  /// Computes Aᵀ·B, but its ragged columns as the transpose of Bᵀ·A, whose vectors run along m. Those are added up over
-  /// the tiles in the kept memory.
+  /// The kernel that computes Aᵀ·B, but its last `columns` as the transpose of Bᵀ·A, whose vectors run along m.
+  Kernel swapped_kernel(int64_t columns, int parts) const {
+    MatmulKernels swapped = *this;
+    swapped.swapped_columns_ = columns;
+    return swapped.kernel<&MatmulKernels::run_swapped>(ceil_div(m.at(max_rows_), parts) * columns * size_of(dtype_));
+  }
+
+ private:
+  /// The swapped columns are added up over the tiles in the kept memory.
   void run_swapped(const Call& call) const {
     Gemm product = share_of(call);
     if (product.m == 0) return;
-    const int64_t ragged = product.n % lanes_;
-    product.n -= ragged;
+    product.n -= swapped_columns_;
     multiply(product, call);
     gemm({.dtype = dtype_,
-          .m = ragged,
+          .m = swapped_columns_,
           .n = product.m,
           .k = product.k,
           .a = advance(product.b, dtype_, product.n),
@@ -102,26 +109,30 @@ class MatmulKernels : public MatmulSizes {
           .c = call.kept,
           .c_rows = {product.m},
           .accumulate = product.accumulate});
-    if (!call.last_tile || ragged == 0) return;
-    LoopNest{{product.m, 1, product.c_rows.stride}, {ragged, product.m, 1}}.copy(dtype_, call.kept,
-                                                                                 advance(product.c, dtype_, product.n));
+    if (!call.last_tile) return;
+    LoopNest{{product.m, 1, product.c_rows.stride}, {swapped_columns_, product.m, 1}}.copy(
+        dtype_, call.kept, advance(product.c, dtype_, product.n));
   }
 
- private:
   void multiply(const Gemm& product, const Call& call) const {
+    // A kept copy of B follows a flag that says whether it is there yet, since sparse tiles do not make it.
+    auto* const is_packed = reinterpret_cast<bool*>(call.kept);
+    if (packs_ == Packs::once && call.first_tile) *is_packed = false;
+    if (prefers_sparse_gemm(product, transpose_b)) return sparse_gemm(product, transpose_b);
     if (packs_ == Packs::never) return transpose_b ? gemm_transposed(product) : gemm(product);
     // The scratch memory is in the cache already, and serves as well if no other tile follows.
-    if (packs_ == Packs::each_call || (call.first_tile && call.last_tile)) {
+    if (packs_ == Packs::each_call || (!*is_packed && call.last_tile)) {
       return gemm_packed(product, {call.scratch, Packing::Mode::by_block, transpose_b});
     }
-    gemm_packed(product, {call.kept, call.first_tile ? Packing::Mode::keep : Packing::Mode::reuse, transpose_b});
+    const Packing::Mode mode = std::exchange(*is_packed, true) ? Packing::Mode::reuse : Packing::Mode::keep;
+    gemm_packed(product, {call.kept + kCacheLine, mode, transpose_b});
   }
 
   DType dtype_;
   bool has_bias_;
-  int64_t lanes_;
   int64_t max_rows_;
   Packs packs_;
+  int64_t swapped_columns_ = 0;
 };
 
 /// A GEMM that reads rows of `columns` elements where they lie is this much slower than with a packed B.
@@ -138,7 +149,8 @@ double slowdown_in_place(const MachineModel& machine, int64_t columns, DType dty
 double use_in_dots(const MachineModel& machine, int64_t k, DType dtype) {
   const auto vectors = static_cast<double>(ceil_div(k, machine.lanes(dtype)));
   const double slowdown = k % machine.lanes(dtype) != 0 ? tuning::kMisalignedDotsSlowdown : 1;
-  return machine.lane_use(k, dtype) * vectors / (vectors * slowdown + tuning::kVectorsPerLaneSum);
+  const double ending = machine.vector_bytes < kCacheLine ? tuning::kShortVectorsPerDot : tuning::kVectorsPerLaneSum;
+  return machine.lane_use(k, dtype) * vectors / (vectors * slowdown + ending);
 }
 
 double use_when_packed(const MachineModel& machine, int64_t k, int64_t n, DType dtype) {
@@ -161,12 +173,12 @@ bool keeps_packed_copy(const MatmulSizes& sizes, const Target& target) {
          sizes.k.factor * sizes.n.factor * size_of(target.precision) <= target.machine.cache_bytes;
 }
 
-Kernel matmul_kernel(const KernelSpec& spec) { return MatmulKernels(spec, {}).kernel<&MatmulKernels::run_whole>(); }
+Kernel matmul_kernel(const KernelSpec& spec) { return MatmulKernels(spec).kernel<&MatmulKernels::run_whole>(); }
 
 std::vector<KernelCandidate> matmul_candidates(const KernelSpec& spec, const Target& target) {
   using Packs = MatmulKernels::Packs;
   const MachineModel& machine = target.machine;
-  const MatmulKernels in_place(spec, machine);
+  const MatmulKernels in_place(spec);
   const DType dtype = spec.precision;
   const int64_t m = in_place.m.at(target.batch);
   const int64_t k = in_place.k.at(target.batch);
@@ -177,14 +189,15 @@ std::vector<KernelCandidate> matmul_candidates(const KernelSpec& spec, const Tar
 
   const double peak = machine.compute_cycles(spec.node.op().flops(spec.node, target.batch), dtype);
   const double in_lanes = peak / machine.lane_use(n, dtype);
-  const double direct =
-      transpose_b ? peak / use_in_dots(machine, k, dtype) : in_lanes * slowdown_in_place(machine, n, dtype);
+  // A B of one row stays in the first-level cache, wherever it lies.
+  const double in_place_cycles = k == 1 ? in_lanes : in_lanes * slowdown_in_place(machine, n, dtype);
+  const double direct = transpose_b ? peak / use_in_dots(machine, k, dtype) : in_place_cycles;
   std::vector<KernelCandidate> candidates{
       {transpose_b ? "dots" : "gemm", direct, [=] { return in_place.kernel<&MatmulKernels::run_whole>(); }}};
 
   // Parts may share a short last tile in another way than the first, so only a lone thread can keep its copy.
   const bool keeps = spec.parts == 1 && target.batch > spec.rows && keeps_packed_copy(in_place, target);
-  const MatmulKernels packing(spec, machine, keeps ? Packs::once : Packs::each_call);
+  const MatmulKernels packing(spec, keeps ? Packs::once : Packs::each_call);
   const Gemm largest = in_place.share_of({.rows = spec.rows, .part = spec.parts - 1, .parts = spec.parts});
   const auto rows_per_copy = static_cast<double>(std::max({largest.m, keeps ? m / target.threads : 0, int64_t{1}}));
   const bool is_cached = largest.k * largest.n * size_of(dtype) <= machine.cache_bytes;
@@ -195,17 +208,17 @@ std::vector<KernelCandidate> matmul_candidates(const KernelSpec& spec, const Tar
   candidates.push_back({"packed", packed, [=] { return packing.kernel<&MatmulKernels::run_whole>(); }});
 
   const bool packing_pays = packed < direct && !target.is_disabled("packed");
-  const MatmulKernels best(spec, machine, packing_pays ? Packs::each_call : Packs::never);
+  const MatmulKernels best(spec, packing_pays ? Packs::each_call : Packs::never);
   const double least = packing_pays ? packed : direct;
-  const int64_t ragged = n % machine.lanes(dtype);
-  if (transpose_a && spec.node.input_count() == 2 && !in_place.m.batched && !in_place.n.batched && ragged > 0) {
-    const double turned = static_cast<double>(ragged) / machine.lane_use(m, dtype) *
-                          (1 + tuning::kRowsPerTransposition / static_cast<double>(k));
-    const double share =
-        (static_cast<double>(n - ragged) + turned) / static_cast<double>(round_up(n, machine.lanes(dtype)));
-    const int64_t kept_bytes = ceil_div(m, spec.parts) * ragged * size_of(dtype);
+  const int64_t lanes = machine.lanes(dtype);
+  if (transpose_a && spec.node.input_count() == 2 && !in_place.m.batched && !in_place.n.batched && n % lanes > 0) {
+    const double per_column = (1 + tuning::kRowsPerTransposition / static_cast<double>(k)) / machine.lane_use(m, dtype);
+    // A lone vector of columns waits for its loads, so it may be better off with the ragged ones.
+    const int64_t columns = n < 2 * lanes && per_column < tuning::kLoneVectorSlowdown ? n : n % lanes;
+    const double share = (static_cast<double>(n - columns) + static_cast<double>(columns) * per_column) /
+                         static_cast<double>(round_up(n, lanes));
     candidates.push_back({"swapped", least * share * tuning::kMinGainToSwap,
-                          [=] { return best.kernel<&MatmulKernels::run_swapped>(kept_bytes); }});
+                          [=, parts = spec.parts] { return best.swapped_kernel(columns, parts); }});
   }
 
   // Each of those can also take the whole batch, with the threads splitting the weights or their gradient.

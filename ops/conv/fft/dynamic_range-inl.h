@@ -27,14 +27,6 @@ constexpr int kTinyRatio = 256;
 /// Numbers have a wide dynamic range if more than one in this many of the nonzero ones is tiny.
 constexpr int kNumbersPerTiny = 8;
 
-/// A bit for each lane that the mask selects.
-template <class T>
-HWY_INLINE uint32_t lane_bits(hn::Mask<Tag<T>> mask) {
-  uint8_t bytes[8];
-  const size_t stored = hn::StoreMaskBits(Tag<T>(), mask, bytes);
-  return (stored > 1 ? uint32_t{bytes[1]} << 8 : 0) | bytes[0];
-}
-
 /// Counts the tiny numbers among the nonzero ones, in each lane.
 template <class T>
 class TinyCount {

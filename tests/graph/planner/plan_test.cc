@@ -147,7 +147,8 @@ TEST_F(Planning, OnlyWhatCrossesStagesLeavesItsTile) {
 
 TEST_F(Planning, TheKernelIsTheCheapestCandidateThatIsNotDisabled) {
   const Value product = matmul(graph.input("wide", {batch, 512}), graph.parameter("w", {512, 500}, init::zeros));
-  const auto kernel = [&](const Target& target) {
+  const auto kernel = [&](Target target) {
+    target.machine = {};  // Packing pays only where the weights fit the cache.
     return make_plan({product}, 0, target, {}).stages.at(0).launches.back().candidates.at(0).name;
   };
   EXPECT_EQ(kernel({.batch = 256}), "packed");

@@ -29,11 +29,19 @@ std::vector<double> times_matrix(const std::vector<double>& vector, const Tensor
   return result;
 }
 
+/// Small integers, of which all but about one in `spacing` are made zero.
+Tensor thinned_integers(const Dims& dims, int64_t spacing) {
+  const Tensor tensor = integer_tensor(dims, Random(1), -3, 4);
+  for (int64_t i = 0; spacing > 1 && i < tensor.size(); ++i) {
+    if (Random(5).below(spacing, i) != 0) tensor.data<int64_t>()[i] = 0;
+  }
+  return tensor;
+}
+
 /// Freivalds's check: v·(A·B + bias) equals (v·A)·B + v·bias for a random v, in quadratic time.
 void expect_exact_products(int64_t rows, int64_t steps, int64_t columns, const std::vector<ModelOptions>& settings,
                            bool sparse = false) {
-  const Tensor left = integer_tensor({rows, steps}, Random(1), -3, 4);
-  for (int64_t i = 0; sparse && i < left.size(); ++i) left.data<int64_t>()[i] *= Random(5).below(20, i) == 0 ? 1 : 0;
+  const Tensor left = thinned_integers({rows, steps}, sparse ? 20 : 1);
   const Tensor right = integer_tensor({steps, columns}, Random(2), -3, 4);
   const Tensor shift = integer_tensor({1, columns}, Random(3), -3, 4);
   const std::vector<double> probe = elements_of(integer_tensor({rows}, Random(4), 1, 1000));
@@ -62,7 +70,7 @@ ModelOptions packed(DType precision = DType::float32) {
 
 TEST(Products, AreExactInEveryRegisterTile) {
   for (int64_t rows = 1; rows <= 13; ++rows) {
-    for (const int64_t columns : {1, 2, 3, 4, 5, 8, 11, 16, 21, 32, 45, 64, 70}) {
+    for (const int64_t columns : {1, 2, 3, 4, 5, 8, 11, 16, 21, 24, 32, 40, 45, 64, 70}) {
       expect_exact_products(
           rows, rows + columns % 7 * 3, columns,
           {{.execution = {.plain = true}}, {.precision = DType::float64, .execution = {.threads = 1}}});
@@ -83,12 +91,72 @@ TEST(Products, AreExactWhenCutIntoBlocksAndSharedAmongThreads) {
   }
 }
 
+TEST(Products, OfAColumnAndARowAreExact) {
+  for (const int64_t columns : {1, 3, 8, 15, 16, 21, 100}) {
+    Graph graph;
+    const Value a = graph.input("a", {37, 1});
+    const Value b = graph.input("b", {1, columns});
+    const Feeds feeds{{a, integer_tensor({37, 1}, Random(1), -3, 4)},
+                      {b, integer_tensor({1, columns}, Random(2), -3, 4)}};
+    for (const DType precision : {DType::float32, DType::float64}) {
+      const Model model(graph, {.precision = precision});
+      EXPECT_EQ(elements_of(model.eval(matmul(a, b), feeds)), elements_of(model.eval(a * b, feeds))) << columns;
+    }
+  }
+}
+
 TEST(Products, AreExactWithRaggedColumns) {
   for (const int64_t columns : {17, 36, 61, 99}) {
     for (const bool sparse : {false, true})
       expect_exact_products(270, 150, columns,
                             {{.execution = {.threads = 1}}, {.precision = DType::float64, .execution = {.threads = 1}}},
                             sparse);
+  }
+}
+
+TEST(Products, AreExactInEveryWidthOfTheSparseKernel) {
+  for (int64_t columns = 19; columns <= 340; columns += 15) {
+    expect_exact_products(16 + columns % 23, 40 + columns % 97, columns, {{.execution = {.threads = 1}}}, true);
+  }
+  expect_exact_products(1030, 65, 50, {{.execution = {.plain = true}}}, true);
+}
+
+TEST(Products, KeepANanAmongZeros) {
+  Graph graph;
+  const Value a = graph.input("a", {70, 70});
+  const Value ones = graph.parameter("b", {70, 64}, init::constant(1));
+  const Tensor lone = Tensor::full({70, 70}, 0);
+  lone.set(37 * 70 + 37, NAN);
+  for (const bool transposed : {false, true}) {
+    const Tensor result = Model(graph).eval(matmul(a, ones, {.transpose_a = transposed}), {{a, lone}});
+    for (int64_t i = 0; i < result.size(); ++i)
+      ASSERT_TRUE(i / 64 == 37 ? std::isnan(result.at(i)) : result.at(i) == 0) << i;
+  }
+}
+
+TEST(Products, AreExactWhenOnlySomeTilesAreSparse) {
+  constexpr int64_t kTile = 48;
+  Graph graph;
+  const Value a = graph.input("a", {batch, 70});
+  const Value b = graph.parameter("b", {70, 90}, init::zeros);
+  const Value product = matmul(a, b);
+  const Value summed = matmul(a, product, {.transpose_a = true});
+  ModelOptions options = packed();
+  options.execution.tile_rows = kTile;
+  const Model tiled(graph, options);
+  const Model plain(graph, {.precision = DType::float64, .execution = {.plain = true}});
+  for (int sparse_tiles = 0; sparse_tiles < 8; ++sparse_tiles) {
+    const Tensor left = thinned_integers({3 * kTile, 70}, 1);
+    for (int tile = 0; tile < 3; ++tile) {
+      if ((sparse_tiles >> tile & 1) != 0)
+        left.slice(tile * kTile, (tile + 1) * kTile).copy_from(thinned_integers({kTile, 70}, 9));
+    }
+    // New weights show a copy that was kept from the run before.
+    const Tensor weights = integer_tensor({70, 90}, Random(sparse_tiles), -3, 4);
+    for (const Model& model : {tiled, plain}) model[b].copy_from(weights);
+    for (const Value& result : {product, summed}) {
+      EXPECT_EQ(tiled.eval(result, {{a, left}}).to(DType::float64), plain.eval(result, {{a, left}})) << sparse_tiles;
+    }
   }
 }
 
