@@ -55,11 +55,9 @@ class BlockTransform {
     return energy;
   }
 
-  /// Computes the bin pairs of one φ, times `factor`.
-  void transform_columns(T* row_spectra, int64_t phi, T factor, bool conjugate, T* pairs, int64_t stride) const {
-    alignas(kCacheLine) T lines[2 * kMaxLine];
+  /// Transforms the two columns of one φ into two lines.
+  void transform_columns(T* row_spectra, int64_t phi, T* lines) const {
     down_.forward(lines_down(row_spectra, phi, lines));
-    make_bin_pairs(lines, size_.height, factor, conjugate ? -factor : factor, pairs, stride);
   }
 
   /// Transforms back the two columns that a SpectralGemm gives for one φ.

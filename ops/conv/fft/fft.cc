@@ -12,9 +12,9 @@
 HWY_BEFORE_NAMESPACE();
 namespace plait::HWY_NAMESPACE {
 
-// Two symmetries leave a quarter of the multiplications, which at these sizes is about what butterflies would need. The
+// Three symmetries leave 3/16 of the multiplications, which at these sizes is about what butterflies would need. The
 // positions t and -t share their cosines and sines, up to a sign. So do the frequencies θ and π - θ, with a sign that
-// depends on whether t is even.
+// depends on whether t is even. For an even t so do θ and π/2 - θ, with a sign that depends on whether t / 2 is.
 
 /// Returns sum + x·cos θt, or sum + x·sin θt, for the frequency `k`. All but the vectors is known when compiling, and
 /// few enough of the `cosines` occur that they stay in registers.
@@ -34,11 +34,12 @@ template <class T, int Size, bool Sine>
 HWY_NOINLINE void forward_line(const T* HWY_RESTRICT cosines, const T* centre, int64_t stride, int64_t reach,
                                T* HWY_RESTRICT frequencies) {
   constexpr Whole<T> kLine;
-  Vec<T> sums[2][Size / 4];  // The even and the odd positions are summed apart.
+  constexpr int kQuarter = Size / 4;
+  Vec<T> sums[3][kQuarter];  // The odd positions are summed in the second row, and the others in the row t % 4.
   PLAIT_UNROLLED
-  for (int k = 0; k < Size / 4; ++k) {
+  for (int k = 0; k < kQuarter; ++k) {
     sums[0][k] = Sine ? splat<T>(0) : kLine.load(centre);
-    sums[1][k] = splat<T>(0);
+    sums[1][k] = sums[2][k] = splat<T>(0);
   }
   PLAIT_UNROLLED
   for (int t = 1; t <= Size / 2; ++t) {
@@ -46,13 +47,21 @@ HWY_NOINLINE void forward_line(const T* HWY_RESTRICT cosines, const T* centre, i
     const Vec<T> after = kLine.load(centre + t * stride);
     const Vec<T> before = kLine.load(centre - t * stride);
     const Vec<T> pair = Sine ? hn::Sub(after, before) : hn::Add(after, before);
+    const int row = t % 2 == 1 ? 1 : t % 4;
     PLAIT_UNROLLED
-    for (int k = 0; k < Size / 4; ++k) sums[t % 2][k] = add_twiddled<Size>(sums[t % 2][k], pair, cosines, k, t, Sine);
+    for (int k = 0; k < kQuarter; ++k) {
+      if (t % 2 == 1 || 2 * k < kQuarter) sums[row][k] = add_twiddled<Size>(sums[row][k], pair, cosines, k, t, Sine);
+    }
   }
   PLAIT_UNROLLED
-  for (int k = 0; k < Size / 4; ++k) {
-    kLine.store(hn::Add(sums[0][k], sums[1][k]), frequencies + (2 * k + Sine) * kLanes<T>);
-    kLine.store(hn::Sub(sums[Sine][k], sums[!Sine][k]), frequencies + (Size - 2 - 2 * k + Sine) * kLanes<T>);
+  for (int k = 0; k < kQuarter; ++k) {
+    const int mirror = kQuarter - 1 - k;
+    const Vec<T> kept = sums[Sine ? 2 : 0][k < mirror ? k : mirror];
+    const Vec<T> flipped = sums[Sine ? 0 : 2][k < mirror ? k : mirror];
+    const Vec<T> even = k == mirror ? kept : k < mirror ? hn::Add(kept, flipped) : hn::Sub(kept, flipped);
+    const Vec<T> odd = sums[1][k];
+    kLine.store(hn::Add(even, odd), frequencies + (2 * k + Sine) * kLanes<T>);
+    kLine.store(Sine ? hn::Sub(odd, even) : hn::Sub(even, odd), frequencies + (Size - 2 - 2 * k + Sine) * kLanes<T>);
   }
 }
 
@@ -61,7 +70,8 @@ template <class T, int Size, bool Odd>
 HWY_NOINLINE void inverse_line(const T* HWY_RESTRICT cosines, T* HWY_RESTRICT centre, int64_t stride, int64_t reach,
                                const T* frequencies) {
   constexpr Whole<T> kLine;
-  Vec<T> folded[2][Size / 4];  // These are the coefficients of the cosines and of the sines.
+  constexpr int kQuarter = Size / 4;
+  Vec<T> folded[2][kQuarter];  // These are the coefficients of the cosines and of the sines.
   PLAIT_UNROLLED
   for (int i = 0; i < Size / 2; ++i) {
     const int sine = i % 2;
@@ -69,18 +79,28 @@ HWY_NOINLINE void inverse_line(const T* HWY_RESTRICT cosines, T* HWY_RESTRICT ce
     const Vec<T> high = kLine.load(frequencies + (Size - 2 - i + 2 * sine) * kLanes<T>);
     folded[sine][i / 2] = sine == Odd ? hn::Add(low, high) : hn::Sub(low, high);
   }
+  // For the even positions, the first half becomes sums of mirrored coefficients, and the second half differences.
+  PLAIT_UNROLLED
+  for (int i = 0; i < (Odd ? 0 : kQuarter / 2 * 2); ++i) {
+    Vec<T>& low = folded[i % 2][i / 2];
+    Vec<T>& high = folded[i % 2][kQuarter - 1 - i / 2];
+    const Vec<T> difference = hn::Sub(low, high);
+    low = hn::Add(low, high);
+    high = difference;
+  }
   PLAIT_UNROLLED
   for (int t = Odd; t <= Size / 2; t += 2) {
     if (t > reach) break;
-    Vec<T> even = splat<T>(0);
-    Vec<T> odd = splat<T>(0);
+    Vec<T> sums[2] = {splat<T>(0), splat<T>(0)};
     PLAIT_UNROLLED
-    for (int k = 0; k < Size / 4; ++k) {
-      even = add_twiddled<Size>(even, folded[0][k], cosines, k, t, false);
-      odd = add_twiddled<Size>(odd, folded[1][k], cosines, k, t, true);
+    for (int i = 0; i < 2 * (Odd ? kQuarter : (kQuarter + 1) / 2); ++i) {
+      const int sine = i % 2;
+      const int k = i / 2;
+      const Vec<T> coefficient = folded[sine][Odd || t / 2 % 2 == sine ? k : kQuarter - 1 - k];
+      sums[sine] = add_twiddled<Size>(sums[sine], coefficient, cosines, k, t, sine == 1);
     }
-    kLine.store(hn::Add(even, odd), centre + t * stride);
-    if (t > 0) kLine.store(hn::Sub(even, odd), centre - t * stride);
+    if (t > 0) kLine.store(hn::Add(sums[0], sums[1]), centre + t * stride);
+    kLine.store(t > 0 ? hn::Sub(sums[0], sums[1]) : sums[0], centre - t * stride);
   }
 }
 

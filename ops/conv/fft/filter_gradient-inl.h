@@ -96,19 +96,17 @@ class FftFilterGradient : public BlockedConv<T> {
         Whole<T>().store(hn::MulAdd(splat(image_energies[input]), map_energies, Whole<T>().load(product)), product);
       }
     }
-    T* const bins = scratch(call, this->columns_);
+    T* const lines = scratch(call, this->columns_);
     for (int64_t phi = 0; phi < phis_; ++phi) {
-      for (int64_t i = 0; i < run.count; ++i) {
-        maps_.transform_columns(rows(i), phi, this->normalization(), false, bins + i * kBinPairSize<T>,
-                                run.count * kBinPairSize<T>);
-      }
+      for (int64_t i = 0; i < run.count; ++i)
+        maps_.transform_columns(rows(i), phi, lines + i * this->column_pair_size_);
       SpectralGemm<T> product = this->gemm_at(call, run, phi);
       std::swap(product.a_row_stride, product.a_column_stride);
       product.k = run.count;
-      product.b = bins;
+      product.b = lines;
       product.c = this->filter_spectra(call, run.channel, phi);
       product.accumulate = run.first > 0;
-      multiply_spectra(product, sizes_.inputs);
+      multiply_spectra<SpectralForm::lines>(product, sizes_.inputs);
     }
   }
 
@@ -121,8 +119,8 @@ class FftFilterGradient : public BlockedConv<T> {
         filters_.invert_columns(this->filter_spectra(call, channel, phi) + input * this->column_pair_size_, phi, rows);
       const Block<T> block{scratch(call, sums_) + input * kLanes<T>, sizes_.filter, sizes_.filter.width * stride,
                            stride, kLanes<T>};
-      filters_.invert_rows(rows, block, [](int64_t) HWY_ATTR {
-        return [](int64_t, Vec<T> sums, const T*) PLAIT_INLINE_LAMBDA { return sums; };
+      filters_.invert_rows(rows, block, [factor = this->normalization()](int64_t) HWY_ATTR {
+        return [factor](int64_t, Vec<T> sums, const T*) PLAIT_INLINE_LAMBDA { return hn::Mul(sums, splat(factor)); };
       });
     }
   }

@@ -88,14 +88,17 @@ class FftFiltering : public BlockedConv<T> {
     const int64_t cell_stride = vector_channels_ * (transposed_ ? 1 : scalar_channels_);
     const int64_t scalar_stride = vector_channels_ * (transposed_ ? sizes_.filter.area() : 1);
     T* const rows = scratch(call, this->row_spectra_);
+    T* const lines = scratch(call, this->columns_);
+    const T factor = this->normalization();
     for (int64_t scalar = 0; scalar < scalar_channels_; ++scalar) {
       filters_.transform_rows({filters + scalar * scalar_stride, sizes_.filter, sizes_.filter.width * cell_stride,
                                cell_stride, lanes_from(channel)},
                               rows);
       for (int64_t phi = 0; phi < phis_; ++phi) {
-        filters_.transform_columns(rows, phi, this->normalization(), transposed_,
-                                   this->filter_spectra(call, channel, phi) + scalar * kBinPairSize<T>,
-                                   scalar_channels_ * kBinPairSize<T>);
+        filters_.transform_columns(rows, phi, lines);
+        make_bin_pairs(lines, plan_.transform.height, factor, transposed_ ? -factor : factor,
+                       this->filter_spectra(call, channel, phi) + scalar * kBinPairSize<T>,
+                       scalar_channels_ * kBinPairSize<T>);
       }
     }
   }
@@ -104,7 +107,7 @@ class FftFiltering : public BlockedConv<T> {
     const BlockTransform<T>& transform = transposed_ ? images_ : maps_;
     const auto rows = [&](int64_t i) { return scratch(call, this->row_spectra_) + i * transform.row_spectra_size(); };
     for (int64_t phi = 0; phi < phis_; ++phi) {
-      multiply_spectra(this->gemm_at(call, run, phi), run.count);
+      multiply_spectra<SpectralForm::bin_pairs>(this->gemm_at(call, run, phi), run.count);
       for (int64_t i = 0; i < run.count; ++i)
         transform.invert_columns(scratch(call, this->columns_) + i * this->column_pair_size_, phi, rows(i));
     }

@@ -19,19 +19,29 @@ namespace plait::HWY_NAMESPACE {
 template <class T>
 inline constexpr int64_t kBinPairSize = 4 * kLanes<T>;
 
-/// Makes bin pairs from two lines of `size` vectors, which hold the sums with φ's cosine and with its sine.
+/// Reads one θ's bin pair from two lines that are `line` elements apart, and hold the sums with φ's cosine and sine.
+template <class T>
+HWY_INLINE void load_bin_pair(const T* sums, int64_t line, Vec<T> (&pair)[4]) {
+  constexpr Whole<T> kLine;
+  const Vec<T> cos_cos = kLine.load(sums);
+  const Vec<T> sin_cos = kLine.load(sums + kLanes<T>);
+  const Vec<T> cos_sin = kLine.load(sums + line);
+  const Vec<T> sin_sin = kLine.load(sums + line + kLanes<T>);
+  pair[0] = hn::Sub(cos_cos, sin_sin);
+  pair[1] = hn::Add(sin_cos, cos_sin);
+  pair[2] = hn::Add(cos_cos, sin_sin);
+  pair[3] = hn::Sub(sin_cos, cos_sin);
+}
+
+/// Makes bin pairs from two such lines of `size` vectors.
 template <class T>
 void make_bin_pairs(const T* lines, int64_t size, T real_factor, T imaginary_factor, T* pairs, int64_t stride) {
-  constexpr Whole<T> kLine;
   for (int64_t bin = 0; bin < size; bin += 2, pairs += stride) {
-    const Vec<T> cos_cos = kLine.load(lines + bin * kLanes<T>);
-    const Vec<T> sin_cos = kLine.load(lines + (bin + 1) * kLanes<T>);
-    const Vec<T> cos_sin = kLine.load(lines + (size + bin) * kLanes<T>);
-    const Vec<T> sin_sin = kLine.load(lines + (size + bin + 1) * kLanes<T>);
-    kLine.store(hn::Mul(hn::Sub(cos_cos, sin_sin), splat(real_factor)), pairs);
-    kLine.store(hn::Mul(hn::Add(sin_cos, cos_sin), splat(imaginary_factor)), pairs + kLanes<T>);
-    kLine.store(hn::Mul(hn::Add(cos_cos, sin_sin), splat(real_factor)), pairs + 2 * kLanes<T>);
-    kLine.store(hn::Mul(hn::Sub(sin_cos, cos_sin), splat(imaginary_factor)), pairs + 3 * kLanes<T>);
+    Vec<T> pair[4];
+    load_bin_pair(lines + bin * kLanes<T>, size * kLanes<T>, pair);
+    PLAIT_UNROLLED
+    for (int i = 0; i < 4; ++i)
+      Whole<T>().store(hn::Mul(pair[i], splat(i % 2 == 0 ? real_factor : imaginary_factor)), pairs + i * kLanes<T>);
   }
 }
 
@@ -56,6 +66,12 @@ void make_bin_pairs_in_lanes(const T* lines, int64_t count, int64_t size, T* pai
   }
 }
 
+/// How the right operand of a product is stored.
+enum class SpectralForm : uint8_t {
+  bin_pairs,  ///< The axes are [θ, k], as `make_bin_pairs` writes them.
+  lines,      ///< Each k has two lines. That spares a pass over an operand that is used only once.
+};
+
 /// A matrix product at each θ of one φ: C = A · conjugate(B), where A's bins are scalars and B's are vectors.
 template <class T>
 struct SpectralGemm {
@@ -67,66 +83,82 @@ struct SpectralGemm {
   int64_t a_row_stride;
   int64_t a_column_stride;
 
-  const T* b;  ///< The axes are [θ, k], as `make_bin_pairs` writes them.
+  const T* b;  ///< See `SpectralForm`.
 
-  T* c;  ///< Each row gets two lines like those that `make_bin_pairs` reads, but multiplied by two.
-  bool accumulate = false;
+  T* c;                     ///< Each row gets two lines like those that `make_bin_pairs` reads, but multiplied by two.
+  bool accumulate = false;  ///< Only a product by lines can add to C.
 };
 
 constexpr int kMaxSpectralRows = Isa::kRegisters >= 32 ? 6 : 2;
 
-template <class T, int Rows, bool Accumulate>
+/// Hides an offset from the compiler, which would otherwise hold each of its sums with others in a register or on the
+/// stack.
+HWY_INLINE int64_t opaque(int64_t offset) {
+  asm("" : "+r"(offset));
+  return offset;
+}
+
+template <class T, SpectralForm Form, int Rows>
 void multiply_spectral_rows(const SpectralGemm<T>& product) {
   constexpr Whole<T> kLine;
   const auto [size, k, first_a, a_pair_stride, a_row_stride, a_column_stride, first_b, first_c, accumulate] = product;
+  const int64_t line = size * kLanes<T>;
+  const T* a[Rows];
+  PLAIT_UNROLLED
+  for (int r = 0; r < Rows; ++r) a[r] = first_a + r * a_row_stride;
   const T* b = first_b;
   for (int64_t bin = 0; bin < size; bin += 2) {
     Vec<T> sums[Rows][4];
-    PLAIT_UNROLLED
-    for (int i = 0; i < 4 * Rows; ++i) sums[i / 4][i % 4] = splat<T>(0);
-    const T* a = first_a + bin;
-    for (int64_t column = 0; column < k; ++column, a += a_column_stride) {
+    if constexpr (Form == SpectralForm::lines) b = first_b + bin * kLanes<T>;
+    const auto add_column = [&, pair_stride = a_pair_stride](int64_t offset, bool is_first) PLAIT_INLINE_LAMBDA {
+      Vec<T> pair[4];
+      if constexpr (Form == SpectralForm::lines) load_bin_pair(b, line, pair);
       PLAIT_UNROLLED
-      for (int side = 0; side < 2; ++side, b += 2 * kLanes<T>) {
-        const Vec<T> b_real = kLine.load(b);
-        const Vec<T> b_imaginary = kLine.load(b + kLanes<T>);
+      for (int i = 0; i < 4; i += 2, offset += pair_stride) {
+        const int64_t at = opaque(offset);
+        const Vec<T> b_real = Form == SpectralForm::lines ? pair[i] : kLine.load(b + i * kLanes<T>);
+        const Vec<T> b_imaginary = Form == SpectralForm::lines ? pair[i + 1] : kLine.load(b + (i + 1) * kLanes<T>);
         PLAIT_UNROLLED
         for (int r = 0; r < Rows; ++r) {
-          const Vec<T> a_real = splat(a[r * a_row_stride + side * a_pair_stride]);
-          const Vec<T> a_imaginary = splat(a[r * a_row_stride + side * a_pair_stride + 1]);
-          Vec<T>& real = sums[r][2 * side];
-          Vec<T>& imaginary = sums[r][2 * side + 1];
-          real = hn::MulAdd(a_imaginary, b_imaginary, hn::MulAdd(a_real, b_real, real));
-          imaginary = hn::NegMulAdd(a_real, b_imaginary, hn::MulAdd(a_imaginary, b_real, imaginary));
+          const Vec<T> a_real = splat(a[r][at]);
+          const Vec<T> a_imaginary = splat(a[r][at + 1]);
+          Vec<T>& real = sums[r][i];
+          Vec<T>& imaginary = sums[r][i + 1];
+          real = is_first ? hn::Mul(a_real, b_real) : hn::MulAdd(a_real, b_real, real);
+          imaginary = is_first ? hn::Mul(a_imaginary, b_real) : hn::MulAdd(a_imaginary, b_real, imaginary);
+          real = hn::MulAdd(a_imaginary, b_imaginary, real);
+          imaginary = hn::NegMulAdd(a_real, b_imaginary, imaginary);
         }
       }
-    }
-    T* c = first_c + bin * kLanes<T>;
-    const auto put = [](Vec<T> sum, T* to) PLAIT_INLINE_LAMBDA {
-      Whole<T>().store(Accumulate ? hn::Add(sum, Whole<T>().load(to)) : sum, to);
+      b += Form == SpectralForm::lines ? 2 * line : kBinPairSize<T>;
+    };
+    add_column(bin, true);
+    for (int64_t column = 1; column < k; ++column) add_column(bin + column * a_column_stride, false);
+
+    const bool adds = Form == SpectralForm::lines && accumulate;
+    int64_t at = bin * kLanes<T>;
+    const auto put = [&, c = first_c](Vec<T> cosine, Vec<T> sine) PLAIT_INLINE_LAMBDA {
+      kLine.store(adds ? hn::Add(cosine, kLine.load(c + at)) : cosine, c + at);
+      kLine.store(adds ? hn::Add(sine, kLine.load(c + at + kLanes<T>)) : sine, c + at + kLanes<T>);
+      at = opaque(at + line);
     };
     PLAIT_UNROLLED
     for (int r = 0; r < Rows; ++r) {
-      put(hn::Add(sums[r][0], sums[r][2]), c);
-      put(hn::Add(sums[r][1], sums[r][3]), c + kLanes<T>);
-      c += size * kLanes<T>;
-      put(hn::Sub(sums[r][1], sums[r][3]), c);
-      put(hn::Sub(sums[r][2], sums[r][0]), c + kLanes<T>);
-      c += size * kLanes<T>;
+      put(hn::Add(sums[r][0], sums[r][2]), hn::Add(sums[r][1], sums[r][3]));
+      put(hn::Sub(sums[r][1], sums[r][3]), hn::Sub(sums[r][2], sums[r][0]));
     }
   }
 }
 
-template <class T, int Rows = kMaxSpectralRows>
+template <SpectralForm Form, class T, int Rows = kMaxSpectralRows>
 void multiply_spectra(SpectralGemm<T> product, int64_t rows) {
   for (; rows >= Rows; rows -= Rows) {
-    product.accumulate ? multiply_spectral_rows<T, Rows, true>(product)
-                       : multiply_spectral_rows<T, Rows, false>(product);
+    multiply_spectral_rows<T, Form, Rows>(product);
     product.a += Rows * product.a_row_stride;
     product.c += Rows * 2 * product.size * kLanes<T>;
   }
   if constexpr (Rows > 1) {
-    if (rows > 0) multiply_spectra<T, Rows - 1>(product, rows);
+    if (rows > 0) multiply_spectra<Form, T, Rows - 1>(product, rows);
   }
 }
 
