@@ -1,6 +1,7 @@
 #include "plait/graph/planner/tiling.h"
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 
 #include "plait/graph/base/machine.h"
@@ -32,26 +33,39 @@ Tiling form_groups(int threads, int64_t max_groups) {
 }
 
 /// The most rows that a tile should have, if a group may spend `budget` bytes on it.
-int64_t fitting_rows(const StageCost& cost, int64_t cache, int64_t budget) {
+int64_t fitting_rows(const StageCost& cost, const Target& target, int64_t budget) {
+  const int64_t cache = target.machine.cache_bytes;
   const int64_t row_bytes = std::max<int64_t>(cost.row_bytes, 1);
   const auto rows_in = [&](double caches) {
     return static_cast<int64_t>(caches * static_cast<double>(cache)) / row_bytes;
   };
   // A tile fills part of the cache. If the weights cannot stay there anyway, it grows to make fetching them worthwhile.
   const int64_t for_weights = cost.weight_bytes / 2 / row_bytes;
-  const int64_t usual = std::clamp(for_weights, rows_in(tuning::kMinTileCaches), rows_in(tuning::kMaxTileCaches));
+  // It also grows if its launches would be so short that starting them takes much of the time.
+  const auto for_launches = static_cast<int64_t>(
+      tuning::kMinCyclesPerLaunch * static_cast<double>(cost.launches * target.batch) / std::max(cost.cycles, 1.0));
+  const int64_t usual =
+      std::clamp(std::max(for_weights, for_launches), rows_in(tuning::kMinTileCaches), rows_in(tuning::kMaxTileCaches));
   const int64_t within_cache = std::min(cost.wanted_rows.within_cache, rows_in(tuning::kFullTileCaches));
+  // Sums that cannot stay in the cache are fetched by every tile, which should then have enough to add to them.
+  const bool sums_leave_cache =
+      static_cast<double>(cost.sum_bytes) > tuning::kMaxCachedSumCaches * static_cast<double>(cache);
+  const auto for_sums = static_cast<int64_t>(
+      sums_leave_cache ? std::ceil(tuning::kFlopsPerFetchedSumByte * static_cast<double>(cost.sum_bytes) /
+                                   std::max(cost.sum_flops, 1.0))
+                       : 0);
   // In a very deep graph, even the largest usual tile has too few rows to pay for a pass over the weights.
   const int64_t beyond_cache =
-      std::max(cost.wanted_rows.beyond_cache, std::min(for_weights, tuning::kEfficientTileRows));
+      std::max(cost.wanted_rows.beyond_cache, std::min(std::max(for_weights, for_sums), tuning::kEfficientTileRows));
   return std::clamp<int64_t>(std::max({usual, within_cache, std::min(beyond_cache, budget / row_bytes)}), 1,
                              tuning::kMaxTileRows);
 }
 
 StageCost cost_of(const Plan& plan, const Stage& stage) {
   constexpr int64_t kTrialRows = 16;
-  StageCost cost{.row_bytes =
-                     (tile_bytes(plan, stage, 2 * kTrialRows) - tile_bytes(plan, stage, kTrialRows)) / kTrialRows};
+  StageCost cost{
+      .row_bytes = (tile_bytes(plan, stage, 2 * kTrialRows) - tile_bytes(plan, stage, kTrialRows)) / kTrialRows,
+      .launches = std::ssize(stage.launches)};
   std::map<TaskId, int64_t> touched;
   for (const Launch& launch : stage.launches) {
     cost.cycles += cycles_of(launch, plan.tasks, plan.target);
@@ -62,7 +76,9 @@ StageCost cost_of(const Plan& plan, const Stage& stage) {
     const TileRows wanted = node.op().wanted_tile_rows(node);
     cost.wanted_rows = {std::max(cost.wanted_rows.within_cache, wanted.within_cache),
                         std::max(cost.wanted_rows.beyond_cache, wanted.beyond_cache)};
-    if (launch.summed) cost.sum_bytes += plan.bytes_of(launch.outputs.front(), 1);
+    if (!launch.summed) continue;
+    cost.sum_bytes += plan.bytes_of(launch.outputs.front(), 1);
+    cost.sum_flops += node.op().flops(node, 1);
   }
   for (const auto& [id, elements] : touched) {
     const Type& type = plan.tasks[id].node.type();
@@ -122,7 +138,7 @@ Tiling choose_tiling(const StageCost& cost, const Target& target, const Executio
   Tiling tiling =
       weights_dominate ? form_groups(target.threads, 1) : form_groups(threads, std::min(max_copies, target.batch));
 
-  const int64_t fitting = fitting_rows(cost, cache, execution.memory_budget / tiling.groups);
+  const int64_t fitting = fitting_rows(cost, target, execution.memory_budget / tiling.groups);
   tiling.max_rows = even_tile_rows(ceil_div(target.batch, tiling.groups), fitting);
   return tiling;
 }

@@ -24,6 +24,8 @@ struct StageCost {
   int64_t row_bytes = 0;     ///< The memory that is in use at once for each row of a tile.
   int64_t weight_bytes = 0;  ///< The memory without rows that each tile reads or adds to.
   int64_t sum_bytes = 0;     ///< The part of the weights' memory that it adds to.
+  double sum_flops = 0;      ///< The operations with which each row adds to those sums.
+  int64_t launches = 0;      ///< The calls of kernels and fused loops on each tile.
   int64_t held_bytes = 0;    ///< The rows of the whole batch that it takes from earlier stages or leaves to later ones.
   TileRows wanted_rows;      ///< The most rows that any op of the stage asks for.
 };

@@ -27,6 +27,19 @@ TEST(Tilings, GrowForOpsThatAskAsFarAsTheCacheOrTheBudgetAllows) {
   EXPECT_EQ(rows({.beyond_cache = 8}, 1 << 20, 3 << 20), 3);
 }
 
+TEST(Tilings, GrowWhenTheirLaunchesAreShortOrTheirSumsLeaveTheCache) {
+  const auto rows = [](const StageCost& cost) {
+    return choose_tiling(cost, {.batch = 60'000, .machine = {.cache_bytes = 1 << 20}}, {}).max_rows;
+  };
+  const int64_t usual = rows({.cycles = 1e9, .row_bytes = 16 << 10, .launches = 10});
+  const int64_t many_launches = rows({.cycles = 1e9, .row_bytes = 16 << 10, .launches = 100'000});
+  EXPECT_GT(many_launches, 2 * usual);
+  EXPECT_LT(many_launches, 300);  // Four caches hold 256 rows, which are then rounded.
+
+  EXPECT_EQ(rows({.cycles = 1e9, .row_bytes = 1 << 20, .sum_bytes = 1 << 18, .sum_flops = 1 << 23}), 1);
+  EXPECT_EQ(rows({.cycles = 1e9, .row_bytes = 1 << 20, .sum_bytes = 1 << 20, .sum_flops = 1 << 25}), 4);
+}
+
 TEST(Tilings, LeaveShortWorkToOneThread) {
   const Tiling tiling = choose_tiling({.cycles = 1e4, .row_bytes = 64}, {.batch = 64, .threads = 8}, {});
   EXPECT_EQ(tiling.groups * tiling.group_size, 1);
