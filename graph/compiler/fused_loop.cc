@@ -116,10 +116,12 @@ class LoopRunner {
     }
     if (is_dense || is_constant) return is_dense ? Form::dense : Form::scalar;
     if (axis_ != 1) return Form::packed;
-    // Short rows that end within a vector would waste lanes in every instruction that goes row by row.
+    // Short rows that end within a vector would waste lanes in every instruction that goes row by row. A copy pays only
+    // for a broadcast, since that of a slice would waste as many.
     const int64_t row_bytes = width_.at(rows) * kSize;
     const bool is_ragged = row_bytes % (host_vector_lanes() * size_of(DType::float32)) != 0;
-    if (is_ragged && row_bytes < tuning::kMinRaggedRowBytes) return Form::packed;
+    const bool is_broadcast = strides[0].factor == 0 || strides[1].factor == 0;
+    if (is_ragged && is_broadcast && row_bytes < tuning::kMinRaggedRowBytes) return Form::packed;
     if (strides[0].factor == 0) return Form::per_row;
     // One copy of a repeated row serves all blocks.
     const bool pays_to_repeat =
