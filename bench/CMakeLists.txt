@@ -1,7 +1,7 @@
 find_package(Boost REQUIRED CONFIG COMPONENTS program_options)
 
 plait_glob_sources(sources)
-list(FILTER sources EXCLUDE REGEX ^onnx_peers/)
+list(FILTER sources EXCLUDE REGEX "^(onnx_peers/|hide_avx512)")
 add_executable(plait-bench ${sources})
 # For quoted includes only, or the script named compare would hide the standard header.
 target_compile_options(plait-bench PRIVATE -iquote${CMAKE_CURRENT_SOURCE_DIR})
@@ -16,3 +16,8 @@ add_test(NAME bench COMMAND plait-bench --seconds 0 "sgd model=C:3@5x5/P:4x4/F b
 
 add_executable(plait-onnx-run onnx_peers/run.cc)
 target_link_libraries(plait-onnx-run PRIVATE plait::plait plait_settings)
+
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  add_library(hide_avx512 MODULE hide_avx512.cc)
+  target_link_libraries(hide_avx512 PRIVATE plait_settings)
+endif()

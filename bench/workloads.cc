@@ -96,12 +96,18 @@ Job ica_job(const Specification& spec) {
   return evaluation(classic_model(spec, g), {{x, noise({spec["n"], spec["visible"]})}});
 }
 
+/// So many `steps` of a method. With `epochs`, it is a whole call of `minimize` instead, with its planning.
 template <class Method>
-Job training_steps(const Model& model, const Feeds& feeds, const Method& method, int64_t steps) {
+Job training_steps(const Specification& spec, const Model& model, const Feeds& feeds, Method method, int64_t steps) {
   const auto objective = std::make_shared<ModelObjective>(model);
   objective->bind(feeds);
-  // Whole batches only, so that every step is of the size asked for.
   const int64_t size = method.batch;
+  if (spec.flag("epochs")) {
+    method.epochs = spec["epochs"];
+    return {[=] { minimize(model, feeds, method); }, method.epochs * Sampler(objective->rows(), size).steps_per_epoch(),
+            gradient_flops(*objective, size)};
+  }
+  // Whole batches only, so that every step is of the size asked for.
   const auto sampler = std::make_shared<Sampler>(objective->rows() / std::max<int64_t>(size, 1) * size, size);
   const std::shared_ptr<Stepper> stepper = make_stepper(*objective, method, sampler->steps_per_epoch());
   const auto run = [=] {
@@ -116,7 +122,7 @@ Job training_steps(const Model& model, const Feeds& feeds, const Method& method,
 Job sgd_job(const Specification& spec) {
   Graph g;
   g.loss(cross_entropy(g, spec));
-  return training_steps(classic_model(spec, g), {{"x", spec.digits.x}, {"y", spec.digits.y}},
+  return training_steps(spec, classic_model(spec, g), {{"x", spec.digits.x}, {"y", spec.digits.y}},
                         Sgd{.batch = spec["batch"], .rate = 0.01, .momentum = 0.9, .weight_decay = 1e-4},
                         spec["steps"]);
 }
@@ -131,7 +137,7 @@ Job embedding_job(const Specification& spec) {
   g.loss(softmax_cross_entropy(dense(mean(gather(table, words), {1}), "classes", kClasses), g.labels("y")));
   const Feeds feeds{{"x", random_integers({spec.digits.rows(), spec["lookups"]}, rows, Random(2))},
                     {"y", spec.digits.y}};
-  return training_steps(classic_model(spec, g), feeds, Sgd{.batch = spec["batch"], .rate = 0.01, .momentum = 0},
+  return training_steps(spec, classic_model(spec, g), feeds, Sgd{.batch = spec["batch"], .rate = 0.01, .momentum = 0},
                         spec["steps"]);
 }
 
@@ -239,7 +245,7 @@ Job network_job(const Specification& spec, Network (*build)(Graph&, const Specif
     g.loss(cross_entropy(network.output, g.input("y", Shape::batch_like(targets), Kind::integer)));
   }
   feeds.emplace_back("y", targets);
-  return training_steps(Model(g, {.execution = spec.execution}), feeds,
+  return training_steps(spec, Model(g, {.execution = spec.execution}), feeds,
                         Adam{.batch = spec["batch"], .decoupled_decay = 0.01}, kBatches);
 }
 
