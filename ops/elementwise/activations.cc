@@ -1,7 +1,5 @@
 #include "plait/ops/elementwise/activations.h"
 
-#include <numbers>
-
 #include "plait/ops/elementwise/arithmetic.h"
 #include "plait/ops/elementwise/comparison.h"
 #include "plait/ops/elementwise/exponential.h"
@@ -15,62 +13,9 @@
 HWY_BEFORE_NAMESPACE();
 namespace plait::HWY_NAMESPACE {
 
-/// Writes exp(x) as power · (even + odd) / (even - odd), where power is a power of two and the rest is Padé's
-/// approximation. Both activations divide anyway, so it takes a third of the instructions of a full exp. `x` must
-/// already lie where that power is normal or 0.
-template <class T>
-struct ExpParts {
-  static constexpr int kDegree = sizeof(T) == 4 ? 3 : 6;
-  static constexpr int kBias = std::numeric_limits<T>::max_exponent - 1;
-  static constexpr T kLowest = -kBias * std::numbers::ln2_v<T>;
-  static constexpr T kSaturated = 40;  // Both activations round to 1 from here on.
+Loops sigmoid_loops() { return loops_of<1>(formulas::Sigmoid()); }
 
-  HWY_INLINE explicit ExpParts(Vec<T> x) {
-    const Vec<T> rounder = splat(kExponentRounder<T>);
-    const Vec<T> rounded = hn::MulAdd(x, splat<T>(std::numbers::log2e_v<T>), rounder);
-    power = power_of_two(Tag<T>(), rounded);
-    const Vec<T> rest = less_twos(Tag<T>(), x, hn::Sub(rounded, rounder));
-
-    // The polynomial is scaled so that the leading coefficient is 1, which makes the others whole numbers and spares a
-    // multiplication.
-    const Vec<T> squared = hn::Mul(rest, rest);
-    Vec<T> sums[2];
-    T coefficient = 1;
-    PLAIT_UNROLLED
-    for (int k = kDegree; k >= 0; --k) {
-      Vec<T>& sum = sums[k % 2];
-      sum = k >= kDegree - 1   ? splat(coefficient)
-            : k == kDegree - 2 ? hn::Add(squared, splat(coefficient))
-                               : hn::MulAdd(sum, squared, splat(coefficient));
-      coefficient = coefficient * static_cast<T>(k * (2 * kDegree - k + 1)) / static_cast<T>(kDegree - k + 1);
-    }
-    even = sums[0];
-    odd = hn::Mul(sums[1], rest);
-  }
-
-  Vec<T> power;
-  Vec<T> even;
-  Vec<T> odd;
-};
-
-Loops sigmoid_loops() {
-  return loops_of<1>([]<class D, class T = hn::TFromD<D>>(D, auto x) HWY_ATTR {
-    using Parts = ExpParts<T>;
-    const Parts exp(at_most(at_least(x, splat(Parts::kLowest)), splat(Parts::kSaturated)));
-    const auto above = hn::Mul(hn::Add(exp.even, exp.odd), exp.power);
-    return hn::Div(above, hn::Add(above, hn::Sub(exp.even, exp.odd)));
-  });
-}
-
-Loops tanh_loops() {
-  return loops_of<1>([]<class D, class T = hn::TFromD<D>>(D d, auto x) HWY_ATTR {
-    const ExpParts<T> exp(at_most(hn::Abs(hn::Add(x, x)), splat(ExpParts<T>::kSaturated)));
-    // This is exp - 1 over the same denominator, without the cancellation that would spoil small results.
-    const auto excess =
-        hn::MulAdd(hn::Add(exp.even, exp.odd), hn::Sub(exp.power, hn::Set(d, 1)), hn::Add(exp.odd, exp.odd));
-    return hn::CopySign(hn::Div(excess, hn::MulAdd(hn::Sub(exp.even, exp.odd), hn::Set(d, 2), excess)), x);
-  });
-}
+Loops tanh_loops() { return loops_of<1>(formulas::Tanh()); }
 
 Loops relu_loops() { return loops_of<1>(formulas::Relu()); }
 

@@ -89,8 +89,8 @@ std::vector<CompoundLoop> all_compounds() {
       Of<Add, Sum, X>, Of<Subtract, Product, X>, Of<Subtract, X, Product>, Of<Multiply, TripleProduct, X>,
       TripleProduct, Of<Multiply, Sum, X>, Of<Multiply, Difference, X>, Of<Square, Difference>,
       // These are activations and their gradients.
-      Of<Relu, MultiplyAdd>, Of<Relu, Sum>, Of<ReluBackward, Sum, X>, Of<SigmoidBackward, Product, X>,
-      Of<TanhBackward, Product, X>, Of<TanhBackward, Sum, X>,
+      Of<Relu, MultiplyAdd>, Of<Relu, Sum>, Of<Sigmoid, Sum>, Of<Tanh, MultiplyAdd>, Of<Tanh, Sum>,
+      Of<ReluBackward, Sum, X>, Of<SigmoidBackward, Product, X>, Of<TanhBackward, Product, X>, Of<TanhBackward, Sum, X>,
       // These are a clip and its gradient.
       Of<Minimum, Of<Maximum, X, X>, X>, Of<Where, Holds, Of<Where, Holds, X, X>, X>>();
 }
