@@ -63,16 +63,16 @@ class BodyRunner {
   void run(const Call& outer) const {
     std::byte* workspace = outer.kept + plan_.arena.workspaces_offset;
     auto** operands = reinterpret_cast<void**>(workspace);
+    Call call = outer;
+    call.inputs = operands;
+    call.scratch = workspace + plan_.arena.scratch_offset;
     for (const Stage& stage : plan_.stages) {
       for (const Launch& launch : stage.launches) {
         const bool once = !stage.tiled || launch.preparation;
         if (!launch.kernel.run || (once && !outer.first_tile)) continue;
         for (size_t i = 0; i < launch.operands.size(); ++i) operands[i] = address(places_[launch.operands[i]], outer);
-        Call call = outer;
-        call.inputs = operands;
         call.outputs = operands + launch.inputs.size();
         call.output = operands[launch.operands.size() - 1];
-        call.scratch = workspace + plan_.arena.scratch_offset;
         call.kept = workspace + launch.kept_offset;
         call.last_tile = outer.last_tile || once;
         try {

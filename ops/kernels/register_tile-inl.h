@@ -19,7 +19,7 @@ namespace plait::HWY_NAMESPACE {
 constexpr int kMaxVectors = Isa::kRegisters >= 32 ? 4 : 2;
 constexpr int kMaxRows = HWY_TARGET == HWY_SCALAR ? 2 : 8;
 /// A product of one row has wider tiles, which read more of each row of B at a time.
-constexpr int kMaxLoneRowVectors = 8;
+constexpr int kMaxLoneRowVectors = Isa::kRegisters >= 32 ? 16 : 12;
 /// With few registers, an odd number of vectors goes in lower and wider tiles, since a tile of one vector is slow.
 constexpr int kMaxOddVectors = Isa::kAvx2 && Isa::kRegisters < 32 ? 3 : kMaxVectors;
 constexpr int rows_for(int64_t vectors) {
@@ -31,14 +31,18 @@ constexpr int64_t kMaxK = 1024;
 
 /// `count` things cut into the fewest pieces of at most `limit`, whose sizes differ by at most one.
 struct EvenPieces {
-  EvenPieces(int64_t count, int64_t limit)
-      : pieces(ceil_div(count, limit)), small(count / pieces), large_ones(count % pieces) {}
+  EvenPieces(int64_t count, int64_t limit) : small(count) {
+    if (count <= limit) return;  // A small product would notice the divisions.
+    pieces = ceil_div(count, limit);
+    small = count / pieces;
+    large_ones = count % pieces;
+  }
 
   int64_t size(int64_t piece) const { return small + (piece < large_ones ? 1 : 0); }
 
-  int64_t pieces;
+  int64_t pieces = 1;
   int64_t small;
-  int64_t large_ones;
+  int64_t large_ones = 0;
 };
 
 /// The indices along k that a register tile visits, as offsets into A and as rows of B.

@@ -78,6 +78,16 @@ TEST(Products, AreExactInEveryRegisterTile) {
   }
 }
 
+TEST(Products, OfOneRowAreExactInEveryWidth) {
+  for (int64_t columns = 33; columns <= 290; columns += columns < 130 ? 7 : 15) {
+    for (const bool sparse : {false, true}) {
+      expect_exact_products(
+          1, 20 + columns % 50, columns,
+          {{.execution = {.plain = true}}, {.precision = DType::float64, .execution = {.threads = 1}}}, sparse);
+    }
+  }
+}
+
 TEST(Products, AreExactWhenCutIntoBlocksAndSharedAmongThreads) {
   const std::vector<ModelOptions> settings = {{.execution = {.plain = true}}, {.execution = {.threads = 3}}, packed()};
   for (const bool sparse : {false, true}) {
