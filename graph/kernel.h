@@ -12,6 +12,8 @@
 
 namespace plait {
 
+class Team;
+
 /// What a kernel is made for. It is made once for each plan, so that is the place for any set-up.
 struct KernelSpec {
   Value node;
@@ -21,6 +23,8 @@ struct KernelSpec {
   int parts = 1;  ///< The threads that will share each call, if the kernel is divisible.
   /// If the node has several results, these are the ones that are read, in the order of `Call::outputs`.
   std::vector<size_t> results;
+  /// A kernel that is not divisible may itself run jobs of up to so many parts on `Call::team`.
+  int free_threads = 1;
 
   /// The element type of the node's output.
   DType dtype() const { return node.type().dtype(precision); }
@@ -42,7 +46,8 @@ struct Call {
   std::byte* kept = nullptr;  ///< See `Kernel::kept_bytes`.
   bool first_tile = true;
   bool last_tile = true;
-  Random random{0};  ///< It is decided by the model's seed and the training step.
+  Random random{0};      ///< It is decided by the model's seed and the training step.
+  Team* team = nullptr;  ///< See `KernelSpec::free_threads`.
 
   template <class T>
   const T* in(size_t index) const {

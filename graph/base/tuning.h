@@ -16,6 +16,10 @@ inline constexpr double kCyclesPerExchangedByte = 0.86;
 
 /// A thread pays only with about ten microseconds of work, since what it writes has to cross to other cores.
 inline constexpr double kMinCyclesPerThread = 31'000;
+/// Threads that share one row keep their parts of it from launch to launch, so its work counts this many times.
+inline constexpr double kGainWithinOneRow = 10;
+/// Inside a loop, a thread pays with this much of a launch's weights. Cores on different dies would want twice as much.
+inline constexpr int64_t kMinBodyWeightBytesPerThread = 128 << 10;
 /// In a simple pass over memory, a thread pays only with this many elements.
 inline constexpr int64_t kMinElementsPerThread = 16384;
 /// A thread spins this long after its last job. Waking it costs as much as a whole small training step, so it must not

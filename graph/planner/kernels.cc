@@ -2,6 +2,7 @@
 #include <cstring>
 
 #include "plait/graph/base/machine.h"
+#include "plait/graph/base/tuning.h"
 #include "plait/graph/builtins/builtins.h"
 #include "plait/graph/compiler/kernel_choice.h"
 #include "plait/graph/planner/planning_passes.h"
@@ -15,16 +16,39 @@ Kernel copy_kernel(const KernelSpec& spec) {
   }};
 }
 
+/// A body has few rows if threads are free, so its launches take as long as they read weights.
+int parts_in_body(const Plan& plan, const Launch& launch, const Tiling& tiling) {
+  const Value& node = plan.task_of(launch).node;
+  int64_t weights = 0;
+  for (const TaskId input : launch.inputs) {
+    const Shape& shape = plan.tasks[input].node.shape();
+    weights += shape.batched() ? 0 : shape.count();
+  }
+  // A lookup reads only a few rows of its table.
+  const auto read = std::min(weights, static_cast<int64_t>(node.op().flops(node, tiling.max_rows)));
+  return static_cast<int>(std::clamp<int64_t>(
+      read * size_of(plan.target.precision) / tuning::kMinBodyWeightBytesPerThread, 1, tiling.group_size));
+}
+
+int parts_in_program(const Plan& plan, const Launch& launch, const Tiling& tiling) {
+  const Target& target = plan.target;
+  const auto calls = static_cast<double>(launch.preparation ? 1 : ceil_div(target.batch, tiling.max_rows));
+  const bool within_one_row = target.batch == 1 && plan.task_of(launch).node.shape().has_rows();
+  const double gain = within_one_row ? tuning::kGainWithinOneRow : 1;
+  return threads_worth(gain * cycles_of(launch, plan.tasks, target) / calls, tiling.group_size);
+}
+
 KernelSpec spec_for(const Plan& plan, const Launch& launch, const Tiling& tiling) {
   const Target& target = plan.target;
   const Task& task = plan.task_of(launch);
   if (task.partition != Partition::rows) return spec_before_tiling(task.node, target, task.partition);
-  const auto calls = static_cast<double>(launch.preparation ? 1 : ceil_div(target.batch, tiling.max_rows));
-  // Threads that share one row keep their parts of it from launch to launch, so much less work is worth sharing.
-  constexpr double kGainWithinOneRow = 10;
-  const double gain = target.batch == 1 && task.node.shape().has_rows() ? kGainWithinOneRow : 1;
-  const int parts = threads_worth(gain * cycles_of(launch, plan.tasks, target) / calls, tiling.group_size);
-  return {task.node, target.precision, tiling.max_rows, target.training, parts};
+  return {.node = task.node,
+          .precision = target.precision,
+          .rows = tiling.max_rows,
+          .training = target.training,
+          .parts = plan.body_threads > 1 ? parts_in_body(plan, launch, tiling) : parts_in_program(plan, launch, tiling),
+          // With several groups, the team is busy running them.
+          .free_threads = tiling.groups == 1 ? tiling.group_size : 1};
 }
 
 void choose_kernel(const Plan& plan, Launch& launch, const Tiling& tiling, bool plain) {

@@ -152,6 +152,7 @@ void choose_tilings(Plan& plan, const Execution& execution) {
     // A stage starts with the rows that the one before it ended with, which are still in the cache.
     stage.descending = tiled.size() % 2 == 1;
     stage.tiling = choose_tiling(tiled.emplace_back(&stage, cost_of(plan, stage)).second, plan.target, execution);
+    if (plan.body_threads > 1) stage.tiling.group_size = plan.body_threads;
     most_groups = std::max(most_groups, stage.tiling.groups);
   }
   // With fewer groups than the others, a stage would also have to fetch its held values from other cores.

@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "plait/graph/base/machine.h"
+#include "plait/graph/base/team.h"
 #include "plait/graph/compiler/kernel_choice.h"
 #include "plait/graph/planner/planning_passes.h"
 
@@ -38,7 +39,7 @@ bool space_rows(Plan& plan, TaskId task, int64_t spacing) {
   return true;
 }
 
-/// Runs a plan of one tile and one thread. Its arena is the call's kept memory.
+/// Runs a plan of one tile. Its arena is the call's kept memory.
 class BodyRunner {
  public:
   BodyRunner(const Body& body, Plan plan) : plan_(std::move(plan)), places_(plan_.slots.size()) {
@@ -61,25 +62,22 @@ class BodyRunner {
   int64_t bytes() const { return plan_.arena.bytes; }
 
   void run(const Call& outer) const {
-    std::byte* workspace = outer.kept + plan_.arena.workspaces_offset;
-    auto** operands = reinterpret_cast<void**>(workspace);
     Call call = outer;
-    call.inputs = operands;
-    call.scratch = workspace + plan_.arena.scratch_offset;
     for (const Stage& stage : plan_.stages) {
       for (const Launch& launch : stage.launches) {
         const bool once = !stage.tiled || launch.preparation;
         if (!launch.kernel.run || (once && !outer.first_tile)) continue;
-        for (size_t i = 0; i < launch.operands.size(); ++i) operands[i] = address(places_[launch.operands[i]], outer);
-        call.outputs = operands + launch.inputs.size();
-        call.output = operands[launch.operands.size() - 1];
-        call.kept = workspace + launch.kept_offset;
         call.last_tile = outer.last_tile || once;
-        try {
-          launch.kernel.run(call);
-        } catch (const Error& error) {
-          blame(plan_.task_of(launch).node, error);
+        call.parts = launch.parts;
+        if (launch.parts == 1) {
+          call_kernel(launch, outer, call);
+          continue;
         }
+        outer.team->run(launch.parts, [&](int part) {
+          Call own = call;
+          own.part = part;
+          call_kernel(launch, outer, own);
+        });
       }
     }
   }
@@ -91,6 +89,23 @@ class BodyRunner {
     In in = In::arena;
     int64_t position = 0;  ///< An offset in the arena, or else an index.
   };
+
+  /// Points a call at a launch's operands and at its part's workspace, and makes it.
+  void call_kernel(const Launch& launch, const Call& outer, Call& call) const {
+    std::byte* workspace = outer.kept + plan_.arena.workspaces_offset + call.part * plan_.arena.workspace_bytes;
+    auto** operands = reinterpret_cast<void**>(workspace);
+    for (size_t i = 0; i < launch.operands.size(); ++i) operands[i] = address(places_[launch.operands[i]], outer);
+    call.inputs = operands;
+    call.outputs = operands + launch.inputs.size();
+    call.output = operands[launch.operands.size() - 1];
+    call.scratch = workspace + plan_.arena.scratch_offset;
+    call.kept = workspace + launch.kept_offset;
+    try {
+      launch.kernel.run(call);
+    } catch (const Error& error) {
+      blame(plan_.task_of(launch).node, error);
+    }
+  }
 
   void* address(const Place& place, const Call& call) const {
     switch (place.in) {
@@ -126,6 +141,7 @@ BodyKernel body_kernel(const Body& body, const std::vector<Value>& results, cons
     if (plan.tasks[id].action == Task::Action::load) offer(id, spacings[argument_of(body, plan.tasks[id])]);
   }
   for (size_t i = 0; i < results.size(); ++i) offer(plan.outputs[i], spacings[body.arguments().size() + i]);
+  if (!execution.plain) plan.body_threads = spec.free_threads;
   finish_plan(plan, execution);
   const auto runner = std::make_shared<const BodyRunner>(body, std::move(plan));
   return {{.run = [runner](const Call& call) { runner->run(call); }, .kept_bytes = runner->bytes()},

@@ -11,9 +11,10 @@ struct BodyKernel : Kernel {
   std::vector<int64_t> spacings;
 };
 
-/// Compiles some nodes of a body, all row-wise, into a kernel that another kernel can call on its own tile and thread.
+/// Compiles some nodes of a body, all row-wise, into a kernel that another kernel can call on its own tile.
 /// `Call::inputs` are the body's arguments, and `Call::outputs` take the values of `results`. The kernel works in its
-/// kept memory, and does the work on batch-free arguments only at the first tile.
+/// kept memory, and does the work on batch-free arguments only at the first tile. It may share launches among
+/// `spec.free_threads` threads of `Call::team`.
 ///
 /// `target.batch` is the number of rows in all the calls that share that work. Without a target, nothing is optimized.
 ///

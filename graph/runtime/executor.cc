@@ -160,7 +160,8 @@ void Executor::call_kernel(const Stage& stage, const Launch& launch, const Tile&
                   .kept = workspace + launch.kept_offset,
                   .first_tile = tile.first,
                   .last_tile = tile.last || launch.preparation,
-                  .random = batch_.random};
+                  .random = batch_.random,
+                  .team = &team_};
   if (!launch.kernel.run) {
     const Binding::Input* feed = addresses_.feed_to_load(launch.tasks.front());
     if (feed != nullptr) feed->read(batch_.listed, call, launch.by_columns);

@@ -32,7 +32,8 @@ class ScanRunner {
                .rows = rows,
                .first_row = call.first_row * rows_,
                .batch = call.batch * rows_,
-               .kept = call.kept};
+               .kept = call.kept,
+               .team = call.team};
     for (int64_t count = 0; count < length_; ++count) {
       const int64_t time = reverse_ ? length_ - 1 - count : count;
       for (size_t i = states_; i < states_ + sequences_; ++i) {
@@ -100,7 +101,10 @@ class ScanRunner {
       stacks_.push_back({position, buffer});
     }
 
-    const KernelSpec inner{{}, spec.precision, spec.rows * rows_, spec.training};
+    const KernelSpec inner{.precision = spec.precision,
+                           .rows = spec.rows * rows_,
+                           .training = spec.training,
+                           .free_threads = spec.free_threads};
     scratch_bytes_ = round_up(static_cast<int64_t>(values.size() * sizeof(void*)), kCacheLine);
     for (size_t i = 0; i < values.size(); ++i) {
       const int64_t row_bytes = values[i].shape().count() * size_of(values[i].type().dtype(spec.precision));

@@ -196,6 +196,51 @@ std::pair<size_t, int64_t> size_of_training(int64_t length, bool by_hand) {
   return size;
 }
 
+TEST(Loops, ShareWideProductsAmongThreadsThatAreFree) {
+  constexpr int64_t kUnits = 233;
+  Graph graph;
+  const Value first = graph.input("first", {batch, kUnits});
+  const Value inputs = graph.input("inputs", {batch, 5, kUnits});
+  const Value weights = graph.parameter("weights", {kUnits, 2 * kUnits}, init::glorot);
+  const Value bias = graph.parameter("bias", {2 * kUnits}, init::uniform(-1, 1));
+  const Cell cell = [&](const Values& states, const Values& now) -> CellResult {
+    const Values gates = split(matmul(states[0], weights) + bias, kUnits, 1);
+    const Value next = sigmoid(gates[0]) * tanh(gates[1] + now[0]);
+    return {{next}, {next}};
+  };
+  const auto results_of = [&](const CellResult& result) {
+    Values all = grad(sum(square(result.outputs[0])), {first, weights, bias});
+    all.push_back(result.outputs[0]);
+    return all;
+  };
+  const Values actual = results_of(scan(cell, {first}, {inputs}));
+  const Values expected = results_of(unrolled(cell, {first}, {inputs}));
+  for (const int threads : {2, 3, 7}) {
+    for (const DType precision : {DType::float32, DType::float64}) {
+      const Model model(graph, {.precision = precision, .execution = {.threads = threads}});
+      for (const int64_t rows : {1, 2}) {
+        const Feeds feeds{{first, uniform_tensor({rows, kUnits}, Random(1))},
+                          {inputs, uniform_tensor({rows, 5, kUnits}, Random(2))}};
+        EXPECT_TRUE(
+            agree(model.eval(actual, feeds), model.eval(expected, feeds), precision == DType::float32 ? 1e-5 : 1e-12))
+            << threads << " threads, " << rows << " rows";
+      }
+    }
+  }
+
+  // Each thread that takes part has a workspace of its own.
+  const Value last = scan(cell, {first}, {inputs}).states[0];
+  const auto kept_bytes = [&](int threads, int64_t rows) {
+    const Plan plan =
+        make_plan({last}, 0, {.batch = rows, .threads = threads, .disabled = {"packed"}}, {.tile_rows = 1});
+    int64_t bytes = 0;
+    for (const Launch& launch : plan.stages.back().launches) bytes += launch.kernel.kept_bytes;
+    return bytes;
+  };
+  EXPECT_GT(kept_bytes(2, 1), kept_bytes(1, 1));
+  EXPECT_EQ(kept_bytes(4, 2), kept_bytes(1, 1));
+}
+
 TEST(Loops, GrowNoFasterThanTheirLength) {
   EXPECT_EQ(size_of_training(10'000, false).first, size_of_training(1000, false).first);
   EXPECT_LE(size_of_training(10'000, false).second, 10 * size_of_training(1000, false).second);
