@@ -8,8 +8,8 @@ namespace plait {
 bool prefers_sparse_gemm(const Gemm& product, bool transposed);
 
 /// Computes a product of floats with no work for the zeros of A, so zero times an infinity or a NaN counts as zero.
-/// A's rows or columns must be contiguous, and no offsets may come from a table. If `transposed`, B is stored as [n,
-/// k].
+/// A's rows or columns must be contiguous, and no offsets may come from a table.
+/// If `transposed`, B is stored as [n, k].
 void sparse_gemm(const Gemm& product, bool transposed);
 
 }  // namespace plait
