@@ -79,6 +79,13 @@ Result run_named(const std::string& name, const Dataset& data, const Settings& s
   return run(*recipe, data, settings, session);
 }
 
+Result train_saved(const Model& model, const Dataset& data, Settings settings) {
+  Session session = test_session();
+  session.files.emplace("saved.plait", model);
+  settings["model"] = {"saved.plait"};
+  return run_named("train", data, settings, session);
+}
+
 void expect_same_on_workers(const Recipe& recipe, const Dataset& data, const Settings& settings) {
   const Result alone = run(recipe, data, settings, test_session());
   std::vector<std::optional<Result>> results(3);

@@ -29,6 +29,9 @@ Session test_session();
 Result run_named(const std::string& name, const Dataset& data, const Settings& settings,
                  const Session& session = test_session());
 
+/// Runs `train` on a model as if it had been read from a file.
+Result train_saved(const Model& model, const Dataset& data, Settings settings);
+
 /// Three ranks must end with the same bits as one another, and within rounding with one process's figures and
 /// weights.
 void expect_same_on_workers(const Recipe& recipe, const Dataset& data, const Settings& settings);

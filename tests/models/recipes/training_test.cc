@@ -6,13 +6,6 @@
 namespace plait::test {
 namespace {
 
-Result train_file(const Model& model, const Dataset& data, Settings settings) {
-  Session session = test_session();
-  session.files.emplace("saved.plait", model);
-  settings["model"] = {"saved.plait"};
-  return run_named("train", data, settings, session);
-}
-
 TEST(Training, EveryOptimizerLearnsATableAndSavesItsStandardization) {
   const Dataset table = blob_table();
   for (const char* optimizer : {"sgd", "adam", "lbfgs", "cg"}) {
@@ -75,7 +68,7 @@ TEST(Training, AnArrayIsStandardizedOnceAndLearnsLikeATable) {
   const Settings settings{{"model", {"F:4,relu F"}}, {"epochs", {"3"}}};
   const Model model = run_named("train", array, settings).model;
   EXPECT_EQ(model.weights(), run_named("train", blob_table(), settings).model.weights());
-  EXPECT_EQ(train_file(model, array, {{"epochs", {"1"}}}).model.graph().size(), model.graph().size());
+  EXPECT_EQ(train_saved(model, array, {{"epochs", {"1"}}}).model.graph().size(), model.graph().size());
 }
 
 TEST(Training, AutoencodersAreTrainedGreedilyAndThenFineTuned) {
@@ -105,7 +98,7 @@ TEST(Training, ASavedModelGoesOnFromItsWeights) {
   const Result first =
       run_named("train", table, {{"model", {"F:5 F"}}, {"optimizer", {"lbfgs"}}, {"iterations", {"5"}}});
   const Tensor before = first.model.weights().clone();
-  const Result second = train_file(first.model, table, {{"optimizer", {"lbfgs"}}, {"iterations", {"1"}}});
+  const Result second = train_saved(first.model, table, {{"optimizer", {"lbfgs"}}, {"iterations", {"1"}}});
   EXPECT_LT(second.metric("loss"), first.metric("loss"));
   EXPECT_EQ(first.model.weights(), before);
   EXPECT_EQ(schema_of(second.model).form, Form::table);
@@ -114,14 +107,14 @@ TEST(Training, ASavedModelGoesOnFromItsWeights) {
 TEST(Training, AGraphWithoutALossGetsCrossEntropy) {
   const Value x = input_of({1, 14, 14});
   x.graph().output("y", softmax(dense(x, "layer", 10)));
-  const Result result = train_file(Model(x.graph()), small_fashion(), {{"epochs", {"5"}}});
+  const Result result = train_saved(Model(x.graph()), small_fashion(), {{"epochs", {"5"}}});
   EXPECT_GT(result.metric("test_accuracy"), 0.7);
   EXPECT_EQ(result.model.graph().outputs().size(), 1U);
 }
 
 TEST(Training, ALossWithItsOwnDecayGetsNoMore) {
   const Result first = run_named("softmax", blob_table(), {{"decay", {"0.1"}}});
-  const Result second = train_file(first.model, blob_table(), {{"optimizer", {"lbfgs"}}});
+  const Result second = train_saved(first.model, blob_table(), {{"optimizer", {"lbfgs"}}});
   EXPECT_NEAR(second.metric("loss"), first.metric("loss"), 1e-6);
 }
 
@@ -146,12 +139,12 @@ TEST(Training, PassesOnTheOptionsOfAnUpdate) {
                           {"clip-norm", {"1e-20"}},
                           {"decoupled-decay", {"0.5"}},
                           {"group-rates", {"f2=1"}}};
-  const Model second = train_file(first, table, settings).model;
+  const Model second = train_saved(first, table, settings).model;
   EXPECT_FLOAT_EQ(second["f1.weights"].at(0), 0.95 * first["f1.weights"].at(0));
   EXPECT_FLOAT_EQ(second["f2.weights"].at(0), 0.5 * first["f2.weights"].at(0));
   EXPECT_EQ(second["f2.bias"], first["f2.bias"]);
-  EXPECT_THAT([&] { train_file(first, table, {{"group-rates", {"f=1"}}}); }, fails_with("no layer or parameter 'f'"));
-  EXPECT_THAT([&] { train_file(first, table, {{"group-rates", {"0.1"}}}); }, fails_with("is not written like"));
+  EXPECT_THAT([&] { train_saved(first, table, {{"group-rates", {"f=1"}}}); }, fails_with("no layer or parameter 'f'"));
+  EXPECT_THAT([&] { train_saved(first, table, {{"group-rates", {"0.1"}}}); }, fails_with("is not written like"));
 }
 
 TEST(Training, AGroupMayNameLayersThatAPhaseLacks) {
@@ -169,20 +162,20 @@ TEST(Training, FrozenParametersKeepTheirWeights) {
   const Model first = run_named("train", blob_table(), {{"model", {"F:4 F"}}, {"epochs", {"1"}}}).model;
   for (const char* optimizer : {"sgd", "lbfgs"}) {
     const Settings settings{{"freeze", {"f1,f2.bias"}}, {"optimizer", {optimizer}}, {"iterations", {"3"}}};
-    const Model second = train_file(first, blob_table(), settings).model;
+    const Model second = train_saved(first, blob_table(), settings).model;
     EXPECT_EQ(second["f1.weights"], first["f1.weights"]);
     EXPECT_EQ(second["f1.bias"], first["f1.bias"]);
     EXPECT_EQ(second["f2.bias"], first["f2.bias"]);
     EXPECT_NE(second["f2.weights"], first["f2.weights"]);
   }
-  EXPECT_THAT([&] { train_file(first, blob_table(), {{"freeze", {"f"}}}); }, fails_with("no layer or parameter 'f'"));
+  EXPECT_THAT([&] { train_saved(first, blob_table(), {{"freeze", {"f"}}}); }, fails_with("no layer or parameter 'f'"));
 }
 
 TEST(Training, ASavedBatchNormRefusesBatchesOfOneRow) {
   const Model saved = run_named("train", blob_table(), {{"model", {"F:4,bn F"}}, {"epochs", {"1"}}}).model;
   EXPECT_THAT(
       [&] {
-        train_file(saved, blob_table(), {{"batch", {"1"}}});
+        train_saved(saved, blob_table(), {{"batch", {"1"}}});
       },
       fails_with("at least 2 for the batch norm"));
 }

@@ -34,13 +34,6 @@ Dataset table_of_noise() {
   return table_where(100, 20, true, [](double, double, double noise) { return noise > 0; });
 }
 
-Result train_saved(const Model& model, const Dataset& data, Settings settings) {
-  Session session = test_session();
-  session.files.emplace("saved.plait", model);
-  settings["model"] = {"saved.plait"};
-  return run_named("train", data, settings, session);
-}
-
 TEST(Defaults, WhatIsNamedIsObeyed) {
   const auto trained = [](Settings settings) {
     settings["model"] = {"F"};
