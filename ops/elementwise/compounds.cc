@@ -85,9 +85,10 @@ std::vector<CompoundLoop> all_compounds() {
   return compounds_of<
       // These are sums and products.
       Of<Add, Slope, Curvature>, Of<Add, Curvature, Curvature>, Of<Add, Curvature, X>, Of<Add, Slope, X>,
-      Of<Add, Product, Product>, Of<Add, TripleProduct, X>, Of<Add, Of<Multiply, Difference, X>, X>, MultiplyAdd,
-      Of<Add, Sum, X>, Of<Subtract, Product, X>, Of<Subtract, X, Product>, Of<Multiply, TripleProduct, X>,
-      TripleProduct, Of<Multiply, Sum, X>, Of<Multiply, Difference, X>, Of<Square, Difference>,
+      Of<Add, Of<Multiply, Difference, X>, Product>, Of<Add, Product, Product>, Of<Add, TripleProduct, X>,
+      Of<Add, Of<Multiply, Difference, X>, X>, MultiplyAdd, Of<Add, Sum, X>, Of<Subtract, Product, X>,
+      Of<Subtract, X, Product>, Of<Multiply, TripleProduct, X>, TripleProduct, Of<Multiply, Sum, X>,
+      Of<Multiply, Difference, X>, Of<Square, Difference>,
       // These are activations and their gradients.
       Of<Relu, MultiplyAdd>, Of<Relu, Sum>, Of<Sigmoid, Sum>, Of<Tanh, MultiplyAdd>, Of<Tanh, Sum>,
       Of<ReluBackward, Sum, X>, Of<SigmoidBackward, Product, X>, Of<TanhBackward, Product, X>, Of<TanhBackward, Sum, X>,

@@ -54,7 +54,7 @@ Values gru_cell(const Direction& own, const Values& states, const Value& input) 
   const Value reset = own.activate(0, own.gates(input, 1) + own.gates(product, 1));
   const Value past = resets_product ? reset * own.gates(product, 2) : matmul(reset * h, own.gates(own.recurrence, 2));
   const Value candidate = own.activate(1, own.gates(input, 2) + past);
-  return {candidate + update * (h - candidate)};
+  return {(1 - update) * candidate + update * h};
 }
 
 /// The gates are in the order input, output, forget, candidate, and so are the peepholes of the first three.

@@ -52,6 +52,15 @@ TEST(OnnxLoops, ARecurrentLayerIsAScanThatAgreesWithItsUnrolledForm) {
   }
 }
 
+TEST(OnnxLoops, AGruWhoseUpdateGateIsOneKeepsATinyStateExactly) {
+  const Model model = imported(onnx_model(R"((float[N, 3, 1] x, float[N, 1, 1] first) => (float[N, 1, 1] last)
+      <float[1, 3, 1] w = {100, 0, 1}, float[1, 3, 1] r = {0, 0, 0}> {
+    y, last = GRU <layout = 1> (x, w, r, , , first)
+  })"));
+  const Tensor first = Tensor::of<float>({2, 1, 1}, {1e-9F, -1e-3F});
+  EXPECT_EQ(outputs_of(model, {{"x", Tensor::full({2, 3, 1}, 1)}, {"first", first}})[0], first);
+}
+
 TEST(OnnxLoops, TheSecondDirectionStartsAtTheEndOfEachRow) {
   const Model model =
       imported(onnx_model(R"((float[N, 3, 1] x, int32[N] lengths) => (float[N, 3, 2, 1] y, float[N, 2, 1] h)
