@@ -101,8 +101,8 @@ struct Plan {
   int64_t bytes(int64_t rows) const;
 
   Target target;
-  int body_threads =
-      1;  ///< The plan of a loop's body has one tile at a time, whose launches so many threads may share.
+  /// The plan of a loop's body has one tile at a time, whose launches so many threads may share.
+  int body_threads = 1;
   RuleCounts rules;
   std::vector<Task> tasks;
   std::vector<Stage> stages;

@@ -33,9 +33,7 @@ HWY_INLINE V compressed(V vector, hn::Mask<D> keep) {
       }
       return orders;
     }();
-    uint8_t bits[8];
-    hn::StoreMaskBits(D(), keep, bits);
-    return hn::TableLookupLanes(vector, hn::SetTableIndices(D(), kOrders[bits[0]].data()));
+    return hn::TableLookupLanes(vector, hn::SetTableIndices(D(), kOrders[lane_bits<hn::TFromD<D>>(keep)].data()));
   }
 }
 
